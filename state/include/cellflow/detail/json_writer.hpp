@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cellflow/detail/value_class.hpp>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace cellflow::detail {
+
+// Appends JSON to a string. Once it is full() the text is only a prefix, and the work left is skipped, so that
+// tracing the start of a huge value costs no more than tracing a small one.
+class JsonWriter {
+ public:
+  explicit JsonWriter(std::string& out, std::size_t limit = std::string::npos) noexcept : out_(out), limit_(limit) {}
+
+  bool full() const noexcept { return out_.size() > limit_; }
+
+  void value(const Value& value);
+
+  // Bytes that are not UTF-8 become U+FFFD.
+  void string(std::string_view text);
+
+  template <class Range, class Each>
+  void array(const Range& items, Each each) {
+    sequence('[', ']', items, each);
+  }
+
+  template <class Range, class Each>
+  void object(const Range& entries, Each each) {
+    sequence('{', '}', entries, [&](const auto& entry) {
+      string(entry.first);
+      out_ += ':';
+      each(entry.second);
+    });
+  }
+
+ private:
+  // SQLite refuses deeply nested JSON, and one such value must not hide the spans stored beside it.
+  static constexpr int max_depth = 200;
+
+  template <class Range, class Each>
+  void sequence(char open, char close, const Range& items, Each each) {
+    if (depth_ == max_depth) return string("<nested too deeply>");
+    ++depth_;
+    out_ += open;
+    bool first = true;
+    for (const auto& item : items) {
+      if (full()) break;
+      if (!first) out_ += ',';
+      first = false;
+      each(item);
+    }
+    out_ += close;
+    --depth_;
+  }
+
+  void real(double number);
+
+  std::string& out_;
+  std::size_t limit_;
+  int depth_ = 0;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cellflow/detail/atomic.hpp>
+#include <cellflow/detail/value_class.hpp>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+namespace cellflow {
+
+enum class SlotStatus : std::uint8_t {
+  absent,        // nothing was written
+  set,           // holds a value, which may be null
+  skipped,       // its node did not run: an untaken arm, or after a failure
+  failed,        // its node failed
+  not_retained,  // its iteration's frame was recycled
+};
+
+namespace detail {
+
+class HazardDomain;
+
+// One variable's value in one context.
+//
+// A run publishes it once, in place, and nodes borrow from there. A keyed write never touches that place: it swaps
+// in a pointer to a Value of its own. A failed slot, and one skipped after a failure, holds the Failure.
+//
+// Threads:  publish() has one writer; overwrite() and fill() have any number, but never beside publish().
+//           status() and load() have any number of readers. peek(), take() and clear() are the scheduler's.
+// Progress: publish(), status() and peek() are wait-free; the keyed operations are lock-free.
+// Lifetime: owned by its frame, which is recycled only after the context's last node has finished.
+class Slot {
+ public:
+  struct Reading {
+    SlotStatus status = SlotStatus::absent;
+    Value value;
+  };
+
+  Slot() noexcept = default;
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot() {
+    // Relaxed: whoever destroys a frame has already synchronised with all of its users.
+    const std::uintptr_t word = word_.load(std::memory_order_relaxed);
+    if (is_pointer(word)) delete pointer(word);
+  }
+
+  // The slot must be absent.
+  void publish(Value value, SlotStatus status = SlotStatus::set) noexcept {
+    std::construct_at(&value_, std::move(value));  // an absent slot holds null, which needs no destructor
+    // Release: pairs with the acquire in status() and load(), so a reader that sees the status sees the whole value.
+    word_.store(static_cast<std::uintptr_t>(status), std::memory_order_release);
+  }
+
+  // What was published. The caller is ordered after publish() by an edge of the graph, or by status().
+  const Value& peek() const noexcept { return value_; }
+
+  // The status that was published, or `set` after a keyed write.
+  SlotStatus status() const noexcept {
+    const std::uintptr_t word = word_.load(std::memory_order_acquire);  // Acquire: see publish().
+    return is_pointer(word) ? SlotStatus::set : static_cast<SlotStatus>(word);
+  }
+
+  // These two are for frames that no keyed reader can reach.
+  Value take() noexcept { return std::move(value_); }
+  void clear() noexcept {
+    std::destroy_at(&value_);
+    std::construct_at(&value_);
+    word_.store(0, std::memory_order_relaxed);  // Relaxed: the frame has one owner between iterations.
+  }
+
+  // Keyed access. Every use of one slot must pass the same domain.
+  Reading load(HazardDomain& hazards) const;
+  void overwrite(Value value, HazardDomain& hazards);
+  void fill(Value value);  // only if still absent
+
+ private:
+  static bool is_pointer(std::uintptr_t word) noexcept {
+    return word > static_cast<std::uintptr_t>(SlotStatus::failed);
+  }
+  static const Value* pointer(std::uintptr_t word) noexcept { return std::bit_cast<const Value*>(word); }
+
+  Value value_;
+  Atomic<std::uintptr_t> word_{0};  // a SlotStatus, or the address of a keyed write's Value
+};
+
+}  // namespace detail
+}  // namespace cellflow

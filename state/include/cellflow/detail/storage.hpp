@@ -1,0 +1,219 @@
+// How each C++ type is held in a Value.
+#pragma once
+
+#include <cellflow/detail/json_writer.hpp>
+#include <cellflow/detail/value_class.hpp>
+#include <cellflow/error.hpp>
+#include <limits>
+#include <optional>
+#include <type_traits>
+
+namespace cellflow {
+
+// Specialise this to have a type traced as data and accepted as plain data, before the type is first used:
+//
+//   template <>
+//   struct cellflow::Codec<Point> {
+//     static Value encode(const Point& p) { return Map{{"x", p.x}, {"y", p.y}}; }
+//     static Point decode(const Value& v) { return {v.at("x").as<double>(), v.at("y").as<double>()}; }
+//   };
+template <class T>
+struct Codec {};
+
+namespace detail {
+
+struct ValueAccess {
+  static Tag tag(const Value& value) noexcept { return value.tag(); }
+  static std::uint64_t bits(const Value& value) noexcept { return value.words_[0]; }
+  static bool boxed(const Value& value) noexcept { return value.boxed(); }
+  static Box* box(const Value& value) noexcept { return value.box(); }
+  static Value adopt(Tag tag, Box* box) noexcept { return {tag, std::bit_cast<std::uintptr_t>(box)}; }
+};
+
+template <class T>
+concept HasEncoder = requires(const T& object) { Value(Codec<T>::encode(object)); };
+template <class T>
+concept HasDecoder = requires(const Value& value) { T(Codec<T>::decode(value)); };
+
+template <class T>
+inline constexpr bool is_optional = false;
+template <class T>
+inline constexpr bool is_optional<std::optional<T>> = true;
+
+template <class T>
+concept Scalar = std::same_as<T, bool> || Integer<T> || std::same_as<T, double> || std::same_as<T, float> ||
+                 (std::is_enum_v<T> && !HasEncoder<T>);
+
+// Held in the Value's own 16 bytes, and read by copy.
+template <class T>
+concept Inline = Scalar<T> || (is_optional<T> && Scalar<typename T::value_type>);
+
+template <class T>
+concept Native = Inline<T> || std::same_as<T, Value> || std::same_as<T, std::string> || std::same_as<T, List> ||
+                 std::same_as<T, Map>;
+
+template <class T>
+concept Encodable = Native<T> || HasEncoder<T>;
+template <class T>
+concept Decodable = Native<T> || HasDecoder<T>;
+template <class T>
+concept Structural = Native<T> || requires { requires Codec<T>::structural; };
+
+// std::is_copy_constructible holds for a vector of anything, so look inside containers.
+template <class T>
+constexpr bool copyable() {
+  if constexpr (requires { typename T::value_type; }) {
+    if constexpr (!std::same_as<typename T::value_type, T>) {
+      return std::is_copy_constructible_v<T> && copyable<typename T::value_type>();
+    }
+  }
+  return std::is_copy_constructible_v<T>;
+}
+
+template <class T>
+concept TextView = std::same_as<T, const char*> || std::same_as<T, char*> || std::same_as<T, std::string_view>;
+
+// The type under which a result is kept. Views of text are copied, since they would outlive what they point to.
+template <class T>
+using Stored = std::conditional_t<TextView<std::decay_t<T>>, std::string, std::decay_t<T>>;
+
+template <class T>
+using Borrowed = std::conditional_t<Inline<T>, T, const T&>;
+
+template <class T>
+inline constexpr Tag box_tag = std::same_as<T, std::string> ? Tag::string
+                               : std::same_as<T, List>      ? Tag::list
+                               : std::same_as<T, Map>       ? Tag::map
+                                                            : Tag::object;
+
+template <Encodable T>
+Value encode(const T& object) {
+  if constexpr (Native<T>) {
+    return Value::of(object);
+  } else {
+    return Codec<T>::encode(object);
+  }
+}
+
+template <Encodable T>
+void print(const T& object, JsonWriter& json) {
+  if constexpr (std::same_as<T, std::string>) {
+    json.string(object);
+  } else if constexpr (requires { Codec<T>::print(object, json); }) {
+    Codec<T>::print(object, json);
+  } else {
+    json.value(detail::encode(object));
+  }
+}
+
+template <class T>
+constexpr Type describe() {
+  Type type{&typeid(T), nullptr, nullptr, false};
+  if constexpr (!Native<T> && HasEncoder<T>) {
+    type.encode = [](const void* object) { return detail::encode(*static_cast<const T*>(object)); };
+    type.print = [](const void* object, JsonWriter& json) { detail::print(*static_cast<const T*>(object), json); };
+    type.structural = Structural<T>;
+  }
+  return type;
+}
+
+template <class T>
+inline constexpr Type type_of = describe<T>();
+
+// Makes the form that read<T>() expects. A std::string is boxed however short it is, so that a node which takes
+// `const std::string&` borrows something that stays where it is.
+template <class T, class From>
+Value wrap(From&& from) {
+  if constexpr (is_optional<T> && Inline<T>) {
+    return from ? wrap<typename T::value_type>(*from) : Value();
+  } else if constexpr (std::is_enum_v<T> && Inline<T>) {
+    return static_cast<std::underlying_type_t<T>>(from);
+  } else if constexpr (std::same_as<T, float>) {
+    return static_cast<double>(from);
+  } else if constexpr (Inline<T> || std::same_as<T, Value>) {
+    return Value(std::forward<From>(from));
+  } else {
+    return ValueAccess::adopt(box_tag<T>, new OwningBox<T>(&type_of<T>, std::forward<From>(from)));
+  }
+}
+
+// Unchecked: `value` must come from wrap<T>() or conform<T>().
+template <class T>
+Borrowed<T> read(const Value& value) noexcept {
+  if constexpr (std::same_as<T, Value>) {
+    return value;
+  } else if constexpr (!Inline<T>) {
+    return *static_cast<const T*>(ValueAccess::box(value)->object());
+  } else if constexpr (is_optional<T>) {
+    return value.is_null() ? T() : T(read<typename T::value_type>(value));
+  } else if constexpr (std::floating_point<T>) {
+    return static_cast<T>(std::bit_cast<double>(ValueAccess::bits(value)));
+  } else {
+    return static_cast<T>(ValueAccess::bits(value));
+  }
+}
+
+// Throws TypeError: "expected int, got the string "7"".
+[[noreturn]] void throw_mismatch(const std::type_info& expected, const Value& got);
+
+// The number in `value` as an integer Value within [lowest, highest], or as a double; throws if anything is lost.
+Value exact_integer(const Value& value, std::int64_t lowest, std::uint64_t highest, const std::type_info& expected);
+double exact_real(const Value& value, bool single_precision, const std::type_info& expected);
+
+// What a Codec<expected> may decode: plain data itself, or the encoding of a standard container.
+Value decodable_form(const Value& value, const std::type_info& expected);
+
+template <Inline T>
+T convert_inline(const Value& value) {
+  if constexpr (is_optional<T>) {
+    return value.is_null() ? T() : T(convert_inline<typename T::value_type>(value));
+  } else if constexpr (std::is_enum_v<T>) {
+    return static_cast<T>(convert_inline<std::underlying_type_t<T>>(value));
+  } else if constexpr (std::same_as<T, bool>) {
+    if (ValueAccess::tag(value) != Tag::boolean) throw_mismatch(typeid(bool), value);
+    return read<bool>(value);
+  } else if constexpr (Integer<T>) {
+    return read<T>(exact_integer(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max(), typeid(T)));
+  } else {
+    return static_cast<T>(exact_real(value, std::same_as<T, float>, typeid(T)));
+  }
+}
+
+// Builds a T from a Value that does not hold one.
+template <class T>
+T convert(const Value& value) {
+  if constexpr (Inline<T>) {
+    return convert_inline<T>(value);
+  } else if constexpr (std::same_as<T, std::string>) {
+    return std::string(value.as_string());
+  } else if constexpr (std::same_as<T, List>) {
+    return decodable_form(value, typeid(T)).as_list();
+  } else if constexpr (std::same_as<T, Map>) {
+    return decodable_form(value, typeid(T)).as_map();
+  } else if constexpr (is_optional<T> && (HasDecoder<T> || copyable<T>())) {
+    return value.is_null() ? T() : T(value.as<typename T::value_type>());
+  } else if constexpr (HasDecoder<T>) {
+    return Codec<T>::decode(decodable_form(value, typeid(T)));
+  } else {
+    throw_mismatch(typeid(T), value);
+  }
+}
+
+// The checked way in: gives `value` the form that read<T>() expects, without a copy if it already holds a T.
+template <class T>
+Value conform(const Value& value) {
+  if constexpr (std::same_as<T, Value>) {
+    const bool container = value.kind() == Value::Kind::object && ValueAccess::box(value)->type()->structural;
+    return container ? value.plain() : value;
+  } else {
+    if constexpr (!Inline<T>) {
+      if (value.get_if<T>() != nullptr) return value;
+      if (const auto* shared = value.get_if<std::shared_ptr<const T>>()) return Value::share(*shared);
+      if (const auto* shared = value.get_if<std::shared_ptr<T>>()) return Value::share(*shared);
+    }
+    return wrap<T>(convert<T>(value));
+  }
+}
+
+}  // namespace detail
+}  // namespace cellflow

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cellflow/context.hpp>
+#include <cellflow/error.hpp>
+#include <exception>
+#include <memory>
+#include <string>
+
+namespace cellflow {
+
+// Why a node has no value. what() reads `orders.priced.net at [2].[1]: division by zero`.
+class Failure : public Error {
+ public:
+  Failure(std::string node, Context context, std::string message, std::exception_ptr cause = nullptr,
+          bool cancelled = false);
+
+  const std::string& node() const noexcept { return details_->node; }
+  const Context& context() const noexcept { return details_->context; }
+  const std::string& message() const noexcept { return details_->message; }
+
+  // What the node threw, for std::rethrow_exception. Null if nothing was thrown.
+  std::exception_ptr cause() const noexcept { return details_->cause; }
+
+  // Whether the node was stopped, rather than at fault.
+  bool cancelled() const noexcept { return details_->cancelled; }
+
+ private:
+  struct Details {
+    std::string node;
+    Context context;
+    std::string message;
+    std::exception_ptr cause;
+    bool cancelled;
+  };
+
+  std::shared_ptr<const Details> details_;  // shared, since copying an exception must not throw
+};
+
+}  // namespace cellflow

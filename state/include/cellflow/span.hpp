@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cellflow/context.hpp>
+#include <cellflow/value.hpp>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cellflow {
+
+enum class SpanStatus : std::uint8_t { ok, failed, cancelled };
+
+std::string_view to_string(SpanStatus status) noexcept;
+
+// What a node spent on a model.
+struct Usage {
+  std::string model{};
+  std::optional<std::int64_t> prompt_tokens{};
+  std::optional<std::int64_t> completion_tokens{};
+  std::optional<double> cost{};
+
+  bool operator==(const Usage&) const = default;
+};
+
+// One execution of one node in one context: a row of the `spans` view.
+struct Span {
+  std::string node{};    // the dotted path from the workflow's name
+  std::string parent{};  // that of the loop, branch or graph around it
+  Context context{};
+  std::uint64_t id = 0;         // unique in its run
+  std::uint64_t parent_id = 0;  // 0 at the top of the graph
+  std::uint32_t attempt = 1;
+  std::uint32_t thread = 0;
+  std::int64_t start_ns = 0;  // Unix time
+  std::int64_t duration_ns = 0;
+  SpanStatus status = SpanStatus::ok;
+  std::string error{};
+  Usage usage{};
+  std::string inputs{};  // JSON or empty, as are the next two
+  std::string outputs{};
+  std::string metadata{};
+};
+
+// What State::record() is told about work that the caller did itself.
+struct Execution {
+  std::string node{};
+  std::string parent{};  // empty means the schema's name
+  Context context{};
+  std::int64_t start_ns = 0;  // Unix time; 0 means that it has just ended
+  std::int64_t duration_ns = 0;
+  std::string error{};  // anything but empty makes the span `failed`
+  Usage usage{};
+  Map inputs{};
+  Map outputs{};
+  Map metadata{};
+};
+
+}  // namespace cellflow

@@ -1,0 +1,10 @@
+#include <cellflow/failure.hpp>
+
+namespace cellflow {
+
+Failure::Failure(std::string node, Context context, std::string message, std::exception_ptr cause, bool cancelled)
+    : Error(node + " at " + context.to_string() + ": " + message),
+      details_(std::make_shared<const Details>(
+          Details{std::move(node), std::move(context), std::move(message), std::move(cause), cancelled})) {}
+
+}  // namespace cellflow

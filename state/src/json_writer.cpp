@@ -1,0 +1,60 @@
+#include <cellflow/value.hpp>
+#include <cmath>
+
+#include "text.hpp"
+
+namespace cellflow::detail {
+
+void JsonWriter::string(std::string_view text) {
+  constexpr std::string_view hex = "0123456789abcdef";
+  out_ += '"';
+  while (!text.empty() && !full()) {
+    const char first = text.front();
+    const auto code = static_cast<unsigned char>(first);
+    const std::size_t size = code < 0x80 ? 1 : utf8_sequence_size(text);
+    if (size == 0) {
+      out_ += "\xEF\xBF\xBD";
+    } else if (first == '"' || first == '\\') {
+      out_ += {'\\', first};
+    } else if (first == '\n') {
+      out_ += "\\n";
+    } else if (code < 0x20) {
+      out_ += {'\\', 'u', '0', '0', hex[code >> 4U], hex[code & 0xFU]};
+    } else if (size == 1) {
+      out_ += first;
+    } else {
+      out_ += text.substr(0, size);
+    }
+    text.remove_prefix(size == 0 ? 1 : size);
+  }
+  out_ += '"';
+}
+
+void JsonWriter::real(double number) {
+  if (std::isnan(number)) return string("NaN");
+  if (std::isinf(number)) return string(number > 0 ? "Infinity" : "-Infinity");
+  const std::size_t start = out_.size();
+  append_number(out_, number);
+  if (out_.find_first_of(".e", start) == std::string::npos) out_ += ".0";
+}
+
+void JsonWriter::value(const Value& value) {
+  const auto each = [this](const Value& item) { this->value(item); };
+  switch (ValueAccess::tag(value)) {
+    case Tag::null: out_ += "null"; return;
+    case Tag::boolean: out_ += read<bool>(value) ? "true" : "false"; return;
+    case Tag::integer: return append_number(out_, read<std::int64_t>(value));
+    case Tag::big_unsigned: return append_number(out_, read<std::uint64_t>(value));
+    case Tag::real: return real(read<double>(value));
+    case Tag::short_string:
+    case Tag::string: return string(value.as_string());
+    case Tag::list: return array(value.as_list(), each);
+    case Tag::map: return object(value.as_map(), each);
+    case Tag::object: break;
+  }
+  const Box& box = *ValueAccess::box(value);
+  if (box.type()->print == nullptr) return string('<' + type_name(*box.type()->info) + '>');
+  box.type()->print(box.object(), *this);
+}
+
+}  // namespace cellflow::detail

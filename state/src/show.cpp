@@ -1,0 +1,56 @@
+// State::show(): the text form of a State.
+#include "state_core.hpp"
+#include "text.hpp"
+
+namespace cellflow {
+namespace {
+
+using detail::SchemaData;
+using detail::StateCore;
+
+std::string short_json(const Value& value) {
+  constexpr std::size_t longest = 200;
+  std::string text;
+  detail::JsonWriter json(text, longest);
+  json.value(value);
+  return json.full() ? std::string(detail::utf8_prefix(text, longest)) + "..." : text;
+}
+
+std::string slot_text(const detail::Slot::Reading& reading) {
+  if (reading.status == SlotStatus::skipped) return "(skipped)";
+  if (reading.status == SlotStatus::failed) return "(failed: " + detail::read<Failure>(reading.value).message() + ")";
+  return short_json(reading.value);
+}
+
+// Showing a State must not change it, so a pull ref is named, not followed.
+std::string unwritten_text(const StateCore& core, std::size_t index) {
+  const SchemaData::Variable& variable = core.schema().variables[index];
+  if (core.recycles(index)) return "(not retained)";
+  if (variable.pull) return "(pulls " + core.schema().variables[variable.pull->other].full_name() + ")";
+  if (variable.default_value) return "(default " + short_json(*variable.default_value) + ")";
+  return "(absent)";
+}
+
+}  // namespace
+
+std::string State::show() const {
+  const SchemaData& schema = core_->schema();
+  std::string text = "=== State: " + schema.name + " ===\n";
+  for (std::size_t index = 0; index < schema.variables.size(); ++index) {
+    const std::vector<Context> contexts = core_->contexts(index);
+    const bool only_main = contexts.size() == 1 && contexts[0].is_main();
+    text += schema.variables[index].full_name();
+    if (contexts.empty()) {
+      text += ' ' + unwritten_text(*core_, index) + '\n';
+      continue;
+    }
+    text += only_main ? " " : ":\n";
+    for (const Context& context : contexts) {
+      text += only_main ? "[" : "  [";
+      text += context.to_string() + "] = " + slot_text(core_->read(index, context.path())) + '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace cellflow
