@@ -1,0 +1,45 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <cerrno>
+#include <chrono>
+#include <ctime>
+
+namespace cellflow::detail {
+
+// Wakes one sleeping thread. It is a POSIX semaphore, because posting one takes no lock, and because
+// std::counting_semaphore can lose a wake-up in libstdc++ 12.
+//
+// Threads: any number ring; one waits.
+class Doorbell {
+ public:
+  Doorbell() noexcept { sem_init(&semaphore_, 0, 0); }
+  Doorbell(const Doorbell&) = delete;
+  Doorbell& operator=(const Doorbell&) = delete;
+  ~Doorbell() { sem_destroy(&semaphore_); }
+
+  void ring() noexcept { sem_post(&semaphore_); }
+
+  void wait() noexcept {
+    while (sem_wait(&semaphore_) != 0 && errno == EINTR) {
+    }
+  }
+
+  void wait_until(std::chrono::steady_clock::time_point deadline) noexcept {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(deadline);
+    const timespec until{seconds.time_since_epoch().count(), std::chrono::nanoseconds(deadline - seconds).count()};
+    sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &until);
+  }
+
+  // Forgets the rings so far. Call it before looking at what they announced.
+  void reset() noexcept {
+    while (sem_trywait(&semaphore_) == 0) {
+    }
+  }
+
+ private:
+  sem_t semaphore_{};
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,169 @@
+#include "format.hpp"
+
+#include <sqlite3.h>
+
+#include <filesystem>
+#include <thread>
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::int64_t application_id = 0x43'45'4C'46;  // "CELF"
+constexpr std::int64_t format_version = 1;
+
+constexpr const char* tables = R"sql(
+CREATE TABLE stored_names (id INTEGER PRIMARY KEY, node TEXT NOT NULL, parent TEXT NOT NULL, UNIQUE (node, parent));
+
+CREATE TABLE stored_plans (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL, workflow TEXT NOT NULL,
+  nodes TEXT NOT NULL, edges TEXT NOT NULL);
+CREATE INDEX stored_plans_by_digest ON stored_plans (digest);
+
+CREATE TABLE stored_runs (id INTEGER PRIMARY KEY AUTOINCREMENT, plan_id INTEGER NOT NULL, request_id TEXT NOT NULL,
+  session_id TEXT NOT NULL, user_id TEXT NOT NULL, start_ns INTEGER NOT NULL, status TEXT NOT NULL, error TEXT,
+  tags TEXT NOT NULL, duration_ns INTEGER, dropped_spans INTEGER NOT NULL, totals TEXT NOT NULL);
+CREATE INDEX stored_runs_running ON stored_runs (id) WHERE status = 'running';
+
+CREATE TABLE stored_spans (id INTEGER PRIMARY KEY, run_id INTEGER NOT NULL, thread INTEGER NOT NULL,
+  base_id INTEGER NOT NULL, base_ns INTEGER NOT NULL, spans TEXT NOT NULL);
+CREATE INDEX stored_spans_by_run ON stored_spans (run_id);
+
+CREATE TABLE stored_losses (runs INTEGER NOT NULL, spans INTEGER NOT NULL);
+INSERT INTO stored_losses VALUES (0, 0);
+)sql";
+
+constexpr const char* views = R"sql(
+CREATE VIEW runs AS
+SELECT r.id, p.workflow, r.request_id, r.session_id, r.user_id, r.status, r.error, r.tags, r.start_ns, r.duration_ns,
+       r.dropped_spans, r.plan_id
+FROM stored_runs r LEFT JOIN stored_plans p ON p.id = r.plan_id;
+
+CREATE VIEW spans AS
+SELECT b.run_id,
+       b.base_id + json_extract(s.value, '$[0]') AS span_id,
+       b.base_id + json_extract(s.value, '$[1]') AS parent_span_id,
+       n.node, n.parent,
+       json_extract(s.value, '$[3]') AS context,
+       coalesce(json_extract(s.value, '$[6].attempt'), 1) AS attempt,
+       b.thread,
+       b.base_ns + json_extract(s.value, '$[4]') AS start_ns,
+       json_extract(s.value, '$[5]') AS duration_ns,
+       coalesce(json_extract(s.value, '$[6].status'), 'ok') AS status,
+       json_extract(s.value, '$[6].error') AS error,
+       json_extract(s.value, '$[6].inputs') AS inputs,
+       json_extract(s.value, '$[6].outputs') AS outputs,
+       json_extract(s.value, '$[6].model') AS model,
+       json_extract(s.value, '$[6].prompt_tokens') AS prompt_tokens,
+       json_extract(s.value, '$[6].completion_tokens') AS completion_tokens,
+       json_extract(s.value, '$[6].cost') AS cost,
+       json_extract(s.value, '$[6].metadata') AS metadata
+FROM stored_spans b CROSS JOIN json_each(b.spans) s LEFT JOIN stored_names n ON n.id = json_extract(s.value, '$[2]');
+
+CREATE VIEW node_totals AS
+SELECT r.id AS run_id, n.node, n.parent,
+       json_extract(t.value, '$[1]') AS spans,
+       json_extract(t.value, '$[2]') AS failures,
+       json_extract(t.value, '$[3]') AS total_ns,
+       json_extract(t.value, '$[4]') AS max_ns,
+       coalesce(json_extract(t.value, '$[5]'), 0) AS prompt_tokens,
+       coalesce(json_extract(t.value, '$[6]'), 0) AS completion_tokens,
+       coalesce(json_extract(t.value, '$[7]'), 0.0) AS cost
+FROM stored_runs r CROSS JOIN json_each(r.totals) t LEFT JOIN stored_names n ON n.id = json_extract(t.value, '$[0]');
+
+CREATE VIEW plan_nodes AS
+SELECT p.id AS plan_id, n.node, n.parent, json_extract(e.value, '$[1]') AS kind
+FROM stored_plans p CROSS JOIN json_each(p.nodes) e LEFT JOIN stored_names n ON n.id = json_extract(e.value, '$[0]');
+
+CREATE VIEW plan_edges AS
+SELECT p.id AS plan_id, a.node AS from_node, b.node AS to_node
+FROM stored_plans p CROSS JOIN json_each(p.edges) e
+LEFT JOIN stored_names a ON a.id = json_extract(e.value, '$[0]')
+LEFT JOIN stored_names b ON b.id = json_extract(e.value, '$[1]');
+
+CREATE VIEW dropped_runs AS SELECT runs, spans FROM stored_losses;
+)sql";
+
+[[noreturn]] void refuse_foreign(const std::string& path) {
+  throw TraceError(path + ": not a cellflow database; it was left as it is, so choose another path");
+}
+
+// Whether the file is still empty. Throws if it is neither empty nor ours.
+bool check_identity(Connection& connection) {
+  try {
+    const std::int64_t id = connection.integer("PRAGMA application_id");
+    const std::int64_t version = connection.integer("PRAGMA user_version");
+    if (id == 0 && version == 0 && connection.integer("SELECT count(*) FROM sqlite_master") == 0) return true;
+    if (id != application_id || version < 1) refuse_foreign(connection.path());
+    if (version > format_version) {
+      throw TraceError(connection.path() + ": its format is version " + std::to_string(version) +
+                       " and this cellflow knows up to " + std::to_string(format_version) + "; upgrade cellflow");
+    }
+    return false;
+  } catch (const SqliteError& error) {
+    if (error.code() == SQLITE_NOTADB) refuse_foreign(connection.path());
+    throw;
+  }
+}
+
+// Resolves the path, and refuses a foreign file before anything is made beside it.
+std::string checked_path(const std::string& path) {
+  namespace fs = std::filesystem;
+  constexpr std::uintmax_t smallest_database = 512;
+  constexpr int most_links = 40;
+  try {
+    fs::path resolved = fs::weakly_canonical(fs::absolute(path));
+    for (int links = 0; links < most_links && fs::is_symlink(resolved); ++links) {  // to a file not yet made
+      resolved = fs::weakly_canonical(resolved.parent_path() / fs::read_symlink(resolved));
+    }
+    if (!fs::exists(resolved)) return resolved;
+    if (!fs::is_regular_file(resolved)) throw TraceError(path + ": not a regular file; name a database file");
+    // SQLite takes a file of one byte for an empty one, and would overwrite it.
+    if (const std::uintmax_t size = fs::file_size(resolved); size > 0 && size < smallest_database) refuse_foreign(path);
+    try {
+      Connection glance(resolved, Connection::Mode::peek, {});
+      check_identity(glance);
+    } catch (const SqliteError& error) {
+      // Without its WAL or journal, a sound file can look damaged. The check under the lock decides.
+      if (error.code() != SQLITE_CORRUPT) throw;
+    }
+    return resolved;
+  } catch (const fs::filesystem_error& error) {
+    throw TraceError(path + ": " + error.code().message());
+  }
+}
+
+// Changing the journal mode ignores the busy timeout.
+void enter_wal_mode(Connection& connection, std::chrono::milliseconds lock_timeout) {
+  const auto start = std::chrono::steady_clock::now();
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    try {
+      return connection.execute("PRAGMA journal_mode = WAL");
+    } catch (const SqliteError& error) {
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (error.code() != SQLITE_BUSY || std::chrono::floor<std::chrono::milliseconds>(waited) >= lock_timeout) throw;
+    }
+  }
+}
+
+}  // namespace
+
+WritableDatabase::WritableDatabase(const std::string& path, std::chrono::milliseconds lock_timeout)
+    : path_(checked_path(path)), lock_(path_), connection_(path_, Connection::Mode::read_write, lock_timeout) {
+  connection_.checkpoint_on_close(false);
+  const bool empty = check_identity(connection_);
+  connection_.checkpoint_on_close(true);
+  if (empty) {
+    // Before WAL mode, so that the main file by itself says whose it is.
+    const std::string create =
+        "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; BEGIN IMMEDIATE;"
+        "PRAGMA application_id = " +
+        std::to_string(application_id) + "; PRAGMA user_version = " + std::to_string(format_version) + ';' + tables +
+        views + "COMMIT";
+    connection_.execute(create.c_str());
+  }
+  enter_wal_mode(connection_, lock_timeout);
+  connection_.execute(
+      "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 33554432;"
+      "BEGIN IMMEDIATE; UPDATE stored_runs SET status = 'crashed' WHERE status = 'running'; COMMIT");
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,133 @@
+#include "run_trace.hpp"
+
+#include "push_list.hpp"
+#include "span_store.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+// Reads a run's spans back from the database, which may have been closed since.
+class StoredLog final : public SpanLog {
+ public:
+  explicit StoredLog(const std::shared_ptr<TraceWriter>& writer) : writer_(writer), path_(writer->path()) {}
+
+  void set_run(std::int64_t id) noexcept { run_id_ = id; }
+
+  std::vector<Span> spans() const override {
+    if (const std::shared_ptr<TraceWriter> writer = writer_.lock()) writer->flush();
+    return read_spans(path_, run_id_);
+  }
+
+ private:
+  std::weak_ptr<TraceWriter> writer_;
+  std::string path_;
+  std::int64_t run_id_ = 0;
+};
+
+}  // namespace
+
+// Keeps records as they are, and spells them out only when asked.
+class RunTrace::MemoryLog final : public SpanLog {
+ public:
+  MemoryLog(std::shared_ptr<const PlanShape> shape, std::int64_t start_ns) noexcept
+      : shape_(std::move(shape)), start_ns_(start_ns) {}
+
+  void add(std::uint32_t thread, Record&& record) { kept_.push({std::move(record), thread}); }
+
+  void count_lost() noexcept { lost_.fetch_add(1, std::memory_order_relaxed); }  // Relaxed: a count.
+
+  std::vector<Span> spans() const override {
+    if (const std::uint64_t lost = lost_.load(std::memory_order_relaxed)) {  // Relaxed: a count.
+      throw TraceError(std::to_string(lost) + " spans of this run were lost for want of memory");
+    }
+    std::vector<Span> all;
+    kept_.for_each([&](const Kept& kept) { all.push_back(spell_out(kept)); });
+    return all;
+  }
+
+ private:
+  struct Kept {
+    Record record;
+    std::uint32_t thread;
+  };
+
+  Span spell_out(const Kept& kept) const {
+    const Record& record = kept.record;
+    SpanDetail detail = record.detail ? *record.detail : SpanDetail();
+    const bool named = record.node == Record::named_in_detail;
+    return {.node = named ? detail.node : shape_->nodes[record.node].path,
+            .parent = named ? detail.parent : shape_->nodes[record.node].parent,
+            .context = Context(std::vector(record.path().begin(), record.path().end())),
+            .id = record.id,
+            .parent_id = record.parent_id,
+            .thread = kept.thread,
+            .start_ns = start_ns_ + record.start_ns,
+            .duration_ns = record.duration_ns,
+            .status = record.status,
+            .error = std::move(detail.error),
+            .usage = std::move(detail.usage),
+            .metadata = std::move(detail.metadata)};
+  }
+
+  std::shared_ptr<const PlanShape> shape_;
+  std::int64_t start_ns_;
+  PushList<Kept> kept_;
+  Atomic<std::uint64_t> lost_{0};
+};
+
+RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
+                   std::shared_ptr<const PlanShape> shape, const Labels& labels)
+    : writer_(writer.get()) {
+  if (level == TraceLevel::memory) {
+    auto log = std::make_unique<MemoryLog>(shape, start_ns_);
+    memory_ = log.get();
+    log_ = std::move(log);
+  }
+  if (!writer) return;
+
+  auto stored = level >= TraceLevel::spans ? std::make_unique<StoredLog>(writer) : nullptr;
+  auto info = std::make_unique<RunInfo>();
+  info->shape = std::move(shape);
+  info->ids = labels.ids();
+  info->start_ns = start_ns_;
+  info->first_tags = labels.tags();
+  info_ = writer->start_run(*buffer, std::move(info));  // nothing may throw from here on
+  if (info_ != nullptr) id_ = info_->id;
+  if (stored) {
+    stored->set_run(id_.value_or(0));
+    log_ = std::move(stored);
+  }
+}
+
+void RunTrace::keep(std::uint32_t thread, Record&& span) noexcept {
+  try {
+    memory_->add(thread, std::move(span));
+  } catch (const std::bad_alloc&) {
+    count_lost_span();
+  }
+}
+
+void RunTrace::count_lost_span() noexcept {
+  memory_ != nullptr ? memory_->count_lost() : writer_->count_dropped_span(info_);
+}
+
+void RunTrace::finish(const TraceQueue::Claim* buffer, std::string_view status, std::string_view error,
+                      const Labels& labels) noexcept {
+  if (info_ == nullptr) return;
+  info_->duration_ns = now();
+  info_->status = status;
+  try {
+    info_->error = traced_error(error);
+    info_->last_tags = labels.tags();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the run must end, even with only its status
+  }
+  writer_->end_run(*buffer, std::exchange(info_, nullptr));
+}
+
+std::string traced_error(std::string_view message) {
+  constexpr std::size_t longest = std::size_t{16} * 1024;
+  return message.size() <= longest ? std::string(message) : std::string(utf8_prefix(message, longest)) + "...";
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,145 @@
+#include "span_store.hpp"
+
+#include <algorithm>
+
+#include "run_progress.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+std::string tags_json(const std::vector<std::string>& tags) {
+  std::string text;
+  JsonWriter json(text);
+  json.array(tags, [&](const std::string& tag) { json.string(tag); });
+  return text;
+}
+
+SpanStatus parse_status(std::string_view text) noexcept {
+  if (text == to_string(SpanStatus::ok)) return SpanStatus::ok;
+  return text == to_string(SpanStatus::failed) ? SpanStatus::failed : SpanStatus::cancelled;
+}
+
+}  // namespace
+
+SpanStore::SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout)
+    : database_(path, lock_timeout),
+      plans_(database_.connection()),
+      insert_run_(database_.connection(),
+                  "INSERT INTO stored_runs (id, status, error, tags, duration_ns, dropped_spans, totals, plan_id,"
+                  " request_id, session_id, user_id, start_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      update_run_(database_.connection(),
+                  "UPDATE stored_runs SET status = ?2, error = ?3, tags = ?4, duration_ns = ?5, dropped_spans = ?6,"
+                  " totals = ?7 WHERE id = ?1"),
+      insert_spans_(database_.connection(),
+                    "INSERT INTO stored_spans (run_id, thread, base_id, base_ns, spans) VALUES (?, ?, ?, ?, ?)"),
+      update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {}
+
+std::int64_t SpanStore::first_free_run_id() {
+  return database_.connection().integer("SELECT seq FROM sqlite_sequence WHERE name = 'stored_runs'") + 1;
+}
+
+void SpanStore::begin() {
+  if (in_transaction_) return;
+  database_.connection().execute("BEGIN IMMEDIATE");  // a deferred upgrade would ignore the busy timeout
+  in_transaction_ = true;
+}
+
+RunProgress& SpanStore::touch(RunInfo& run) {
+  begin();
+  if (!run.progress) {
+    run.progress = std::make_unique<RunProgress>();
+    run.progress->plan = plans_.plan(run.shape);
+  }
+  if (!std::exchange(run.progress->changed, true)) changed_.push_back(&run);
+  return *run.progress;
+}
+
+void SpanStore::add(std::span<const Record> records, std::uint32_t thread) {
+  while (!records.empty()) {
+    const Record& first = records.front();
+    std::size_t count = 1;
+    if (first.kind == Record::Kind::span) {
+      while (count < records.size() && records[count].run == first.run && records[count].kind == first.kind) ++count;
+      add_spans(records.first(count), thread);
+    } else {
+      touch(*first.run);
+    }
+    records = records.subspan(count);
+  }
+}
+
+void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
+  RunInfo& run = *spans.front().run;
+  RunProgress& progress = touch(run);
+  row_.start(spans.front());
+  for (const Record& span : spans) {
+    RunProgress::Totals& totals = progress.totals_of(span, plans_);
+    totals.add(span);
+    row_.append(span, totals.name_id);
+  }
+  insert_spans_.run(run.id, thread, row_.base_id(), run.start_ns + row_.base_ns(), row_.finish());
+}
+
+void SpanStore::close(RunInfo& run) { touch(run).closing = true; }
+
+void SpanStore::add_losses(std::uint64_t runs, std::uint64_t spans) {
+  begin();
+  update_losses_.run(runs, spans);
+}
+
+void SpanStore::write_run(const RunInfo& run) {
+  RunProgress& progress = *run.progress;
+  const bool ended = progress.closing;
+  const std::string_view status = ended ? run.status : "running";
+  const std::string* error = ended && !run.error.empty() ? &run.error : nullptr;
+  const std::string tags = tags_json(ended ? run.last_tags : run.first_tags);
+  const std::int64_t* duration = ended ? &run.duration_ns : nullptr;
+  const std::uint64_t dropped = run.dropped_spans.load(std::memory_order_relaxed);  // Relaxed: see RunInfo.
+  const std::string totals = progress.totals_json();
+  if (std::exchange(progress.has_row, true)) {
+    update_run_.run(run.id, status, error, tags, duration, dropped, totals);
+  } else {
+    insert_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.plan->id, run.ids.request,
+                    run.ids.session, run.ids.user, run.start_ns);
+  }
+  progress.changed = false;
+}
+
+void SpanStore::commit() {
+  if (!in_transaction_) return;
+  std::ranges::sort(changed_, {}, &RunInfo::id);  // appends to the table, rather than splitting its pages
+  for (const RunInfo* run : changed_) write_run(*run);
+  changed_.clear();
+  database_.connection().execute("COMMIT");
+  in_transaction_ = false;
+}
+
+std::vector<Span> read_spans(const std::string& path, std::int64_t run_id) {
+  Connection connection(path, Connection::Mode::read_only, std::chrono::seconds(10));
+  Statement row(connection,
+                "SELECT node, parent, context, span_id, parent_span_id, attempt, thread, start_ns, duration_ns, status,"
+                " error, model, prompt_tokens, completion_tokens, cost, inputs, outputs, metadata"
+                " FROM spans WHERE run_id = ?");
+  const auto text = [&](int column) { return std::string(row.text(column)); };
+  std::vector<Span> spans;
+  for (row.with(run_id); row.step();) {
+    spans.push_back({.node = text(0),
+                     .parent = text(1),
+                     .context = row.text(2),
+                     .id = static_cast<std::uint64_t>(row.integer(3)),
+                     .parent_id = static_cast<std::uint64_t>(row.integer(4)),
+                     .attempt = static_cast<std::uint32_t>(row.integer(5)),
+                     .thread = static_cast<std::uint32_t>(row.integer(6)),
+                     .start_ns = row.integer(7),
+                     .duration_ns = row.integer(8),
+                     .status = parse_status(row.text(9)),
+                     .error = text(10),
+                     .usage = {text(11), row.optional_integer(12), row.optional_integer(13), row.optional_real(14)},
+                     .inputs = text(15),
+                     .outputs = text(16),
+                     .metadata = text(17)});
+  }
+  return spans;
+}
+
+}  // namespace cellflow::detail

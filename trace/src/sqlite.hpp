@@ -1,0 +1,111 @@
+// A thin owner of SQLite's handles. Every failure is a SqliteError that names the file.
+#pragma once
+
+#include <cellflow/error.hpp>
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace cellflow::detail {
+
+class SqliteError : public TraceError {
+ public:
+  SqliteError(const std::string& message, int code) : TraceError(message), code_(code) {}
+  int code() const noexcept { return code_; }  // SQLite's primary result code
+
+ private:
+  int code_;
+};
+
+// Threads: one at a time, together with its Statements.
+class Connection {
+ public:
+  enum class Mode : std::uint8_t {
+    read_write,  // makes the file if it is missing
+    read_only,
+    peek,  // reads the main file as it lies: takes no lock, and makes no file beside it
+  };
+
+  Connection(std::string path, Mode mode, std::chrono::milliseconds lock_timeout);
+
+  void execute(const char* sql);
+  std::int64_t integer(const char* sql);  // the first column of the first row
+  std::int64_t last_row_id() const noexcept;
+
+  // Whether closing folds the WAL into the main file, which is a write.
+  void checkpoint_on_close(bool enabled) noexcept;
+
+  const std::string& path() const noexcept { return path_; }
+
+ private:
+  friend class Statement;
+
+  void check(int result) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+class Statement {
+ public:
+  Statement(Connection& connection, const char* sql);
+
+  // Starts again with these parameters. Text is borrowed until the last step(), and a null pointer is NULL.
+  template <class... Parameters>
+  Statement& with(const Parameters&... parameters) {
+    reset();
+    int position = 0;
+    (bind(++position, parameters), ...);
+    return *this;
+  }
+
+  // Whether there is a row. After the last one the statement holds no lock.
+  bool step();
+
+  template <class... Parameters>
+  void run(const Parameters&... parameters) {
+    with(parameters...);
+    while (step()) {
+    }
+  }
+
+  // The first column of the first row, if there is one.
+  template <class... Parameters>
+  std::optional<std::int64_t> find(const Parameters&... parameters) {
+    const std::optional<std::int64_t> found = with(parameters...).step() ? optional_integer(0) : std::nullopt;
+    reset();
+    return found;
+  }
+
+  std::int64_t integer(int column) const noexcept;
+  std::optional<std::int64_t> optional_integer(int column) const noexcept;
+  std::optional<double> optional_real(int column) const noexcept;
+  std::string_view text(int column) const noexcept;  // empty for NULL; valid until the next step()
+
+ private:
+  void reset() noexcept;
+  void bind(int position, std::nullopt_t);
+  void bind(int position, std::string_view text);
+  void bind(int position, const std::string& text) { bind(position, std::string_view(text)); }
+  void bind(int position, const char* text) { bind(position, std::string_view(text)); }
+  void bind_integer(int position, std::int64_t number);
+
+  void bind(int position, std::integral auto number) { bind_integer(position, static_cast<std::int64_t>(number)); }
+
+  template <class T>
+  void bind(int position, const T* parameter) {
+    parameter != nullptr ? bind(position, *parameter) : bind(position, std::nullopt);
+  }
+
+  Connection& connection_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+};
+
+}  // namespace cellflow::detail
