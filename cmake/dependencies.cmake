@@ -1,0 +1,20 @@
+# The libraries' dependencies. All come from the system; nothing is downloaded.
+find_package(Threads REQUIRED)
+find_package(TBB 2021.8 CONFIG QUIET)
+find_package(SQLite3 3.38 QUIET)
+find_path(CELLFLOW_CONCURRENTQUEUE_DIR concurrentqueue.h PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel moodycamel)
+
+set(missing "")
+if(NOT TBB_FOUND)
+  string(APPEND missing " libtbb-dev")
+endif()
+if(NOT SQLite3_FOUND)
+  string(APPEND missing " libsqlite3-dev")
+endif()
+if(NOT CELLFLOW_CONCURRENTQUEUE_DIR)
+  string(APPEND missing " libconcurrentqueue-dev")
+endif()
+if(missing)
+  message(FATAL_ERROR "cellflow needs oneTBB 2021.8, SQLite 3.38 and ConcurrentQueue, or later versions. "
+                      "On Debian: apt-get install${missing}")
+endif()

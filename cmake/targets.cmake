@@ -1,0 +1,45 @@
+# How the project's own libraries and programs are built. None of these flags reaches a user's code.
+
+function(cellflow_set_flags target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  if(CELLFLOW_WARNINGS_AS_ERRORS)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
+                                             -Wold-style-cast -Wnon-virtual-dtor -Werror)
+  endif()
+  if(CELLFLOW_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${CELLFLOW_SANITIZE} -fno-sanitize-recover=all
+                                             -fno-omit-frame-pointer)
+    target_link_options(${target} PRIVATE -fsanitize=${CELLFLOW_SANITIZE})
+  endif()
+  if(CELLFLOW_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(${target} PRIVATE -Wno-tsan) # ConcurrentQueue and oneTBB use fences
+  endif()
+endfunction()
+
+# One layer: public headers in include/, and sources and private headers in src/. It becomes cellflow::<export_name>.
+function(cellflow_add_library target export_name)
+  add_library(${target} ${ARGN})
+  add_library(cellflow::${export_name} ALIAS ${target})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE src)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name} POSITION_INDEPENDENT_CODE ON
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH $ORIGIN)
+  cellflow_set_flags(${target})
+endfunction()
+
+# A program of ours. mimalloc goes into programs and never into the libraries, where it would take over the host's
+# allocator. It stays out of sanitized builds, where it hides faults from ASan and invents races for TSan.
+function(cellflow_add_program target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE cellflow::cellflow)
+  cellflow_set_flags(${target})
+  if(NOT CELLFLOW_SANITIZE)
+    find_package(mimalloc CONFIG REQUIRED)
+    # A program names none of its symbols, so the linker must be told to keep it.
+    target_link_options(${target} PRIVATE LINKER:--no-as-needed)
+    target_link_libraries(${target} PRIVATE mimalloc)
+  endif()
+endfunction()

@@ -1,0 +1,7 @@
+// All of cellflow's C++ API.
+#pragma once
+
+#include <cellflow/graph.hpp>
+#include <cellflow/runtime.hpp>
+#include <cellflow/state.hpp>
+#include <cellflow/tracer.hpp>

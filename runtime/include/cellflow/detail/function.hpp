@@ -1,0 +1,187 @@
+// A user's function behind the one virtual call that the scheduler makes for a node.
+#pragma once
+
+#include <array>
+#include <cellflow/detail/slot.hpp>
+#include <cellflow/node_context.hpp>
+#include <cellflow/value.hpp>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+namespace cellflow::detail {
+
+// The frames that a node can see: the plan's constants, `main`, and then one for each loop around it.
+using Levels = Slot* const*;
+
+struct Operand {
+  std::uint32_t level = 0;
+  std::uint32_t slot = 0;
+
+  const Value& in(Levels levels) const noexcept { return levels[level][slot].peek(); }
+};
+
+class Function {
+ public:
+  Function() = default;
+  Function(const Function&) = delete;
+  Function& operator=(const Function&) = delete;
+  virtual ~Function() = default;
+
+  // Publishes every output, or throws and publishes none.
+  virtual void call(Levels levels, Slot* outputs, NodeContext& context) const = 0;
+};
+
+template <class T>
+inline constexpr bool is_tuple = false;
+template <class... Ts>
+inline constexpr bool is_tuple<std::tuple<Ts...>> = true;
+
+template <class... Ts>
+struct Types {};
+
+// The parameters of a function that has exactly one signature. Declared only.
+template <class R, class... Ps>
+Types<Ps...> parameters_of(R (*)(Ps...));
+template <class R, class C, class... Ps>
+Types<Ps...> parameters_of(R (C::*)(Ps...) const);
+template <class F>
+auto parameters_of(const F&) -> decltype(parameters_of(&F::operator()));
+
+template <class From, class To>
+constexpr bool loses_nothing() {
+  if constexpr (is_optional<To>) {
+    if constexpr (is_optional<From>) return loses_nothing<typename From::value_type, typename To::value_type>();
+    return loses_nothing<From, typename To::value_type>();
+  } else if constexpr (std::is_arithmetic_v<From> && std::is_arithmetic_v<To>) {
+    using A = std::numeric_limits<From>;
+    using B = std::numeric_limits<To>;
+    return A::digits <= B::digits && (B::is_signed || !A::is_signed) && (A::is_integer || !B::is_integer);
+  } else {
+    return true;
+  }
+}
+
+template <class... Arguments, class... Parameters>
+constexpr bool passes_whole(Types<Arguments...> /*given*/, Types<Parameters...> /*taken*/) {
+  if constexpr (sizeof...(Arguments) == sizeof...(Parameters)) {
+    return (loses_nothing<Arguments, std::remove_cvref_t<Parameters>>() && ...);
+  } else {
+    return true;
+  }
+}
+
+// Whether calling F would narrow no number, as C++ does without a word.
+template <class F, class... Arguments>
+constexpr bool narrows_nothing() {
+  if constexpr (requires(const F& function) { detail::parameters_of(function); }) {
+    return passes_whole(Types<Arguments...>(), decltype(detail::parameters_of(std::declval<const F&>()))());
+  } else {
+    return true;
+  }
+}
+
+template <class F, class... Ts>
+concept CallableAsItIs = std::is_invocable_v<F, Borrowed<Ts>...>;
+template <class F, class... Ts>
+concept CallableAsNode = CallableAsItIs<F, Ts...> || std::is_invocable_v<F, NodeContext&, Borrowed<Ts>...>;
+
+// Says in words what is wrong with a node's function, and whether anything is.
+template <class F, class... Ts>
+constexpr bool check_node_function() {
+  if constexpr (CallableAsNode<const F&, Ts...>) {
+    constexpr bool whole =
+        CallableAsItIs<const F&, Ts...> ? narrows_nothing<F, Ts...>() : narrows_nothing<F, NodeContext, Ts...>();
+    static_assert(whole, "cellflow: a parameter of this function cannot hold every value of its Ref's number type");
+    return true;
+  } else if constexpr (CallableAsNode<F&, Ts...>) {
+    static_assert(sizeof(F) == 0,
+                  "cellflow: nodes run concurrently, so a function must be const-callable; drop `mutable`");
+    return false;
+  } else {
+    static_assert(sizeof(F) == 0,
+                  "cellflow: this function does not take the values of these Refs; it needs one parameter for each "
+                  "Ref<T>, of type T or const T&, after an optional NodeContext&");
+    return false;
+  }
+}
+
+template <class T, class From>
+Value wrap_output(From&& from, NodeContext& context) {
+  if constexpr (std::same_as<T, Value> || std::same_as<T, Map>) {
+    return take_tags(wrap<T>(std::forward<From>(from)), context);
+  } else {
+    return wrap<T>(std::forward<From>(from));
+  }
+}
+
+template <class F, class... Ts>
+class BoundFunction final : public Function {
+  static decltype(auto) invoke(const F& function, [[maybe_unused]] NodeContext& context, const Ts&... values) {
+    if constexpr (CallableAsItIs<const F&, Ts...>) {
+      return std::invoke(function, values...);
+    } else {
+      return std::invoke(function, context, values...);
+    }
+  }
+
+ public:
+  using Result = std::remove_cvref_t<decltype(invoke(std::declval<const F&>(), std::declval<NodeContext&>(),
+                                                     std::declval<const Ts&>()...))>;
+
+  BoundFunction(F function, std::array<Operand, sizeof...(Ts)> operands)
+      : operands_(operands), function_(std::move(function)) {}
+
+  void call(Levels levels, Slot* outputs, NodeContext& context) const override {
+    call(levels, outputs, context, std::index_sequence_for<Ts...>());
+  }
+
+ private:
+  template <std::size_t... I>
+  void call([[maybe_unused]] Levels levels, Slot* outputs, NodeContext& context,
+            std::index_sequence<I...> /*all*/) const {
+    // The result is stored within the expression that makes it, since it may refer to an argument.
+    if constexpr (std::is_void_v<Result>) {
+      invoke(function_, context, read<Ts>(operands_[I].in(levels))...);
+      outputs->publish({});
+    } else if constexpr (is_tuple<Result>) {
+      publish_each(invoke(function_, context, read<Ts>(operands_[I].in(levels))...), outputs, context);
+    } else {
+      outputs->publish(
+          wrap_output<Stored<Result>>(invoke(function_, context, read<Ts>(operands_[I].in(levels))...), context));
+    }
+  }
+
+  template <class Tuple>
+  static void publish_each(Tuple&& tuple, Slot* outputs, NodeContext& context) {
+    static_assert(std::tuple_size_v<Result> > 0, "cellflow: a node with no output returns void");
+    const auto wrap_all = [&]<class... Parts>(Parts&&... parts) {
+      return std::array{wrap_output<Stored<Parts>>(std::forward<Parts>(parts), context)...};
+    };
+    for (Value& value : std::apply(wrap_all, std::forward<Tuple>(tuple))) (outputs++)->publish(std::move(value));
+  }
+
+  std::array<Operand, sizeof...(Ts)> operands_;
+  F function_;
+};
+
+template <class T>
+class GatherFunction final : public Function {
+ public:
+  explicit GatherFunction(std::vector<Operand> operands) noexcept : operands_(std::move(operands)) {}
+
+  void call(Levels levels, Slot* outputs, NodeContext& /*context*/) const override {
+    std::vector<T> items;
+    items.reserve(operands_.size());
+    for (const Operand& operand : operands_) items.push_back(read<T>(operand.in(levels)));
+    outputs->publish(wrap<std::vector<T>>(std::move(items)));
+  }
+
+ private:
+  std::vector<Operand> operands_;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,218 @@
+// The definitions of Graph's templates. Include <cellflow/graph.hpp>.
+#pragma once
+
+#include <cellflow/graph.hpp>
+
+namespace cellflow {
+namespace detail {
+
+template <class Tuple, std::size_t I>
+using RefType = typename std::tuple_element_t<I, Tuple>::Type;
+
+// An output for each Ref of a tuple, of the same type.
+template <class... Ts>
+auto outputs_like(NodeBuilder& node, const std::tuple<Ref<Ts>...>& /*refs*/) {
+  return std::tuple<Ref<Ts>...>{node.output<Ts>()...};
+}
+
+template <class... Ts>
+auto outputs_for(NodeBuilder& node, std::type_identity<std::tuple<Ts...>> /*returned*/) {
+  return outputs_like(node, std::tuple<Ref<Stored<Ts>>...>());
+}
+
+template <class T>
+auto outputs_for([[maybe_unused]] NodeBuilder& node, std::type_identity<T> /*returned*/) {
+  if constexpr (std::is_void_v<T>) {
+    return std::tuple();
+  } else {
+    return std::tuple{node.output<Stored<T>>()};
+  }
+}
+
+// A list output for each of the first results of a body.
+template <class Results, std::size_t... I>
+auto list_outputs([[maybe_unused]] NodeBuilder& node, std::index_sequence<I...> /*yields*/) {
+  return std::tuple{node.list_output<std::vector<RefType<Results, I>>, VectorWriter<RefType<Results, I>>>()...};
+}
+
+template <class Results, class Carried, std::size_t... I>
+constexpr bool ends_with(std::index_sequence<I...> /*carried*/) {
+  constexpr std::size_t yields = std::tuple_size_v<Results> - sizeof...(I);
+  return (std::same_as<RefType<Results, yields + I>, RefType<Carried, I>> && ...);
+}
+
+// A body's results are what it yields and then the next carried values.
+template <class Results, class Carried>
+auto finish_loop(NodeBuilder& node, const Results& /*results*/, const Carried& carried) {
+  constexpr std::size_t count = std::tuple_size_v<Carried>;
+  static_assert(std::tuple_size_v<Results> >= count,
+                "cellflow: the body must return the next value of all that it carries");
+  static_assert(ends_with<Results, Carried>(std::make_index_sequence<count>()),
+                "cellflow: each carried value must keep the type that it starts with");
+  auto lists = list_outputs<Results>(node, std::make_index_sequence<std::tuple_size_v<Results> - count>());
+  return node.finish(std::tuple_cat(std::move(lists), outputs_like(node, carried)));
+}
+
+template <class Body, class... Refs>
+void add_condition(NodeBuilder& node, Body&& body, const std::tuple<Refs...>& arguments = {}) {
+  [[maybe_unused]] const auto results = node.block(std::forward<Body>(body), arguments);
+  static_assert(std::same_as<decltype(results), const std::tuple<Ref<bool>>>, "cellflow: a condition must be a bool");
+}
+
+template <class Condition, class Body>
+auto add_arm(NodeBuilder& node, Arm<Condition, Body>& arm) {
+  if constexpr (is_ref<Condition>) {
+    add_condition(node, [&] { return arm.condition; });
+  } else if constexpr (!Arm<Condition, Body>::is_otherwise) {
+    add_condition(node, arm.condition);
+  }
+  return node.block(arm.body);
+}
+
+template <class F, class Carried>
+inline constexpr bool tests_values = false;
+template <class F, class... Ts>
+inline constexpr bool tests_values<F, std::tuple<Ref<Ts>...>> = CallableAsNode<F&, Ts...>;
+
+}  // namespace detail
+
+template <class T>
+Ref<T> Graph::input(std::string_view name) {
+  static_assert(std::same_as<T, detail::Stored<T>>,
+                "cellflow: an input owns its value; use a plain type or std::string");
+  return detail::NodeBuilder::input<T>(builder(), name, std::nullopt);
+}
+
+template <class T>
+Ref<T> Graph::input(std::string_view name, std::type_identity_t<T> default_value) {
+  static_assert(std::same_as<T, detail::Stored<T>>,
+                "cellflow: an input owns its value; use a plain type or std::string");
+  return detail::NodeBuilder::input<T>(builder(), name, detail::wrap<T>(std::move(default_value)));
+}
+
+template <class T>
+Ref<detail::Stored<T>> Graph::constant(T&& value) {
+  return detail::NodeBuilder::to_ref(builder(), std::forward<T>(value));
+}
+
+template <class F, class... Refs>
+auto Graph::node(std::string_view name, F function, const Refs&... inputs) {
+  constexpr bool all_refs = (detail::is_ref<Refs> && ...);
+  static_assert(
+      all_refs,
+      "cellflow: a node's inputs are Refs; pass a plain value through constant(), and a void node to after()");
+  if constexpr (all_refs) {
+    if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
+      using Bound = detail::BoundFunction<F, typename Refs::Type...>;
+      detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
+      const std::array<detail::Operand, sizeof...(Refs)> operands{node.read(inputs)...};
+      node.set_function(std::make_unique<Bound>(std::move(function), operands));
+      return node.finish(detail::outputs_for(node, std::type_identity<typename Bound::Result>()));
+    }
+  }
+}
+
+template <class T>
+Ref<std::vector<T>> Graph::gather(std::string_view name, const std::vector<Ref<T>>& inputs) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
+  std::vector<detail::Operand> operands;
+  operands.reserve(inputs.size());
+  for (const Ref<T>& input : inputs) operands.push_back(node.read(input));
+  node.set_function(std::make_unique<detail::GatherFunction<T>>(std::move(operands)));
+  return node.finish(std::tuple{node.output<std::vector<T>>()});
+}
+
+template <class Lists, class Body>
+auto Graph::map(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::map, name);
+  node.set_options(options);
+  return detail::finish_loop(node, node.block(std::forward<Body>(body), node.iterate(lists)), std::tuple());
+}
+
+template <class Lists, class Body>
+auto Graph::map_collect(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::map, name);
+  node.set_options(options);
+  using Results = decltype(node.block(std::forward<Body>(body), node.iterate(lists)));
+  static_assert(std::tuple_size_v<Results> <= 1,
+                "cellflow: map_collect's body yields one value; put several in a struct");
+  node.block(std::forward<Body>(body), node.iterate(lists));
+  // A body that yields nothing collects nulls.
+  using T = detail::RefType<std::conditional_t<std::tuple_size_v<Results> == 0, std::tuple<Ref<Value>>, Results>, 0>;
+  return node.finish(std::tuple{node.list_output<Collected<T>, detail::OutcomeWriter<T>>()});
+}
+
+template <class L, class Start, class F>
+auto Graph::reduce(std::string_view name, const Ref<L>& list, Start&& start, F function) {
+  static_assert(detail::Iterable<L>, "cellflow: reduce needs a Ref to a list, such as Ref<std::vector<T>>");
+  using T = detail::ItemOf<L>;
+  static_assert(std::is_invocable_r_v<T, const F&, T, const T&> && detail::narrows_nothing<F, T, T>(),
+                "cellflow: reduce needs a const-callable function from two items to one of the same type");
+  detail::NodeBuilder node(builder(), detail::NodeKind::reduce, name);
+  Ref<T> first;
+  if constexpr (detail::is_ref<std::decay_t<Start>>) {
+    static_assert(std::same_as<std::decay_t<Start>, Ref<T>>, "cellflow: reduce starts from a value of the items' type");
+    first = std::forward<Start>(start);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    first = constant(Value::of(std::forward<Start>(start)).template as<T>());  // 0 for a double, but not 0.5 for an int
+  } else {
+    first = constant(T(std::forward<Start>(start)));
+  }
+  node.set_reducer(std::make_unique<detail::BoundReducer<L, F>>(std::move(function)), list, detail::list_reader<L>,
+                   first);
+  return node.finish(std::tuple{node.output<T>()});
+}
+
+template <class Lists, class Body>
+auto Graph::for_each(std::string_view name, const Lists& lists, Body&& body) {
+  return for_each(name, lists, carry(), std::forward<Body>(body));
+}
+
+template <class Lists, class... Values, class Body>
+auto Graph::for_each(std::string_view name, const Lists& lists, detail::Carry<Values...> start, Body&& body) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::for_each, name);
+  const auto items = node.iterate(lists);
+  const auto carried = node.start_from(std::move(start));
+  return detail::finish_loop(node, node.block(std::forward<Body>(body), std::tuple_cat(items, carried)), carried);
+}
+
+template <class... Values, class Condition, class Body>
+auto Graph::while_loop(std::string_view name, detail::Carry<Values...> start, Condition&& condition, Body&& body,
+                       const WhileOptions& options) {
+  detail::NodeBuilder loop(builder(), detail::NodeKind::while_loop, name);
+  loop.set_options(options);
+  auto carried = loop.start_from(std::move(start));
+  if constexpr (detail::tests_values<std::decay_t<Condition>, decltype(carried)>) {
+    const auto test = [&](const auto&... refs) {
+      return node("condition", std::forward<Condition>(condition), refs...);
+    };
+    detail::add_condition(loop, test, carried);
+  } else {
+    detail::add_condition(loop, std::forward<Condition>(condition), carried);
+  }
+  return detail::finish_loop(loop, loop.block(std::forward<Body>(body), carried), carried);
+}
+
+template <class... Arms>
+auto Graph::branch(std::string_view name, Arms... arms) {
+  static_assert(sizeof...(Arms) > 0, "cellflow: a branch needs at least one arm");
+  constexpr bool exhaustive = std::array{Arms::is_otherwise...}.back();
+  static_assert((int{Arms::is_otherwise} + ...) == int{exhaustive},
+                "cellflow: otherwise() must be a branch's last arm");
+  detail::NodeBuilder node(builder(), detail::NodeKind::branch, name);
+  const std::tuple<decltype(detail::add_arm(node, arms))...> results{detail::add_arm(node, arms)...};
+  using Results = std::remove_cvref_t<decltype(std::get<0>(results))>;
+  static_assert((std::same_as<Results, decltype(detail::add_arm(node, arms))> && ...),
+                "cellflow: every arm of a branch must yield the same types");
+  static_assert(exhaustive || std::tuple_size_v<Results> == 0,
+                "cellflow: a branch that yields a value needs otherwise()");
+  return node.finish(detail::outputs_like(node, std::get<0>(results)));
+}
+
+template <class Body>
+auto Graph::subgraph(std::string_view name, Body&& body) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::subgraph, name);
+  return node.finish(detail::outputs_like(node, node.block(std::forward<Body>(body))));
+}
+
+}  // namespace cellflow

@@ -1,0 +1,206 @@
+// Typed lists behind the few calls that the scheduler's loops make: read an item, store a result, fold a range.
+#pragma once
+
+#include <cellflow/collected.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace cellflow::detail {
+
+template <class L>
+concept Indexable = requires(const L& list, std::size_t index) {
+  typename L::value_type;
+  { list.size() } -> std::convertible_to<std::size_t>;
+  { list[index] } -> std::convertible_to<const typename L::value_type&>;
+};
+
+template <class L>
+concept Iterable = std::same_as<L, Value> || Indexable<L>;
+
+template <class L>
+using ListOf = std::conditional_t<std::same_as<L, Value>, List, L>;
+template <class L>
+using ItemOf = std::remove_cv_t<typename ListOf<L>::value_type>;
+
+// A Value that points at `object` inside `list` and keeps the list alive. If nobody else holds `previous`, an
+// earlier item of the same list, it is pointed at the new one, so iterating allocates nothing and counts nothing.
+Value borrow_item(const Value& list, Tag tag, const Type* type, const void* object, Value previous);
+
+struct ListReader {
+  std::size_t (*size)(const Value& list);  // throws if it is not a list
+  Value (*item)(const Value& list, std::size_t index, Value&& previous);
+};
+
+template <Iterable L>
+inline constexpr ListReader list_reader{
+    [](const Value& list) -> std::size_t {
+      if constexpr (std::same_as<L, Value>) {
+        return list.as_list().size();
+      } else {
+        return read<L>(list).size();
+      }
+    },
+    [](const Value& list, std::size_t index, [[maybe_unused]] Value&& previous) -> Value {
+      using Item = ItemOf<L>;
+      const ListOf<L>& items = read<ListOf<L>>(list);
+      if constexpr (Inline<Item> || std::same_as<Item, Value> || !std::is_reference_v<decltype(items[index])>) {
+        return wrap<Item>(items[index]);
+      } else {
+        return borrow_item(list, box_tag<Item>, &type_of<Item>, std::addressof(items[index]), std::move(previous));
+      }
+    }};
+
+[[noreturn]] void throw_not_copyable(const std::type_info& type);
+
+// The T in `value`: moved out if this is the last reference to it, and copied otherwise.
+template <class T>
+T take(Value&& value) {
+  if constexpr (Inline<T>) {
+    return read<T>(value);
+  } else if constexpr (std::same_as<T, Value>) {
+    return std::move(value);
+  } else {
+    const Box& box = *ValueAccess::box(value);
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): an OwningBox's object is not itself const
+    if (box.owns_object() && box.unique()) return std::move(const_cast<T&>(read<T>(value)));
+    if constexpr (copyable<T>()) {
+      return read<T>(value);
+    } else {
+      throw_not_copyable(typeid(T));
+    }
+  }
+}
+
+// Gathers one result from each iteration of a loop.
+//
+// Threads: put() and put_failure() from any number, at different indices; the others alone.
+class ListWriter {
+ public:
+  ListWriter() = default;
+  ListWriter(const ListWriter&) = delete;
+  ListWriter& operator=(const ListWriter&) = delete;
+  virtual ~ListWriter() = default;
+
+  virtual void resize(std::size_t size) = 0;
+  virtual void put(std::size_t index, Value&& value) = 0;
+
+  // False if this kind of list has no place for a failure.
+  virtual bool put_failure(std::size_t /*index*/, const Failure& /*failure*/) { return false; }
+
+  // Both leave the writer empty, for the loop's next execution.
+  virtual Value finish() = 0;
+  virtual void discard() noexcept = 0;
+};
+
+using MakeListWriter = std::unique_ptr<ListWriter> (*)();
+
+template <class Writer>
+std::unique_ptr<ListWriter> make_list_writer() {
+  return std::make_unique<Writer>();
+}
+
+// Items wait in optionals, for types that cannot be assigned into a finished vector from several threads.
+template <class Item>
+class StagingWriter : public ListWriter {
+ public:
+  void resize(std::size_t size) final { staged_.resize(size); }
+  void discard() noexcept final { staged_ = decltype(staged_)(); }
+
+ protected:
+  std::optional<Item>& at(std::size_t index) noexcept { return staged_[index]; }
+
+  std::vector<Item> take_all() {
+    std::vector<Item> items;
+    items.reserve(staged_.size());
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a loop finishes only after every index was put
+    for (std::optional<Item>& item : staged_) items.push_back(std::move(*item));
+    discard();
+    return items;
+  }
+
+ private:
+  std::vector<std::optional<Item>> staged_;
+};
+
+template <class T>
+class VectorWriter final : public StagingWriter<T> {
+ public:
+  void put(std::size_t index, Value&& value) override { this->at(index).emplace(take<T>(std::move(value))); }
+  Value finish() override { return wrap<std::vector<T>>(this->take_all()); }
+};
+
+// Writes straight into the result. Not for bools, which a vector packs so that neighbours share a word.
+template <class T>
+  requires(std::default_initializable<T> && std::is_move_assignable_v<T> && !std::same_as<T, bool>)
+class VectorWriter<T> final : public ListWriter {
+ public:
+  void resize(std::size_t size) override { items_.resize(size); }
+  void put(std::size_t index, Value&& value) override { items_[index] = take<T>(std::move(value)); }
+  Value finish() override { return wrap<std::vector<T>>(std::exchange(items_, {})); }
+  void discard() noexcept override { items_ = std::vector<T>(); }
+
+ private:
+  std::vector<T> items_;
+};
+
+template <class T>
+class OutcomeWriter final : public StagingWriter<Outcome<T>> {
+ public:
+  void put(std::size_t index, Value&& value) override { this->at(index).emplace(take<T>(std::move(value))); }
+
+  bool put_failure(std::size_t index, const Failure& failure) override {
+    this->at(index).emplace(std::nullopt, failure);
+    return true;
+  }
+
+  Value finish() override { return wrap<Collected<T>>(Collected<T>(this->take_all())); }
+};
+
+class Reducer {
+ public:
+  Reducer() = default;
+  Reducer(const Reducer&) = delete;
+  Reducer& operator=(const Reducer&) = delete;
+  virtual ~Reducer() = default;
+
+  // Folds the items [begin, end), of which there is at least one, from the left.
+  virtual Value fold(const Value& list, std::size_t begin, std::size_t end) const = 0;
+
+  // Folds the groups' results onto `start`, from the left.
+  virtual Value combine(const Value& start, std::span<const Value> groups) const = 0;
+};
+
+template <class L, class F>
+class BoundReducer final : public Reducer {
+  using T = ItemOf<L>;
+
+ public:
+  explicit BoundReducer(F function) : function_(std::move(function)) {}
+
+  Value fold(const Value& list, std::size_t begin, std::size_t end) const override {
+    const ListOf<L>& items = read<ListOf<L>>(list);
+    T total = items[begin];
+    for (std::size_t i = begin + 1; i < end; ++i) add(total, items[i]);
+    return wrap<T>(std::move(total));
+  }
+
+  Value combine(const Value& start, std::span<const Value> groups) const override {
+    T total = read<T>(start);
+    for (const Value& group : groups) add(total, read<T>(group));
+    return wrap<T>(std::move(total));
+  }
+
+ private:
+  // Through a temporary, since the function may return a reference to its first argument.
+  void add(T& total, const T& item) const { total = static_cast<T>(std::invoke(function_, std::move(total), item)); }
+
+  F function_;
+};
+
+}  // namespace cellflow::detail

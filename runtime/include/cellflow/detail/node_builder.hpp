@@ -1,0 +1,172 @@
+// The compiled core of graph building, and the templates that turn Refs and bodies into calls on it.
+#pragma once
+
+#include <cellflow/clauses.hpp>
+#include <cellflow/detail/function.hpp>
+#include <cellflow/detail/lists.hpp>
+#include <cellflow/ref.hpp>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <tuple>
+
+namespace cellflow::detail {
+
+enum class NodeKind : std::uint8_t { function, subgraph, branch, map, reduce, for_each, while_loop };
+
+struct Compound;
+
+using Conform = Value (*)(const Value&);
+
+template <class T>
+inline constexpr bool is_ref = false;
+template <class T>
+inline constexpr bool is_ref<Ref<T>> = true;
+
+// Declares one node. A node that is left without finish(), by an exception, makes the graph refuse to compile.
+//
+// A node that holds others has blocks, each with its results:
+//   map         the body, whose results go to the writers
+//   for_each    the body, whose results go to the writers and then to the carried values
+//   while_loop  the condition, then the body as for for_each
+//   branch      a condition and an arm in turn, and perhaps a last arm with no condition; a subgraph is just that arm
+class NodeBuilder {
+ public:
+  NodeBuilder(GraphBuilder& graph, NodeKind kind, std::string_view name);
+  NodeBuilder(const NodeBuilder&) = delete;
+  NodeBuilder& operator=(const NodeBuilder&) = delete;
+  ~NodeBuilder();
+
+  template <class T>
+  static Ref<T> input(GraphBuilder& graph, std::string_view name, std::optional<Value> default_value) {
+    return Ref<T>(add_input(graph, name, conform<T>, std::move(default_value)));
+  }
+
+  // A Ref as it is, and anything else as a constant.
+  template <class T>
+  static auto to_ref(GraphBuilder& graph, T&& value) {
+    if constexpr (is_ref<std::decay_t<T>>) {
+      return std::decay_t<T>(std::forward<T>(value));
+    } else {
+      static_assert(!std::same_as<std::decay_t<T>, Node>, "cellflow: a node that returns void has no value to use");
+      return Ref<Stored<T>>(add_constant(graph, wrap<Stored<T>>(std::forward<T>(value))));
+    }
+  }
+
+  Operand read(const Node& ref);
+  void set_function(std::unique_ptr<const Function> function);
+  void set_options(const MapOptions& options);
+  void set_options(const WhileOptions& options);
+  void set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
+                   const Node& start);
+
+  // Returns a tuple of the Refs of the items.
+  template <class... Ls>
+  auto iterate(const Zip<Ls...>& zipped) {
+    static_assert((Iterable<Ls> && ...), "cellflow: a loop needs a Ref to a list, such as Ref<std::vector<T>>");
+    return std::apply(
+        [&](const Ref<Ls>&... lists) { return std::tuple{Ref<ItemOf<Ls>>(add_list(lists, list_reader<Ls>))...}; },
+        zipped.lists);
+  }
+
+  template <class L>
+  auto iterate(const Ref<L>& list) {
+    return iterate(zip(list));
+  }
+
+  // Returns a tuple of the Refs of the carried values. It comes after iterate().
+  template <class... Values>
+  auto start_from(Carry<Values...> start) {
+    const auto carried = [&]<class T>(const Ref<T>& first) { return Ref<T>(add_carry(first)); };
+    return std::apply([&](Values&... values) { return std::tuple{carried(to_ref(graph_, std::move(values)))...}; },
+                      start.values);
+  }
+
+  // Builds a block. Returns its results as a tuple of Refs: a body may return nothing, one value or a tuple.
+  template <class Body, class... Refs>
+  auto block(Body&& body, const std::tuple<Refs...>& arguments = {}) {
+    static_assert(std::is_invocable_v<Body&, const Refs&...>,
+                  "cellflow: this body does not take the loop's Refs; it needs a Ref<T> for each list of T, and then "
+                  "one for each carried value, of exactly the type that it starts with");
+    open_block();
+    auto results = [&] {
+      if constexpr (std::is_void_v<decltype(std::apply(body, arguments))>) {
+        std::apply(body, arguments);
+        return std::tuple();
+      } else {
+        return to_refs(std::apply(body, arguments));
+      }
+    }();
+    std::apply([&](const auto&... refs) { (add_result(refs), ...); }, results);
+    close_block();
+    return results;
+  }
+
+  template <class T>
+  Ref<T> output() {
+    return Ref<T>(add_output());
+  }
+
+  template <class T, class Writer>
+  Ref<T> list_output() {
+    add_writer(make_list_writer<Writer>);
+    return output<T>();
+  }
+
+  // Returns no output as a Node, one as a Ref, and several as a tuple.
+  template <class... Refs>
+  auto finish(std::tuple<Refs...> outputs) {
+    const Node node = close();
+    if constexpr (sizeof...(Refs) == 0) {
+      return node;
+    } else if constexpr (sizeof...(Refs) == 1) {
+      return std::get<0>(outputs);
+    } else {
+      return outputs;
+    }
+  }
+
+ private:
+  template <class Returned>
+  auto to_refs(Returned returned) {
+    if constexpr (std::same_as<Returned, Node>) {
+      return std::tuple();
+    } else if constexpr (is_tuple<Returned>) {
+      return std::apply([&](auto&... values) { return std::tuple{to_ref(graph_, std::move(values))...}; }, returned);
+    } else {
+      return std::tuple{to_ref(graph_, std::move(returned))};
+    }
+  }
+
+  template <class... Values>
+  auto to_refs(Carry<Values...> returned) {
+    return to_refs(std::move(returned.values));
+  }
+
+  template <class Yield, class... Values>
+  auto to_refs(CarryAndYield<Yield, Values...> returned) {
+    return std::tuple_cat(to_refs(std::move(returned.yielded)), to_refs(std::move(returned.values)));
+  }
+
+  static Node add_input(GraphBuilder& graph, std::string_view name, Conform conform,
+                        std::optional<Value> default_value);
+  static Node add_constant(GraphBuilder& graph, Value value);
+
+  Compound& compound();
+  void read_list(const Node& list, const ListReader& reader);
+  Node add_list(const Node& list, const ListReader& reader);
+  Node add_carry(const Node& start);
+  void open_block();
+  void add_result(const Node& ref);
+  void close_block();
+  void add_writer(MakeListWriter make);
+  Node add_output();
+  Node close();
+
+  GraphBuilder& graph_;
+  std::uint32_t node_;
+  bool closed_ = false;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cellflow/state.hpp>
+#include <cstdint>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+namespace cellflow {
+
+class NodeContext;
+
+namespace detail {
+class BlockRun;
+struct SpanNotes;
+
+// Moves a map's `$tags` key into the run's tags, unless it came in with one of the node's inputs.
+Value take_tags(Value output, NodeContext& context);
+}  // namespace detail
+
+// What a node can know and report about one execution. A node that wants it takes a `NodeContext&` first.
+// It is valid until the node returns, and belongs to the node's thread.
+class NodeContext {
+ public:
+  NodeContext(const NodeContext&) = delete;
+  NodeContext& operator=(const NodeContext&) = delete;
+
+  const std::string& node() const noexcept;  // the dotted path
+  Context context() const;
+
+  const std::string& request_id() const { return state().request_id(); }
+  const std::string& session_id() const { return state().session_id(); }
+  const std::string& user_id() const { return state().user_id(); }
+
+  // The run's State so far. Values that a node depends on should come through edges.
+  const State& state() const noexcept;
+
+  // The token of the run's options.
+  const std::stop_token& stop_token() const noexcept;
+
+  void add_tag(std::string_view tag);
+
+  // These two go into the node's span. Several reports of usage add up, under the last model named.
+  void report_usage(const Usage& usage);
+  void set_metadata(std::string_view key, Value value);
+
+ private:
+  friend class detail::BlockRun;
+  friend Value detail::take_tags(Value output, NodeContext& context);
+
+  explicit NodeContext(const detail::BlockRun& block) noexcept : block_(&block) {}
+
+  const detail::BlockRun* block_;
+  detail::SpanNotes* notes_ = nullptr;  // null unless spans are recorded
+  std::uint32_t node_ = 0;
+};
+
+}  // namespace cellflow

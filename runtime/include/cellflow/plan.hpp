@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cellflow/schema.hpp>
+#include <memory>
+#include <string>
+
+namespace cellflow {
+
+namespace detail {
+struct PlanData;
+}
+
+// A compiled graph. It is immutable and cheap to copy, outlives its Graph, and serves any number of simultaneous
+// runs on any number of Runtimes.
+class Plan {
+ public:
+  // There is no move, so no Plan is ever empty.
+  Plan(const Plan&) = default;
+  Plan& operator=(const Plan&) = default;
+
+  const std::string& name() const noexcept;
+
+  // The variables of a run's State.
+  Schema schema() const;
+
+ private:
+  friend class Graph;
+  friend class Runtime;
+
+  explicit Plan(std::shared_ptr<const detail::PlanData> data) noexcept : data_(std::move(data)) {}
+
+  std::shared_ptr<const detail::PlanData> data_;
+};
+
+}  // namespace cellflow

@@ -1,0 +1,161 @@
+#include "graph/compile.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "graph/ordering.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Declarations = GraphBuilder::Declarations;
+using Role = GraphBuilder::Role;
+
+std::string_view kind_name(NodeKind kind) noexcept {
+  switch (kind) {
+    case NodeKind::function: return "function";
+    case NodeKind::subgraph: return "subgraph";
+    case NodeKind::branch: return "branch";
+    case NodeKind::map: return "map";
+    case NodeKind::reduce: return "reduce";
+    case NodeKind::for_each: return "for";
+    case NodeKind::while_loop: break;
+  }
+  return "while";
+}
+
+void sort_distinct(std::vector<std::uint32_t>& numbers) {
+  std::ranges::sort(numbers);
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+}
+
+class Compiler {
+ public:
+  Compiler(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan), position_(graph.nodes.size()) {}
+
+  void run() {
+    plan_.shape.workflow = graph_.name;
+    plan_.out_of_memory = Value::of(Failure(graph_.name, {}, "out of memory"));
+    for (std::size_t i = 0; i < graph_.constants.size(); ++i) plan_.constants.slots()[i].publish(graph_.constants[i]);
+    plan_.nodes.reserve(graph_.nodes.size());
+    for (std::uint32_t node = 0; node < graph_.nodes.size(); ++node) add_node(node);
+    for (std::uint32_t block = 0; block < graph_.blocks.size(); ++block) add_block(block);
+    add_variables();
+    add_outputs();
+    plan_.inputs = graph_.inputs;
+    std::ranges::sort(plan_.inputs, {}, &PlanInput::name);
+  }
+
+ private:
+  void add_node(std::uint32_t node) {
+    PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
+    sort_distinct(added.reads);
+    if (added.compound) added.cost = plan_.costs++;
+    plan_.shape.nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
+  }
+
+  // Returns their positions in the block.
+  std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
+    std::vector<std::uint32_t> before = graph_.nodes[node].after;
+    for (const std::uint32_t read : plan_.nodes[node].reads) {
+      const GraphBuilder::Variable& variable = graph_.variables[read];
+      if (variable.role == Role::output && graph_.nodes[variable.node].block == block) before.push_back(variable.node);
+    }
+    sort_distinct(before);
+    for (std::uint32_t& predecessor : before) {
+      plan_.nodes[node].predecessor_slots.push_back(plan_.nodes[predecessor].first_output);
+      plan_.shape.edges.emplace_back(predecessor, node);
+      predecessor = position_[predecessor];
+    }
+    return before;
+  }
+
+  void add_block(std::uint32_t index) {
+    const std::vector<std::uint32_t>& nodes = graph_.blocks[index].nodes;
+    for (std::uint32_t i = 0; i < nodes.size(); ++i) position_[nodes[i]] = i;
+    Predecessors predecessors;
+    for (const std::uint32_t node : nodes) predecessors.push_back(link_predecessors(node, index));
+
+    Ordering ordering = order_nodes(predecessors);
+    if (!ordering.cycle.empty()) {
+      std::string path;
+      for (const std::uint32_t position : ordering.cycle) path += graph_.path_of(nodes[position]) + " -> ";
+      throw GraphError("these nodes wait for each other in a cycle: " + path +
+                       graph_.path_of(nodes[ordering.cycle[0]]));
+    }
+
+    Block& block = plan_.blocks.emplace_back();
+    for (const std::uint32_t position : ordering.order) {
+      PlanNode& node = plan_.nodes[nodes[position]];
+      if (node.compound) node.activity = block.activities++;
+      block.steps.push_back({node.function.get(), node.first_output, nodes[position]});
+    }
+    block.strands = std::move(ordering.strands);
+    block.successors = std::move(ordering.successors);
+    block.results = graph_.blocks[index].results;
+    block.first_cost = plan_.costs;
+    if (!block.strands.empty()) plan_.costs += 2 + static_cast<std::uint32_t>(block.strands.size());
+  }
+
+  std::string source_name(const GraphBuilder::Variable& variable) const {
+    if (variable.role == Role::input) return variable.name;
+    if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
+    const std::string node = graph_.path_of(variable.node).substr(graph_.name.size() + 1);
+    return variable.name == "value" ? node : node + '.' + variable.name;
+  }
+
+  // Variables take their slots in the order of their declaration, here as in the builder.
+  void add_variables() {
+    SchemaData& schema = plan_.schema;
+    schema.name = graph_.name;
+    schema.scopes = graph_.scopes;
+    for (SchemaData::Scope& scope : schema.scopes) scope.slots = 0;
+    schema.variables.reserve(graph_.variables.size() + graph_.outputs.size());
+    auto input = graph_.inputs.begin();
+    for (const GraphBuilder::Variable& variable : graph_.variables) {
+      plan_.variables.push_back({variable.operand, variable.name, source_name(variable)});
+      if (variable.role == Role::constant) continue;
+      const std::string& node = graph_.path_of(variable.node);
+      if (schema.find(node, variable.name)) {
+        throw GraphError(node + ": two of its variables are named " + in_quotes(variable.name));
+      }
+      schema.add(node, variable.name, variable.role == Role::input ? (input++)->default_value : std::nullopt,
+                 variable.scope);
+    }
+  }
+
+  // In State, an output is a variable of the graph that pulls from its source, unless an input has its name.
+  void add_outputs() {
+    SchemaData& schema = plan_.schema;
+    for (const GraphBuilder::Output& output : graph_.outputs) {
+      const GraphBuilder::Variable& source = graph_.variables[output.variable];
+      plan_.outputs.push_back({output.name, source.operand});
+      if (schema.find(graph_.name, output.name)) continue;
+      SchemaData::Variable& alias = schema.variables[schema.add(graph_.name, output.name, std::nullopt, 0)];
+      if (source.role == Role::constant) {
+        alias.default_value = graph_.constants[source.operand.slot];
+      } else {
+        alias.pull = {schema.index_of(graph_.path_of(source.node), source.name), nullptr};
+      }
+    }
+    std::ranges::sort(plan_.outputs, {}, &PlanOutput::name);
+  }
+
+  const Declarations& graph_;
+  PlanData& plan_;
+  std::vector<std::uint32_t> position_;  // of each node in its block
+};
+
+}  // namespace
+
+std::shared_ptr<const PlanData> compile(const Declarations& graph) {
+  static std::atomic<std::uint64_t> next_id{1};
+  // Not make_shared: every run writes the reference count, which must not share a line with what runs read.
+  auto plan = std::make_unique<PlanData>(graph.constants.size());
+  plan->id = next_id.fetch_add(1, std::memory_order_relaxed);  // Relaxed: it only has to be unique.
+  Compiler(graph, *plan).run();
+  return plan;
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,97 @@
+// The public faces of GraphBuilder and PlanData.
+#include <cellflow/graph.hpp>
+
+#include "graph/compile.hpp"
+#include "graph/graph_builder.hpp"
+
+namespace cellflow {
+
+using detail::GraphBuilder;
+
+void Node::add_predecessor(const Node& other) const { GraphBuilder::order(*this, other); }
+
+void Node::rename_variable(std::string_view name) const { GraphBuilder::rename(*this, name); }
+
+Graph::Graph(std::string name) : builder_(std::make_shared<GraphBuilder>(std::move(name))) {}
+
+GraphBuilder& Graph::builder() const {
+  if (!builder_) throw GraphError("this Graph was moved from");
+  return *builder_;
+}
+
+void Graph::add_output(std::string_view name, const Node& value) { builder().add_output(name, value); }
+
+Plan Graph::compile() const { return Plan(detail::compile(builder().finished())); }
+
+const std::string& Plan::name() const noexcept { return data_->schema.name; }
+
+Schema Plan::schema() const { return detail::SchemaData::view({data_, &data_->schema}); }
+
+namespace detail {
+
+NodeBuilder::NodeBuilder(GraphBuilder& graph, NodeKind kind, std::string_view name)
+    : graph_(graph), node_(graph.open_node(kind, name)) {}
+
+NodeBuilder::~NodeBuilder() {
+  if (!closed_) graph_.abandon_node(node_);
+}
+
+Node NodeBuilder::add_input(GraphBuilder& graph, std::string_view name, Conform conform,
+                            std::optional<Value> default_value) {
+  return graph.add_input(name, conform, std::move(default_value));
+}
+
+Node NodeBuilder::add_constant(GraphBuilder& graph, Value value) { return graph.add_constant(std::move(value)); }
+
+Operand NodeBuilder::read(const Node& ref) { return graph_.operand(graph_.read(node_, ref)); }
+
+void NodeBuilder::set_function(std::unique_ptr<const Function> function) {
+  graph_.plan_node(node_).function = std::move(function);
+}
+
+Compound& NodeBuilder::compound() { return *graph_.plan_node(node_).compound; }
+
+void NodeBuilder::set_options(const MapOptions& options) { compound().map_options = options; }
+
+void NodeBuilder::set_options(const WhileOptions& options) { compound().while_options = options; }
+
+void NodeBuilder::read_list(const Node& list, const ListReader& reader) {
+  const std::uint32_t variable = graph_.read(node_, list);
+  compound().lists.push_back({graph_.operand(variable), &reader, variable});
+}
+
+void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
+                              const Node& start) {
+  compound().reducer = std::move(reducer);
+  read_list(list, reader);
+  compound().starts.push_back(read(start));
+}
+
+Node NodeBuilder::add_list(const Node& list, const ListReader& reader) {
+  read_list(list, reader);
+  return graph_.add_loop_variable(node_, GraphBuilder::Role::item);
+}
+
+Node NodeBuilder::add_carry(const Node& start) {
+  compound().starts.push_back(read(start));
+  return graph_.add_loop_variable(node_, GraphBuilder::Role::carried);
+}
+
+void NodeBuilder::open_block() { graph_.open_block(node_); }
+
+void NodeBuilder::add_result(const Node& ref) { graph_.add_result(node_, ref); }
+
+void NodeBuilder::close_block() { graph_.close_block(); }
+
+void NodeBuilder::add_writer(MakeListWriter make) { compound().writers.push_back(make); }
+
+Node NodeBuilder::add_output() { return graph_.add_node_output(node_); }
+
+Node NodeBuilder::close() {
+  Node node = graph_.close_node(node_);
+  closed_ = true;
+  return node;
+}
+
+}  // namespace detail
+}  // namespace cellflow

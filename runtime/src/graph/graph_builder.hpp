@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/plan_data.hpp"
+
+namespace cellflow::detail {
+
+// A graph as it was declared. It checks each declaration as it comes, and gives every variable its slot.
+class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
+ public:
+  static constexpr std::uint32_t none = UINT32_MAX;
+
+  enum class Role : std::uint8_t { input, constant, output, item, carried };
+
+  struct Variable {
+    Role role;
+    std::uint32_t node = none;
+    std::uint32_t scope = 0;
+    Operand operand{};
+    std::string name{};  // empty until it is named or its node is closed
+  };
+
+  struct DeclaredNode {
+    PlanNode plan;
+    std::string path;
+    std::uint32_t block = 0;
+    std::vector<std::uint32_t> after{};  // nodes of the same block
+    std::uint32_t first_variable = 0;
+  };
+
+  struct DeclaredBlock {
+    std::uint32_t owner = none;
+    std::uint32_t scope = 0;
+    bool open = true;
+    std::vector<std::uint32_t> nodes{};
+    std::vector<Operand> results{};
+  };
+
+  struct Output {
+    std::string name;
+    std::uint32_t variable;
+  };
+
+  // Everything that compile() reads.
+  struct Declarations {
+    std::string name;
+    std::vector<SchemaData::Scope> scopes{SchemaData::Scope()};
+    std::vector<Variable> variables{};
+    std::vector<DeclaredNode> nodes{};
+    std::vector<DeclaredBlock> blocks{DeclaredBlock()};
+    std::vector<Value> constants{};
+    std::vector<PlanInput> inputs{};
+    std::vector<Output> outputs{};
+
+    const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
+    std::uint32_t parent_of(std::uint32_t node) const { return blocks[nodes[node].block].owner; }
+  };
+
+  explicit GraphBuilder(std::string name);
+
+  // Throws GraphError if a node is unfinished.
+  const Declarations& finished() const;
+
+  Node add_input(std::string_view name, Conform conform, std::optional<Value> default_value);
+  Node add_constant(Value value);
+  void add_output(std::string_view name, const Node& ref);
+
+  static void order(const Node& later, const Node& earlier);
+  static void rename(const Node& ref, std::string_view name);
+
+  // For NodeBuilder. `node` is the innermost node that is open.
+  std::uint32_t open_node(NodeKind kind, std::string_view name);
+  PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
+  std::uint32_t read(std::uint32_t node, const Node& ref);
+  Operand operand(std::uint32_t variable) const { return graph_.variables[variable].operand; }
+  Node add_loop_variable(std::uint32_t node, Role role);
+  void open_block(std::uint32_t node);
+  void add_result(std::uint32_t node, const Node& ref);
+  void close_block();
+  Node add_node_output(std::uint32_t node);
+  Node close_node(std::uint32_t node);
+  void abandon_node(std::uint32_t node) noexcept;
+
+ private:
+  Node handle(std::uint32_t variable);
+  Node add_variable(Role role, std::uint32_t node, std::uint32_t scope);
+  void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);
+  std::string claim_path(const std::string& parent, std::string_view name, std::string_view what);
+  void check_at_top(std::string_view what, std::string_view name) const;
+  std::string describe(std::uint32_t variable) const;
+
+  // The variable behind `ref`. Throws GraphError, naming `user`, unless it is this graph's.
+  std::uint32_t own(const Node& ref, const std::string& user) const;
+  std::uint32_t visible(const Node& ref, const std::string& user) const;
+
+  Declarations graph_;
+  std::uint32_t current_block_ = 0;
+  std::unordered_set<std::uint32_t> open_nodes_;
+  std::unordered_set<std::string> paths_;
+  std::unordered_set<std::string> output_names_;
+  std::uint32_t abandoned_ = none;
+};
+
+}  // namespace cellflow::detail

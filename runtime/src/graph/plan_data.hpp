@@ -1,0 +1,126 @@
+// A compiled plan: everything that the scheduler reads, with every name already turned into an index.
+#pragma once
+
+#include <cellflow/detail/node_builder.hpp>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frame.hpp"
+#include "plan_shape.hpp"
+#include "schema_data.hpp"
+
+namespace cellflow::detail {
+
+inline constexpr std::uint32_t constants_level = 0;
+inline constexpr std::uint32_t main_level = 1;
+
+struct ListSource {
+  Operand list;
+  const ListReader* reader;
+  std::uint32_t variable;  // the list's, for messages
+};
+
+// What only a node that holds other nodes, or a reduce, has. NodeBuilder says what the blocks of each kind are.
+struct Compound {
+  std::vector<std::uint32_t> blocks;
+
+  // A loop's frame starts with an item of each list, and then the carried values.
+  std::uint32_t scope = 0;
+  std::vector<ListSource> lists;
+  std::vector<Operand> starts;
+
+  // A loop's outputs are a list from each writer, and then the carried values.
+  std::vector<MakeListWriter> writers;
+
+  std::shared_ptr<const Reducer> reducer;
+  MapOptions map_options;
+  WhileOptions while_options;
+};
+
+// Nodes are numbered in declaration order, each before those inside it.
+struct PlanNode {
+  NodeKind kind = NodeKind::function;
+
+  // In its frame it owns [first_slot, first_output), for the nodes in its arms, and then its outputs. A node with no
+  // value has one output all the same, which holds its status.
+  std::uint32_t first_slot = 0;
+  std::uint32_t first_output = 0;
+  std::uint32_t outputs = 0;
+  bool has_value = true;
+
+  std::shared_ptr<const Function> function;
+  std::shared_ptr<Compound> compound;  // not changed once the node is declared
+
+  std::vector<std::uint32_t> reads;  // variables from outside it, those that its bodies use included
+  std::uint32_t first_output_variable = 0;
+
+  // Set by compile().
+  std::vector<std::uint32_t> predecessor_slots;  // the first output of each, in declaration order
+  std::uint32_t activity = 0;                    // its number among the compound nodes of its block
+  std::uint32_t cost = 0;                        // where a thread keeps the cost of one of its items
+};
+
+struct PlanVariable {
+  Operand operand;
+  std::string name;    // within its node
+  std::string source;  // as a reader's span names it
+};
+
+// What the scheduler's inner loop reads for one node.
+struct Step {
+  const Function* function;  // null for a compound node
+  std::uint32_t first_output;
+  std::uint32_t node;
+};
+
+// Steps that can only run one after the other, and so need no counter between them.
+struct Strand {
+  std::uint32_t first_step = 0;
+  std::uint32_t end_step = 0;
+  std::uint32_t predecessors = 0;
+  std::uint32_t first_successor = 0;
+  std::uint32_t end_successor = 0;
+};
+
+// The nodes of the graph's top, a loop's body, a condition or an arm.
+struct Block {
+  std::vector<Step> steps;      // in an order in which one thread can run them
+  std::vector<Strand> strands;  // empty if no two steps can overlap
+  std::vector<std::uint32_t> successors;
+  std::vector<Operand> results;
+  std::uint32_t activities = 0;
+  std::uint32_t first_cost = 0;  // where a thread keeps its own two costs, and then one for each strand
+};
+
+struct PlanInput {
+  std::string name;
+  std::uint32_t slot;
+  Conform conform;
+  std::optional<Value> default_value;
+};
+
+struct PlanOutput {
+  std::string name;
+  Operand operand;
+};
+
+struct PlanData {
+  explicit PlanData(std::size_t constant_count) : constants(constant_count) {}
+
+  std::uint64_t id = 0;  // never reused in the process
+  std::vector<PlanNode> nodes;
+  std::vector<Block> blocks;  // the graph's top is the first
+  std::vector<PlanVariable> variables;
+  std::vector<PlanInput> inputs;    // by name
+  std::vector<PlanOutput> outputs;  // by name
+  std::uint32_t costs = 0;
+  Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one
+  Frame constants;
+  SchemaData schema;
+  PlanShape shape;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,26 @@
+// Looks up a plan's inputs and outputs, which are sorted by name.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text.hpp"
+
+namespace cellflow::detail {
+
+// Throws `Refusal`, with the nearest name, if there is none. `what` is "input" or "output".
+template <class Refusal, class Named>
+const Named& find_named(const std::vector<Named>& sorted, std::string_view name, const std::string& workflow,
+                        const char* what) {
+  const auto found =
+      std::ranges::lower_bound(sorted, name, {}, [](const Named& item) { return std::string_view(item.name); });
+  if (found != sorted.end() && found->name == name) return *found;
+  std::vector<std::string> names;
+  names.reserve(sorted.size());
+  for (const Named& item : sorted) names.push_back(item.name);
+  throw Refusal(workflow + ": unknown " + what + ' ' + in_quotes(name) + suggestion(name, names));
+}
+
+}  // namespace cellflow::detail

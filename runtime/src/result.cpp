@@ -1,0 +1,59 @@
+#include "named.hpp"
+#include "result_data.hpp"
+#include "state_core.hpp"
+
+namespace cellflow {
+
+using detail::ResultData;
+
+std::string_view to_string(RunStatus status) noexcept {
+  switch (status) {
+    case RunStatus::ok: return "ok";
+    case RunStatus::failed: return "failed";
+    case RunStatus::cancelled: break;
+  }
+  return "cancelled";
+}
+
+Result::Result(std::unique_ptr<ResultData> data) noexcept : data_(std::move(data)) {}
+Result::Result(Result&&) noexcept = default;
+Result& Result::operator=(Result&&) noexcept = default;
+Result::~Result() = default;
+
+RunStatus Result::status() const noexcept { return data_->status; }
+const Failure* Result::error() const noexcept { return data_->failure.get_if<Failure>(); }
+State& Result::state() noexcept { return data_->state; }
+const State& Result::state() const noexcept { return data_->state; }
+std::optional<std::int64_t> Result::run_id() const noexcept { return data_->run_id; }
+
+const Value& Result::raw(std::string_view output) const {
+  const detail::PlanData& plan = *data_->plan;
+  const detail::PlanOutput& found = detail::find_named<Error>(plan.outputs, output, plan.schema.name, "output");
+  const bool constant = found.operand.level == detail::constants_level;
+  const detail::Frame& frame = constant ? plan.constants : detail::StateCore::of(data_->state).main_frame();
+  const Value& value = frame.slots()[found.operand.slot].peek();
+  if (!data_->has_no_value.empty() && data_->has_no_value[static_cast<std::size_t>(&found - plan.outputs.data())]) {
+    throw Failure(detail::read<Failure>(value));
+  }
+  return value;
+}
+
+Value Result::convert(std::string_view output, const Value& value, Conform conform) {
+  try {
+    return conform(value);
+  } catch (const TypeError& error) {
+    throw TypeError("output " + detail::in_quotes(output) + ": " + error.what());
+  }
+}
+
+const Value& Result::convert_and_keep(std::string_view output, const std::type_info& type, Conform conform) const {
+  const Value& original = raw(output);
+  for (const Value* kept = nullptr;; data_->converted.push({&original, &type, convert(output, original, conform)})) {
+    data_->converted.for_each([&](const ResultData::Converted& converted) {
+      if (converted.original == &original && *converted.type == type) kept = &converted.value;
+    });
+    if (kept != nullptr) return *kept;
+  }
+}
+
+}  // namespace cellflow

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cellflow/result.hpp>
+#include <optional>
+#include <vector>
+
+#include "graph/plan_data.hpp"
+#include "push_list.hpp"
+
+namespace cellflow::detail {
+
+struct ResultData {
+  ResultData(const PlanData& planned, State written) noexcept : plan(&planned), state(std::move(written)) {}
+
+  // An output as another type than it has.
+  struct Converted {
+    const Value* original;
+    const std::type_info* type;
+    Value value;
+  };
+
+  const PlanData* plan;  // the State's schema is a part of it, and keeps it alive
+  State state;
+  RunStatus status = RunStatus::ok;
+  Value failure;
+  std::vector<bool> has_no_value;  // by output; empty if all have one
+  std::optional<std::int64_t> run_id;
+  PushList<Converted> converted;
+};
+
+}  // namespace cellflow::detail

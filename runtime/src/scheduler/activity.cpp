@@ -1,0 +1,49 @@
+#include "scheduler/activity.hpp"
+
+#include "text.hpp"
+
+namespace cellflow::detail {
+
+Task* Activity::end(Worker& worker) noexcept {
+  if (run().records_spans()) span_.close(outer_, worker, index_, nullptr);
+  return parent_;
+}
+
+Task* Activity::succeed(Worker& worker) noexcept {
+  if (!node_.has_value) publish(0, {});
+  outer_.skip_the_rest_of(node_);
+  return end(worker);
+}
+
+Task* Activity::fail(Worker& worker, const Value& failure) noexcept {
+  outer_.note_failure(node_, failure);
+  return end(worker);
+}
+
+std::size_t Activity::list_size() const {
+  const auto size_of = [&](const ListSource& source) {
+    return source.reader->size(source.list.in(outer_place().levels));
+  };
+  const auto described = [&](const ListSource& source) {
+    return in_quotes(run().plan().variables[source.variable].source) + " has " + std::to_string(size_of(source));
+  };
+  const ListSource& first = compound_.lists.front();
+  const std::size_t size = size_of(first);
+  for (const ListSource& other : std::span(compound_.lists).subspan(1)) {
+    if (size_of(other) != size)
+      throw Error("the zipped lists differ in length: " + described(first) + ", " + described(other));
+  }
+  return size;
+}
+
+std::unique_ptr<Activity> make_activity(BlockRun& outer, std::uint32_t node) {
+  switch (outer.run().plan().nodes[node].kind) {
+    case NodeKind::map: return make_map(outer, node);
+    case NodeKind::reduce: return make_reduce(outer, node);
+    case NodeKind::for_each:
+    case NodeKind::while_loop: return make_sequential_loop(outer, node);
+    default: return make_branch(outer, node);
+  }
+}
+
+}  // namespace cellflow::detail

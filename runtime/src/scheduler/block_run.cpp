@@ -1,0 +1,144 @@
+#include "scheduler/block_run.hpp"
+
+#include "scheduler/activity.hpp"
+#include "scheduler/forked_block.hpp"
+#include "scheduler/node_span.hpp"
+#include "scheduler/run.hpp"
+
+namespace cellflow::detail {
+
+BlockRun::BlockRun(Run& run, const Block& block, const Place& place)
+    : run_(run),
+      block_(block),
+      place_(place),
+      may_fork_(!block.strands.empty() && run.threads() > 1),
+      activities_(block.activities) {}
+
+BlockRun::~BlockRun() = default;
+
+Task* BlockRun::resume(Worker& worker) noexcept {
+  Task* inner = advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
+  return inner != nullptr ? inner : parent_;
+}
+
+Task* BlockRun::start_forked(Worker& worker) noexcept {
+  try {
+    if (!forked_) forked_ = std::make_unique<ForkedBlock>(*this);
+  } catch (const std::bad_alloc&) {
+    return nullptr;  // running in line needs no memory
+  }
+  return forked_->start(worker);
+}
+
+// The inner loop of every run. Until something fails, no step has to look at its predecessors.
+Task* BlockRun::advance(Worker& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept {
+  NodeContext context(*this);
+  const Run& run = run_;
+  const Levels levels = place_.levels;
+  Slot* const slots = place_.slots;
+  const Step* const steps = block_.steps.data();
+  for (const Step *step = steps + next, *last = steps + end; step != last; ++step) {
+    if (step->function == nullptr || failed() || run.needs_care()) [[unlikely]] {
+      next = static_cast<std::uint32_t>(step - steps) + 1;
+      if (Task* inner = careful_step(worker, *step, self)) return inner;
+      continue;
+    }
+    context.node_ = step->node;
+    try {
+      step->function->call(levels, slots + step->first_output, context);
+    } catch (...) {
+      note_exception(step->node);
+    }
+  }
+  return nullptr;
+}
+
+Task* BlockRun::careful_step(Worker& worker, const Step& step, Task& self) noexcept {
+  const PlanNode& node = run_.plan().nodes[step.node];
+  if (failed() && skip_after_failure(node)) return nullptr;
+  if (run_.stopped()) {
+    note_failure(node, run_.cancellation(step.node, place_.path));
+  } else if (step.function == nullptr) {
+    return start_activity(worker, step, self);
+  } else {
+    traced_call(worker, step);
+  }
+  return nullptr;
+}
+
+Task* BlockRun::start_activity(Worker& worker, const Step& step, Task& self) noexcept {
+  std::unique_ptr<Activity>& activity = activities_[run_.plan().nodes[step.node].activity];
+  try {
+    if (!activity) activity = make_activity(*this, step.node);
+  } catch (...) {
+    note_exception(step.node);
+    return nullptr;
+  }
+  return activity->start(worker, self);
+}
+
+void BlockRun::traced_call(Worker& worker, const Step& step) noexcept {
+  NodeContext context(*this);
+  SpanNotes notes;
+  NodeSpan span;
+  context.node_ = step.node;
+  if (run_.records_spans()) {
+    context.notes_ = &notes;
+    span.open(run_, worker);
+  }
+  try {
+    step.function->call(place_.levels, place_.slots + step.first_output, context);
+  } catch (...) {
+    note_exception(step.node);
+  }
+  if (run_.records_spans()) span.close(*this, worker, step.node, &notes);
+}
+
+bool BlockRun::skip_after_failure(const PlanNode& node) noexcept {
+  for (const std::uint32_t slot : node.predecessor_slots) {
+    const Slot& predecessor = place_.slots[slot];
+    if (predecessor.status() == SlotStatus::set) continue;
+    publish_without_value(node, SlotStatus::skipped, predecessor.peek());
+    return true;
+  }
+  return false;
+}
+
+void BlockRun::note_exception(std::uint32_t node) noexcept {
+  note_failure(run_.plan().nodes[node], run_.current_failure(node, place_.path));
+}
+
+void BlockRun::note_failure(const PlanNode& node, const Value& failure) noexcept {
+  publish_without_value(node, SlotStatus::failed, failure);
+  // Relaxed: only this node's successors and the block's end need to see it, and their join counters order that.
+  failed_.store(true, std::memory_order_relaxed);
+}
+
+void BlockRun::publish_without_value(const PlanNode& node, SlotStatus status, const Value& failure) const noexcept {
+  skip_the_rest_of(node);
+  for (Slot& output : std::span(place_.slots + node.first_output, node.outputs)) output.publish(failure, status);
+}
+
+void BlockRun::skip_the_rest_of(const PlanNode& node) const noexcept {
+  if (!place_.retained) return;  // then nothing can read them
+  for (Slot& slot : std::span(place_.slots + node.first_slot, place_.slots + node.first_output)) {
+    if (slot.status() == SlotStatus::absent) slot.publish({}, SlotStatus::skipped);
+  }
+}
+
+// In declaration order, but a real failure before any that a cancel caused.
+const Value& BlockRun::first_failure() const noexcept {
+  const Slot* first = place_.slots;
+  std::pair first_rank(true, UINT32_MAX);
+  for (const Step& step : block_.steps) {
+    const Slot& slot = place_.slots[step.first_output];
+    if (slot.status() != SlotStatus::failed) continue;
+    if (const std::pair rank(read<Failure>(slot.peek()).cancelled(), step.node); rank < first_rank) {
+      first = &slot;
+      first_rank = rank;
+    }
+  }
+  return first->peek();
+}
+
+}  // namespace cellflow::detail

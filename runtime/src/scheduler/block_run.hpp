@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cellflow/node_context.hpp>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "graph/plan_data.hpp"
+#include "scheduler/place.hpp"
+#include "scheduler/task.hpp"
+#include "scheduler/worker.hpp"
+
+namespace cellflow::detail {
+
+class Activity;
+class ForkedBlock;
+
+// Runs one block in one place, again and again. A block that is a chain, or is known to be cheap, runs as a plain
+// loop over its steps; any other is handed to a ForkedBlock. It keeps what it allocates for the next execution.
+//
+// Threads: one at a time, apart from advance() and note_failure(), which the strands of a ForkedBlock share.
+class BlockRun final : public Task {
+ public:
+  BlockRun(Run& run, const Block& block, const Place& place);
+  ~BlockRun() override;
+
+  // Null if the block has finished already. Otherwise it returns a task to run, and `parent` is resumed at the end.
+  Task* start(Worker& worker, Task& parent, std::uint64_t parent_span) noexcept {
+    parent_ = &parent;
+    parent_span_ = parent_span;
+    failed_.store(false, std::memory_order_relaxed);  // Relaxed: see note_failure().
+    if (may_fork_) {
+      Cost& until_sample = worker.costs()[block_.first_cost];
+      if (until_sample.get() == 0) {
+        if (Task* forked = start_forked(worker)) return forked;
+      } else {
+        until_sample.set(until_sample.get() - 1);
+      }
+    }
+    next_step_ = 0;
+    return advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
+  }
+
+  // These three are for a block that has finished.
+  bool failed() const noexcept { return failed_.load(std::memory_order_relaxed); }  // Relaxed: see note_failure().
+  const Value& first_failure() const noexcept;
+  const Value& result(std::size_t index) const noexcept { return block_.results[index].in(place_.levels); }
+
+  // Runs steps from `next` up to `end`. At a compound node it returns that node's task, which resumes `self`.
+  Task* advance(Worker& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
+
+  // Publishes `failure` in the node's outputs.
+  void note_failure(const PlanNode& node, const Value& failure) noexcept;
+
+  Run& run() const noexcept { return run_; }
+  const Block& block() const noexcept { return block_; }
+  const Place& place() const noexcept { return place_; }
+  Task* parent() const noexcept { return parent_; }
+  std::uint64_t parent_span() const noexcept { return parent_span_; }
+
+  // Marks the nodes in `node`'s arms that did not run.
+  void skip_the_rest_of(const PlanNode& node) const noexcept;
+
+ private:
+  Task* resume(Worker& worker) noexcept override;
+  Task* start_forked(Worker& worker) noexcept;
+  Task* careful_step(Worker& worker, const Step& step, Task& self) noexcept;
+  Task* start_activity(Worker& worker, const Step& step, Task& self) noexcept;
+  void traced_call(Worker& worker, const Step& step) noexcept;
+  bool skip_after_failure(const PlanNode& node) noexcept;
+  void note_exception(std::uint32_t node) noexcept;
+  void publish_without_value(const PlanNode& node, SlotStatus status, const Value& failure) const noexcept;
+
+  Run& run_;
+  const Block& block_;
+  const Place& place_;
+  const bool may_fork_;
+  Atomic<bool> failed_{false};
+  std::uint32_t next_step_ = 0;
+  Task* parent_ = nullptr;
+  std::uint64_t parent_span_ = 0;
+  std::vector<std::unique_ptr<Activity>> activities_;  // each made when its node first runs
+  std::unique_ptr<ForkedBlock> forked_;
+};
+
+}  // namespace cellflow::detail

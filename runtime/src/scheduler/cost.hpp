@@ -1,0 +1,65 @@
+// What the scheduler measures, to decide where a fork pays. No result depends on anything here.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+namespace cellflow::detail {
+
+using Ticks = std::uint64_t;
+
+#ifdef __x86_64__
+// The counter runs at 2 to 4 GHz, which is near enough for thresholds, and reading it is far cheaper than a clock.
+inline constexpr Ticks ticks_per_microsecond = 3000;
+inline Ticks ticks_now() noexcept { return __builtin_ia32_rdtsc(); }
+#else
+inline constexpr Ticks ticks_per_microsecond = 1000;
+inline Ticks ticks_now() noexcept {
+  return static_cast<Ticks>(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+#endif
+
+// Counters of two CPUs can disagree.
+inline Ticks ticks_between(Ticks start, Ticks end) noexcept { return end > start ? end - start : 0; }
+
+// Handing a strand to a thread that is already awake costs about this much.
+inline constexpr Ticks heavy_strand = ticks_per_microsecond / 5;
+
+// Less work than this is over before another thread could join in.
+inline constexpr Ticks worth_forking = 4 * ticks_per_microsecond;
+
+// A loop is claimed in ranges of about this much work, which makes the claims' shared counter cost under 1%.
+inline constexpr Ticks range_target = 20 * ticks_per_microsecond;
+
+// A block that runs in line is measured again after this many executions. With the measured one, that is a prime
+// period, so it does not fall into step with a pattern in the data.
+inline constexpr std::uint32_t executions_between_samples = 60;
+
+// One number that a thread keeps about a part of a plan. Zero means that nothing is known yet.
+//
+// Threads: its own thread reads it, and whichever thread finishes the measured work writes it. Relaxed throughout:
+//          a lost or late update costs time and nothing else.
+class Cost {
+ public:
+  std::uint32_t get() const noexcept { return word_.load(std::memory_order_relaxed); }
+
+  void set(std::uint32_t word) noexcept {
+    if (word != get()) word_.store(word, std::memory_order_relaxed);  // an unchanged line stays shared
+  }
+
+  // As a verdict. Unknown counts as heavy, and what was heavy must be cheap several times running to count as cheap.
+  bool heavy() const noexcept { return get() != cheap; }
+  void observe(bool was_heavy) noexcept {
+    set(was_heavy ? cheap + cheap_runs_to_forget : std::max(get(), cheap + 1) - 1);
+  }
+
+ private:
+  static constexpr std::uint32_t cheap = 1;
+  static constexpr std::uint32_t cheap_runs_to_forget = 4;
+
+  std::atomic<std::uint32_t> word_{0};
+};
+
+}  // namespace cellflow::detail

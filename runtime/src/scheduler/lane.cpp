@@ -1,0 +1,19 @@
+#include "scheduler/lane.hpp"
+
+namespace cellflow::detail {
+
+Cost* Lane::find_costs(const std::shared_ptr<const PlanData>& plan) {
+  auto found = plans_.find(plan->id);
+  if (found == plans_.end()) {
+    if (plans_.size() >= prune_at_) {
+      std::erase_if(plans_, [](const auto& entry) { return entry.second.plan.expired(); });
+      prune_at_ = (2 * plans_.size()) + 16;
+    }
+    found = plans_.emplace(plan->id, PlanCosts{plan, std::vector<Cost>(plan->costs)}).first;
+  }
+  last_plan_ = plan->id;
+  last_costs_ = found->second.costs.data();
+  return last_costs_;
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,114 @@
+// The parallel map: each runner has one frame, and runs the body in it for one index after another.
+#include "scheduler/loop_results.hpp"
+#include "scheduler/parallel_loop.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+class MapRunner final : public ParallelLoop::Runner {
+ public:
+  MapRunner(ParallelLoop& loop, LoopResults& results) noexcept : Runner(loop), map_(loop), results_(results) {}
+
+ private:
+  // Made by the thread that first works, so a runner that is never needed costs little.
+  struct Body {
+    Body(const ParallelLoop& map, std::size_t lists)
+        : iteration(map.run(), map.compound(), map.outer_place()),
+          block(map.run(), map.block(0), iteration.place()),
+          yielded(lists) {}
+
+    Iteration iteration;
+    BlockRun block;
+    std::vector<Value> yielded;
+  };
+
+  Task* work(Worker& worker) noexcept override {
+    try {
+      if (std::exchange(suspended_, false)) collect();
+      if (has_next(worker)) attach();
+      while (has_next(worker)) {
+        if (map_.run().stopped()) [[unlikely]] {
+          give_up(map_.run().cancellation(map_.index(), map_.outer_place().path));
+          break;
+        }
+        body_->iteration.enter(position());
+        if (Task* inner = body_->block.start(worker, *this, map_.span_id())) {
+          suspended_ = true;
+          return inner;
+        }
+        collect();
+      }
+    } catch (...) {
+      if (body_) body_->iteration.leave();
+      give_up(map_.run().current_failure(map_.index(), (body_ ? body_->iteration.place() : map_.outer_place()).path));
+    }
+    return nullptr;
+  }
+
+  void attach() {
+    if (attached_) return;
+    if (!body_) body_ = std::make_unique<Body>(map_, results_.lists());
+    body_->iteration.attach();
+    attached_ = true;
+  }
+
+  void collect() {
+    Body& body = *body_;
+    if (body.block.failed()) [[unlikely]]
+      return collect_failure();
+    // A body that yields nothing may still have a list, of outcomes. It gets nulls.
+    for (std::size_t i = 0; i < body.block.block().results.size(); ++i) body.yielded[i] = body.block.result(i);
+    body.iteration.leave();
+    results_.put(position(), body.yielded);
+    step();
+  }
+
+  void collect_failure() {
+    Value failure = body_->block.first_failure();
+    body_->iteration.leave();
+    const auto& details = read<Failure>(failure);
+    if (details.cancelled() || !results_.put_failure(position(), details)) return give_up(std::move(failure));
+    step();
+  }
+
+  void rest() noexcept override {
+    if (std::exchange(attached_, false)) body_->iteration.detach();
+  }
+
+  const ParallelLoop& map_;
+  LoopResults& results_;
+  std::unique_ptr<Body> body_;
+  bool attached_ = false;
+  bool suspended_ = false;
+};
+
+class MapLoop final : public ParallelLoop {
+ public:
+  MapLoop(BlockRun& outer, std::uint32_t node) : ParallelLoop(outer, node), results_(compound()) {}
+
+ private:
+  std::size_t set_up() override {
+    const std::size_t size = list_size();
+    results_.resize(size);
+    return size;
+  }
+
+  std::unique_ptr<Runner> make_runner() override { return std::make_unique<MapRunner>(*this, results_); }
+
+  void publish_results() override {
+    std::size_t output = 0;
+    for (Value& list : results_.finish()) publish(output++, std::move(list));
+  }
+
+  void discard_results() noexcept override { results_.discard(); }
+
+  LoopResults results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Activity> make_map(BlockRun& outer, std::uint32_t node) {
+  return std::make_unique<MapLoop>(outer, node);
+}
+
+}  // namespace cellflow::detail

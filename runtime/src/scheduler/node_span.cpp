@@ -1,0 +1,54 @@
+#include "scheduler/node_span.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, SpanDetail& detail) {
+  const Run& run = block.run();
+  const std::vector<PlanVariable>& variables = run.plan().variables;
+  const Levels levels = block.place().levels;
+  Map inputs;
+  for (const std::uint32_t read : node.reads) inputs.set(variables[read].source, variables[read].operand.in(levels));
+  detail.inputs = values_json(inputs, run.engine().max_value_bytes());
+  if (!succeeded || !node.has_value) return;
+  Map outputs;
+  for (const PlanVariable& output : std::span(variables).subspan(node.first_output_variable, node.outputs)) {
+    outputs.set(output.name, output.operand.in(levels));
+  }
+  detail.outputs = values_json(outputs, run.engine().max_value_bytes());
+}
+
+}  // namespace
+
+void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, SpanNotes* notes) const noexcept {
+  Run& run = block.run();
+  RunTrace& trace = run.trace();
+  Record record{.id = id_,
+                .parent_id = block.parent_span(),
+                .start_ns = start_ns_,
+                .duration_ns = trace.now() - start_ns_,
+                .node = node};
+  const PlanNode& planned = run.plan().nodes[node];
+  const Slot& output = block.place().slots[planned.first_output];
+  try {
+    record.set_path(block.place().path);
+    if (output.status() == SlotStatus::failed) [[unlikely]] {
+      const auto& failure = read<Failure>(output.peek());
+      const bool its_own = failure.node() == run.plan().shape.nodes[node].path;
+      record.status = failure.cancelled() ? SpanStatus::cancelled : SpanStatus::failed;
+      record.need_detail().error = traced_error(its_own ? std::string_view(failure.message()) : failure.what());
+    }
+    if (notes != nullptr && notes->any) [[unlikely]] {
+      record.need_detail().usage = std::move(notes->usage);
+      record.detail->metadata = values_json(notes->metadata, run.engine().max_value_bytes());
+    }
+    if (run.engine().level() == TraceLevel::values) {
+      add_values(block, planned, record.status == SpanStatus::ok, record.need_detail());
+    }
+  } catch (const std::bad_alloc&) {
+    return trace.count_lost_span();
+  }
+  trace.add(worker.buffer(), worker.thread(), std::move(record));
+}
+
+}  // namespace cellflow::detail

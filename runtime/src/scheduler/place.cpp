@@ -1,0 +1,33 @@
+#include "scheduler/place.hpp"
+
+#include <algorithm>
+
+#include "scheduler/run.hpp"
+
+namespace cellflow::detail {
+
+Iteration::Iteration(Run& run, const Compound& loop, const Place& outer)
+    : run_(run),
+      loop_(loop),
+      outer_(outer),
+      levels_(main_level + outer.path.size() + 2),
+      path_(outer.path.size() + 1),
+      items_(loop.lists.size()),
+      place_{.levels = levels_.data(), .path = path_, .retained = run.keeps_frames()} {
+  if (place_.retained) return;
+  own_slots_ = own_frame_.emplace(run.plan().schema.scopes[loop.scope].slots).slots();
+  place_.slots = levels_.back() = own_slots_.data();
+}
+
+void Iteration::attach() noexcept {
+  std::copy_n(outer_.levels, levels_.size() - 1, levels_.begin());
+  std::ranges::copy(outer_.path, path_.begin());
+}
+
+void Iteration::detach() noexcept { std::ranges::fill(items_, Value()); }
+
+void Iteration::use_kept_frame() {
+  place_.slots = levels_.back() = run_.core().frame(loop_.scope, path_).slots().data();
+}
+
+}  // namespace cellflow::detail
