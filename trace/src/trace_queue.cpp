@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <thread>
 
 namespace cellflow::detail {
 
@@ -36,6 +35,9 @@ TraceQueue::~TraceQueue() {
 // Relaxed: a hint.
 bool TraceQueue::backlogged() const noexcept { return queued_.load(std::memory_order_relaxed) >= wake_at_; }
 
+// Relaxed: a stale count lets in a run more or less.
+bool TraceQueue::admits_runs() const noexcept { return queued_.load(std::memory_order_relaxed) < 2 * capacity_; }
+
 bool TraceQueue::try_reserve_place(std::size_t limit) noexcept {
   // Relaxed: the count guards no data, and a waiter reads it under room_mutex_.
   std::size_t queued = queued_.load(std::memory_order_relaxed);
@@ -47,8 +49,7 @@ bool TraceQueue::try_reserve_place(std::size_t limit) noexcept {
 
 bool TraceQueue::reserve_place(Record::Kind kind) {
   if (when_full_ == WhenFull::drop) {
-    if (kind == Record::Kind::run_end) return try_reserve_place(std::numeric_limits<std::size_t>::max());
-    return try_reserve_place(kind == Record::Kind::run_start ? 2 * capacity_ : capacity_);
+    return try_reserve_place(kind == Record::Kind::span ? capacity_ : std::numeric_limits<std::size_t>::max());
   }
   if (try_reserve_place(capacity_)) return true;
   wake_();
@@ -65,7 +66,7 @@ void TraceQueue::seal(Buffer& buffer) noexcept {
   // Release: pairs with sweep(), so a consumer that no longer sees the block does see it counted.
   buffer.visible_.store(nullptr, std::memory_order_release);
   // It fails only for want of memory, which the consumer gives back as it drains.
-  while (!queues_->full.enqueue(*buffer.token_, buffer.block_)) std::this_thread::yield();
+  while (!queues_->full.enqueue(*buffer.token_, buffer.block_)) let_others_run();
   buffer.block_ = nullptr;
   if (backlogged()) wake_();
 }
@@ -92,7 +93,7 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, Record::Ki
 }
 
 bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, Record::Kind kind) noexcept {
-  for (;; std::this_thread::yield()) {
+  for (;; let_others_run()) {
     try {
       return try_next_block(buffer, thread, kind);
     } catch (const std::bad_alloc&) {
@@ -113,7 +114,7 @@ void TraceQueue::consume_new(Block& block, const Consume& consume) noexcept {
 
 void TraceQueue::receive_one(const Consume& consume) noexcept {
   Block* block = nullptr;
-  while (!queues_->full.try_dequeue(block)) std::this_thread::yield();  // its producer is inside seal()
+  while (!queues_->full.try_dequeue(block)) let_others_run();  // its producer is inside seal()
   consume_new(*block, consume);
   ++block->owner->received_;
   block->consumed = 0;

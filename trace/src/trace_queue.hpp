@@ -85,6 +85,9 @@ class TraceQueue {
   // `consume` must not throw.
   void sweep(const Consume& consume) noexcept;
 
+  // Whether a new run may push its start. Since its end is never dropped, refusing runs is what bounds the queue.
+  bool admits_runs() const noexcept;
+
   // Whether enough has gathered that the consumer should not sleep.
   bool backlogged() const noexcept;
 

@@ -53,7 +53,8 @@ RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr
   // Sequentially consistent, here and in rest(): either this thread sees the writer asleep, or the writer sees the id.
   run->id = next_run_id_.fetch_add(1, std::memory_order_seq_cst);
   if (asleep_.load(std::memory_order_seq_cst)) doorbell_.ring();
-  if (queue_.push(buffer, {.run = run.get(), .kind = Record::Kind::run_start})) return run.release();
+  if (queue_.admits_runs() && queue_.push(buffer, {.run = run.get(), .kind = Record::Kind::run_start}))
+    return run.release();
   dropped_runs_.fetch_add(1, std::memory_order_relaxed);  // Relaxed: a count.
   return nullptr;
 }

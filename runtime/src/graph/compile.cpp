@@ -102,7 +102,7 @@ class Compiler {
     if (variable.role == Role::input) return variable.name;
     if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
     const std::string node = graph_.path_of(variable.node).substr(graph_.name.size() + 1);
-    return variable.name == "value" ? node : node + '.' + variable.name;
+    return variable.name == "value" && !graph_.input_names.contains(node) ? node : node + '.' + variable.name;
   }
 
   // Variables take their slots in the order of their declaration, here as in the builder.

@@ -59,23 +59,24 @@ Node GraphBuilder::add_variable(Role role, std::uint32_t node, std::uint32_t sco
   return handle(size_of(graph_.variables) - 1);
 }
 
-std::string GraphBuilder::claim_path(const std::string& parent, std::string_view name, std::string_view what) {
-  check_name(name, what, parent);
+std::string GraphBuilder::claim_path(const std::string& parent, std::string_view name) {
+  check_name(name, "a node", parent);
   std::string path = parent + '.' + std::string(name);
-  if (!paths_.insert(path).second)
-    throw GraphError(path + ": the name is used twice; give each node and input its own");
+  if (!paths_.insert(path).second) throw GraphError(path + ": the name is used twice; give each node its own");
   return path;
 }
 
-void GraphBuilder::check_at_top(std::string_view what, std::string_view name) const {
-  if (current_block_ == 0) return;
-  throw GraphError(graph_.path_of(graph_.blocks[current_block_].owner) + ": the " + std::string(what) + ' ' +
-                   in_quotes(name) + " is declared inside a body; declare it at the top of the graph");
+void GraphBuilder::claim_name(std::unordered_set<std::string>& names, const std::string& what,
+                              std::string_view name) const {
+  check_name(name, "an " + what, graph_.name);
+  const std::string subject =
+      graph_.path_of(graph_.blocks[current_block_].owner) + ": the " + what + ' ' + in_quotes(name);
+  if (current_block_ != 0) throw GraphError(subject + " is declared inside a body; declare it at the top of the graph");
+  if (!names.emplace(name).second) throw GraphError(subject + " is declared twice");
 }
 
 Node GraphBuilder::add_input(std::string_view name, Conform conform, std::optional<Value> default_value) {
-  check_at_top("input", name);
-  claim_path(graph_.name, name, "an input");
+  claim_name(graph_.input_names, "input", name);
   Node input = add_variable(Role::input, none, 0);
   graph_.variables.back().name = name;
   graph_.inputs.push_back({std::string(name), operand(input.variable_).slot, conform, std::move(default_value)});
@@ -89,11 +90,8 @@ Node GraphBuilder::add_constant(Value value) {
 }
 
 void GraphBuilder::add_output(std::string_view name, const Node& ref) {
-  check_at_top("output", name);
-  check_name(name, "an output", graph_.name);
   const std::uint32_t variable = visible(ref, graph_.name + ": the output " + in_quotes(name));
-  if (!output_names_.emplace(name).second)
-    throw GraphError(graph_.name + ": the output " + in_quotes(name) + " is declared twice");
+  claim_name(output_names_, "output", name);
   graph_.outputs.push_back({std::string(name), variable});
 }
 
@@ -167,7 +165,7 @@ void GraphBuilder::rename(const Node& ref, std::string_view name) {
 
 std::uint32_t GraphBuilder::open_node(NodeKind kind, std::string_view name) {
   DeclaredBlock& block = graph_.blocks[current_block_];
-  DeclaredNode declared{{}, claim_path(graph_.path_of(block.owner), name, "a node"), current_block_};
+  DeclaredNode declared{{}, claim_path(graph_.path_of(block.owner), name), current_block_};
   declared.first_variable = size_of(graph_.variables);
   declared.plan.kind = kind;
   declared.plan.first_slot = graph_.scopes[block.scope].slots;

@@ -56,6 +56,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::vector<DeclaredBlock> blocks{DeclaredBlock()};
     std::vector<Value> constants{};
     std::vector<PlanInput> inputs{};
+    std::unordered_set<std::string> input_names{};
     std::vector<Output> outputs{};
 
     const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
@@ -91,8 +92,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   Node handle(std::uint32_t variable);
   Node add_variable(Role role, std::uint32_t node, std::uint32_t scope);
   void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);
-  std::string claim_path(const std::string& parent, std::string_view name, std::string_view what);
-  void check_at_top(std::string_view what, std::string_view name) const;
+  std::string claim_path(const std::string& parent, std::string_view name);
+  void claim_name(std::unordered_set<std::string>& names, const std::string& what, std::string_view name) const;
   std::string describe(std::uint32_t variable) const;
 
   // The variable behind `ref`. Throws GraphError, naming `user`, unless it is this graph's.

@@ -1,0 +1,65 @@
+// Runs every workload on every system, and prints the ratios. It takes Google Benchmark's flags.
+#include <oneapi/tbb/info.h>
+
+#include "ratios.hpp"
+#include "workloads.hpp"
+
+namespace bench {
+namespace {
+
+using Role = System::Role;
+
+#ifdef CELLFLOW_BENCH_TASKFLOW
+constexpr auto* taskflow_chain_if_built = taskflow_chain;
+constexpr auto* taskflow_map_if_built = taskflow_map;
+#else
+constexpr std::nullptr_t taskflow_chain_if_built = nullptr;
+constexpr std::nullptr_t taskflow_map_if_built = nullptr;
+#endif
+
+std::vector<Workload> workloads() {
+  return {{"chain",
+           "node",
+           "1,000 nodes pass an integer",
+           {{"cellflow", Role::ours, cellflow_chain},
+            {"TBB flow graph", Role::peer, flow_graph_chain},
+            {"Taskflow", Role::peer, taskflow_chain_if_built},
+            {"hand-fused loop", Role::limit, fused_chain, false}}},
+          {"map",
+           "item",
+           "200,000 items go through a diamond of 4 nodes",
+           {{"cellflow", Role::ours, cellflow_map},
+            {"TBB flow graph", Role::peer, flow_graph_map},
+            {"Taskflow", Role::peer, taskflow_map_if_built},
+            {"hand-fused loop", Role::limit, fused_map}}},
+          {"trace",
+           "span",
+           "1,000,000 spans go into SQLite, final commit included",
+           {{"cellflow", Role::ours, cellflow_trace}, {"a row per span", Role::peer, sqlite_rows_trace, false}}}};
+}
+
+void register_system(const Workload& workload, const System& system) {
+  auto* added = benchmark::RegisterBenchmark((workload.name + '/' + system.name).c_str(), system.run);
+  added->ArgName("threads")->UseRealTime();
+  const int most = system.threaded ? tbb::info::default_concurrency() : 1;
+  for (int threads = 1; threads < most; threads *= 2) added->Arg(threads);
+  added->Arg(most);
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  const std::vector<bench::Workload> workloads = bench::workloads();
+  for (const bench::Workload& workload : workloads) {
+    for (const bench::System& system : workload.systems) {
+      if (system.run != nullptr) bench::register_system(workload, system);
+    }
+  }
+  bench::RatioReporter reporter(workloads);
+  benchmark::RunSpecifiedBenchmarks(&reporter);
+  benchmark::Shutdown();
+  return reporter.all_answers_right() ? 0 : 1;
+}

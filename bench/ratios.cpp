@@ -1,0 +1,59 @@
+#include "ratios.hpp"
+
+#include <iomanip>
+#include <ostream>
+
+namespace bench {
+
+bool RatioReporter::ReportContext(const Context& context) {
+  PrintBasicContext(&GetErrorStream(), context);
+  return true;
+}
+
+void RatioReporter::ReportRuns(const std::vector<Run>& runs) {
+  for (const Run& run : runs) {
+    if (run.error_occurred) {
+      wrong_ = true;
+      GetErrorStream() << run.benchmark_name() << ": " << run.error_message << '\n';
+    } else if (run.aggregate_name == "median" || run.repetitions == 1) {
+      const double ns = run.GetAdjustedRealTime() / run.counters.at("units");
+      GetErrorStream() << run.run_name.function_name << '/' << run.run_name.args << ": " << ns << " ns\n";
+      Best& best = best_[run.run_name.function_name];
+      if (best.threads.empty() || ns < best.ns_per_unit) best = {ns, run.run_name.args};
+    }
+  }
+}
+
+void RatioReporter::print(const Workload& workload) {
+  const auto find = [&](const System& system) {
+    const auto found = best_.find(workload.name + '/' + system.name);
+    return found == best_.end() ? nullptr : &found->second;
+  };
+  const Best* ours = find(workload.systems.front());
+  if (ours == nullptr) return;
+  std::ostream& out = GetOutputStream();
+  out << '\n' << workload.name << ": " << workload.description << '\n' << std::fixed << std::setprecision(1);
+  for (const System& system : workload.systems) {
+    out << "  " << std::left << std::setw(18) << system.name << std::right;
+    const Best* best = find(system);
+    if (best == nullptr) {
+      out << "not measured\n";
+      continue;
+    }
+    out << std::setw(8) << best->ns_per_unit << " ns/" << std::left << std::setw(6) << workload.unit << best->threads;
+    const double ratio = best->ns_per_unit / ours->ns_per_unit;
+    if (system.role != System::Role::ours) {
+      out << "   cellflow is " << (ratio >= 1 ? ratio : 1 / ratio) << (ratio >= 1 ? "x as fast" : "x as slow");
+    }
+    out << (system.role == System::Role::limit ? " (the limit, not a peer)\n" : "\n");
+  }
+}
+
+void RatioReporter::Finalize() {
+  if (wrong_) return;
+  GetOutputStream() << "\nMedians, each system at its best thread count. These nodes are nearly empty, so the figures\n"
+                       "measure overhead, not scaling.\n";
+  for (const Workload& workload : workloads_) print(workload);
+}
+
+}  // namespace bench

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct System {
+  enum class Role : std::uint8_t { ours, peer, limit };
+
+  std::string name;
+  Role role;
+  void (*run)(benchmark::State&);  // null if it is not installed
+  bool threaded = true;
+};
+
+struct Workload {
+  std::string name;
+  std::string unit;
+  std::string description;
+  std::vector<System> systems;  // ours first
+};
+
+// Collects the medians, and prints each system at its best thread count, as a ratio beside cellflow.
+class RatioReporter final : public benchmark::BenchmarkReporter {
+ public:
+  explicit RatioReporter(std::vector<Workload> workloads) : workloads_(std::move(workloads)) {}
+
+  bool ReportContext(const Context& context) override;
+  void ReportRuns(const std::vector<Run>& runs) override;
+  void Finalize() override;
+
+  bool all_answers_right() const noexcept { return !wrong_; }
+
+ private:
+  struct Best {
+    double ns_per_unit = 0;
+    std::string threads;
+  };
+
+  void print(const Workload& workload);
+
+  std::vector<Workload> workloads_;
+  std::map<std::string, Best> best_;  // by "workload/system"
+  bool wrong_ = false;
+};
+
+}  // namespace bench

@@ -1,0 +1,49 @@
+// Taskflow. Its edges carry no data, so the tasks share plain variables.
+#include <algorithm>
+#include <taskflow/taskflow.hpp>
+
+#include "workloads.hpp"
+
+namespace bench {
+
+void taskflow_chain(benchmark::State& state) {
+  tf::Executor executor(threads_of(state));
+  tf::Taskflow graph;
+  Int value = 0;
+  std::vector<tf::Task> tasks;
+  tasks.reserve(chain_nodes);
+  for (Int i = 0; i < chain_nodes; ++i) tasks.push_back(graph.emplace([&] { value = increment(value); }));
+  graph.linearize(tasks);
+  time_chain(state, [&](Int start) {
+    value = start;
+    executor.run(graph).wait();
+    return value;
+  });
+}
+
+// A subflow for each item: Taskflow's way to run a graph per item of a list.
+void taskflow_map(benchmark::State& state) {
+  const std::vector<Int> xs = counting(map_items);
+  std::vector<Int> ys(map_items);
+  tf::Executor executor(threads_of(state));
+  tf::Taskflow graph;
+  for (std::size_t i = 0; i < map_items; ++i) {
+    graph.emplace([&xs, &ys, i](tf::Subflow& item) {
+      Int top = 0;
+      Int a = 0;
+      Int b = 0;
+      auto [first, to_left, to_right, last] = item.emplace([&] { top = split(xs[i]); }, [&] { a = left(top); },
+                                                           [&] { b = right(top); }, [&] { ys[i] = merge(a, b); });
+      first.precede(to_left, to_right);
+      last.succeed(to_left, to_right);
+      item.join();
+    });
+  }
+  const auto run = [&] {
+    executor.run(graph).wait();
+    return std::span<const Int>(ys);
+  };
+  time_map(state, run, [&] { std::ranges::fill(ys, 0); });
+}
+
+}  // namespace bench

@@ -1,0 +1,80 @@
+#include "workloads.hpp"
+
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <stdexcept>
+
+namespace bench {
+namespace {
+
+void count_units(benchmark::State& state, Int units) { state.counters["units"] = static_cast<double>(units); }
+
+}  // namespace
+
+std::vector<Int> counting(std::size_t size) {
+  std::vector<Int> numbers(size);
+  std::iota(numbers.begin(), numbers.end(), Int{0});
+  return numbers;
+}
+
+void time_chain(benchmark::State& state, const std::function<Int(Int start)>& run) {
+  bool right = run(0) == chain_nodes;
+  Int start = 0;
+  for ([[maybe_unused]] auto pass : state) {
+    ++start;
+    right = run(start) == start + chain_nodes && right;
+  }
+  if (!right) state.SkipWithError("wrong answer");
+  count_units(state, chain_nodes);
+}
+
+void time_map(benchmark::State& state, const std::function<std::span<const Int>()>& run,
+              const std::function<void()>& forget) {
+  std::vector<Int> expected = counting(map_items);
+  for (Int& item : expected) item = ((item + 3) * 5) - ((item + 3) ^ 7);
+  bool right = std::ranges::equal(run(), expected);
+  forget();
+  for ([[maybe_unused]] auto pass : state) {
+    const std::span<const Int> answer = run();
+    state.PauseTiming();
+    right = std::ranges::equal(answer, expected) && right;
+    forget();
+    state.ResumeTiming();
+  }
+  if (!right) state.SkipWithError("wrong answer");
+  count_units(state, map_items);
+}
+
+void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count) {
+  run();
+  for ([[maybe_unused]] auto pass : state) run();
+  if (count() != (state.iterations() + 1) * trace_spans) state.SkipWithError("spans are missing from the file");
+  count_units(state, trace_spans);
+}
+
+ScratchFile::ScratchFile() {
+  std::string name = std::filesystem::temp_directory_path() / "cellflow-bench-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
+  folder_ = name;
+}
+
+ScratchFile::~ScratchFile() {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+Int ScratchFile::query(const char* sql) const {
+  sqlite3* database = nullptr;
+  sqlite3_stmt* statement = nullptr;
+  sqlite3_open_v2(path().c_str(), &database, SQLITE_OPEN_READONLY, nullptr);
+  sqlite3_prepare_v2(database, sql, -1, &statement, nullptr);
+  const Int answer = sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : -1;
+  sqlite3_finalize(statement);
+  sqlite3_close(database);
+  return answer;
+}
+
+}  // namespace bench

@@ -1,0 +1,65 @@
+// The workloads, their answers, and the timing loops that all systems share.
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "work.hpp"
+
+namespace bench {
+
+inline constexpr Int chain_nodes = 1000;
+inline constexpr std::size_t map_items = 200'000;
+inline constexpr Int trace_spans = 1'000'000;
+
+inline std::size_t threads_of(const benchmark::State& state) { return static_cast<std::size_t>(state.range(0)); }
+
+// 0, 1, 2, ...
+std::vector<Int> counting(std::size_t size);
+
+// Each runs once to warm up, times the rest, and checks every answer.
+void time_chain(benchmark::State& state, const std::function<Int(Int start)>& run);
+
+// The span that `run` returns must stay valid until the next call. `forget` then spoils it, outside the timed region,
+// so that a run which did nothing cannot pass.
+void time_map(benchmark::State& state, const std::function<std::span<const Int>()>& run,
+              const std::function<void()>& forget);
+
+// `run` stores trace_spans spans, commit included. `count` says how many the file holds.
+void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count);
+
+// A database path in a new folder, which is removed with this object.
+class ScratchFile {
+ public:
+  ScratchFile();
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile();
+
+  std::string path() const { return folder_ / "bench.db"; }
+
+  // The first column of the first row, through a read-only connection.
+  Int query(const char* sql) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+void cellflow_chain(benchmark::State& state);
+void cellflow_map(benchmark::State& state);
+void cellflow_trace(benchmark::State& state);
+void flow_graph_chain(benchmark::State& state);
+void flow_graph_map(benchmark::State& state);
+void taskflow_chain(benchmark::State& state);
+void taskflow_map(benchmark::State& state);
+void fused_chain(benchmark::State& state);
+void fused_map(benchmark::State& state);
+void sqlite_rows_trace(benchmark::State& state);
+
+}  // namespace bench

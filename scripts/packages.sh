@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Installs what ./dev needs, and says so.
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed. These packages, or their equivalents, are needed: $*" >&2
+    return
+  fi
+  local missing=() package sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || {
+      echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    }
+    sudo=(sudo)
+  fi
+  echo "Installing${sudo:+ through sudo}: ${missing[*]}" >&2
+  "${sudo[@]}" apt-get update -qq >&2 || echo "The package lists could not all be updated; trying with those at hand." >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# want_taskflow PREFIX: Taskflow is an optional peer of the benchmarks. Debian 12 lacks it, and conda-forge has it.
+want_taskflow() {
+  [[ ! -e $1/include/taskflow/taskflow.hpp ]] || return 0
+  if command -v micromamba >/dev/null; then
+    echo "Installing Taskflow from conda-forge into $1" >&2
+    micromamba create -y -q -p "$1" -c conda-forge --override-channels taskflow=4.0 >&2 && return
+  fi
+  echo "Taskflow is left out unless it is installed already. With micromamba on the PATH, this script fetches it." >&2
+}

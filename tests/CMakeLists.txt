@@ -1,0 +1,70 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+add_library(test_support OBJECT support/child.cpp support/database.cpp support/main.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC cellflow::cellflow GTest::gmock GTest::gtest PRIVATE SQLite::SQLite3 TBB::tbb)
+cellflow_set_flags(test_support)
+
+function(cellflow_add_test target)
+  add_executable(${target} ${ARGN})
+  cellflow_set_flags(${target})
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+cellflow_add_test(cellflow_tests
+  runtime/branch_test.cpp
+  runtime/graph_test.cpp
+  runtime/loop_test.cpp
+  runtime/map_test.cpp
+  runtime/random/build.cpp
+  runtime/random/generate.cpp
+  runtime/random/interpret.cpp
+  runtime/random_test.cpp
+  runtime/run_state_test.cpp
+  runtime/scheduling_test.cpp
+  state/state_test.cpp
+  state/value_test.cpp
+  trace/spans_test.cpp
+  trace/writer_test.cpp)
+target_link_libraries(cellflow_tests PRIVATE test_support TBB::tbb)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the constructor of std::stop_source
+  set_source_files_properties(runtime/scheduling_test.cpp trace/spans_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+endif()
+
+# Apart from the rest, since it replaces operator new.
+cellflow_add_test(allocation_tests runtime/allocation_test.cpp)
+target_link_libraries(allocation_tests PRIVATE test_support)
+
+# The shipped lock-free code, compiled again over an atomic type that hands control to a seeded scheduler.
+set(root ${PROJECT_SOURCE_DIR})
+cellflow_add_test(interleaving_tests
+  interleaving/interleaving_test.cpp
+  interleaving/scheduler.cpp
+  ${root}/state/src/conversion.cpp
+  ${root}/state/src/hazard.cpp
+  ${root}/state/src/json_writer.cpp
+  ${root}/state/src/map.cpp
+  ${root}/state/src/slot.cpp
+  ${root}/state/src/text.cpp
+  ${root}/state/src/value.cpp
+  ${root}/trace/src/trace_queue.cpp)
+target_compile_features(interleaving_tests PRIVATE cxx_std_20)
+target_compile_definitions(interleaving_tests PRIVATE CELLFLOW_ATOMIC_HEADER="interleaving/scheduler.hpp")
+target_include_directories(interleaving_tests PRIVATE
+  . ${root}/state/include ${root}/state/src ${root}/trace/include ${root}/trace/src ${root}/runtime/src)
+target_include_directories(interleaving_tests SYSTEM PRIVATE ${CELLFLOW_CONCURRENTQUEUE_DIR})
+target_link_libraries(interleaving_tests PRIVATE GTest::gtest_main)
+
+add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/outputs.sh $<TARGET_FILE_DIR:census>)
+add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
+
+# These run the compiler, which a sanitizer adds nothing to.
+if(NOT CELLFLOW_SANITIZE)
+  add_test(NAME Graph.WrongTypesAreReadableCompileErrors
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.sh ${CMAKE_CXX_COMPILER} ${root})
+  foreach(way find_package FetchContent)
+    add_test(NAME Package.ReadmeProgramBuildsThrough.${way} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/consume.sh ${way} ${root})
+  endforeach()
+endif()

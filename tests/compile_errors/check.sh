@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# check.sh COMPILER ROOT: each of these mistakes is refused, and the first error says why in words.
+set -euo pipefail
+compile=("$1" -std=c++20 -fsyntax-only -I"$2"/{state,trace,runtime}/include -x c++ -)
+
+program() {
+  echo '#include <cellflow/cellflow.hpp>
+    using namespace cellflow;
+    void build(Graph& g, Ref<long> n, Ref<double> x, Ref<bool> flag, Ref<std::vector<long>> ns) {'"$1"'; }'
+}
+
+# refuse CODE MESSAGE
+refuse() {
+  local first
+  first=$(program "$1" | "${compile[@]}" 2>&1 | grep 'error' | sed -n 1p) || true
+  [[ $first == *"cellflow: "*"$2"* ]] || { echo "For $1 the first error is: $first"; exit 1; }
+}
+
+program 'g.node("a", [](long, double, bool) {}, n, x, flag)' | "${compile[@]}"
+
+refuse 'g.node("a", [](const std::string& s) { return s; }, n)' 'does not take the values of these Refs'
+refuse 'g.node("a", [](long& v) { return ++v; }, n)' 'does not take the values of these Refs'
+refuse 'g.node("a", [](long v) { return v; }, x)' 'cannot hold every value'
+refuse 'g.node("a", [](NodeContext&, int v) noexcept { return v; }, n)' 'cannot hold every value'
+refuse 'g.node("a", [calls = 0]() mutable { return ++calls; })' 'const-callable'
+refuse 'g.node("a", [](long v) { return v; }, 5)' 'inputs are Refs'
+refuse 'g.map("a", n, [](Ref<long> v) { return v; })' 'needs a Ref to a list'
+refuse 'g.map("a", ns, [](Ref<double> v) { return v; })' "does not take the loop's Refs"
+refuse 'g.for_each("a", ns, carry(n), [&](Ref<long>, Ref<long>) { return x; })' 'must keep the type'
+refuse 'g.branch("a", when(flag, [&] { return n; }))' 'needs otherwise()'
+refuse 'g.branch("a", when(flag, [&] { return n; }), otherwise([&] { return x; }))' 'same types'
+refuse 'g.branch("a", when(n, [] {}))' 'must be a bool'
+refuse 'g.reduce("a", ns, 0, [](int a, int b) { return a + b; })' 'from two items to one'

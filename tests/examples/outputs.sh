@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# outputs.sh FOLDER: runs the numbered examples that were built there, and checks what each prints.
+set -euo pipefail
+examples=$1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# expect EXAMPLE LINE...
+expect() {
+  "$examples/$1" >output
+  for line in "${@:2}"; do
+    grep -qxF -- "$line" output || { echo "$1 did not print: $line"; cat output; exit 1; }
+  done
+}
+
+expect 01_map 11 21 31
+[[ $(sqlite3 runs.db "SELECT count(*) FROM spans WHERE status = 'ok'") == 7 ]] # in the stock shell
+expect 02_own_types 'review acme' 'orders.price.tax [main] = 18.0'
+expect 03_loops 'totals [8,24,135], longest 111'
+expect 04_failures 'the run failed: shares.strict.divide at [1]: division by zero' 30 12
+expect 05_state '"Q: hello"' '  [[1]] = "good morning"' 'chat.answer used small'

@@ -1,0 +1,98 @@
+#include "runtime/random/program.hpp"
+#include "support/fixture.hpp"
+
+namespace model {
+namespace {
+
+using cellflow::carry;
+using cellflow::Ref;
+
+// The plan refers to the program's ops, so the program must outlive it.
+class Builder {
+ public:
+  cellflow::Plan build(const Body& program) {
+    numbers_[0] = g_.input<Int>("input");
+    body(program);
+    for (const Op& op : program.ops) {
+      op.gives_list() ? g_.output(op.name(), lists_.at(op.value)) : g_.output(op.name(), numbers_.at(op.value));
+    }
+    return g_.compile();
+  }
+
+ private:
+  Ref<Int> body(const Body& made) {
+    for (const Op& op : made.ops) {
+      if (op.gives_list()) {
+        nodes_[op.value] = lists_[op.value] = list_node(op);
+      } else {
+        nodes_[op.value] = numbers_[op.value] = number_node(op);
+      }
+      for (const Variable before : op.after) nodes_[op.value].after(nodes_.at(before));
+    }
+    return numbers_.at(made.result);
+  }
+
+  Ref<bool> test(const Body& made) { return g_.node("test", holds, body(made)); }
+  Ref<Int> number(const Op& op, std::size_t argument) { return numbers_.at(op.arguments[argument]); }
+  Ref<Ints> list(const Op& op) { return lists_.at(op.arguments[0]); }
+
+  Ref<Ints> list_node(const Op& op) {
+    const auto each = [&](const Ref<Int>& item) {
+      numbers_[op.item] = item;
+      return body(op.bodies[0]);
+    };
+    if (op.kind == Kind::spread) return g_.node(op.name(), [&op](Int from) { return spread(op, from); }, number(op, 0));
+    if (op.kind == Kind::map) return g_.map(op.name(), list(op), each, {.concurrency = op.value % 4 == 0 ? 2U : 0U});
+    const auto flatten = [](const cellflow::Collected<Int>& outcomes) {
+      Ints items;
+      for (const auto& outcome : outcomes) items.push_back(outcome.ok() ? outcome.value() : -1);
+      return items;
+    };
+    return g_.subgraph(op.name(), [&] { return g_.node("flatten", flatten, g_.map_collect("try", list(op), each)); });
+  }
+
+  Ref<Int> number_node(const Op& op) {
+    const auto with_carried = [&](const Ref<Int>& carried, std::size_t position) -> const Body& {
+      numbers_[op.carried] = carried;
+      return op.bodies[position];
+    };
+    switch (op.kind) {
+      case Kind::mix:
+        return g_.node(
+            op.name(),
+            [&op](Int a, Int b) {
+              if (op.busy_us != 0) cellflow::keep_busy(std::chrono::microseconds(op.busy_us));
+              return mix(op, a, b);
+            },
+            number(op, 0), number(op, 1));
+      case Kind::sum: return g_.reduce(op.name(), list(op), number(op, 1), combine);
+      case Kind::for_each:
+        return g_.for_each(op.name(), list(op), carry(number(op, 1)),
+                           [&](const Ref<Int>& item, const Ref<Int>& carried) {
+                             numbers_[op.item] = item;
+                             return body(with_carried(carried, 0));
+                           });
+      case Kind::repeat:
+        return g_.while_loop(
+            op.name(), carry(number(op, 0)), [&](const Ref<Int>& carried) { return test(with_carried(carried, 0)); },
+            [&](const Ref<Int>& carried) { return body(with_carried(carried, 1)); },
+            {.max_iterations = static_cast<std::uint64_t>(op.size), .stop_at_max = op.stop_at_max});
+      case Kind::branch:
+        return g_.branch(op.name(),
+                         cellflow::when([&] { return test(op.bodies[0]); }, [&] { return body(op.bodies[1]); }),
+                         cellflow::otherwise([&] { return body(op.bodies[2]); }));
+      default: return g_.subgraph(op.name(), [&] { return body(op.bodies[0]); });
+    }
+  }
+
+  cellflow::Graph g_{"g"};
+  std::map<Variable, Ref<Int>> numbers_;
+  std::map<Variable, Ref<Ints>> lists_;
+  std::map<Variable, cellflow::Node> nodes_;
+};
+
+}  // namespace
+
+cellflow::Plan build(const Body& program) { return Builder().build(program); }
+
+}  // namespace model

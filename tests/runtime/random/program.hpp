@@ -1,0 +1,94 @@
+// Random workflows as plain data, with two ways to run one: a small serial interpreter, and cellflow.
+#pragma once
+
+#include <cellflow/plan.hpp>
+#include <cstdint>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace model {
+
+using Int = std::int64_t;
+using Ints = std::vector<Int>;
+
+// Variables are numbered. 0 is the input, and every other is a node's value or a loop's own.
+using Variable = int;
+
+enum class Kind : std::uint8_t {
+  mix,       // two numbers to a number; it may be slow, and may fail
+  spread,    // a number to a list of up to `size`
+  sum,       // a reduce
+  map,       // a list to a list
+  collect,   // the same, with -1 for a failed iteration
+  for_each,  // a list and a start to the last carried number
+  repeat,    // a while loop of at most `size` iterations; its first body's number is the condition
+  branch,    // a condition's body, and two arms
+  subgraph,
+};
+
+struct Op;
+
+struct Body {
+  std::vector<Op> ops{};
+  Variable result = 0;
+};
+
+struct Op {
+  Kind kind = Kind::mix;
+  Variable value = 0;
+  std::vector<Variable> arguments{};
+  std::vector<Variable> after{};  // order-only edges, to earlier nodes
+  std::vector<Body> bodies{};
+  Variable item = 0;
+  Variable carried = 0;
+  int size = 0;
+  int fails_one_in = 0;  // 0 means never
+  int busy_us = 0;
+  bool stop_at_max = false;
+
+  std::string name() const { return "n" + std::to_string(value); }
+  bool gives_list() const { return kind == Kind::spread || kind == Kind::map || kind == Kind::collect; }
+};
+
+Body generate(std::uint64_t seed);
+
+// The functions of the nodes, the same for both sides.
+inline Int mix(const Op& op, Int a, Int b) {
+  const Int mixed = ((a * 31) + (b * 17) + op.value + 1'000) % 1'000'003;
+  if (op.fails_one_in != 0 && mixed % op.fails_one_in == 0) throw std::runtime_error("bad " + std::to_string(mixed));
+  return mixed;
+}
+
+inline Ints spread(const Op& op, Int from) {
+  Ints list;
+  for (Int i = 0; i < (from + 1'000) % (op.size + 1); ++i) list.push_back(from + i + 1);
+  return list;
+}
+
+// Associative and not commutative, so that a reduce which changes the order shows. A number stands for the function
+// x -> ax + b modulo 997, and this composes two. The offsets keep small and negative numbers in range.
+inline Int combine(Int first, Int second) {
+  const auto factor = [](Int number) { return ((number + 997'000) / 997) % 997; };
+  const auto offset = [](Int number) { return (number + 997'000) % 997; };
+  const Int a = factor(first) * factor(second) % 997;
+  return (((a + 997 - 3) % 997) * 997) + (((offset(first) * factor(second)) + offset(second)) % 997);
+}
+
+inline bool holds(Int condition) { return condition % 3 != 0; }
+
+// What a run comes to. An output is its value as JSON, or its failure.
+struct Ending {
+  std::map<std::string, std::string> outputs;
+  std::string error;
+  std::vector<std::string> spans;  // "node context", sorted; comparable only if nothing failed
+  bool anything_failed = false;
+};
+
+Ending interpret(const Body& program, Int input);
+
+// Every node at the top is an output.
+cellflow::Plan build(const Body& program);
+
+}  // namespace model
