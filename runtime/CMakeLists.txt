@@ -12,6 +12,7 @@ cellflow_add_library(cellflow_runtime cellflow
   src/scheduler/block_run.cpp
   src/scheduler/branch.cpp
   src/scheduler/forked_block.cpp
+  src/scheduler/inbox.cpp
   src/scheduler/lane.cpp
   src/scheduler/map.cpp
   src/scheduler/node_span.cpp

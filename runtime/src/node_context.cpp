@@ -17,7 +17,7 @@ const Value* tags_in(const Value& value) {
 
 }  // namespace
 
-const std::string& NodeContext::node() const noexcept { return block_->run().plan().shape.nodes[node_].path; }
+const std::string& NodeContext::node() const noexcept { return block_->run().plan().shape->nodes[node_].path; }
 
 Context NodeContext::context() const { return detail::to_context(block_->place().path); }
 

@@ -5,7 +5,7 @@
 
 namespace cellflow {
 
-Runtime::Runtime(RuntimeOptions options) : engine_(std::make_unique<detail::Engine>(std::move(options))) {}
+Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_unique<detail::Engine>(options)) {}
 
 // A Result that is reading its spans can hold the writer a little longer, so the commit is waited for here.
 Runtime::~Runtime() {

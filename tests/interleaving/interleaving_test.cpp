@@ -70,11 +70,11 @@ TEST(Interleaving, ASweepFindsAllThatWasPushedBeforeItExactlyOnce) {
       }
     };
     const auto flush = [&] {
-      const std::vector<std::uint64_t> before = pushed;
+      const std::size_t before = pushed.size();
       queue.sweep([&](std::span<Record> records, std::uint32_t /*thread*/) {
         for (const Record& record : records) ++consumed[record.id];
       });
-      for (const std::uint64_t id : before) EXPECT_EQ(consumed[id], 1) << "seed " << seed;
+      for (const std::uint64_t id : std::span(pushed).first(before)) EXPECT_EQ(consumed[id], 1) << "seed " << seed;
     };
     const auto keep_flushing = [&] {
       for (int i = 0; i < 12; ++i) flush();

@@ -3,6 +3,7 @@
 #include <oneapi/tbb/task_group.h>
 
 #include <atomic>
+#include <cfenv>
 
 #include "support/fixture.hpp"
 
@@ -129,6 +130,64 @@ TEST_P(Scheduling, ARunInsideACancelledGroupOfTheHostStillRunsEveryNode) {
     ys = run().get<Ints>("ys");
   });
   EXPECT_EQ(ys, counting(50));
+}
+
+// A map whose every iteration holds its thread until `release`.
+Plan holding_plan(std::size_t threads, Latch& holding, Latch& release) {
+  Graph g("holding");
+  g.map("each", g.constant(counting(threads)),
+        [&](const Ref<Int>& /*x*/) { g.node("hold", [&] { return holding.count_down(), release.wait(); }); });
+  return g.compile();
+}
+
+TEST_P(ParallelScheduling, ARunThatForksFinishesWhileAnotherHoldsEveryThread) {
+  Latch holding(static_cast<int>(GetParam()));
+  Latch release;
+  std::atomic<bool> other_ended = false;
+  const std::jthread other([&] { other_ended = runtime.run(holding_plan(GetParam(), holding, release)).ok(); });
+  ASSERT_TRUE(holding.wait());
+  g.output("ys", g.map("each", g.constant(counting(50)),
+                       [&](const Ref<Int>& x) { return g.node("work", [](Int v) { return keep_busy(20us), v; }, x); }));
+  EXPECT_EQ(run().get<Ints>("ys"), counting(50));
+  EXPECT_FALSE(other_ended);
+  release.count_down();
+}
+
+TEST(Runtime, ASecondCallerAlsoGetsIdleWorkers) {
+  Runtime runtime({.threads = 8});
+  Latch all(6);
+  on_threads(2, [&](int /*thread*/) { EXPECT_TRUE(runtime.run(holding_plan(3, all, all)).ok() && all.wait(0ms)); });
+}
+
+TEST_P(ParallelScheduling, ACancelDoesNotHideAFailureAtAHigherIndex) {
+  std::stop_source source;
+  Latch failed;
+  struct Signal : std::runtime_error {  // what() is called once the failure is being recorded as a real one
+    explicit Signal(Latch& given) : std::runtime_error("real"), latch(&given) {}
+    const char* what() const noexcept override { return latch->count_down(), "real"; }
+    Latch* latch;
+  };
+  g.map("each", g.constant(counting(2)), [&](const Ref<Int>& x) {
+    g.node("second", [] {})
+        .after(g.node(
+            "first",
+            [&](Int v) {
+              if (v == 1) throw Signal(failed);
+              if (failed.wait()) source.request_stop();
+            },
+            x));
+  });
+  EXPECT_EQ(error_of(run({}, {.stop_token = source.get_token()})), "g.each.first at [1]: real");
+}
+
+TEST_P(Scheduling, EveryNodeRoundsAsItsCallerDoes) {
+  g.output("modes", g.map("each", g.constant(counting(100)), [&](const Ref<Int>& /*x*/) {
+    return g.node("mode", [] { return keep_busy(50us), std::fegetround(); });
+  }));
+  for (const int mode : {FE_TONEAREST, FE_UPWARD, FE_TONEAREST}) {
+    std::fesetround(mode);
+    EXPECT_THAT(run().get<std::vector<int>>("modes"), testing::Each(mode));
+  }
 }
 
 TEST(Runtime, StaysWithinTheHostsLimit) {

@@ -43,8 +43,9 @@ TEST_P(Writer, FlushCommitsEveryFinishedRunWhileOthersKeepProducing) {
       const std::string id =
           std::to_string(runtime.run(plan, {{"xs", counting(static_cast<std::size_t>(items))}}).run_id().value_or(0));
       runtime.flush();
-      if (sql.rows("SELECT status, (SELECT count(DISTINCT span_id) FROM spans WHERE run_id = " + id +
-                   ") FROM runs WHERE id = " + id) != Rows{"ok|" + std::to_string(items + 1)}) {
+      if (sql.rows("SELECT status, (SELECT count(DISTINCT span_id) FROM spans WHERE run_id = runs.id) FROM runs WHERE "
+                   "id = " +
+                   id) != Rows{"ok|" + std::to_string(items + 1)}) {
         ++incomplete;
       }
     }
@@ -117,6 +118,33 @@ TEST_P(Writer, ALockThatOutlastsTheTimeoutIsReportedAndBlocksNobody) {
   EXPECT_THAT(thrown<TraceError>([&] { runtime.flush(); }), HasSubstr("database is locked"));
   EXPECT_THROW(static_cast<void>(runtime.run(map_plan(), {{"xs", Ints{}}})), TraceError);
   EXPECT_EQ(reports, 1);
+}
+
+TEST_P(Writer, AQuietRunIsFlushedWhileBusyOnesNeverPause) {
+  Runtime runtime({.threads = GetParam(), .trace = {.path = folder.path()}});
+  std::atomic<bool> flushed = false;
+  Graph g("busy");
+  g.while_loop("spin", carry(), [&] { return !flushed; }, [] {}, {.max_iterations = UINT64_MAX});
+  const Plan busy = g.compile();
+  on_threads(3, [&](int thread) {
+    if (thread != 0) return static_cast<void>(runtime.run(busy));
+    for (int i = 0; i < 5; ++i) {
+      const Int id = runtime.run(map_plan(), {{"xs", counting(600)}}).run_id().value_or(0);
+      runtime.flush();
+      EXPECT_EQ(number("SELECT count(*) FROM spans WHERE run_id = " + std::to_string(id)), 601);
+    }
+    flushed = true;
+  });
+}
+
+TEST_P(Writer, DoesNotKeepAPlansFunctionsAlive) {
+  Runtime runtime({.threads = GetParam(), .trace = {.path = folder.path()}});
+  const Sql other(folder.path(), true);
+  other.rows("BEGIN IMMEDIATE");
+  const auto captured = std::make_shared<int>();
+  EXPECT_TRUE(runtime.run(map_plan([captured](Int /*item*/) {}), {{"xs", counting(10)}}).ok());
+  EXPECT_EQ(captured.use_count(), 1);
+  other.rows("COMMIT");
 }
 
 const support::Role hang_in_a_run("hang_in_a_run", [](const support::Arguments& arguments) {

@@ -61,8 +61,8 @@ bool TraceQueue::reserve_place(Record::Kind kind) {
 // The consumer recycles a block as soon as it has dequeued it, so the block must stop being visible first. And it
 // must be counted before that, or a sweep in between would find it in neither place.
 void TraceQueue::seal(Buffer& buffer) noexcept {
-  // Relaxed: the holder is the only writer, and the next store publishes it.
-  buffer.sealed_.store(buffer.sealed_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  // Relaxed: the holder is the only writer. Release: publishes the token to sweep().
+  buffer.sealed_.store(buffer.sealed_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   // Release: pairs with sweep(), so a consumer that no longer sees the block does see it counted.
   buffer.visible_.store(nullptr, std::memory_order_release);
   // It fails only for want of memory, which the consumer gives back as it drains.
@@ -84,7 +84,6 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, Record::Ki
   Block* block = nullptr;
   if (!queues_->spare.try_dequeue(block)) block = new Block;
   block->thread = thread;
-  block->owner = &buffer;
   buffer.block_ = block;
   buffer.room_ = block_records;
   buffer.detail_bytes_ = 0;
@@ -112,11 +111,13 @@ void TraceQueue::consume_new(Block& block, const Consume& consume) noexcept {
   block.consumed = published;
 }
 
-void TraceQueue::receive_one(const Consume& consume) noexcept {
+// From this buffer and no other: left to choose, the queue prefers busy producers, and a quiet one would starve.
+void TraceQueue::receive_one(Buffer& buffer, const Consume& consume) noexcept {
   Block* block = nullptr;
-  while (!queues_->full.try_dequeue(block)) let_others_run();  // its producer is inside seal()
+  while (!queues_->full.try_dequeue_from_producer(*buffer.token_, block))
+    let_others_run();  // its producer is inside seal()
   consume_new(*block, consume);
-  ++block->owner->received_;
+  ++buffer.received_;
   block->consumed = 0;
   block->published.store(0, std::memory_order_relaxed);  // Relaxed: the spare queue publishes it.
   if (!queues_->spare.enqueue(block)) delete block;
@@ -131,8 +132,8 @@ void TraceQueue::sweep(const Consume& consume) noexcept {
   buffers_.for_each([&](Buffer& buffer) {
     // Acquire: see seal() and try_next_block(). Only this thread recycles blocks, so the pointer stays good.
     if (Block* held = buffer.visible_.load(std::memory_order_acquire)) consume_new(*held, consume);
-    const std::uint64_t sealed = buffer.sealed_.load(std::memory_order_relaxed);  // Relaxed: ordered by that load.
-    while (buffer.received_ < sealed) receive_one(consume);
+    const std::uint64_t sealed = buffer.sealed_.load(std::memory_order_acquire);  // Acquire: see seal().
+    while (buffer.received_ < sealed) receive_one(buffer, consume);
   });
 }
 

@@ -39,7 +39,7 @@ class TraceQueue {
    private:
     friend class TraceQueue;
 
-    // The holder's alone.
+    // The holder's alone, but for the token, which the consumer reads once it has seen a sealed block.
     Block* block_ = nullptr;
     std::uint32_t room_ = 0;
     std::size_t detail_bytes_ = 0;
@@ -97,8 +97,7 @@ class TraceQueue {
   struct Block {
     Atomic<std::uint32_t> published{0};
     std::uint32_t consumed = 0;  // the consumer's alone
-    std::uint32_t thread = 0;    // these two are set before the block becomes visible
-    Buffer* owner = nullptr;
+    std::uint32_t thread = 0;    // set before the block becomes visible
     std::array<Record, block_records> records;
   };
 
@@ -109,7 +108,7 @@ class TraceQueue {
   bool reserve_place(Record::Kind kind);
   bool try_reserve_place(std::size_t limit) noexcept;
   void seal(Buffer& buffer) noexcept;
-  void receive_one(const Consume& consume) noexcept;
+  void receive_one(Buffer& buffer, const Consume& consume) noexcept;
   static void consume_new(Block& block, const Consume& consume) noexcept;
 
   const std::size_t capacity_;

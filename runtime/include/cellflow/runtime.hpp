@@ -43,7 +43,7 @@ struct RunOptions {
 class Runtime {
  public:
   // Throws TraceError if the database cannot be opened, has another writer, or is foreign or newer.
-  explicit Runtime(RuntimeOptions options = {});
+  explicit Runtime(const RuntimeOptions& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 

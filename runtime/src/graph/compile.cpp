@@ -35,7 +35,7 @@ class Compiler {
   Compiler(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan), position_(graph.nodes.size()) {}
 
   void run() {
-    plan_.shape.workflow = graph_.name;
+    plan_.shape->workflow = graph_.name;
     plan_.out_of_memory = Value::of(Failure(graph_.name, {}, "out of memory"));
     for (std::size_t i = 0; i < graph_.constants.size(); ++i) plan_.constants.slots()[i].publish(graph_.constants[i]);
     plan_.nodes.reserve(graph_.nodes.size());
@@ -52,7 +52,7 @@ class Compiler {
     PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
     sort_distinct(added.reads);
     if (added.compound) added.cost = plan_.costs++;
-    plan_.shape.nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
+    plan_.shape->nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
   }
 
   // Returns their positions in the block.
@@ -65,7 +65,7 @@ class Compiler {
     sort_distinct(before);
     for (std::uint32_t& predecessor : before) {
       plan_.nodes[node].predecessor_slots.push_back(plan_.nodes[predecessor].first_output);
-      plan_.shape.edges.emplace_back(predecessor, node);
+      plan_.shape->edges.emplace_back(predecessor, node);
       predecessor = position_[predecessor];
     }
     return before;

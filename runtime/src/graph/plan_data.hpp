@@ -120,7 +120,9 @@ struct PlanData {
   Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one
   Frame constants;
   SchemaData schema;
-  PlanShape shape;
+
+  // Apart, since the trace writer holds it for a while, and must not be the one to destroy the user's functions.
+  std::shared_ptr<PlanShape> shape = std::make_shared<PlanShape>();
 };
 
 }  // namespace cellflow::detail

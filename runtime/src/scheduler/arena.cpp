@@ -6,6 +6,7 @@
 #include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "scheduler/worker.hpp"
 
@@ -27,20 +28,30 @@ struct TaskGroup::Tbb {
 };
 
 struct Arena::Tbb {
+  explicit Tbb(std::size_t threads) : arena(static_cast<int>(threads)) {}
+
   tbb::task_arena arena;
+  TaskGroup::Tbb enqueued;
+  std::atomic<bool> ever_enqueued{false};
+  std::atomic<bool> seat_taken{false};
 };
 
 void TaskGroup::spawn(Run& run, Task& task) {
-  tbb_.group.run([this, &run, &task] { Worker(run, this).drive(&task); });
+  tbb_.group.run([this, &run, &task] { Worker(run, Worker::Seat::arena, this).drive(&task); });
 }
 
-Arena::Arena(std::size_t threads)
-    : threads_(threads_in_force(threads)),
-      tbb_(std::make_unique<Tbb>(Tbb{tbb::task_arena(static_cast<int>(threads_))})) {}
+Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}
 
-Arena::~Arena() = default;
+Arena::~Arena() {
+  // Relaxed: whatever enqueued did so for a run that has since returned.
+  if (tbb_->ever_enqueued.load(std::memory_order_relaxed)) tbb_->arena.execute([&] { tbb_->enqueued.group.wait(); });
+}
 
-void Arena::work_through(const std::function<void(TaskGroup&)>& first) {
+bool Arena::try_work_through(bool has_a_seat, const std::function<void(TaskGroup&)>& first) {
+  // Acquire and release, so that the seat's last holder has left oneTBB's slot before the next one looks for it.
+  if (!has_a_seat && tbb_->seat_taken.exchange(true, std::memory_order_acquire)) return false;
+  const auto leave = [](std::atomic<bool>* taken) { taken->store(false, std::memory_order_release); };
+  const std::unique_ptr<std::atomic<bool>, decltype(leave)> seat(has_a_seat ? nullptr : &tbb_->seat_taken, leave);
   tbb_->arena.execute([&] {
     // Without isolation the caller could take a long task of another run, and answer late.
     tbb::this_task_arena::isolate([&] {
@@ -49,6 +60,12 @@ void Arena::work_through(const std::function<void(TaskGroup&)>& first) {
       tbb.group.run_and_wait([&] { first(group); });
     });
   });
+  return true;
+}
+
+void Arena::enqueue(std::function<void()> work) {
+  tbb_->ever_enqueued.store(true, std::memory_order_relaxed);  // Relaxed: see the destructor.
+  tbb_->arena.enqueue(tbb_->enqueued.group.defer(std::move(work)));
 }
 
 }  // namespace cellflow::detail

@@ -12,7 +12,7 @@ namespace cellflow::detail {
 // What the runs of one Runtime share. Members are destroyed in the order in which it must shut down.
 class Engine {
  public:
-  explicit Engine(RuntimeOptions options)
+  explicit Engine(const RuntimeOptions& options)
       : level_(checked_level(options.trace)),
         writer_(options.trace.path.empty() ? nullptr : std::make_shared<TraceWriter>(options.trace)),
         max_value_bytes_(options.trace.max_value_bytes),

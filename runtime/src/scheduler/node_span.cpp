@@ -34,7 +34,7 @@ void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, 
     record.set_path(block.place().path);
     if (output.status() == SlotStatus::failed) [[unlikely]] {
       const auto& failure = read<Failure>(output.peek());
-      const bool its_own = failure.node() == run.plan().shape.nodes[node].path;
+      const bool its_own = failure.node() == run.plan().shape->nodes[node].path;
       record.status = failure.cancelled() ? SpanStatus::cancelled : SpanStatus::failed;
       record.need_detail().error = traced_error(its_own ? std::string_view(failure.message()) : failure.what());
     }

@@ -63,14 +63,19 @@ bool ParallelLoop::add_runner(Worker& worker, std::size_t begin, std::size_t end
   return true;
 }
 
+// A real failure comes before any that a cancel caused.
 Value ParallelLoop::take_lowest_failure() noexcept {
   Value lowest;
+  std::pair lowest_rank(true, SIZE_MAX);
   Runner* runner = failed_.load(relaxed);
   failed_.store(nullptr, relaxed);
   while (runner != nullptr) {
     Runner* failed = std::exchange(runner, runner->next_failed_);
     Value failure = std::move(failed->failure_);
-    if (failed->next_ == limit_.load(relaxed)) lowest = std::move(failure);
+    if (const std::pair rank(read<Failure>(failure).cancelled(), failed->next_); rank < lowest_rank) {
+      lowest = std::move(failure);
+      lowest_rank = rank;
+    }
     if (failed != first_runner_.get()) delete failed;
   }
   return lowest;

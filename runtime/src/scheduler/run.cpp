@@ -60,23 +60,32 @@ void Run::bind(const Inputs& inputs) {
 
 void Run::start_trace(const Worker& worker) {
   if (!records_spans() && !engine_.writer()) return;
-  trace_ = std::make_unique<RunTrace>(engine_.level(), engine_.writer(), worker.buffer(),
-                                      std::shared_ptr<const PlanShape>(shared_plan_, &plan_.shape), core_.labels());
+  trace_ = std::make_unique<RunTrace>(engine_.level(), engine_.writer(), worker.buffer(), plan_.shape, core_.labels());
   core_.set_log(trace_->take_log());
   result_->run_id = trace_->id();
+}
+
+void Run::share(Worker::Unfinished unfinished) {
+  fegetmode(&float_mode_);
+  const auto inside = [this, &unfinished](TaskGroup& group) {
+    Worker(*this, Worker::Seat::arena, &group).take_over(unfinished);
+  };
+  if (engine_.arena().try_work_through(Worker::seated_in(engine_), inside)) return;
+  inbox_ = std::make_shared<Inbox>(*this, engine_.arena());
+  Worker(*this, Worker::Seat::sharing).take_over(unfinished);
 }
 
 std::unique_ptr<ResultData> Run::execute() {
   Worker::Unfinished unfinished;
   {
-    Worker worker(*this, nullptr);
+    Worker worker(*this, Worker::Seat::outside);
     start_trace(worker);
     Task* first = top_.start(worker, *this, 0);
     unfinished = worker.drive(first != nullptr ? first : this);
   }
-  if (unfinished.held != nullptr) {
-    engine_.arena().work_through(
-        [this, &unfinished](TaskGroup& group) { Worker(*this, &group).take_over(unfinished); });
+  if (unfinished.held != nullptr) share(unfinished);
+  if (inbox_) {
+    while (Task* task = inbox_->wait_for_task()) Worker(*this, Worker::Seat::sharing).drive(task);
   }
   if (top_.failed()) note_outputs_without_value();
   core_.end_run();
@@ -92,6 +101,7 @@ Task* Run::resume(Worker& worker) noexcept {
     error = failure.what();
   }
   if (trace_) trace_->finish(worker.buffer(), to_string(result_->status), error, core_.labels());
+  if (inbox_) inbox_->close();  // last: the caller may now destroy this Run
   return nullptr;
 }
 
@@ -104,10 +114,10 @@ void Run::note_outputs_without_value() {
 
 Value Run::current_failure(std::uint32_t node, Path path) const noexcept {
   try {
-    const std::exception_ptr cause = std::current_exception();
     // The token, not the flag: a node can see the request before this run's callback has run.
-    return Value::of(Failure(plan_.shape.nodes[node].path, to_context(path), current_exception_message(), cause,
-                             options_.stop_token.stop_requested()));
+    const bool cancelled = options_.stop_token.stop_requested();
+    return Value::of(Failure(plan_.shape->nodes[node].path, to_context(path), current_exception_message(),
+                             std::current_exception(), cancelled));
   } catch (const std::bad_alloc&) {
     return plan_.out_of_memory;
   }
@@ -115,7 +125,7 @@ Value Run::current_failure(std::uint32_t node, Path path) const noexcept {
 
 Value Run::cancellation(std::uint32_t node, Path path) const noexcept {
   try {
-    return Value::of(Failure(plan_.shape.nodes[node].path, to_context(path), "cancelled", nullptr, true));
+    return Value::of(Failure(plan_.shape->nodes[node].path, to_context(path), "cancelled", nullptr, true));
   } catch (const std::bad_alloc&) {
     return plan_.out_of_memory;
   }

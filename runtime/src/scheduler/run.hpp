@@ -10,6 +10,7 @@
 #include "run_trace.hpp"
 #include "scheduler/block_run.hpp"
 #include "scheduler/engine.hpp"
+#include "scheduler/inbox.hpp"
 
 namespace cellflow::detail {
 
@@ -32,6 +33,11 @@ class Run final : public Task {
   std::size_t threads() const noexcept { return engine_.arena().threads(); }
   bool keeps_frames() const noexcept { return options_.keep_frames; }
   const std::stop_token& stop_token() const noexcept { return options_.stop_token; }
+
+  const femode_t& float_mode() const noexcept { return float_mode_; }
+
+  // Null until the caller has had to share work from outside the arena.
+  const std::shared_ptr<Inbox>& inbox() const noexcept { return inbox_; }
 
   // Whether a step needs more than a call: the run records spans, or has been stopped.
   // Relaxed, all three: the flags publish nothing, and a stop may be seen a node late.
@@ -58,6 +64,7 @@ class Run final : public Task {
 
   void bind(const Inputs& inputs);
   void start_trace(const Worker& worker);
+  void share(Worker::Unfinished unfinished);
   Task* resume(Worker& worker) noexcept override;
   void note_outputs_without_value();
 
@@ -68,6 +75,8 @@ class Run final : public Task {
   std::unique_ptr<ResultData> result_;
   StateCore& core_;
   Atomic<std::uint8_t> flags_;
+  femode_t float_mode_{};
+  std::shared_ptr<Inbox> inbox_;
   std::unique_ptr<RunTrace> trace_;
   std::array<Slot*, main_level + 1> levels_;
   Place place_;

@@ -46,8 +46,7 @@ class SequentialLoop final : public Activity {
       if (phase_ == Phase::between) {
         if (!condition_ && position_ == size_) return finish(worker);
         if (run().stopped()) return abandon(worker, run().cancellation(index(), outer_place().path));
-        enter();
-        if (Task* inner = condition_ ? condition_->start(worker, *this, span_id()) : nullptr) return inner;
+        if (Task* inner = enter(worker)) return inner;
       }
       if (phase_ == Phase::testing) {
         if (condition_ && condition_->failed()) return abandon(worker, condition_->first_failure());
@@ -60,11 +59,12 @@ class SequentialLoop final : public Activity {
     }
   }
 
-  void enter() {
+  Task* enter(Worker& worker) {
     iteration_.enter(position_);
     Slot* slot = carried_slots();
     for (Value& value : carried()) (slot++)->publish(std::move(value));
     phase_ = Phase::testing;
+    return condition_ ? condition_->start(worker, *this, span_id()) : nullptr;
   }
 
   bool goes_on(const BlockRun& condition) const {

@@ -18,9 +18,12 @@ class Task {
   virtual Task* resume(Worker& worker) noexcept = 0;
 
  private:
+  friend class Inbox;
   friend class Worker;
 
-  Task* next_held_ = nullptr;
+  // Links, while the task waits in a list.
+  Task* older_ = nullptr;
+  Task* newer_ = nullptr;
 };
 
 }  // namespace cellflow::detail

@@ -31,7 +31,7 @@ enum class Kind : std::uint8_t {
 struct Op;
 
 struct Body {
-  std::vector<Op> ops{};
+  std::vector<Op> ops;
   Variable result = 0;
 };
 

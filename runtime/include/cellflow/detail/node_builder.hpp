@@ -117,7 +117,7 @@ class NodeBuilder {
   // Returns no output as a Node, one as a Ref, and several as a tuple.
   template <class... Refs>
   auto finish(std::tuple<Refs...> outputs) {
-    const Node node = close();
+    [[maybe_unused]] Node node = close();
     if constexpr (sizeof...(Refs) == 0) {
       return node;
     } else if constexpr (sizeof...(Refs) == 1) {
