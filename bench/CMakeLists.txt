@@ -2,6 +2,7 @@ find_package(benchmark CONFIG REQUIRED)
 find_path(CELLFLOW_TASKFLOW_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR}/build/peers/include)
 
 cellflow_add_program(cellflow_bench
+  cellflow_durable.cpp
   cellflow_graphs.cpp
   cellflow_trace.cpp
   flow_graph.cpp

@@ -35,7 +35,18 @@ std::vector<Workload> workloads() {
           {"trace",
            "span",
            "1,000,000 spans go into SQLite, final commit included",
-           {{"cellflow", Role::ours, cellflow_trace}, {"a row per span", Role::peer, sqlite_rows_trace, false}}}};
+           {{"cellflow", Role::ours, cellflow_trace}, {"a row per span", Role::peer, sqlite_rows_trace, false}}},
+          {"checkpoint",
+           "step",
+           "a counter loop saves each of 20,000 steps in SQLite, final commit included",
+           {{"cellflow", Role::ours, cellflow_counter, false},
+            {"with spans too", Role::variant, cellflow_counter_with_spans, false},
+            {"a commit per step", Role::peer, sqlite_commits_counter, false}}},
+          {"session",
+           "open",
+           "a new Runtime opens the file and reads a session's memory",
+           {{"100 versions", Role::ours, cellflow_open_short_session, false},
+            {"100,000 versions", Role::variant, cellflow_open_long_session, false}}}};
 }
 
 void register_system(const Workload& workload, const System& system) {

@@ -19,7 +19,9 @@ void RatioReporter::ReportRuns(const std::vector<Run>& runs) {
       const double ns = run.GetAdjustedRealTime() / run.counters.at("units");
       GetErrorStream() << run.run_name.function_name << '/' << run.run_name.args << ": " << ns << " ns\n";
       Best& best = best_[run.run_name.function_name];
-      if (best.threads.empty() || ns < best.ns_per_unit) best = {ns, run.run_name.args};
+      if (best.threads.empty() || ns < best.ns_per_unit) {
+        best = {ns, run.run_name.args, run.counters.contains("bytes") ? run.counters.at("bytes").value : 0};
+      }
     }
   }
 }
@@ -41,8 +43,11 @@ void RatioReporter::print(const Workload& workload) {
       continue;
     }
     out << std::setw(8) << best->ns_per_unit << " ns/" << std::left << std::setw(6) << workload.unit << best->threads;
+    if (best->bytes_per_unit != 0) out << "   " << best->bytes_per_unit << " bytes";
     const double ratio = best->ns_per_unit / ours->ns_per_unit;
-    if (system.role != System::Role::ours) {
+    if (system.role == System::Role::variant) {
+      out << "   " << ratio << "x the time of the first";
+    } else if (system.role != System::Role::ours) {
       out << "   cellflow is " << (ratio >= 1 ? ratio : 1 / ratio) << (ratio >= 1 ? "x as fast" : "x as slow");
     }
     out << (system.role == System::Role::limit ? " (the limit, not a peer)\n" : "\n");

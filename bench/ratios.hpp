@@ -9,7 +9,7 @@
 namespace bench {
 
 struct System {
-  enum class Role : std::uint8_t { ours, peer, limit };
+  enum class Role : std::uint8_t { ours, variant, peer, limit };
 
   std::string name;
   Role role;
@@ -39,6 +39,7 @@ class RatioReporter final : public benchmark::BenchmarkReporter {
   struct Best {
     double ns_per_unit = 0;
     std::string threads;
+    double bytes_per_unit = 0;
   };
 
   void print(const Workload& workload);

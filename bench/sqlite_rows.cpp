@@ -1,42 +1,75 @@
-// The trace's baseline: a row of 8 integers for each span, 8,192 rows a transaction, in WAL mode with no index.
-// It only writes: nothing is scheduled, timed or queued.
+// The baselines that use SQLite directly, in WAL mode and with the same settings as cellflow. They only write:
+// nothing is scheduled, timed or queued.
 #include <sqlite3.h>
+
+#include <initializer_list>
 
 #include "workloads.hpp"
 
 namespace bench {
+namespace {
 
+class Table {
+ public:
+  Table(const ScratchFile& file, const char* create, const char* insert) {
+    sqlite3_open_v2(file.path().c_str(), &database_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
+                    nullptr);
+    execute(
+        "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF");
+    execute(create);
+    sqlite3_prepare_v2(database_, insert, -1, &insert_, nullptr);
+  }
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+  ~Table() {
+    sqlite3_finalize(insert_);
+    sqlite3_close(database_);
+  }
+
+  void execute(const char* sql) { sqlite3_exec(database_, sql, nullptr, nullptr, nullptr); }
+
+  void insert(std::initializer_list<Int> fields) {
+    int column = 0;
+    for (const Int field : fields) sqlite3_bind_int64(insert_, ++column, field);
+    sqlite3_step(insert_);
+    sqlite3_reset(insert_);
+  }
+
+ private:
+  sqlite3* database_ = nullptr;
+  sqlite3_stmt* insert_ = nullptr;
+};
+
+}  // namespace
+
+// A row of 8 integers for each span, 8,192 rows a transaction, with no index.
 void sqlite_rows_trace(benchmark::State& state) {
   constexpr Int rows_per_transaction = 8192;
   const ScratchFile file;
-  sqlite3* database = nullptr;
-  sqlite3_open_v2(file.path().c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                  nullptr);
-  const auto execute = [&](const char* sql) { sqlite3_exec(database, sql, nullptr, nullptr, nullptr); };
-  execute(
-      "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-      "CREATE TABLE spans (run, id, parent, node, context, thread, start_ns, duration_ns)");
-  sqlite3_stmt* insert = nullptr;
-  sqlite3_prepare_v2(database, "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", -1, &insert, nullptr);
-
+  Table table(file, "CREATE TABLE spans (run, id, parent, node, context, thread, start_ns, duration_ns)",
+              "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
   Int run_id = 0;
   const auto run = [&] {
     ++run_id;
-    execute("BEGIN IMMEDIATE");
+    table.execute("BEGIN IMMEDIATE");
     for (Int span = 0; span < trace_spans; ++span) {
-      int column = 0;
-      for (const Int field : {run_id, span + 2, Int{1}, Int{2}, span, Int{0}, (Int{1} << 60) + (span * 100), Int{25}}) {
-        sqlite3_bind_int64(insert, ++column, field);
-      }
-      sqlite3_step(insert);
-      sqlite3_reset(insert);
-      if ((span + 1) % rows_per_transaction == 0) execute("COMMIT; BEGIN IMMEDIATE");
+      table.insert({run_id, span + 2, 1, 2, span, 0, (Int{1} << 60) + (span * 100), 25});
+      if ((span + 1) % rows_per_transaction == 0) table.execute("COMMIT; BEGIN IMMEDIATE");
     }
-    execute("COMMIT");
+    table.execute("COMMIT");
   };
   time_trace(state, run, [&] { return file.query("SELECT count(*) FROM spans"); });
-  sqlite3_finalize(insert);
-  sqlite3_close(database);
+}
+
+void sqlite_commits_counter(benchmark::State& state) {
+  const ScratchFile file;
+  Table table(file, "CREATE TABLE steps (value)", "INSERT INTO steps VALUES (?)");
+  const auto run = [&] {
+    Int value = 0;
+    while (value < counter_steps) table.insert({value = increment(value)});
+    return value;
+  };
+  time_counter(state, file, run, [&] { return file.query("SELECT count(*) FROM steps"); });
 }
 
 }  // namespace bench

@@ -55,6 +55,17 @@ void time_trace(benchmark::State& state, const std::function<void()>& run, const
   count_units(state, trace_spans);
 }
 
+void time_counter(benchmark::State& state, const ScratchFile& file, const std::function<Int()>& run,
+                  const std::function<Int()>& saved) {
+  bool right = run() == counter_steps;
+  for ([[maybe_unused]] auto pass : state) right = run() == counter_steps && right;
+  const Int steps = (state.iterations() + 1) * counter_steps;
+  if (!right || saved() != steps) state.SkipWithError("wrong answer, or steps are missing from the file");
+  const Int bytes = file.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+  state.counters["bytes"] = static_cast<double>(bytes) / static_cast<double>(steps);
+  count_units(state, counter_steps);
+}
+
 ScratchFile::ScratchFile() {
   std::string name = std::filesystem::temp_directory_path() / "cellflow-bench-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);

@@ -17,6 +17,7 @@ namespace bench {
 inline constexpr Int chain_nodes = 1000;
 inline constexpr std::size_t map_items = 200'000;
 inline constexpr Int trace_spans = 1'000'000;
+inline constexpr Int counter_steps = 20'000;
 
 inline std::size_t threads_of(const benchmark::State& state) { return static_cast<std::size_t>(state.range(0)); }
 
@@ -33,6 +34,12 @@ void time_map(benchmark::State& state, const std::function<std::span<const Int>(
 
 // `run` stores trace_spans spans, commit included. `count` says how many the file holds.
 void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count);
+
+class ScratchFile;
+
+// `run` counts to counter_steps, saving each step, and returns the count. `saved` says how many steps the file holds.
+void time_counter(benchmark::State& state, const ScratchFile& file, const std::function<Int()>& run,
+                  const std::function<Int()>& saved);
 
 // A database path in a new folder, which is removed with this object.
 class ScratchFile {
@@ -61,5 +68,10 @@ void taskflow_map(benchmark::State& state);
 void fused_chain(benchmark::State& state);
 void fused_map(benchmark::State& state);
 void sqlite_rows_trace(benchmark::State& state);
+void cellflow_counter(benchmark::State& state);
+void cellflow_counter_with_spans(benchmark::State& state);
+void sqlite_commits_counter(benchmark::State& state);
+void cellflow_open_long_session(benchmark::State& state);
+void cellflow_open_short_session(benchmark::State& state);
 
 }  // namespace bench

@@ -1,7 +1,17 @@
 cellflow_add_library(cellflow_runtime cellflow
+  src/durable/held_session.cpp
+  src/durable/journal.cpp
+  src/durable/plan_identity.cpp
+  src/durable/pruning.cpp
+  src/durable/recorder.cpp
+  src/durable/saved_runs.cpp
+  src/durable/session.cpp
+  src/durable/turns.cpp
   src/graph/compile.cpp
   src/graph/graph.cpp
   src/graph/graph_builder.cpp
+  src/graph/memory_flow.cpp
+  src/graph/memory_update.cpp
   src/graph/ordering.cpp
   src/lists.cpp
   src/node_context.cpp
@@ -11,6 +21,7 @@ cellflow_add_library(cellflow_runtime cellflow
   src/scheduler/arena.cpp
   src/scheduler/block_run.cpp
   src/scheduler/branch.cpp
+  src/scheduler/commit_wait.cpp
   src/scheduler/forked_block.cpp
   src/scheduler/inbox.cpp
   src/scheduler/lane.cpp

@@ -1,4 +1,5 @@
 cellflow_add_library(cellflow_state state
+  src/binary.cpp
   src/context.cpp
   src/conversion.cpp
   src/failure.cpp
@@ -6,6 +7,9 @@ cellflow_add_library(cellflow_state state
   src/json_writer.cpp
   src/labels.cpp
   src/map.cpp
+  src/memory/memory.cpp
+  src/memory/memory_manager.cpp
+  src/memory/rules.cpp
   src/schema.cpp
   src/show.cpp
   src/slot.cpp

@@ -9,28 +9,34 @@ cellflow_set_flags(test_support)
 function(cellflow_add_test target)
   add_executable(${target} ${ARGN})
   cellflow_set_flags(${target})
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  gtest_discover_tests(${target} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
 cellflow_add_test(cellflow_tests
+  examples/triage_test.cpp
   runtime/branch_test.cpp
+  runtime/crash_test.cpp
   runtime/graph_test.cpp
   runtime/loop_test.cpp
   runtime/map_test.cpp
+  runtime/memory_flow_test.cpp
   runtime/random/build.cpp
   runtime/random/generate.cpp
   runtime/random/interpret.cpp
   runtime/random_test.cpp
+  runtime/resume_test.cpp
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp
+  runtime/session_test.cpp
+  state/memory_test.cpp
   state/state_test.cpp
   state/value_test.cpp
   trace/spans_test.cpp
   trace/writer_test.cpp)
-target_link_libraries(cellflow_tests PRIVATE test_support TBB::tbb)
+target_link_libraries(cellflow_tests PRIVATE test_support triage_workflow TBB::tbb)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the constructor of std::stop_source
-  set_source_files_properties(runtime/scheduling_test.cpp trace/spans_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+  set_source_files_properties(runtime/resume_test.cpp runtime/scheduling_test.cpp trace/spans_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
 endif()
 
 # Apart from the rest, since it replaces operator new.

@@ -1,4 +1,10 @@
 cellflow_add_library(cellflow_trace trace
+  src/checkpoints/entry.cpp
+  src/checkpoints/memory_store.cpp
+  src/checkpoints/run_log.cpp
+  src/checkpoints/session_log.cpp
+  src/checkpoints/sqlite_store.cpp
+  src/checkpoints/store.cpp
   src/format.cpp
   src/plan_table.cpp
   src/run_progress.cpp

@@ -17,10 +17,7 @@ const Named& find_named(const std::vector<Named>& sorted, std::string_view name,
   const auto found =
       std::ranges::lower_bound(sorted, name, {}, [](const Named& item) { return std::string_view(item.name); });
   if (found != sorted.end() && found->name == name) return *found;
-  std::vector<std::string> names;
-  names.reserve(sorted.size());
-  for (const Named& item : sorted) names.push_back(item.name);
-  throw Refusal(workflow + ": unknown " + what + ' ' + in_quotes(name) + suggestion(name, names));
+  throw Refusal(workflow + ": unknown " + what + ' ' + in_quotes(name) + suggestion(name, names_of(sorted)));
 }
 
 }  // namespace cellflow::detail

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cellflow/node_context.hpp>
 
+#include "durable/journal.hpp"
 #include "scheduler/node_span.hpp"
 
 namespace cellflow {
@@ -25,7 +26,10 @@ const State& NodeContext::state() const noexcept { return block_->run().state();
 
 const std::stop_token& NodeContext::stop_token() const noexcept { return block_->run().stop_token(); }
 
-void NodeContext::add_tag(std::string_view tag) { block_->run().core().labels().add_tag(tag); }
+void NodeContext::add_tag(std::string_view tag) {
+  block_->run().core().labels().add_tag(tag);
+  if (notes_ != nullptr && block_->run().recorder() != nullptr) notes_->tags.emplace_back(tag);
+}
 
 void NodeContext::report_usage(const Usage& usage) {
   if (notes_ == nullptr) return;
@@ -42,17 +46,25 @@ void NodeContext::set_metadata(std::string_view key, Value value) {
   notes_->metadata.set(std::string(key), std::move(value));
 }
 
+void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& firings) {
+  if (firings.empty()) return;
+  if (Journal* journal = context.block_->run().journal()) journal->note_firings(firings);
+  if (context.notes_ == nullptr) return;
+  context.notes_->any = true;
+  context.notes_->firings = firings_to_value(firings);
+}
+
 Value detail::take_tags(Value output, NodeContext& context) {
   const Value* tags = tags_in(output);
   if (tags == nullptr) return output;
-  Run& run = context.block_->run();
+  const Run& run = context.block_->run();
   const bool passed_through = std::ranges::any_of(run.plan().nodes[context.node_].reads, [&](std::uint32_t variable) {
     const Value* given = tags_in(run.plan().variables[variable].operand.in(context.block_->place().levels));
     return given != nullptr && *given == *tags;
   });
   if (passed_through) return output;
 
-  run.core().labels().add_tags(*tags);
+  for (const std::string& tag : Labels::parse_tags(*tags)) context.add_tag(tag);
   Map rest;
   for (const auto& [key, value] : output.as_map()) {
     if (key != tags_key) rest.set(key, value);

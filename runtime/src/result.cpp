@@ -6,15 +6,6 @@ namespace cellflow {
 
 using detail::ResultData;
 
-std::string_view to_string(RunStatus status) noexcept {
-  switch (status) {
-    case RunStatus::ok: return "ok";
-    case RunStatus::failed: return "failed";
-    case RunStatus::cancelled: break;
-  }
-  return "cancelled";
-}
-
 Result::Result(std::unique_ptr<ResultData> data) noexcept : data_(std::move(data)) {}
 Result::Result(Result&&) noexcept = default;
 Result& Result::operator=(Result&&) noexcept = default;
@@ -25,6 +16,14 @@ const Failure* Result::error() const noexcept { return data_->failure.get_if<Fai
 State& Result::state() noexcept { return data_->state; }
 const State& Result::state() const noexcept { return data_->state; }
 std::optional<std::int64_t> Result::run_id() const noexcept { return data_->run_id; }
+
+const std::vector<Pause>& Result::pauses() const noexcept { return data_->pauses; }
+
+Memory Result::memory() const {
+  if (const auto* failure = data_->memory.get_if<Failure>()) throw Failure(*failure);
+  if (data_->memory.is_null()) throw Error(data_->plan->schema.name + " has no memory; call use_memory() on its Graph");
+  return detail::read<Memory>(data_->memory);
+}
 
 const Value& Result::raw(std::string_view output) const {
   const detail::PlanData& plan = *data_->plan;

@@ -24,6 +24,8 @@ struct ResultData {
   RunStatus status = RunStatus::ok;
   Value failure;
   std::vector<bool> has_no_value;  // by output; empty if all have one
+  Value memory;                    // the last version, or the Failure that kept it from being made
+  std::vector<Pause> pauses;
   std::optional<std::int64_t> run_id;
   PushList<Converted> converted;
 };

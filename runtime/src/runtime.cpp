@@ -1,5 +1,6 @@
 #include <cellflow/runtime.hpp>
 
+#include "durable/journal.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/run.hpp"
 
@@ -13,12 +14,21 @@ Runtime::~Runtime() {
 }
 
 Result Runtime::run(const Plan& plan, const Inputs& inputs, const RunOptions& options) {
-  return Result(detail::Run(*engine_, plan.data_, inputs, options).execute());
+  if (!detail::Journal::is_needed(*plan.data_, options))
+    return Result(detail::Run(*engine_, plan.data_, inputs, options, nullptr).execute());
+  detail::Journal journal(engine_->vault(), *plan.data_, options, nullptr);
+  return Result(detail::Run(*engine_, plan.data_, inputs, journal.options(), &journal).execute());
 }
 
-void Runtime::flush() {
-  if (engine_->writer()) engine_->writer()->flush();
+Result Runtime::resume(const Plan& plan, const std::string& request_id, const ResumeOptions& options) {
+  if (request_id.empty()) throw CheckpointError("resume() needs the request id of a durable run");
+  RunOptions as_run{
+      .request_id = request_id, .keep_frames = options.keep_frames, .stop_token = options.stop_token, .durable = true};
+  detail::Journal journal(engine_->vault(), *plan.data_, std::move(as_run), &options.answers);
+  return Result(detail::Run(*engine_, plan.data_, journal.saved_inputs(), journal.options(), &journal).execute());
 }
+
+void Runtime::flush() { engine_->flush(); }
 
 std::size_t Runtime::threads() const noexcept { return engine_->arena().threads(); }
 

@@ -33,14 +33,9 @@ void erase_arguments(std::string& text, std::string_view start) {
 }
 
 std::string description(const Value& value) {
-  constexpr std::size_t longest = 60;
   constexpr std::array names{"", "the bool ", "the integer ", "the double ", "the string ", "the list ", "the map "};
   if (value.kind() == Value::Kind::object) return type_name(*ValueAccess::box(value)->type()->info);
-  std::string text;
-  JsonWriter json(text, longest);
-  json.value(value);
-  if (json.full()) text = std::string(utf8_prefix(text, longest)) + "...";
-  return names.at(static_cast<std::size_t>(value.kind())) + text;
+  return names.at(static_cast<std::size_t>(value.kind())) + short_json(value);
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 namespace cellflow {
 
-Failure::Failure(std::string node, Context context, std::string message, std::exception_ptr cause, bool cancelled)
+Failure::Failure(std::string node, Context context, std::string message, std::exception_ptr cause, Kind kind)
     : Error(node + " at " + context.to_string() + ": " + message),
       details_(std::make_shared<const Details>(
-          Details{std::move(node), std::move(context), std::move(message), std::move(cause), cancelled})) {}
+          Details{std::move(node), std::move(context), std::move(message), std::move(cause), kind})) {}
 
 }  // namespace cellflow

@@ -64,15 +64,13 @@ void Labels::add_tag(std::string_view tag) {
   tags_.find_or_insert(hash, tag, next_order_.fetch_add(1, std::memory_order_relaxed));
 }
 
-void Labels::add_tags(const Value& tags) {
-  if (tags.kind() == Value::Kind::string) return add_tag(tags.as_string());
-  std::vector<std::string> list;
+std::vector<std::string> Labels::parse_tags(const Value& tags) {
+  if (tags.kind() == Value::Kind::string) return {tags.as<std::string>()};
   try {
-    list = tags.as<std::vector<std::string>>();
+    return tags.as<std::vector<std::string>>();
   } catch (const TypeError& error) {
     throw TypeError(std::string("\"$tags\" takes a string or a list of strings: ") + error.what());
   }
-  for (const std::string& tag : list) add_tag(tag);
 }
 
 std::vector<std::string> Labels::tags() const {

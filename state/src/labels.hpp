@@ -35,8 +35,8 @@ class Labels {
 
   void add_tag(std::string_view tag);
 
-  // Takes the value of a `$tags` key: a string or a list of strings. Otherwise throws TypeError and adds nothing.
-  void add_tags(const Value& tags);
+  // The value of a `$tags` key: a string or a list of strings. Otherwise it throws TypeError.
+  static std::vector<std::string> parse_tags(const Value& tags);
 
   std::vector<std::string> tags() const;
 

@@ -6,15 +6,8 @@ namespace cellflow {
 namespace {
 
 using detail::SchemaData;
+using detail::short_json;
 using detail::StateCore;
-
-std::string short_json(const Value& value) {
-  constexpr std::size_t longest = 200;
-  std::string text;
-  detail::JsonWriter json(text, longest);
-  json.value(value);
-  return json.full() ? std::string(detail::utf8_prefix(text, longest)) + "..." : text;
-}
 
 std::string slot_text(const detail::Slot::Reading& reading) {
   if (reading.status == SlotStatus::skipped) return "(skipped)";

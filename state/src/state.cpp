@@ -57,7 +57,7 @@ State& State::operator=(State&&) noexcept = default;
 State::~State() = default;
 
 void State::set(std::string_view node, std::string_view variable, Value value, const Context& context) {
-  if (variable == detail::tags_key) return core_->labels().add_tags(value);
+  if (variable == detail::tags_key) return add_tags(detail::Labels::parse_tags(value));
   const std::size_t index = core_->schema().index_of(node, variable);
   const std::optional<SchemaData::Hop>& push = core_->schema().variables[index].push;
   Value pushed = push ? push->apply(value) : Value();  // first, so that a transform that throws changes nothing

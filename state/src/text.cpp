@@ -44,6 +44,19 @@ std::size_t utf8_sequence_size(std::string_view text) noexcept {
   return overlong || no_character ? 0 : size;
 }
 
+std::optional<std::string> json_if_longer(const Value& value, std::size_t longest) {
+  std::string text;
+  JsonWriter json(text, longest);
+  json.value(value);
+  return json.full() ? std::optional(std::string(utf8_prefix(text, longest))) : std::nullopt;
+}
+
+std::string short_json(const Value& value) {
+  constexpr std::size_t longest = 200;
+  const std::optional<std::string> start = json_if_longer(value, longest);
+  return start ? *start + "..." : value.to_json();
+}
+
 std::string suggestion(std::string_view name, const std::vector<std::string>& names) {
   const std::string* nearest = nullptr;
   std::size_t nearest_distance = std::min<std::size_t>(3, name.size() / 2) + 1;

@@ -20,3 +20,7 @@ expect 02_own_types 'review acme' 'orders.price.tax [main] = 18.0'
 expect 03_loops 'totals [8,24,135], longest 111'
 expect 04_failures 'the run failed: shares.strict.divide at [1]: division by zero' 30 12
 expect 05_state '"Q: hello"' '  [[1]] = "good morning"' 'chat.answer used small'
+expect 06_resume 'first attempt: report.publish at main: the server is down' 'second attempt: published 14' 'squares computed: 3'
+expect 07_pause 'refunds.each.decide.approval at [1] asks about 900' 'paid [20,900,0]'
+expect 08_agent 'Ada: 2 + 3 = 5' 'Ada: 2 + 3 = 5 (remembered)' 'version 3 changed episodic.events'
+expect triage_demo 'assessed: high, escalation required, 0 steps done' 'rechecked: critical (was high), escalation required, 2 steps done'

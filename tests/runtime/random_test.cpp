@@ -8,17 +8,6 @@ namespace {
 
 AT_THREADS(RandomGraphs, 1, 2, 8);
 
-void expect_ending(const Result& result, const model::Ending& expected) {
-  EXPECT_EQ(result.ok() ? "" : error_of(result), expected.error);
-  for (const auto& [name, text] : expected.outputs) {
-    try {
-      EXPECT_EQ(result.get<Value>(name).to_json(), text) << name;
-    } catch (const Failure& failure) {
-      EXPECT_EQ(failure.what(), text) << name;
-    }
-  }
-}
-
 std::vector<std::string> span_names(const Result& result) {
   std::vector<std::string> names;
   for (const Span& span : result.state().spans()) names.push_back(span.node + ' ' + span.context.to_string());
@@ -36,9 +25,9 @@ TEST_P(RandomGraphs, AgreeWithTheSerialInterpreter) {
     for (Int input = 0; input < 3; ++input) {  // the first run forks everything, and later ones use what it measured
       SCOPED_TRACE("seed " + std::to_string(seed) + ", input " + std::to_string(input));
       const model::Ending expected = model::interpret(program, input);
-      expect_ending(runtime.run(plan, {{"input", input}}), expected);
+      model::expect_ending(runtime.run(plan, {{"input", input}}), expected);
       const Result traced = tracing.run(plan, {{"input", input}}, {.keep_frames = input == 1});
-      expect_ending(traced, expected);
+      model::expect_ending(traced, expected);
       failed_runs += expected.error.empty() ? 0 : 1;
       if (expected.anything_failed) continue;
       EXPECT_EQ(span_names(traced), expected.spans);

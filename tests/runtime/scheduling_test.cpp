@@ -115,7 +115,7 @@ TEST_P(Scheduling, AStopRequestEndsTheRunAsCancelled) {
   for (int i = 0; i < 2; ++i) {  // the second time, it is stopped before it starts
     const Result result = run({}, {.stop_token = source.get_token()});
     ASSERT_EQ(result.status(), RunStatus::cancelled);
-    EXPECT_TRUE(result.error()->cancelled());
+    EXPECT_EQ(result.error()->kind(), Failure::Kind::cancelled);
   }
   EXPECT_EQ(later, 0);
 }

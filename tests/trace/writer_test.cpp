@@ -188,7 +188,7 @@ TEST(Database, AFullDiskIsReportedToTheCallerAndKeepsWhatWasCommitted) {
   const support::Folder folder;
   support::Child child(fill_the_disk, {folder.path()});
   EXPECT_THAT(child.read_line().value_or(""),
-              AllOf(HasSubstr("no longer being stored"), HasSubstr("runs.db"), HasSubstr("disk")));
+              AllOf(HasSubstr("nothing more is being stored"), HasSubstr("runs.db"), HasSubstr("disk")));
   EXPECT_EQ(child.wait(), 0);
   EXPECT_EQ(Sql(folder.path())
                 .rows("PRAGMA integrity_check; SELECT count(*) FROM spans WHERE run_id = 1; SELECT id FROM runs WHERE "

@@ -27,6 +27,9 @@ CREATE TABLE stored_spans (id INTEGER PRIMARY KEY, run_id INTEGER NOT NULL, thre
   base_id INTEGER NOT NULL, base_ns INTEGER NOT NULL, spans TEXT NOT NULL);
 CREATE INDEX stored_spans_by_run ON stored_spans (run_id);
 
+CREATE TABLE stored_checkpoints (kind INTEGER NOT NULL, name BLOB NOT NULL, part BLOB NOT NULL,
+  number INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (kind, name, part, number));
+
 CREATE TABLE stored_losses (runs INTEGER NOT NULL, spans INTEGER NOT NULL);
 INSERT INTO stored_losses VALUES (0, 0);
 )sql";

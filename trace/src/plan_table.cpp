@@ -1,18 +1,8 @@
 #include "plan_table.hpp"
 
-#include <cellflow/value.hpp>
+#include "binary.hpp"
 
 namespace cellflow::detail {
-namespace {
-
-// FNV-1a: it is stored, so it must not depend on the standard library.
-std::int64_t digest(std::string_view text) noexcept {
-  std::uint64_t hash = 0xCBF29CE484222325;
-  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
-  return static_cast<std::int64_t>(hash);
-}
-
-}  // namespace
 
 PlanTable::PlanTable(Connection& connection)
     : connection_(connection),
@@ -40,7 +30,8 @@ StoredPlan PlanTable::store(const PlanShape& shape) {
 
   const std::string nodes_json = Value(std::move(nodes)).to_json();
   const std::string edges_json = Value(std::move(edges)).to_json();
-  const std::int64_t key = digest(shape.workflow + nodes_json + edges_json);
+  const std::int64_t key =
+      static_cast<std::int64_t>(digest(std::string_view(shape.workflow + nodes_json + edges_json)));
   const std::optional<std::int64_t> found = find_plan_.find(key, shape.workflow, nodes_json, edges_json);
   if (!found) insert_plan_.run(key, shape.workflow, nodes_json, edges_json);
   stored.id = found.value_or(connection_.last_row_id());

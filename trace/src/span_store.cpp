@@ -21,7 +21,7 @@ SpanStatus parse_status(std::string_view text) noexcept {
 
 }  // namespace
 
-SpanStore::SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout)
+SpanStore::SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout, bool survive_power_loss)
     : database_(path, lock_timeout),
       plans_(database_.connection()),
       insert_run_(database_.connection(),
@@ -32,16 +32,18 @@ SpanStore::SpanStore(const std::string& path, std::chrono::milliseconds lock_tim
                   " totals = ?7 WHERE id = ?1"),
       insert_spans_(database_.connection(),
                     "INSERT INTO stored_spans (run_id, thread, base_id, base_ns, spans) VALUES (?, ?, ?, ?, ?)"),
-      update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {}
+      update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {
+  if (survive_power_loss) database_.connection().execute("PRAGMA synchronous = FULL");
+}
 
 std::int64_t SpanStore::first_free_run_id() {
   return database_.connection().integer("SELECT seq FROM sqlite_sequence WHERE name = 'stored_runs'") + 1;
 }
 
-void SpanStore::begin() {
-  if (in_transaction_) return;
-  database_.connection().execute("BEGIN IMMEDIATE");  // a deferred upgrade would ignore the busy timeout
-  in_transaction_ = true;
+Connection& SpanStore::begin() {
+  // Immediate, since a deferred upgrade would ignore the busy timeout.
+  if (!std::exchange(in_transaction_, true)) database_.connection().execute("BEGIN IMMEDIATE");
+  return database_.connection();
 }
 
 RunProgress& SpanStore::touch(RunInfo& run) {

@@ -16,7 +16,7 @@ namespace cellflow::detail {
 // Threads: the writer's alone. After any exception it must not be used again.
 class SpanStore {
  public:
-  SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout);
+  SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout, bool survive_power_loss);
 
   const std::string& path() noexcept { return database_.connection().path(); }
 
@@ -31,10 +31,12 @@ class SpanStore {
   // Counts runs that were dropped whole, and their spans.
   void add_losses(std::uint64_t runs, std::uint64_t spans);
 
+  // The connection, inside the open transaction.
+  Connection& begin();
+
   void commit();
 
  private:
-  void begin();
   RunProgress& touch(RunInfo& run);
   void add_spans(std::span<const Record> spans, std::uint32_t thread);
   void write_run(const RunInfo& run);

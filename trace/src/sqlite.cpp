@@ -78,6 +78,11 @@ void Statement::bind(int position, std::string_view text) {
   connection_.check(sqlite3_bind_text64(handle_.get(), position, data, text.size(), SQLITE_STATIC, SQLITE_UTF8));
 }
 
+void Statement::bind(int position, Blob blob) {
+  const char* data = blob.bytes.empty() ? "" : blob.bytes.data();  // a null pointer would bind NULL
+  connection_.check(sqlite3_bind_blob64(handle_.get(), position, data, blob.bytes.size(), SQLITE_STATIC));
+}
+
 void Statement::bind_integer(int position, std::int64_t number) {
   connection_.check(sqlite3_bind_int64(handle_.get(), position, number));
 }

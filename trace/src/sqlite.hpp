@@ -53,6 +53,10 @@ class Connection {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
+struct Blob {
+  std::string_view bytes;
+};
+
 class Statement {
  public:
   Statement(Connection& connection, const char* sql);
@@ -65,6 +69,9 @@ class Statement {
     (bind(++position, parameters), ...);
     return *this;
   }
+
+  // Ends the query early, so that it holds no lock.
+  void reset() noexcept;
 
   // Whether there is a row. After the last one the statement holds no lock.
   bool step();
@@ -90,11 +97,11 @@ class Statement {
   std::string_view text(int column) const noexcept;  // empty for NULL; valid until the next step()
 
  private:
-  void reset() noexcept;
   void bind(int position, std::nullopt_t);
   void bind(int position, std::string_view text);
   void bind(int position, const std::string& text) { bind(position, std::string_view(text)); }
   void bind(int position, const char* text) { bind(position, std::string_view(text)); }
+  void bind(int position, Blob blob);
   void bind_integer(int position, std::int64_t number);
 
   void bind(int position, std::integral auto number) { bind_integer(position, static_cast<std::int64_t>(number)); }

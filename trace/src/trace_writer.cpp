@@ -28,12 +28,17 @@ TraceLevel checked_level(const TraceOptions& options) {
   return level;
 }
 
-TraceWriter::TraceWriter(TraceOptions options)
+TraceWriter::TraceWriter(TraceOptions options, bool survive_power_loss)
     : options_(std::move(options)),
       level_(checked_level(options_)),
-      store_(std::make_unique<SpanStore>(options_.path, options_.lock_timeout)),
+      store_(std::make_unique<SpanStore>(options_.path, options_.lock_timeout, survive_power_loss)),
       path_(store_->path()),
       queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { doorbell_.ring(); }),
+      // Relaxed: the store calls this under its mutex, which rest() takes after it has set the flag.
+      checkpoints_(path_,
+                   [this](bool urgent) {
+                     if (urgent || asleep_.load(std::memory_order_relaxed)) doorbell_.ring();
+                   }),
       next_run_id_(store_->first_free_run_id()),
       next_run_id_when_idle_(store_->first_free_run_id()),
       thread_(start_quiet_thread("cellflow-trace", [this] { work(); })) {}
@@ -85,10 +90,11 @@ void TraceWriter::throw_if_failed() const {
 }
 
 void TraceWriter::fail() noexcept {
+  checkpoints_.release_statements();
   store_.reset();
   std::exception_ptr failure;
   try {
-    throw TraceError("the trace is no longer being stored: " + current_exception_message());
+    throw TraceError("nothing more is being stored: " + current_exception_message());
   } catch (...) {
     failure = std::current_exception();
   }
@@ -96,6 +102,7 @@ void TraceWriter::fail() noexcept {
     const std::lock_guard lock(mutex_);
     failure_ = failure;
   }
+  checkpoints_.fail(failure);
   failed_.store(true, std::memory_order_relaxed);  // Relaxed: see start_run().
   try {
     try {
@@ -138,23 +145,27 @@ bool TraceWriter::write_round() noexcept {
   // Relaxed, both: counts.
   const std::uint64_t dropped_runs = dropped_runs_.exchange(0, std::memory_order_relaxed);
   const std::uint64_t dropped_spans = spans_of_dropped_runs_.exchange(0, std::memory_order_relaxed);
+  const bool has_checkpoints = checkpoints_.start_round();
   unless_failed([&](SpanStore& store) {
+    if (has_checkpoints) checkpoints_.write_round(store.begin());
     for (RunInfo* run = closing; run != nullptr; run = run->next_ended) store.close(*run);
     if (dropped_runs + dropped_spans != 0) store.add_losses(dropped_runs, dropped_spans);
     store.commit();
   });
+  checkpoints_.finish_round();
 
   next_run_id_when_idle_ += static_cast<std::int64_t>(dropped_runs);
   for (; closing != nullptr; ++next_run_id_when_idle_) delete std::exchange(closing, closing->next_ended);
-  return ended_a_run;
+  return ended_a_run || has_checkpoints;
 }
 
-void TraceWriter::rest(std::chrono::steady_clock::time_point round_start, bool ended_a_run) noexcept {
+void TraceWriter::rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept {
   if (queue_.backlogged()) return;
   // While runs keep coming, they share a commit, and none of them pays for waking this thread.
-  if (ended_a_run) return doorbell_.wait_until(round_start + commit_interval);
+  if (busy) return doorbell_.wait_until(round_start + commit_interval);
   asleep_.store(true, std::memory_order_seq_cst);  // See start_run().
-  const bool idle = next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_;
+  const bool idle =
+      next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_ && !checkpoints_.has_pending();
   if (idle) doorbell_.wait();
   asleep_.store(false, std::memory_order_relaxed);  // Relaxed: a stale `true` costs one needless ring.
   if (!idle) doorbell_.wait_until(round_start + commit_interval);
@@ -169,15 +180,16 @@ void TraceWriter::work() noexcept {
     lock.unlock();
 
     const auto round_start = std::chrono::steady_clock::now();
-    const bool ended_a_run = write_round();
+    const bool busy = write_round();
     if (stopping) break;
 
     lock.lock();
     flushes_done_ = ticket;
     lock.unlock();
     committed_.notify_all();
-    rest(round_start, ended_a_run);
+    rest(round_start, busy);
   }
+  checkpoints_.release_statements();
   store_.reset();  // closing writes, so it belongs on this thread
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "checkpoints/sqlite_store.hpp"
 #include "doorbell.hpp"
 #include "trace_queue.hpp"
 
@@ -19,6 +20,7 @@ class SpanStore;
 TraceLevel checked_level(const TraceOptions& options);
 
 // The background thread that drains the trace queue into SQLite, one transaction a round.
+// Checkpoints share those transactions.
 //
 // A run's row says that it has ended only in a transaction that completes its spans. After a failure the writer
 // stores nothing more, but it keeps draining, so no producer waits for it.
@@ -27,7 +29,7 @@ TraceLevel checked_level(const TraceOptions& options);
 // Progress: recording is as TraceQueue::push(); flush() blocks. With no run open, the thread sleeps.
 class TraceWriter {
  public:
-  explicit TraceWriter(TraceOptions options);
+  explicit TraceWriter(TraceOptions options, bool survive_power_loss = false);
   TraceWriter(const TraceWriter&) = delete;
   TraceWriter& operator=(const TraceWriter&) = delete;
   ~TraceWriter();  // after the last commit
@@ -36,6 +38,8 @@ class TraceWriter {
   TraceLevel level() const noexcept { return level_; }
   const std::string& path() const noexcept { return path_; }
   ClaimList<TraceQueue::Buffer>& buffers() noexcept { return queue_.buffers(); }
+
+  SqliteStore& checkpoints() noexcept { return checkpoints_; }
 
   // Gives the run its id and takes it over. Null means that the whole run is dropped; the two calls below accept
   // that. Throws the writer's failure, unless dropping is allowed.
@@ -60,9 +64,9 @@ class TraceWriter {
  private:
   void throw_if_failed() const;
   void work() noexcept;
-  bool write_round() noexcept;  // whether it ended a run
+  bool write_round() noexcept;  // whether it ended a run or stored a checkpoint
   void take(std::span<Record> records, std::uint32_t thread) noexcept;
-  void rest(std::chrono::steady_clock::time_point round_start, bool ended_a_run) noexcept;
+  void rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
   void fail() noexcept;
 
   template <class Write>
@@ -74,6 +78,7 @@ class TraceWriter {
   const std::string path_;
   Doorbell doorbell_;
   TraceQueue queue_;
+  SqliteStore checkpoints_;
 
   // Written as runs start.
   alignas(cache_line) Atomic<std::int64_t> next_run_id_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cellflow/graph.hpp>
+#include <cellflow/memory_manager.hpp>
 #include <cellflow/runtime.hpp>
 #include <cellflow/state.hpp>
 #include <cellflow/tracer.hpp>

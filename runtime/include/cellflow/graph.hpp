@@ -3,6 +3,7 @@
 #include <cellflow/clauses.hpp>
 #include <cellflow/collected.hpp>
 #include <cellflow/detail/node_builder.hpp>
+#include <cellflow/memory_manager.hpp>
 #include <cellflow/node_context.hpp>
 #include <cellflow/plan.hpp>
 #include <cellflow/ref.hpp>
@@ -108,6 +109,32 @@ class Graph {
   // Makes one node of what the body declares: its names go under `name`, and it has a span and edges of its own.
   template <class Body>
   auto subgraph(std::string_view name, Body&& body);
+
+  // Stops its path until Runtime::resume() brings an answer, which is its value. Other paths and iterations go on,
+  // and then the run ends as paused. The question, if there is one, is shown in Result::pauses().
+  //
+  //   Ref<bool> approved = g.pause<bool>("approval", order);
+  template <class T, class... Question>
+  Ref<T> pause(std::string_view name, const Ref<Question>&... question);
+
+  // Gives the graph a memory, with the manager as it is now. Each update then makes the next version, in declaration
+  // order; sequential loops and branches carry it, and a map's body only reads it.
+  void use_memory(const MemoryManager& manager);
+
+  // The version of the last update declared before this call.
+  Ref<Memory> memory();
+
+  // Gives a node's value to the handler of the node's name, or of `skill`. Returns the new version.
+  template <class T>
+  Ref<Memory> update(const Ref<T>& output) {
+    return update({}, output);
+  }
+  template <class T>
+  Ref<Memory> update(std::string_view skill, const Ref<T>& output);
+
+  // The same for each item of a list, in index order. Of a Collected, the failed items are passed over.
+  template <class L>
+  Ref<Memory> update_each(std::string_view skill, const Ref<L>& outputs);
 
   // The graph can be extended and compiled again; earlier plans do not change.
   Plan compile() const;

@@ -5,10 +5,12 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cellflow {
 
 class NodeContext;
+struct RuleFiring;
 
 namespace detail {
 class BlockRun;
@@ -16,6 +18,9 @@ struct SpanNotes;
 
 // Moves a map's `$tags` key into the run's tags, unless it came in with one of the node's inputs.
 Value take_tags(Value output, NodeContext& context);
+
+// For an update of memory: puts the rules that fired in its span, its checkpoint and its session's version.
+void note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
 }  // namespace detail
 
 // What a node can know and report about one execution. A node that wants it takes a `NodeContext&` first.
@@ -32,6 +37,9 @@ class NodeContext {
   const std::string& session_id() const { return state().session_id(); }
   const std::string& user_id() const { return state().user_id(); }
 
+  // "request id/node/context". It is the same whenever this execution is repeated, so a service can tell a repeat.
+  std::string idempotency_key() const { return request_id() + '/' + node() + '/' + context().to_string(); }
+
   // The run's State so far. Values that a node depends on should come through edges.
   const State& state() const noexcept;
 
@@ -46,12 +54,13 @@ class NodeContext {
 
  private:
   friend class detail::BlockRun;
+  friend void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
   friend Value detail::take_tags(Value output, NodeContext& context);
 
   explicit NodeContext(const detail::BlockRun& block) noexcept : block_(&block) {}
 
   const detail::BlockRun* block_;
-  detail::SpanNotes* notes_ = nullptr;  // null unless spans are recorded
+  detail::SpanNotes* notes_ = nullptr;  // null unless spans or checkpoints are recorded
   std::uint32_t node_ = 0;
 };
 

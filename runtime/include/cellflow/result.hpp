@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cellflow/failure.hpp>
+#include <cellflow/history.hpp>
+#include <cellflow/memory.hpp>
 #include <cellflow/state.hpp>
 #include <cellflow/value.hpp>
 #include <cstdint>
@@ -14,10 +16,6 @@ namespace cellflow {
 namespace detail {
 struct ResultData;
 }
-
-enum class RunStatus : std::uint8_t { ok, failed, cancelled };
-
-std::string_view to_string(RunStatus status) noexcept;
 
 // How a run ended, and what it wrote. It outlives its Runtime and its Plan.
 //
@@ -54,6 +52,16 @@ class [[nodiscard]] Result {
   T get(std::string_view output) const&& {
     return get<T>(output);
   }
+
+  // The memory after the run's last update. Throws the Failure that kept it from being made, or Error if the plan
+  // uses none.
+  Memory memory() const;
+
+  // The nodes that wait for an answer, by context.
+  const std::vector<Pause>& pauses() const noexcept;
+
+  // What resume() knows the run by.
+  const std::string& request_id() const { return state().request_id(); }
 
   // The cells that the run wrote. Writing to them now does not change what get() gives.
   State& state() noexcept;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "binary.hpp"
 #include "graph/ordering.hpp"
 #include "text.hpp"
 
@@ -15,6 +16,8 @@ using Role = GraphBuilder::Role;
 std::string_view kind_name(NodeKind kind) noexcept {
   switch (kind) {
     case NodeKind::function: return "function";
+    case NodeKind::update: return "update";
+    case NodeKind::pause: return "pause";
     case NodeKind::subgraph: return "subgraph";
     case NodeKind::branch: return "branch";
     case NodeKind::map: return "map";
@@ -43,13 +46,34 @@ class Compiler {
     for (std::uint32_t block = 0; block < graph_.blocks.size(); ++block) add_block(block);
     add_variables();
     add_outputs();
+    plan_.memory = graph_.memory;
+    if (plan_.memory) plan_.memory->last_slot = graph_.variables[graph_.blocks[0].memory].operand.slot;
     plan_.inputs = graph_.inputs;
     std::ranges::sort(plan_.inputs, {}, &PlanInput::name);
   }
 
  private:
+  std::uint64_t wiring_of(std::uint32_t node) const noexcept {
+    const GraphBuilder::DeclaredNode& declared = graph_.nodes[node];
+    std::uint64_t hash = 0;
+    const auto add = [&](std::uint64_t number) { hash = combine_digests(hash, number); };
+    for (const auto* numbers : {&declared.plan.reads, &declared.after}) {
+      add(numbers->size());
+      std::ranges::for_each(*numbers, add);
+    }
+    if (!declared.plan.compound) return hash;
+    for (const std::uint32_t block : declared.plan.compound->blocks) {
+      add(graph_.blocks[block].nodes.size());
+      for (const Operand& result : graph_.blocks[block].results) add(std::uint64_t{result.level} << 32U | result.slot);
+    }
+    return hash;
+  }
+
   void add_node(std::uint32_t node) {
     PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
+    added.wiring = wiring_of(node);
+    if (!added.reads.empty()) added.first_read = added.reads[0];
+    if (added.kind == NodeKind::pause) plan_.can_pause = true;
     sort_distinct(added.reads);
     if (added.compound) added.cost = plan_.costs++;
     plan_.shape->nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
@@ -99,7 +123,7 @@ class Compiler {
   }
 
   std::string source_name(const GraphBuilder::Variable& variable) const {
-    if (variable.role == Role::input) return variable.name;
+    if (variable.role == Role::input || variable.role == Role::memory) return variable.name;
     if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
     const std::string node = graph_.path_of(variable.node).substr(graph_.name.size() + 1);
     return variable.name == "value" && !graph_.input_names.contains(node) ? node : node + '.' + variable.name;
@@ -114,7 +138,7 @@ class Compiler {
     schema.variables.reserve(graph_.variables.size() + graph_.outputs.size());
     auto input = graph_.inputs.begin();
     for (const GraphBuilder::Variable& variable : graph_.variables) {
-      plan_.variables.push_back({variable.operand, variable.name, source_name(variable)});
+      plan_.variables.push_back({variable.operand, variable.name, source_name(variable), variable.type});
       if (variable.role == Role::constant) continue;
       const std::string& node = graph_.path_of(variable.node);
       if (schema.find(node, variable.name)) {

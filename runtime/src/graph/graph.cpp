@@ -21,6 +21,10 @@ GraphBuilder& Graph::builder() const {
 
 void Graph::add_output(std::string_view name, const Node& value) { builder().add_output(name, value); }
 
+void Graph::use_memory(const MemoryManager& manager) { builder().use_memory(manager); }
+
+Ref<Memory> Graph::memory() { return detail::NodeBuilder::memory(builder()); }
+
 Plan Graph::compile() const { return Plan(detail::compile(builder().finished())); }
 
 const std::string& Plan::name() const noexcept { return data_->schema.name; }
@@ -36,12 +40,19 @@ NodeBuilder::~NodeBuilder() {
   if (!closed_) graph_.abandon_node(node_);
 }
 
-Node NodeBuilder::add_input(GraphBuilder& graph, std::string_view name, Conform conform,
+Node NodeBuilder::add_input(GraphBuilder& graph, std::string_view name, const VariableType& type, Conform conform,
                             std::optional<Value> default_value) {
-  return graph.add_input(name, conform, std::move(default_value));
+  return graph.add_input(name, type, conform, std::move(default_value));
 }
 
 Node NodeBuilder::add_constant(GraphBuilder& graph, Value value) { return graph.add_constant(std::move(value)); }
+
+Ref<Memory> NodeBuilder::memory(GraphBuilder& graph) { return Ref<Memory>(graph.memory()); }
+
+Ref<Memory> NodeBuilder::update(GraphBuilder& graph, std::string_view skill, const Node& source,
+                                const std::type_info& type, const UpdateItems* items) {
+  return Ref<Memory>(graph.add_update(skill, source, type, items));
+}
 
 Operand NodeBuilder::read(const Node& ref) { return graph_.operand(graph_.read(node_, ref)); }
 
@@ -69,15 +80,12 @@ void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node
 
 Node NodeBuilder::add_list(const Node& list, const ListReader& reader) {
   read_list(list, reader);
-  return graph_.add_loop_variable(node_, GraphBuilder::Role::item);
+  return graph_.add_item(node_);
 }
 
-Node NodeBuilder::add_carry(const Node& start) {
-  compound().starts.push_back(read(start));
-  return graph_.add_loop_variable(node_, GraphBuilder::Role::carried);
-}
+Node NodeBuilder::add_carry(const Node& start) { return graph_.add_carried(node_, graph_.variable_of(node_, start)); }
 
-void NodeBuilder::open_block() { graph_.open_block(node_); }
+void NodeBuilder::open_block(bool condition) { graph_.open_block(node_, condition); }
 
 void NodeBuilder::add_result(const Node& ref) { graph_.add_result(node_, ref); }
 
@@ -85,7 +93,7 @@ void NodeBuilder::close_block() { graph_.close_block(); }
 
 void NodeBuilder::add_writer(MakeListWriter make) { compound().writers.push_back(make); }
 
-Node NodeBuilder::add_output() { return graph_.add_node_output(node_); }
+Node NodeBuilder::add_output(const VariableType& type) { return graph_.add_node_output(node_, type); }
 
 Node NodeBuilder::close() {
   Node node = graph_.close_node(node_);

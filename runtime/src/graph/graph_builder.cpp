@@ -75,11 +75,12 @@ void GraphBuilder::claim_name(std::unordered_set<std::string>& names, const std:
   if (!names.emplace(name).second) throw GraphError(subject + " is declared twice");
 }
 
-Node GraphBuilder::add_input(std::string_view name, Conform conform, std::optional<Value> default_value) {
+Node GraphBuilder::add_input(std::string_view name, const VariableType& type, Conform conform,
+                             std::optional<Value> default_value) {
   claim_name(graph_.input_names, "input", name);
   Node input = add_variable(Role::input, none, 0);
   graph_.variables.back().name = name;
-  graph_.inputs.push_back({std::string(name), operand(input.variable_).slot, conform, std::move(default_value)});
+  graph_.inputs.push_back({std::string(name), operand(input.variable_).slot, &type, conform, std::move(default_value)});
   return input;
 }
 
@@ -99,6 +100,7 @@ std::string GraphBuilder::describe(std::uint32_t variable) const {
   const Variable& known = graph_.variables[variable];
   switch (known.role) {
     case Role::input: return "the input " + in_quotes(known.name) + " of " + graph_.name;
+    case Role::memory: return "the memory of " + graph_.name;
     case Role::constant: return "a constant of " + graph_.name;
     case Role::item: return "the item of " + graph_.path_of(known.node);
     case Role::carried: return "a carried value of " + graph_.path_of(known.node);
@@ -127,8 +129,7 @@ std::uint32_t GraphBuilder::visible(const Node& ref, const std::string& user) co
 }
 
 // Each node between the reader and the variable's own block reads the variable too, and so waits for it.
-std::uint32_t GraphBuilder::read(std::uint32_t node, const Node& ref) {
-  const std::uint32_t variable = visible(ref, graph_.nodes[node].path);
+std::uint32_t GraphBuilder::lift(std::uint32_t node, std::uint32_t variable) {
   const Variable& known = graph_.variables[variable];
   const std::uint32_t home = known.role == Role::output ? graph_.parent_of(known.node) : known.node;
   for (std::uint32_t reader = node; reader != home; reader = graph_.parent_of(reader)) {
@@ -169,7 +170,7 @@ std::uint32_t GraphBuilder::open_node(NodeKind kind, std::string_view name) {
   declared.first_variable = size_of(graph_.variables);
   declared.plan.kind = kind;
   declared.plan.first_slot = graph_.scopes[block.scope].slots;
-  if (kind != NodeKind::function) {
+  if (kind >= NodeKind::subgraph) {
     declared.plan.compound = std::make_shared<Compound>();
     declared.plan.compound->scope = is_loop(kind) ? size_of(graph_.scopes) : block.scope;
     if (is_loop(kind)) graph_.scopes.push_back({.depth = graph_.scopes[block.scope].depth + 1});
@@ -181,13 +182,21 @@ std::uint32_t GraphBuilder::open_node(NodeKind kind, std::string_view name) {
   return node;
 }
 
-Node GraphBuilder::add_loop_variable(std::uint32_t node, Role role) {
-  return add_variable(role, node, plan_node(node).compound->scope);
+Node GraphBuilder::add_item(std::uint32_t node) {
+  return add_variable(Role::item, node, plan_node(node).compound->scope);
 }
 
-void GraphBuilder::open_block(std::uint32_t node) {
+Node GraphBuilder::add_carried(std::uint32_t node, std::uint32_t start) {
+  Compound& loop = *plan_node(node).compound;
+  loop.starts.push_back(operand(lift(node, start)));
+  Node carried = add_variable(Role::carried, node, loop.scope);
+  loop.carried_slots.push_back(operand(carried.variable_).slot);
+  return carried;
+}
+
+void GraphBuilder::open_block(std::uint32_t node, bool condition) {
   Compound& compound = *plan_node(node).compound;
-  graph_.blocks.push_back({.owner = node, .scope = compound.scope});
+  graph_.blocks.push_back({.owner = node, .scope = compound.scope, .condition = condition});
   current_block_ = size_of(graph_.blocks) - 1;
   compound.blocks.push_back(current_block_);
 }
@@ -202,8 +211,9 @@ void GraphBuilder::close_block() {
   current_block_ = graph_.nodes[block.owner].block;
 }
 
-Node GraphBuilder::add_node_output(std::uint32_t node) {
+Node GraphBuilder::add_node_output(std::uint32_t node, const VariableType& type) {
   Node output = add_variable(Role::output, node, graph_.blocks[current_block_].scope);
+  graph_.variables.back().type = &type;
   PlanNode& plan = plan_node(node);
   if (plan.outputs++ == 0) {
     plan.first_output = operand(output.variable_).slot;
@@ -226,12 +236,15 @@ void GraphBuilder::name_variables(std::uint32_t node, Role role, std::uint32_t f
 
 Node GraphBuilder::close_node(std::uint32_t node) {
   PlanNode& plan = plan_node(node);
+  const std::uint32_t own_outputs = plan.outputs;
+  pass_memory_on(node);
   plan.has_value = plan.outputs != 0;
-  if (!plan.has_value) add_node_output(node);
-  name_variables(node, Role::output, plan.first_output_variable, plan.outputs);
+  if (!plan.has_value) add_node_output(node, variable_type<Value>);
+  name_variables(node, Role::output, plan.first_output_variable, std::max(own_outputs, 1U));
   if (is_loop(plan.kind)) {
     name_variables(node, Role::item, graph_.nodes[node].first_variable, size_of(plan.compound->lists));
-    name_variables(node, Role::carried, graph_.nodes[node].first_variable, size_of(plan.compound->starts));
+    name_variables(node, Role::carried, graph_.nodes[node].first_variable,
+                   size_of(plan.compound->starts) - (graph_.nodes[node].carried_memory != none ? 1 : 0));
   }
   open_nodes_.erase(node);
   return handle(plan.first_output_variable);

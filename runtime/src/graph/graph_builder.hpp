@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cellflow/memory_manager.hpp>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -16,7 +18,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  public:
   static constexpr std::uint32_t none = UINT32_MAX;
 
-  enum class Role : std::uint8_t { input, constant, output, item, carried };
+  enum class Role : std::uint8_t { input, memory, constant, output, item, carried };
 
   struct Variable {
     Role role;
@@ -24,6 +26,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::uint32_t scope = 0;
     Operand operand{};
     std::string name{};  // empty until it is named or its node is closed
+    const VariableType* type = nullptr;
   };
 
   struct DeclaredNode {
@@ -32,12 +35,15 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::uint32_t block = 0;
     std::vector<std::uint32_t> after{};  // nodes of the same block
     std::uint32_t first_variable = 0;
+    std::uint32_t carried_memory = none;  // a variable, once a sequential loop needs one
   };
 
   struct DeclaredBlock {
     std::uint32_t owner = none;
     std::uint32_t scope = 0;
+    bool condition = false;
     bool open = true;
+    std::uint32_t memory = none;  // the variable of the latest version made in it
     std::vector<std::uint32_t> nodes{};
     std::vector<Operand> results{};
   };
@@ -58,6 +64,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::vector<PlanInput> inputs{};
     std::unordered_set<std::string> input_names{};
     std::vector<Output> outputs{};
+    std::optional<PlanMemory> memory{};
 
     const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
     std::uint32_t parent_of(std::uint32_t node) const { return blocks[nodes[node].block].owner; }
@@ -68,9 +75,13 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   // Throws GraphError if a node is unfinished.
   const Declarations& finished() const;
 
-  Node add_input(std::string_view name, Conform conform, std::optional<Value> default_value);
+  Node add_input(std::string_view name, const VariableType& type, Conform conform, std::optional<Value> default_value);
   Node add_constant(Value value);
   void add_output(std::string_view name, const Node& ref);
+
+  void use_memory(const MemoryManager& manager);
+  Node memory();
+  Node add_update(std::string_view skill, const Node& source, const std::type_info& type, const UpdateItems* items);
 
   static void order(const Node& later, const Node& earlier);
   static void rename(const Node& ref, std::string_view name);
@@ -78,13 +89,15 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   // For NodeBuilder. `node` is the innermost node that is open.
   std::uint32_t open_node(NodeKind kind, std::string_view name);
   PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
-  std::uint32_t read(std::uint32_t node, const Node& ref);
+  std::uint32_t read(std::uint32_t node, const Node& ref) { return lift(node, variable_of(node, ref)); }
+  std::uint32_t variable_of(std::uint32_t node, const Node& ref) const { return visible(ref, graph_.nodes[node].path); }
   Operand operand(std::uint32_t variable) const { return graph_.variables[variable].operand; }
-  Node add_loop_variable(std::uint32_t node, Role role);
-  void open_block(std::uint32_t node);
+  Node add_item(std::uint32_t node);
+  Node add_carried(std::uint32_t node, std::uint32_t start);
+  void open_block(std::uint32_t node, bool condition);
   void add_result(std::uint32_t node, const Node& ref);
   void close_block();
-  Node add_node_output(std::uint32_t node);
+  Node add_node_output(std::uint32_t node, const VariableType& type);
   Node close_node(std::uint32_t node);
   void abandon_node(std::uint32_t node) noexcept;
 
@@ -100,11 +113,19 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::uint32_t own(const Node& ref, const std::string& user) const;
   std::uint32_t visible(const Node& ref, const std::string& user) const;
 
+  // Makes `node` read the variable, and returns it.
+  std::uint32_t lift(std::uint32_t node, std::uint32_t variable);
+
+  std::uint32_t memory_in(std::uint32_t block);
+  void check_may_update(const std::string& subject) const;
+  void pass_memory_on(std::uint32_t node);
+
   Declarations graph_;
   std::uint32_t current_block_ = 0;
   std::unordered_set<std::uint32_t> open_nodes_;
   std::unordered_set<std::string> paths_;
   std::unordered_set<std::string> output_names_;
+  std::unordered_map<std::string, unsigned> update_names_;
   std::uint32_t abandoned_ = none;
 };
 

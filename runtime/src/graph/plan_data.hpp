@@ -4,6 +4,7 @@
 #include <cellflow/detail/node_builder.hpp>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ namespace cellflow::detail {
 inline constexpr std::uint32_t constants_level = 0;
 inline constexpr std::uint32_t main_level = 1;
 
+struct ManagerData;
+struct PlanIdentity;
+
 struct ListSource {
   Operand list;
   const ListReader* reader;
@@ -27,10 +31,11 @@ struct ListSource {
 struct Compound {
   std::vector<std::uint32_t> blocks;
 
-  // A loop's frame starts with an item of each list, and then the carried values.
+  // A loop's frame starts with an item of each list.
   std::uint32_t scope = 0;
   std::vector<ListSource> lists;
   std::vector<Operand> starts;
+  std::vector<std::uint32_t> carried_slots;  // one for each start
 
   // A loop's outputs are a list from each writer, and then the carried values.
   std::vector<MakeListWriter> writers;
@@ -55,23 +60,26 @@ struct PlanNode {
   std::shared_ptr<Compound> compound;  // not changed once the node is declared
 
   std::vector<std::uint32_t> reads;  // variables from outside it, those that its bodies use included
+  std::uint32_t first_read = 0;      // the variable of its first argument
   std::uint32_t first_output_variable = 0;
 
   // Set by compile().
   std::vector<std::uint32_t> predecessor_slots;  // the first output of each, in declaration order
+  std::uint64_t wiring = 0;                      // a digest of its arguments, edges and results
   std::uint32_t activity = 0;                    // its number among the compound nodes of its block
   std::uint32_t cost = 0;                        // where a thread keeps the cost of one of its items
 };
 
 struct PlanVariable {
   Operand operand;
-  std::string name;    // within its node
-  std::string source;  // as a reader's span names it
+  std::string name;          // within its node
+  std::string source;        // as a reader's span names it
+  const VariableType* type;  // of a node's output
 };
 
 // What the scheduler's inner loop reads for one node.
 struct Step {
-  const Function* function;  // null for a compound node
+  const Function* function;  // null for a compound node or a pause
   std::uint32_t first_output;
   std::uint32_t node;
 };
@@ -98,6 +106,7 @@ struct Block {
 struct PlanInput {
   std::string name;
   std::uint32_t slot;
+  const VariableType* type;
   Conform conform;
   std::optional<Value> default_value;
 };
@@ -107,8 +116,19 @@ struct PlanOutput {
   Operand operand;
 };
 
+struct PlanMemory {
+  std::shared_ptr<const ManagerData> manager{};
+  Value initial{};
+  std::uint32_t first_slot = 0;  // of the version that a run starts with, and of its last
+  std::uint32_t last_slot = 0;
+};
+
 struct PlanData {
   explicit PlanData(std::size_t constant_count) : constants(constant_count) {}
+
+  std::span<const PlanVariable> outputs_of(const PlanNode& node) const noexcept {
+    return std::span(variables).subspan(node.first_output_variable, node.outputs);
+  }
 
   std::uint64_t id = 0;  // never reused in the process
   std::vector<PlanNode> nodes;
@@ -116,6 +136,8 @@ struct PlanData {
   std::vector<PlanVariable> variables;
   std::vector<PlanInput> inputs;    // by name
   std::vector<PlanOutput> outputs;  // by name
+  std::optional<PlanMemory> memory;
+  bool can_pause = false;
   std::uint32_t costs = 0;
   Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one
   Frame constants;
@@ -123,6 +145,10 @@ struct PlanData {
 
   // Apart, since the trace writer holds it for a while, and must not be the one to destroy the user's functions.
   std::shared_ptr<PlanShape> shape = std::make_shared<PlanShape>();
+
+  // See PlanIdentity::of().
+  mutable std::mutex identity_mutex;
+  mutable std::shared_ptr<const PlanIdentity> identity;
 };
 
 }  // namespace cellflow::detail

@@ -12,7 +12,8 @@ Task* Activity::end(Worker& worker) noexcept {
 Task* Activity::succeed(Worker& worker) noexcept {
   if (!node_.has_value) publish(0, {});
   outer_.skip_the_rest_of(node_);
-  return end(worker);
+  Task* parent = end(worker);
+  return node_.kind == NodeKind::reduce && run().recorder() != nullptr ? run().after_checkpoint(*parent) : parent;
 }
 
 Task* Activity::fail(Worker& worker, const Value& failure) noexcept {

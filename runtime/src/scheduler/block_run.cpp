@@ -1,5 +1,6 @@
 #include "scheduler/block_run.hpp"
 
+#include "durable/recorder.hpp"
 #include "scheduler/activity.hpp"
 #include "scheduler/forked_block.hpp"
 #include "scheduler/node_span.hpp"
@@ -58,12 +59,26 @@ Task* BlockRun::careful_step(Worker& worker, const Step& step, Task& self) noexc
   if (failed() && skip_after_failure(node)) return nullptr;
   if (run_.stopped()) {
     note_failure(node, run_.cancellation(step.node, place_.path));
-  } else if (step.function == nullptr) {
-    return start_activity(worker, step, self);
-  } else {
-    traced_call(worker, step);
+    return nullptr;
   }
-  return nullptr;
+  const bool durable = run_.recorder() != nullptr;
+  if (durable && restore_or_pause(step)) return nullptr;
+  if (step.function == nullptr) return start_activity(worker, step, self);
+  return careful_call(worker, step) && durable ? run_.after_checkpoint(self) : nullptr;
+}
+
+// Whether that is all there is to do for the node.
+bool BlockRun::restore_or_pause(const Step& step) noexcept {
+  const PlanNode& node = run_.plan().nodes[step.node];
+  try {
+    if (run_.recorder()->restore(run_, step.node, place_)) return true;
+    if (node.kind != NodeKind::pause) return false;
+    run_.recorder()->note_pause(step.node, place_);
+    note_failure(node, run_.pausing(step.node, place_.path));
+  } catch (...) {
+    note_exception(step.node);
+  }
+  return true;
 }
 
 Task* BlockRun::start_activity(Worker& worker, const Step& step, Task& self) noexcept {
@@ -77,21 +92,34 @@ Task* BlockRun::start_activity(Worker& worker, const Step& step, Task& self) noe
   return activity->start(worker, self);
 }
 
-void BlockRun::traced_call(Worker& worker, const Step& step) noexcept {
+// Into slots of its own first: if the checkpoint cannot be made, the node fails, and must not have published.
+void BlockRun::recorded_call(const Step& step, NodeContext& context) const {
+  std::vector<Slot> scratch(run_.plan().nodes[step.node].outputs);
+  step.function->call(place_.levels, scratch.data(), context);
+  List outputs;
+  outputs.reserve(scratch.size());
+  for (Slot& slot : scratch) outputs.push_back(slot.take());
+  run_.recorder()->record(step.node, place_, outputs, context.notes_);
+  for (Slot* slot = place_.slots + step.first_output; Value & output : outputs) (slot++)->publish(std::move(output));
+}
+
+bool BlockRun::careful_call(Worker& worker, const Step& step) noexcept {
   NodeContext context(*this);
   SpanNotes notes;
   NodeSpan span;
   context.node_ = step.node;
-  if (run_.records_spans()) {
-    context.notes_ = &notes;
-    span.open(run_, worker);
-  }
+  context.notes_ = &notes;
+  if (run_.records_spans()) span.open(run_, worker);
+  bool succeeded = true;
   try {
-    step.function->call(place_.levels, place_.slots + step.first_output, context);
+    run_.recorder() != nullptr ? recorded_call(step, context)
+                               : step.function->call(place_.levels, place_.slots + step.first_output, context);
   } catch (...) {
     note_exception(step.node);
+    succeeded = false;
   }
   if (run_.records_spans()) span.close(*this, worker, step.node, &notes);
+  return succeeded;
 }
 
 bool BlockRun::skip_after_failure(const PlanNode& node) noexcept {
@@ -126,14 +154,14 @@ void BlockRun::skip_the_rest_of(const PlanNode& node) const noexcept {
   }
 }
 
-// In declaration order, but a real failure before any that a cancel caused.
+// In declaration order, within the earliest kind.
 const Value& BlockRun::first_failure() const noexcept {
   const Slot* first = place_.slots;
-  std::pair first_rank(true, UINT32_MAX);
+  std::pair first_rank(Failure::Kind::paused, UINT32_MAX);
   for (const Step& step : block_.steps) {
     const Slot& slot = place_.slots[step.first_output];
     if (slot.status() != SlotStatus::failed) continue;
-    if (const std::pair rank(read<Failure>(slot.peek()).cancelled(), step.node); rank < first_rank) {
+    if (const std::pair rank(read<Failure>(slot.peek()).kind(), step.node); rank < first_rank) {
       first = &slot;
       first_rank = rank;
     }

@@ -66,7 +66,9 @@ class BlockRun final : public Task {
   Task* start_forked(Worker& worker) noexcept;
   Task* careful_step(Worker& worker, const Step& step, Task& self) noexcept;
   Task* start_activity(Worker& worker, const Step& step, Task& self) noexcept;
-  void traced_call(Worker& worker, const Step& step) noexcept;
+  bool careful_call(Worker& worker, const Step& step) noexcept;  // whether it succeeded
+  void recorded_call(const Step& step, NodeContext& context) const;
+  bool restore_or_pause(const Step& step) noexcept;
   bool skip_after_failure(const PlanNode& node) noexcept;
   void note_exception(std::uint32_t node) noexcept;
   void publish_without_value(const PlanNode& node, SlotStatus status, const Value& failure) const noexcept;

@@ -1,4 +1,5 @@
 // The parallel map: each runner has one frame, and runs the body in it for one index after another.
+#include "durable/recorder.hpp"
 #include "scheduler/loop_results.hpp"
 #include "scheduler/parallel_loop.hpp"
 
@@ -67,7 +68,10 @@ class MapRunner final : public ParallelLoop::Runner {
     Value failure = body_->block.first_failure();
     body_->iteration.leave();
     const auto& details = read<Failure>(failure);
-    if (details.cancelled() || !results_.put_failure(position(), details)) return give_up(std::move(failure));
+    if (details.kind() == Failure::Kind::paused) return pause_here(std::move(failure));
+    if (details.kind() != Failure::Kind::fault || !results_.put_failure(position(), details))
+      return give_up(std::move(failure));
+    if (Recorder* recorder = map_.run().recorder()) recorder->note_collected_failure();
     step();
   }
 

@@ -12,7 +12,7 @@ void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, Spa
   detail.inputs = values_json(inputs, run.engine().max_value_bytes());
   if (!succeeded || !node.has_value) return;
   Map outputs;
-  for (const PlanVariable& output : std::span(variables).subspan(node.first_output_variable, node.outputs)) {
+  for (const PlanVariable& output : run.plan().outputs_of(node)) {
     outputs.set(output.name, output.operand.in(levels));
   }
   detail.outputs = values_json(outputs, run.engine().max_value_bytes());
@@ -35,12 +35,13 @@ void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, 
     if (output.status() == SlotStatus::failed) [[unlikely]] {
       const auto& failure = read<Failure>(output.peek());
       const bool its_own = failure.node() == run.plan().shape->nodes[node].path;
-      record.status = failure.cancelled() ? SpanStatus::cancelled : SpanStatus::failed;
+      record.status = failure.kind() == Failure::Kind::fault ? SpanStatus::failed : SpanStatus::cancelled;
       record.need_detail().error = traced_error(its_own ? std::string_view(failure.message()) : failure.what());
     }
     if (notes != nullptr && notes->any) [[unlikely]] {
       record.need_detail().usage = std::move(notes->usage);
-      record.detail->metadata = values_json(notes->metadata, run.engine().max_value_bytes());
+      record.detail->metadata = notes->firings.is_null() ? values_json(notes->metadata, run.engine().max_value_bytes())
+                                                         : Value(Map{{"rules", notes->firings}}).to_json();
     }
     if (run.engine().level() == TraceLevel::values) {
       add_values(block, planned, record.status == SpanStatus::ok, record.need_detail());

@@ -11,7 +11,9 @@ namespace cellflow::detail {
 struct SpanNotes {
   Usage usage;
   Map metadata;
-  bool any = false;
+  Value firings;                  // of an update, with long values cut already
+  std::vector<std::string> tags;  // for the checkpoint
+  bool any = false;               // whether there is anything for the span
 };
 
 // The span of one execution of a node. It may be closed on another thread than it was opened on.

@@ -63,16 +63,16 @@ bool ParallelLoop::add_runner(Worker& worker, std::size_t begin, std::size_t end
   return true;
 }
 
-// A real failure comes before any that a cancel caused.
+// Within the earliest kind.
 Value ParallelLoop::take_lowest_failure() noexcept {
   Value lowest;
-  std::pair lowest_rank(true, SIZE_MAX);
+  std::pair lowest_rank(Failure::Kind::paused, SIZE_MAX);
   Runner* runner = failed_.load(relaxed);
   failed_.store(nullptr, relaxed);
   while (runner != nullptr) {
     Runner* failed = std::exchange(runner, runner->next_failed_);
     Value failure = std::move(failed->failure_);
-    if (const std::pair rank(read<Failure>(failure).cancelled(), failed->next_); rank < lowest_rank) {
+    if (const std::pair rank(read<Failure>(failure).kind(), failed->failure_index_); rank < lowest_rank) {
       lowest = std::move(failure);
       lowest_rank = rank;
     }
@@ -102,6 +102,7 @@ void ParallelLoop::Runner::assign(std::size_t begin, std::size_t end, Ticks item
   item_ticks_ = item_ticks;
   spent_ticks_ = 0;
   items_done_ = 0;
+  gave_up_ = false;
 }
 
 Task* ParallelLoop::Runner::resume(Worker& worker) noexcept {
@@ -109,7 +110,7 @@ Task* ParallelLoop::Runner::resume(Worker& worker) noexcept {
   if (timed && range_start_ == 0) range_start_ = ticks_now();
   for (;;) {
     if (Task* inner = work(worker)) return inner;
-    if (!timed || !failure_.is_null()) break;
+    if (!timed || gave_up_) break;
     measure();
     if (!claim()) break;
     recruit(worker);
@@ -165,8 +166,18 @@ void ParallelLoop::Runner::adjust_range(Worker& worker) noexcept {
     end_ -= half;
 }
 
+void ParallelLoop::Runner::pause_here(Value failure) noexcept {
+  if (failure_.is_null()) {
+    failure_ = std::move(failure);
+    failure_index_ = next_;
+  }
+  step();
+}
+
 void ParallelLoop::Runner::give_up(Value failure) noexcept {
   failure_ = std::move(failure);
+  failure_index_ = next_;
+  gave_up_ = true;
   end_ = next_;
   std::size_t limit = loop_.limit_.load(relaxed);
   while (next_ < limit && !loop_.limit_.compare_exchange_weak(limit, next_, relaxed)) {

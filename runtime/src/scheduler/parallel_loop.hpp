@@ -51,6 +51,9 @@ class ParallelLoop : public Activity {
     // The current index has failed, which ends this runner's work.
     void give_up(Value failure) noexcept;
 
+    // The current index waits for an answer. The others go on, but the loop will have no result.
+    void pause_here(Value failure) noexcept;
+
    private:
     friend class ParallelLoop;
 
@@ -70,6 +73,8 @@ class ParallelLoop : public Activity {
     Ticks spent_ticks_ = 0;
     std::size_t items_done_ = 0;
     Value failure_;
+    std::size_t failure_index_ = 0;
+    bool gave_up_ = false;
     Runner* next_failed_ = nullptr;
   };
 

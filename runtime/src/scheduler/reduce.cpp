@@ -2,6 +2,7 @@
 // parallel and their results in order, so the grouping never depends on the threads or on timing.
 #include <cmath>
 
+#include "durable/recorder.hpp"
 #include "scheduler/parallel_loop.hpp"
 
 namespace cellflow::detail {
@@ -47,7 +48,9 @@ class Reduce final : public ParallelLoop {
   }
 
   void publish_results() override {
-    publish(0, compound().reducer->combine(compound().starts[0].in(outer_place().levels), groups_));
+    Value total = compound().reducer->combine(compound().starts[0].in(outer_place().levels), groups_);
+    if (Recorder* recorder = run().recorder()) recorder->record(index(), outer_place(), {&total, 1}, nullptr);
+    publish(0, std::move(total));
     groups_.clear();
   }
 

@@ -29,7 +29,7 @@ class SequentialLoop final : public Activity {
   enum class Phase : std::uint8_t { between, testing, working };
 
   std::span<Value> carried() noexcept { return std::span(values_).subspan(results_.lists()); }
-  Slot* carried_slots() const noexcept { return iteration_.place().slots + compound().lists.size(); }
+  Slot& carried_slot(std::size_t i) const noexcept { return iteration_.place().slots[compound().carried_slots[i]]; }
 
   void set_up() {
     iteration_.attach();
@@ -61,8 +61,7 @@ class SequentialLoop final : public Activity {
 
   Task* enter(Worker& worker) {
     iteration_.enter(position_);
-    Slot* slot = carried_slots();
-    for (Value& value : carried()) (slot++)->publish(std::move(value));
+    for (std::size_t i = 0; i < carried().size(); ++i) carried_slot(i).publish(std::move(carried()[i]));
     phase_ = Phase::testing;
     return condition_ ? condition_->start(worker, *this, span_id()) : nullptr;
   }
@@ -88,8 +87,7 @@ class SequentialLoop final : public Activity {
   }
 
   Task* finish_after_test(Worker& worker) {
-    const Slot* slot = carried_slots();
-    for (Value& value : carried()) value = (slot++)->peek();
+    for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = carried_slot(i).peek();
     iteration_.leave();
     return finish(worker);
   }

@@ -28,7 +28,19 @@ class InputError : public Error {
   using Error::Error;
 };
 
-// The trace database cannot be opened, read or written.
+// A memory's schema, handler or update is at fault. Nothing was changed.
+class MemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A durable run or a session cannot do what was asked. Nothing was run or changed.
+class CheckpointError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The database cannot be opened, read or written.
 class TraceError : public Error {
  public:
   using Error::Error;

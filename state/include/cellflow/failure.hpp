@@ -2,6 +2,7 @@
 
 #include <cellflow/context.hpp>
 #include <cellflow/error.hpp>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <string>
@@ -11,8 +12,15 @@ namespace cellflow {
 // Why a node has no value. what() reads `orders.priced.net at [2].[1]: division by zero`.
 class Failure : public Error {
  public:
+  // Of several failures, one of an earlier kind is reported.
+  enum class Kind : std::uint8_t {
+    fault,
+    cancelled,  // the run was stopped
+    paused,     // the node waits for an answer
+  };
+
   Failure(std::string node, Context context, std::string message, std::exception_ptr cause = nullptr,
-          bool cancelled = false);
+          Kind kind = Kind::fault);
 
   const std::string& node() const noexcept { return details_->node; }
   const Context& context() const noexcept { return details_->context; }
@@ -21,8 +29,7 @@ class Failure : public Error {
   // What the node threw, for std::rethrow_exception. Null if nothing was thrown.
   std::exception_ptr cause() const noexcept { return details_->cause; }
 
-  // Whether the node was stopped, rather than at fault.
-  bool cancelled() const noexcept { return details_->cancelled; }
+  Kind kind() const noexcept { return details_->kind; }
 
  private:
   struct Details {
@@ -30,7 +37,7 @@ class Failure : public Error {
     Context context;
     std::string message;
     std::exception_ptr cause;
-    bool cancelled;
+    Kind kind;
   };
 
   std::shared_ptr<const Details> details_;  // shared, since copying an exception must not throw

@@ -93,6 +93,17 @@ class Builder {
 
 }  // namespace
 
+void expect_ending(const cellflow::Result& result, const Ending& expected) {
+  EXPECT_EQ(result.ok() ? "" : cellflow::error_of(result), expected.error);
+  for (const auto& [name, text] : expected.outputs) {
+    try {
+      EXPECT_EQ(result.get<cellflow::Value>(name).to_json(), text) << name;
+    } catch (const cellflow::Failure& failure) {
+      EXPECT_EQ(failure.what(), text) << name;
+    }
+  }
+}
+
 cellflow::Plan build(const Body& program) { return Builder().build(program); }
 
 }  // namespace model

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cellflow/plan.hpp>
+#include <cellflow/result.hpp>
 #include <cstdint>
 #include <map>
 #include <stdexcept>
@@ -90,5 +91,7 @@ Ending interpret(const Body& program, Int input);
 
 // Every node at the top is an output.
 cellflow::Plan build(const Body& program);
+
+void expect_ending(const cellflow::Result& result, const Ending& expected);
 
 }  // namespace model

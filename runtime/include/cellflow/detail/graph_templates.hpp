@@ -55,7 +55,7 @@ auto finish_loop(NodeBuilder& node, const Results& /*results*/, const Carried& c
 
 template <class Body, class... Refs>
 void add_condition(NodeBuilder& node, Body&& body, const std::tuple<Refs...>& arguments = {}) {
-  [[maybe_unused]] const auto results = node.block(std::forward<Body>(body), arguments);
+  [[maybe_unused]] const auto results = node.block(std::forward<Body>(body), arguments, true);
   static_assert(std::same_as<decltype(results), const std::tuple<Ref<bool>>>, "cellflow: a condition must be a bool");
 }
 
@@ -70,9 +70,13 @@ auto add_arm(NodeBuilder& node, Arm<Condition, Body>& arm) {
 }
 
 template <class F, class Carried>
-inline constexpr bool tests_values = false;
-template <class F, class... Ts>
-inline constexpr bool tests_values<F, std::tuple<Ref<Ts>...>> = CallableAsNode<F&, Ts...>;
+inline constexpr bool tests_values = true;  // nothing is carried, and it takes a NodeContext
+template <class F, class T, class... Ts>
+inline constexpr bool tests_values<F, std::tuple<Ref<T>, Ref<Ts>...>> = CallableAsNode<F&, T, Ts...>;
+
+// With nothing carried, both kinds of condition take no argument, and what they return tells them apart.
+template <std::invocable F>
+inline constexpr bool tests_values<F, std::tuple<>> = !is_ref<std::invoke_result_t<F&>>;
 
 }  // namespace detail
 
@@ -207,6 +211,28 @@ auto Graph::branch(std::string_view name, Arms... arms) {
   static_assert(exhaustive || std::tuple_size_v<Results> == 0,
                 "cellflow: a branch that yields a value needs otherwise()");
   return node.finish(detail::outputs_like(node, std::get<0>(results)));
+}
+
+template <class T>
+Ref<Memory> Graph::update(std::string_view skill, const Ref<T>& output) {
+  return detail::NodeBuilder::update(builder(), skill, output, typeid(T), nullptr);
+}
+
+template <class L>
+Ref<Memory> Graph::update_each(std::string_view skill, const Ref<L>& outputs) {
+  static_assert(detail::Iterable<L>, "cellflow: update_each needs a Ref to a list, such as the result of a map");
+  return detail::NodeBuilder::update(builder(), skill, outputs, *detail::update_items<L>.type,
+                                     &detail::update_items<L>);
+}
+
+template <class T, class... Question>
+Ref<T> Graph::pause(std::string_view name, const Ref<Question>&... question) {
+  static_assert(sizeof...(Question) <= 1,
+                "cellflow: a pause takes one question; put several values in a struct or a Map");
+  static_assert(detail::Encodable<T> && detail::Decodable<T>, "cellflow: an answer's type needs a Codec");
+  detail::NodeBuilder node(builder(), detail::NodeKind::pause, name);
+  (node.read(question), ...);
+  return node.finish(std::tuple{node.output<T>()});
 }
 
 template <class Body>

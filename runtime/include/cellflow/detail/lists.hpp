@@ -32,6 +32,15 @@ using ItemOf = std::remove_cv_t<typename ListOf<L>::value_type>;
 // earlier item of the same list, it is pointed at the new one, so iterating allocates nothing and counts nothing.
 Value borrow_item(const Value& list, Tag tag, const Type* type, const void* object, Value previous);
 
+template <class Item>
+Value item_value([[maybe_unused]] const Value& list, const Item& item, [[maybe_unused]] Value&& previous) {
+  if constexpr (Inline<Item> || std::same_as<Item, Value>) {
+    return wrap<Item>(item);
+  } else {
+    return borrow_item(list, box_tag<Item>, &type_of<Item>, std::addressof(item), std::move(previous));
+  }
+}
+
 struct ListReader {
   std::size_t (*size)(const Value& list);  // throws if it is not a list
   Value (*item)(const Value& list, std::size_t index, Value&& previous);
@@ -49,11 +58,30 @@ inline constexpr ListReader list_reader{
     [](const Value& list, std::size_t index, [[maybe_unused]] Value&& previous) -> Value {
       using Item = ItemOf<L>;
       const ListOf<L>& items = read<ListOf<L>>(list);
-      if constexpr (Inline<Item> || std::same_as<Item, Value> || !std::is_reference_v<decltype(items[index])>) {
-        return wrap<Item>(items[index]);
+      if constexpr (std::is_reference_v<decltype(items[index])>) {
+        return item_value<Item>(list, items[index], std::move(previous));
       } else {
-        return borrow_item(list, box_tag<Item>, &type_of<Item>, std::addressof(items[index]), std::move(previous));
+        return wrap<Item>(items[index]);
       }
+    }};
+
+// The items of a list that update memory: all of them, or of a Collected the values of those that have one.
+struct UpdateItems {
+  const std::type_info* type;
+  std::size_t (*size)(const Value& list);
+  std::optional<Value> (*item)(const Value& list, std::size_t index);
+};
+
+template <Iterable L>
+inline constexpr UpdateItems update_items{
+    &typeid(ItemOf<L>), list_reader<L>.size,
+    [](const Value& list, std::size_t index) { return std::optional(list_reader<L>.item(list, index, {})); }};
+
+template <class T>
+inline constexpr UpdateItems update_items<Collected<T>>{
+    &typeid(T), list_reader<Collected<T>>.size, [](const Value& list, std::size_t index) {
+      const Outcome<T>& outcome = read<Collected<T>>(list)[index];
+      return outcome.ok() ? std::optional(item_value<T>(list, outcome.value(), {})) : std::nullopt;
     }};
 
 [[noreturn]] void throw_not_copyable(const std::type_info& type);

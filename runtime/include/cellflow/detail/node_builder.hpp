@@ -4,6 +4,7 @@
 #include <cellflow/clauses.hpp>
 #include <cellflow/detail/function.hpp>
 #include <cellflow/detail/lists.hpp>
+#include <cellflow/memory.hpp>
 #include <cellflow/ref.hpp>
 #include <cstdint>
 #include <memory>
@@ -13,11 +14,29 @@
 
 namespace cellflow::detail {
 
-enum class NodeKind : std::uint8_t { function, subgraph, branch, map, reduce, for_each, while_loop };
+// From `subgraph` on, a node is compound.
+enum class NodeKind : std::uint8_t { function, update, pause, subgraph, branch, map, reduce, for_each, while_loop };
 
 struct Compound;
 
 using Conform = Value (*)(const Value&);
+
+// What a checkpoint needs to know of a variable.
+struct VariableType {
+  const std::type_info* info;
+  Conform restore;  // null without a Codec
+  bool dynamic;     // it can hold objects of any type, which could not be restored as such
+};
+
+template <class T>
+constexpr VariableType describe_variable() {
+  VariableType type{&typeid(T), nullptr, std::same_as<T, Value> || std::same_as<T, List> || std::same_as<T, Map>};
+  if constexpr (Encodable<T> && Decodable<T>) type.restore = conform<T>;
+  return type;
+}
+
+template <class T>
+inline constexpr VariableType variable_type = describe_variable<T>();
 
 template <class T>
 inline constexpr bool is_ref = false;
@@ -40,7 +59,7 @@ class NodeBuilder {
 
   template <class T>
   static Ref<T> input(GraphBuilder& graph, std::string_view name, std::optional<Value> default_value) {
-    return Ref<T>(add_input(graph, name, conform<T>, std::move(default_value)));
+    return Ref<T>(add_input(graph, name, variable_type<T>, conform<T>, std::move(default_value)));
   }
 
   // A Ref as it is, and anything else as a constant.
@@ -53,6 +72,10 @@ class NodeBuilder {
       return Ref<Stored<T>>(add_constant(graph, wrap<Stored<T>>(std::forward<T>(value))));
     }
   }
+
+  static Ref<Memory> memory(GraphBuilder& graph);
+  static Ref<Memory> update(GraphBuilder& graph, std::string_view skill, const Node& source, const std::type_info& type,
+                            const UpdateItems* items);
 
   Operand read(const Node& ref);
   void set_function(std::unique_ptr<const Function> function);
@@ -85,11 +108,11 @@ class NodeBuilder {
 
   // Builds a block. Returns its results as a tuple of Refs: a body may return nothing, one value or a tuple.
   template <class Body, class... Refs>
-  auto block(Body&& body, const std::tuple<Refs...>& arguments = {}) {
+  auto block(Body&& body, const std::tuple<Refs...>& arguments = {}, bool condition = false) {
     static_assert(std::is_invocable_v<Body&, const Refs&...>,
                   "cellflow: this body does not take the loop's Refs; it needs a Ref<T> for each list of T, and then "
                   "one for each carried value, of exactly the type that it starts with");
-    open_block();
+    open_block(condition);
     auto results = [&] {
       if constexpr (std::is_void_v<decltype(std::apply(body, arguments))>) {
         std::apply(body, arguments);
@@ -105,7 +128,7 @@ class NodeBuilder {
 
   template <class T>
   Ref<T> output() {
-    return Ref<T>(add_output());
+    return Ref<T>(add_output(variable_type<T>));
   }
 
   template <class T, class Writer>
@@ -149,7 +172,7 @@ class NodeBuilder {
     return std::tuple_cat(to_refs(std::move(returned.yielded)), to_refs(std::move(returned.values)));
   }
 
-  static Node add_input(GraphBuilder& graph, std::string_view name, Conform conform,
+  static Node add_input(GraphBuilder& graph, std::string_view name, const VariableType& type, Conform conform,
                         std::optional<Value> default_value);
   static Node add_constant(GraphBuilder& graph, Value value);
 
@@ -157,11 +180,11 @@ class NodeBuilder {
   void read_list(const Node& list, const ListReader& reader);
   Node add_list(const Node& list, const ListReader& reader);
   Node add_carry(const Node& start);
-  void open_block();
+  void open_block(bool condition);
   void add_result(const Node& ref);
   void close_block();
   void add_writer(MakeListWriter make);
-  Node add_output();
+  Node add_output(const VariableType& type);
   Node close();
 
   GraphBuilder& graph_;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <typeinfo>
@@ -50,6 +51,10 @@ class Box {
   // Acquire: pairs with release(), so the reads of every former holder precede what the sole holder does next.
   bool unique() const noexcept { return references_.load(std::memory_order_acquire) == 1; }
 
+  // Zero until someone has hashed the object. Relaxed, both: every thread would store the same number.
+  std::uint64_t known_digest() const noexcept { return digest_.load(std::memory_order_relaxed); }
+  void remember_digest(std::uint64_t digest) const noexcept { digest_.store(digest, std::memory_order_relaxed); }
+
  protected:
   explicit Box(bool owns_object) noexcept : owns_object_(owns_object) {}
   virtual ~Box() = default;
@@ -57,12 +62,14 @@ class Box {
   void point_at(const Type* type, const void* object) noexcept {
     type_ = type;
     object_ = object;
+    remember_digest(0);
   }
 
  private:
   std::atomic<std::size_t> references_{1};
   const Type* type_ = nullptr;
   const void* object_ = nullptr;
+  mutable std::atomic<std::uint64_t> digest_{0};
   bool owns_object_;
 };
 

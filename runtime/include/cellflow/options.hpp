@@ -1,0 +1,95 @@
+// The options of a Runtime, and of its calls.
+#pragma once
+
+#include <cellflow/context.hpp>
+#include <cellflow/memory.hpp>
+#include <cellflow/tracer.hpp>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace cellflow {
+
+// When a durable run's checkpoints are committed. Either way, all are before the run reports its end.
+enum class Commit : std::uint8_t {
+  background,         // within 100 ms; after a crash, the nodes of that last moment run again
+  before_successors,  // only nodes that had no successor started can run again
+};
+
+// Checkpoints and sessions are in the trace's database if there is one, and in memory otherwise.
+struct CheckpointOptions {
+  Commit commit = Commit::background;
+
+  // Syncs every commit to the disk. Without it, commits survive the process's death but not the machine's.
+  bool survive_power_loss = false;
+};
+
+// Limits that a Runtime keeps by itself, as prune() would. Zero means none.
+struct Retention {
+  std::chrono::milliseconds max_age{0};
+  std::uint64_t max_bytes = 0;
+};
+
+struct RuntimeOptions {
+  // How many threads work inside the arena at once. 0 means the CPUs that the process may use. oneTBB's limit for
+  // the process caps it; that limit is the number of CPUs, unless the host sets a tbb::global_control.
+  std::size_t threads = 0;
+
+  TraceOptions trace{};
+  CheckpointOptions checkpoints{};
+  Retention retention{};
+};
+
+struct RunOptions {
+  std::string request_id{};  // an empty id is generated
+
+  // If the plan uses memory, the run takes the session's turn, starts from its memory, and advances it by ending ok.
+  std::string session_id{};
+
+  std::string user_id{};
+  std::vector<std::string> tags{};
+
+  // Keeps every iteration's frame for Result::state(). Memory then grows with the iterations.
+  bool keep_frames = false;
+
+  // Once stop is requested no further node starts, and a run that had nodes left ends as cancelled.
+  std::stop_token stop_token{};
+
+  // Saves a checkpoint after every node, under the request id. Running that id again resumes it. A plan that can
+  // pause is always durable.
+  bool durable = false;
+
+  // What a run outside a session starts from, in place of the manager's initial memory.
+  std::optional<Memory> memory{};
+};
+
+// What a paused node gives: `{"orders.each.approval", "[1]", true}`.
+struct Answer {
+  template <class T>
+  Answer(std::string paused_node, Context paused_context, T&& answer)
+      : node(std::move(paused_node)), context(std::move(paused_context)), value(Value::of(std::forward<T>(answer))) {}
+
+  std::string node;
+  Context context;
+  Value value;
+};
+
+struct ResumeOptions {
+  std::vector<Answer> answers{};
+  bool keep_frames = false;
+  std::stop_token stop_token{};
+};
+
+struct ForkOptions {
+  std::string request_id{};  // the new run's; an empty id is generated
+
+  // A new session for it to advance. Without one, it has the same memory but belongs to no session.
+  std::string session_id{};
+};
+
+}  // namespace cellflow

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cellflow/options.hpp>
+#include <optional>
+#include <vector>
+
+#include "durable/held_session.hpp"
+#include "durable/recorder.hpp"
+
+namespace cellflow::detail {
+
+struct ResultData;
+
+// The start and the end of a run that is durable, or in a session, or both. It holds their turns while it lives.
+//
+// Threads: the caller's, until the run starts; then the thread that ends the run. note_firings() is for updates of
+//          memory, which are ordered by their edges.
+class Journal {
+ public:
+  static bool is_needed(const PlanData& plan, const RunOptions& options) noexcept {
+    return options.durable || plan.can_pause || (plan.memory && !options.session_id.empty());
+  }
+
+  // Waits for the turns, and loads what is saved. Throws CheckpointError if the run may not go on.
+  // `answers` is null for run(), and not for resume().
+  Journal(Vault& vault, const PlanData& plan, RunOptions options, const std::vector<Answer>* answers);
+
+  // Those that were given, with the ids and the memory that the run is to have.
+  const RunOptions& options() const noexcept { return options_; }
+  Inputs saved_inputs() const;
+
+  // Once the inputs are bound, and just before the first node. It refuses before it writes.
+  void begin(const Place& main, const Labels& labels);
+
+  // Null unless the run is durable.
+  Recorder* recorder() noexcept { return recorder_ ? &*recorder_ : nullptr; }
+
+  void note_firings(const std::vector<RuleFiring>& firings);
+
+  // Writes how the run ended, and gives `result` its pauses and its session's memory.
+  void end(ResultData& result);
+
+  // Whether the run must wait for the store to settle before it reports its end.
+  bool has_written() const noexcept { return written_; }
+
+  // After the store has settled. Throws if it has failed.
+  void settle();
+
+ private:
+  void load_saved(RunRecord record);
+  void open_session(const std::string& id);
+  void take_answers(const std::vector<Answer>& answers, Changes& changes);
+  void advance_session(HeldSession& session, ResultData& result, Changes& changes);
+  void merge_pauses(const Recorder& recorder, RunStatus status);
+  std::string subject() const;
+
+  Vault& vault_;
+  const PlanData& plan_;
+  RunOptions options_;
+  const std::vector<Answer>* answers_;
+  const ManagerData* manager_;  // null if the plan has no memory
+  std::optional<Turns::Turn> run_turn_;
+  std::optional<HeldSession> session_;
+  std::optional<RunHeader> saved_header_;
+  RunRecord record_;
+  bool replay_only_ = false;  // it had finished, and nothing is left to try again
+  bool written_ = false;
+  bool ended_ = false;
+  std::optional<Recorder> recorder_;
+  std::vector<RuleFiring> firings_;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "checkpoints/run_log.hpp"
+#include "graph/plan_data.hpp"
+
+namespace cellflow::detail {
+
+// What tells whether checkpoints belong to a plan: its nodes, edges, types, constants, memory fields and rules. The
+// code inside its functions is not part of it, nor are its outputs' names and its loops' options.
+struct PlanIdentity {
+  // Worked out on first use. Throws CheckpointError, naming the variable, if the plan cannot be checkpointed.
+  static const PlanIdentity& of(const PlanData& plan);
+
+  // Says how this plan differs from a saved one.
+  std::string changes_since(const PlanRecord& saved) const;
+
+  PlanRecord record;
+  std::string bytes;
+  std::string name;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,153 @@
+#include "durable/pruning.hpp"
+
+#include <algorithm>
+
+#include "checkpoints/run_log.hpp"
+#include "checkpoints/times.hpp"
+#include "quiet_thread.hpp"
+#include "span_log.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::size_t page = 512;
+
+void note_oldest(std::optional<Time>& oldest, Time time) { oldest = std::min(oldest.value_or(time), time); }
+
+// Deletes the runs that are not in use and for which `obsolete` holds.
+template <class Obsolete>
+void prune_runs(Vault& vault, Obsolete obsolete) {
+  for (std::string first;;) {
+    const std::vector<RunRecord> records = RunLog::records(vault.store(), first, page);
+    if (records.empty()) return;
+    Changes changes;
+    std::vector<Turns::Turn> turns;
+    for (const RunRecord& listed : records) {
+      if (!obsolete(listed)) continue;
+      std::optional<Turns::Turn> turn = vault.run_turns().try_take(listed.request_id);
+      const RunLog log(vault.store(), listed.request_id);
+      const std::optional<RunRecord> now = turn ? log.find_record() : std::nullopt;  // it may have been resumed since
+      if (!turn || !now || !obsolete(*now)) continue;
+      log.erase(changes);
+      turns.push_back(std::move(*turn));
+    }
+    if (!changes.empty()) vault.store().commit(std::move(changes));
+    first = records.back().request_id + '\0';
+  }
+}
+
+// Whether resume() would refuse it, because its session has moved on.
+bool is_overtaken(const Vault& vault, const RunRecord& run) {
+  if (run.session_id.empty()) return false;
+  const std::uint64_t latest = SessionLog(vault.store(), run.session_id).head().version;
+  return latest != run.base_version && latest != run.produced_version;
+}
+
+// An attempt to improve on a run that has ended ok starts from the version before the session's latest.
+std::uint64_t first_needed(const Vault& vault, const SessionLog& session, std::uint64_t first_kept) {
+  const SessionHead head = session.head();
+  if (first_kept < head.version) return first_kept;
+  for (const SessionVersion& latest : session.history(head.version, 1)) {
+    if (latest.cause != SessionVersion::Cause::run) break;
+    const std::optional<RunRecord> run = RunLog(vault.store(), latest.source).find_record();
+    if (run && run->status != RunStatus::ok && run->produced_version == head.version) return run->base_version;
+  }
+  return first_kept;
+}
+
+}  // namespace
+
+void prune_session(Vault& vault, const std::string& id, std::uint64_t first_kept) {
+  const SessionLog session(vault.store(), id);
+  first_kept = first_needed(vault, session, first_kept);
+  prune_runs(vault, [&](const RunRecord& run) { return run.session_id == id && run.base_version < first_kept; });
+  Changes changes;
+  session.prune(changes, first_kept);
+  vault.store().commit(std::move(changes));
+}
+
+std::optional<Time> prune_before(Vault& vault, Time cutoff) {
+  std::optional<Time> oldest;
+  prune_runs(vault, [&](const RunRecord& run) {
+    if (run.status != RunStatus::ok && !is_overtaken(vault, run)) return false;
+    if (run.time >= cutoff) note_oldest(oldest, run.time);
+    return run.time < cutoff;
+  });
+
+  for (std::vector<std::string> ids;
+       !(ids = SessionLog::ids(vault.store(), ids.empty() ? "" : ids.back() + '\0', page)).empty();) {
+    Changes changes;
+    for (const std::string& id : ids) {
+      const SessionLog session(vault.store(), id);
+      const std::vector<SessionVersion> first_two = session.history(0, 2);
+      if (first_two.size() < 2) continue;
+      const std::uint64_t kept = session.version_at(cutoff).value_or(first_two[0].number);
+      if (kept > first_two[0].number) session.prune(changes, first_needed(vault, session, kept));
+      for (const SessionVersion& next : session.history(kept + 1, 1)) note_oldest(oldest, next.time);
+    }
+    if (!changes.empty()) vault.store().commit(std::move(changes));
+  }
+
+  if (const std::optional<std::int64_t> trace = vault.store().prune_traces(to_unix_ns(cutoff)))
+    note_oldest(oldest, to_time(*trace));
+  return oldest;
+}
+
+Janitor::Janitor(Vault& vault, const Retention& retention)
+    : vault_(vault), retention_(retention), thread_(start_quiet_thread("cellflow-prune", [this] { work(); })) {}
+
+Janitor::~Janitor() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  stop_.notify_one();
+  thread_.join();
+}
+
+void Janitor::throw_if_failed() {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  } catch (...) {
+    throw TraceError("the retention could not be kept: " + current_exception_message());
+  }
+}
+
+void Janitor::tidy() {
+  const Time now = Time::clock::now();
+  const bool has_age = retention_.max_age.count() > 0 &&
+                       retention_.max_age < std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch());
+  const auto over = [&] { return retention_.max_bytes != 0 && vault_.store().bytes() > retention_.max_bytes; };
+  if (!has_age && !over()) return;
+  std::optional<Time> oldest = prune_before(vault_, has_age ? now - retention_.max_age : Time());
+  while (oldest && *oldest < now && over()) {
+    // As if the bytes were spread evenly over the time, and a little more, so that the next look finds room.
+    const double excess =
+        1 - (0.9 * static_cast<double>(retention_.max_bytes) / static_cast<double>(vault_.store().bytes()));
+    oldest = prune_before(vault_,
+                          *oldest + std::chrono::ceil<Time::duration>((now - *oldest) * std::clamp(excess, 0.1, 0.5)));
+  }
+}
+
+void Janitor::work() noexcept {
+  using namespace std::chrono_literals;
+  const std::chrono::milliseconds interval =
+      retention_.max_bytes != 0 ? 250ms : std::clamp<std::chrono::milliseconds>(retention_.max_age / 20, 10ms, 1min);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (bool stopping = false; !stopping; lock.unlock()) {
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      tidy();
+    } catch (...) {
+      const std::lock_guard failed(mutex_);
+      failure_ = std::current_exception();
+    }
+    // A pass reads every run and session, so a large store is tidied less often: a tenth of the time at most.
+    const auto rest = std::max<std::chrono::nanoseconds>(interval, 9 * (std::chrono::steady_clock::now() - start));
+    lock.lock();
+    stopping = stop_.wait_for(lock, rest, [&] { return stopping_; });
+  }
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,191 @@
+#include "checkpoints/sqlite_store.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::size_t hurry_at_bytes = std::size_t{1} << 20U;
+constexpr std::size_t wait_at_bytes = std::size_t{8} << 20U;
+
+std::string over_range(const char* before, const char* after = "") {
+  return std::string(before) + " stored_checkpoints WHERE (kind, name, part, number) >= (?, ?, ?, ?)" +
+         " AND (kind, name, part, number) < (?, ?, ?, ?)" + after;
+}
+
+Statement& with_range(Statement& statement, const KeyRange& range) {
+  const auto& [from, to] = range;
+  return statement.with(static_cast<int>(from.kind), Blob{from.name}, Blob{from.part}, from.number,
+                        static_cast<int>(to.kind), Blob{to.name}, Blob{to.part}, to.number);
+}
+
+void delete_old_traces(Connection& connection, std::int64_t cutoff_ns) {
+  const std::string old = "stored_runs WHERE status != 'running' AND start_ns + coalesce(duration_ns, 0) < ?";
+  Statement(connection, ("DELETE FROM stored_spans WHERE run_id IN (SELECT id FROM " + old + ')').c_str())
+      .run(cutoff_ns);
+  Statement(connection, ("DELETE FROM " + old).c_str()).run(cutoff_ns);
+  connection.execute("PRAGMA incremental_vacuum");
+}
+
+}  // namespace
+
+struct SqliteStore::Reader {
+  explicit Reader(const std::string& path)
+      : connection(path, Connection::Mode::read_only, std::chrono::seconds(10)),
+        ascending(connection, over_range(columns, " ORDER BY kind, name, part, number").c_str()),
+        descending(connection, over_range(columns, " ORDER BY kind DESC, name DESC, part DESC, number DESC").c_str()) {}
+
+  static constexpr const char* columns = "SELECT kind, name, part, number, data FROM";
+
+  Connection connection;
+  Statement ascending;
+  Statement descending;
+};
+
+struct SqliteStore::Writer {
+  explicit Writer(Connection& connection)
+      : put(connection,
+            "INSERT INTO stored_checkpoints VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data"),
+        erase(connection, over_range("DELETE FROM").c_str()) {}
+
+  Statement put;
+  Statement erase;
+};
+
+SqliteStore::SqliteStore(std::string path, std::function<void(bool)> wake)
+    : path_(std::move(path)), wake_(std::move(wake)) {}
+
+SqliteStore::~SqliteStore() = default;
+
+std::unique_lock<std::mutex> SqliteStore::wait_for_room() {
+  std::unique_lock lock(mutex_);
+  if (pending_.bytes >= hurry_at_bytes || !pending_.has_writes()) wake_(pending_.has_writes());
+  room_.wait(lock, [&] { return pending_.bytes < wait_at_bytes || failure_; });
+  if (failure_) std::rethrow_exception(failure_);
+  return lock;
+}
+
+void SqliteStore::write(Changes changes) {
+  const std::unique_lock lock = wait_for_room();
+  for (const auto& change : changes)
+    pending_.bytes += sizeof(change) + (change.index() == 0 ? std::get<Row>(change).data.size() : 0);
+  pending_.changes.insert(pending_.changes.end(), std::move_iterator(changes.begin()),
+                          std::move_iterator(changes.end()));
+}
+
+void SqliteStore::append(Tail& tail, std::string_view entry) {
+  const std::unique_lock lock = wait_for_room();
+  std::string* block = tail.round == round_ ? &std::get<Row>(pending_.changes[tail.block]).data : nullptr;
+  if (block != nullptr && block->size() < block_bytes) {
+    *block += entry;
+  } else {
+    pending_.changes.emplace_back(Row{
+        {RowKind::entries, tail.request_id, "", static_cast<std::int64_t>(tail.next_sequence)}, std::string(entry)});
+    tail.block = pending_.changes.size() - 1;
+    tail.round = round_;
+  }
+  pending_.bytes += entry.size();
+  ++tail.next_sequence;
+}
+
+bool SqliteStore::when_settled(std::function<void()> then) {
+  const std::lock_guard lock(mutex_);
+  if (failure_ || (!writing_ && !pending_.has_writes())) return false;
+  pending_.waiters.push_back(std::move(then));
+  wake_(true);
+  return true;
+}
+
+void SqliteStore::throw_if_failed() const {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+SqliteStore::Reader& SqliteStore::reader() const {
+  if (!reader_) reader_ = std::make_unique<Reader>(path_);
+  return *reader_;
+}
+
+std::vector<Row> SqliteStore::read(const KeyRange& range, std::size_t limit, Order order) const {
+  const std::lock_guard lock(read_mutex_);
+  Statement& row = with_range(order == Order::ascending ? reader().ascending : reader().descending, range);
+  // A query that is left open would make the WAL grow without end.
+  const auto reset = [](Statement* statement) { statement->reset(); };
+  const std::unique_ptr<Statement, decltype(reset)> open(&row, reset);
+  std::vector<Row> rows;
+  while (rows.size() < limit && row.step()) {
+    rows.push_back(
+        {{static_cast<RowKind>(row.integer(0)), std::string(row.text(1)), std::string(row.text(2)), row.integer(3)},
+         std::string(row.text(4))});
+  }
+  return rows;
+}
+
+std::uint64_t SqliteStore::bytes() const {
+  const std::lock_guard lock(read_mutex_);
+  return static_cast<std::uint64_t>(
+      reader().connection.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"));
+}
+
+std::optional<std::int64_t> SqliteStore::prune_traces(std::int64_t cutoff_ns) {
+  {
+    const std::unique_lock lock = wait_for_room();
+    pending_.prune_before_ns = std::max(pending_.prune_before_ns.value_or(cutoff_ns), cutoff_ns);
+  }
+  wait_until_committed();
+  const std::lock_guard lock(read_mutex_);
+  return Statement(reader().connection,
+                   "SELECT min(start_ns + coalesce(duration_ns, 0)) FROM stored_runs WHERE status != 'running'")
+      .find();
+}
+
+bool SqliteStore::start_round() noexcept {
+  const std::lock_guard lock(mutex_);
+  std::swap(current_, pending_);
+  ++round_;
+  writing_ = current_.has_writes();
+  room_.notify_all();
+  return writing_;
+}
+
+void SqliteStore::write_round(Connection& connection) {
+  if (!writer_) writer_ = std::make_unique<Writer>(connection);
+  for (const auto& change : current_.changes) {
+    if (const Row* row = std::get_if<Row>(&change)) {
+      writer_->put.run(static_cast<int>(row->key.kind), Blob{row->key.name}, Blob{row->key.part}, row->key.number,
+                       Blob{row->data});
+    } else {
+      with_range(writer_->erase, std::get<KeyRange>(change)).step();
+    }
+  }
+  if (current_.prune_before_ns) delete_old_traces(connection, *current_.prune_before_ns);
+}
+
+void SqliteStore::finish_round() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    writing_ = false;
+  }
+  for (const auto& waiter : current_.waiters) waiter();
+  current_ = {};
+}
+
+bool SqliteStore::has_pending() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return pending_.has_writes();
+}
+
+void SqliteStore::fail(std::exception_ptr failure) noexcept {
+  const std::lock_guard lock(mutex_);
+  failure_ = std::move(failure);
+  room_.notify_all();
+}
+
+void SqliteStore::release_statements() noexcept {
+  writer_.reset();
+  const std::lock_guard lock(read_mutex_);
+  reader_.reset();
+}
+
+}  // namespace cellflow::detail
