@@ -14,6 +14,10 @@ namespace cellflow::detail {
 template <class Refusal, class Named>
 const Named& find_named(const std::vector<Named>& sorted, std::string_view name, const std::string& workflow,
                         const char* what) {
+  constexpr std::size_t few = 4;  // comparing sizes first is quicker than ordering
+  for (std::size_t i = 0; sorted.size() <= few && i < sorted.size(); ++i) {
+    if (sorted[i].name == name) return sorted[i];
+  }
   const auto found =
       std::ranges::lower_bound(sorted, name, {}, [](const Named& item) { return std::string_view(item.name); });
   if (found != sorted.end() && found->name == name) return *found;

@@ -22,6 +22,15 @@ const std::string& NodeContext::node() const noexcept { return block_->run().pla
 
 Context NodeContext::context() const { return detail::to_context(block_->place().path); }
 
+std::string NodeContext::idempotency_key() const {
+  const detail::Run& run = block_->run();
+  std::string key = request_id() + '/' + node() + '/' + context().to_string();
+  if (run.recorder() != nullptr && node_ >= run.plan().first_after_collect) {
+    key += '/' + std::to_string(run.recorder()->inputs_digest(run.plan().nodes[node_], block_->place()));
+  }
+  return key;
+}
+
 const State& NodeContext::state() const noexcept { return block_->run().state(); }
 
 const std::stop_token& NodeContext::stop_token() const noexcept { return block_->run().stop_token(); }

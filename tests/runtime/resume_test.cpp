@@ -72,7 +72,7 @@ TEST_P(Resume, RunsOnlyTheFailedLineAndWhatFollowsIt) {
       << "finished input is not counted twice";
   EXPECT_THAT(orders.calls.take(), ElementsAre());
   EXPECT_EQ(session().version(), 2U);
-  EXPECT_EQ(session().memory().get(log), (Ints{30, 110, 0, 30, 240}));
+  EXPECT_EQ(session().memory().get(log), (Ints{30, 110, 240, 0, 30}));
 }
 
 TEST_P(Resume, GoesOnAfterACancelWithItsInputsIdsAndTags) {
@@ -285,6 +285,73 @@ TEST_P(SavedRuns, AreRefusedOnceTheirSessionHasMovedOnButCanBeForked) {
               HasSubstr("has moved on from version 0 to 1; fork the run instead"));
   EXPECT_EQ(runtime().resume(plan, runtime().fork("job", 2)).memory().get(count), 5);
   EXPECT_EQ(session().memory().get(count), 1);
+}
+
+TEST_P(SavedRuns, ARetryRerunsOnlyWhatItChangesAndGivesOtherWorkAnotherKey) {
+  bool faulty = true;
+  Texts keys;
+  Calls calls;
+  auto all = g.map_collect("each", g.constant(Ints{10, 20}), [&](const Ref<Int>& x) {
+    return g.node("check", [&](Int v) { return faulty && v == 20 ? refuse(v) : v; }, x);
+  });
+  auto [good, first] = g.node(
+      "summary", [](const Collected<Int>& outcomes) { return std::tuple{outcomes.successes(), outcomes[0].value()}; },
+      all);
+  g.node("charge", [&](NodeContext& node, std::size_t /*count*/) { keys.push_back(node.idempotency_key()); }, good);
+  g.node("mail", [&](NodeContext& node, Int /*amount*/) { calls.note(node); }, first);
+  ASSERT_TRUE(runtime().run(g.compile(), {}, {.request_id = "job", .durable = true}).ok());
+  runtime().prune(Time::clock::now());
+  faulty = false;
+  ASSERT_TRUE(runtime().resume(g.compile(), "job").ok());
+  EXPECT_THAT(calls.take(), ElementsAre("g.mail main"));
+  ASSERT_EQ(keys.size(), 2U);
+  EXPECT_NE(keys[0], keys[1]);
+}
+
+TEST_P(SavedRuns, KeepTheVersionThatTheyStartedFromThroughAnyPruning) {
+  Int failing_from = 2;
+  g.use_memory(manager);
+  g.update_each("add", g.map_collect("each", g.constant(Ints{1, 2, 3}), [&](const Ref<Int>& x) {
+    auto checked = g.node("check", [&](Int v) { return v >= failing_from ? refuse(v) : v; }, x);
+    g.branch("last", when(g.node("is_last", [](Int v) { return v == 3; }, checked), [&] { g.pause<bool>("ask"); }));
+    return checked;
+  }));
+  const Plan plan = g.compile();
+  session().update("add", 100);
+  for (; failing_from <= 4; ++failing_from) {
+    EXPECT_EQ(runtime().run(plan, {}, {.request_id = "job", .session_id = "s"}).status(),
+              failing_from < 4 ? RunStatus::ok : RunStatus::paused);
+    session().prune(2);
+    runtime().prune(Time::clock::now());
+  }
+  EXPECT_EQ(runtime().resume(plan, "job", {.answers = {{"g.each.last.ask", "[2]", true}}}).memory().get(count), 106);
+  runtime().prune(session().history().back().time);
+  EXPECT_EQ(runtime().resume(plan, "job").memory().get(count), 106);
+}
+
+TEST_P(SavedRuns, AnAnswerIsCommittedBeforeItIsActedOn) {
+  g.output("saved",
+           g.node("act", [&](bool /*answer*/) { return runtime().checkpoints("job").size(); }, g.pause<bool>("ask")));
+  EXPECT_EQ(runtime().run(g.compile(), {}, {.request_id = "job"}).status(), RunStatus::paused);
+  EXPECT_EQ(runtime().resume(g.compile(), "job", {.answers = {{"g.ask", "main", true}}}).get<int>("saved"), 1);
+}
+
+TEST_P(SavedRuns, AChangedRuleOrNormalEndIsRefused) {
+  const auto make = [&](const Texts& order, std::uint64_t limit) {
+    MemoryManager ordered = manager;
+    ordered.add_rule(rules::never_decreases(note, order), OnViolation::reject);
+    Graph graph("g");
+    graph.use_memory(ordered);
+    graph.while_loop("loop", carry(), [] { return true; }, [] {}, {.max_iterations = limit, .stop_at_max = true});
+    return graph.compile();
+  };
+  ASSERT_TRUE(runtime().run(make({"", "mid"}, 2), {}, {.request_id = "job", .durable = true}).ok());
+  const auto refusal = [&](const Plan& plan) {
+    return thrown<CheckpointError>([&] { static_cast<void>(runtime().resume(plan, "job")); });
+  };
+  EXPECT_THAT(refusal(make({"", "medium"}, 2)),
+              HasSubstr("never_decreases on working.note has changed its parameters"));
+  EXPECT_THAT(refusal(make({"", "mid"}, 4)), HasSubstr("g.loop has changed its normal end from 2 iterations to 4"));
 }
 
 TEST_P(SavedRuns, DiscardingAPausedOneFreesItsSession) {

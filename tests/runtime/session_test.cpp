@@ -71,6 +71,14 @@ TEST_P(BusySessions, RunAtOnceAndRefuseANestedRunOnTheirOwn) {
   });
 }
 
+TEST_P(BusySessions, CanBeUpdatedByTheParallelNodesOfAnotherRun) {
+  Session audit = session();
+  g.map("each", g.constant(counting(200)),
+        [&](const Ref<Int>& /*x*/) { g.node("audit", [&] { audit.update("add", 1); }); });
+  EXPECT_EQ(error_of(runtime().run(g.compile())), "the run succeeded");
+  EXPECT_EQ(audit.memory().get(count), 200);
+}
+
 TEST_P(Sessions, GiveTheirMemoryAtAVersionOrATime) {
   const Time before_all = Time::clock::now();
   for (Int i = 1; i <= 20; ++i) session().update(i % 2 == 0 ? "log" : "add", i);

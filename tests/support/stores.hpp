@@ -92,9 +92,11 @@ inline std::vector<Setting> every_setting() {
 
 inline std::vector<Setting> both_stores() { return {{Setting::Store::memory, 2}, {Setting::Store::sqlite, 2}}; }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a type
 #define IN_STORES(Suite, settings) \
   using Suite = InEachStore;       \
   INSTANTIATE_TEST_SUITE_P(Stores, Suite, testing::ValuesIn(settings), testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Which nodes were called, from any thread.
 class Calls {

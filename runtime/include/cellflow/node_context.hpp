@@ -38,7 +38,8 @@ class NodeContext {
   const std::string& user_id() const { return state().user_id(); }
 
   // "request id/node/context". It is the same whenever this execution is repeated, so a service can tell a repeat.
-  std::string idempotency_key() const { return request_id() + '/' + node() + '/' + context().to_string(); }
+  // After a map_collect, whose retry can give a node other work, a digest of the node's inputs is added.
+  std::string idempotency_key() const;
 
   // The run's State so far. Values that a node depends on should come through edges.
   const State& state() const noexcept;

@@ -68,7 +68,8 @@ class Session {
   // A new, independent session that starts from this one's `version`.
   Session fork(std::string new_id, std::uint64_t version) const;
 
-  // Deletes all but the last `keep` versions, at least one, and the durable runs that started from deleted ones.
+  // Deletes all but the last `keep` versions, at least one, and the durable runs that started from deleted ones. A
+  // run that can still be resumed stays, with the versions from its start on.
   void prune(std::uint64_t keep);
 
  private:

@@ -157,6 +157,8 @@ void Journal::begin(const Place& main, const Labels& labels) {
   log.put_record(changes, record_);
   vault_.store().write(std::move(changes));
   written_ = true;
+  // An answer is never acted on before it is safe.
+  if (vault_.waits_for_commits() || (answers_ != nullptr && !answers_->empty())) vault_.store().wait_until_committed();
 }
 
 void Journal::note_firings(const std::vector<RuleFiring>& firings) {
@@ -168,9 +170,9 @@ void Journal::note_firings(const std::vector<RuleFiring>& firings) {
 void Journal::advance_session(HeldSession& session, ResultData& result, Changes& changes) {
   const ManagerData& manager = *manager_;
   if (record_.produced_version != 0) {
-    // The run has advanced the session before, and has now done better. What that version protects must stay.
+    // The run has advanced the session before, and has now done better.
     const Memory earlier = session.memory(manager);
-    MemoryUpdate merged = manager.enforce(earlier, read<Memory>(result.memory), ManagerData::Enforce::repair_all);
+    MemoryUpdate merged = manager.enforce(earlier, read<Memory>(result.memory), ManagerData::Enforce::supersede);
     result.memory = wrap<Memory>(merged.memory);
     if (difference(earlier, merged.memory).empty()) return;
     firings_ = std::move(merged.firings);

@@ -22,12 +22,17 @@ void add_node(const PlanData& plan, std::uint32_t index, PlanRecord& record) {
   for (const PlanVariable& output : plan.outputs_of(node)) {
     if (logged) need_codec(shape.path + '.' + output.name, *output.type);
     saved.outputs.push_back(output.name);
-    types += (types.empty() ? "" : ", ") + type_name(*output.type->info);
+    types += (types.empty() ? "" : ", ") + (node.has_value ? type_name(*output.type->info) : "void");
   }
   record.nodes.push_back(std::move(saved));
-  record.traits.set(
-      "the node " + shape.path,
-      Map{{"kind", shape.kind}, {"type", types}, {"place in the graph", index}, {"inputs or edges", node.wiring}});
+  const bool stops = node.compound && node.compound->while_options.stop_at_max;
+  const std::string limit =
+      stops ? std::to_string(node.compound->while_options.max_iterations) + " iterations" : "none";
+  record.traits.set("the node " + shape.path, Map{{"kind", shape.kind},
+                                                  {"type", types},
+                                                  {"place in the graph", index},
+                                                  {"inputs or edges", node.wiring},
+                                                  {"normal end", limit}});
 }
 
 PlanRecord describe(const PlanData& plan) {
@@ -48,7 +53,8 @@ PlanRecord describe(const PlanData& plan) {
     }
     for (const ManagerData::ActiveRule& active : plan.memory->manager->rules) {
       record.traits.set("the rule " + active.rule->name + " on " + active.rule->field,
-                        Map{{"action", active.action == OnViolation::repair ? "repair" : "reject"}});
+                        Map{{"action", active.action == OnViolation::repair ? "repair" : "reject"},
+                            {"parameters", active.rule->parameters}});
     }
   }
   return record;

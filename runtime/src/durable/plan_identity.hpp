@@ -8,7 +8,7 @@
 namespace cellflow::detail {
 
 // What tells whether checkpoints belong to a plan: its nodes, edges, types, constants, memory fields and rules. The
-// code inside its functions is not part of it, nor are its outputs' names and its loops' options.
+// code inside its functions is not part of it, nor are its outputs' names and the options that change no result.
 struct PlanIdentity {
   // Worked out on first use. Throws CheckpointError, naming the variable, if the plan cannot be checkpointed.
   static const PlanIdentity& of(const PlanData& plan);

@@ -1,6 +1,7 @@
 #include "durable/pruning.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "checkpoints/run_log.hpp"
 #include "checkpoints/times.hpp"
@@ -14,62 +15,69 @@ constexpr std::size_t page = 512;
 
 void note_oldest(std::optional<Time>& oldest, Time time) { oldest = std::min(oldest.value_or(time), time); }
 
-// Deletes the runs that are not in use and for which `obsolete` holds.
+// For each session, the lowest version that one of its runs starts from.
+class NeededVersions {
+ public:
+  void add(const RunRecord& run) {
+    if (run.base_version != 0) lowest_[run.session_id] = at_most(run.session_id, run.base_version);
+  }
+
+  std::uint64_t at_most(const std::string& session, std::uint64_t version) const {
+    const auto found = lowest_.find(session);
+    return found == lowest_.end() ? version : std::min(found->second, version);
+  }
+
+ private:
+  std::unordered_map<std::string, std::uint64_t> lowest_;
+};
+
+// Whether resume() would have something to do.
+bool can_go_on(const Vault& vault, const RunRecord& run) {
+  if (run.status == RunStatus::ok && !run.collected_failures) return false;
+  return run.session_id.empty() ||
+         SessionLog(vault.store(), run.session_id).head().version == std::max(run.base_version, run.produced_version);
+}
+
+// Deletes the runs that are not in use and for which `obsolete` holds. Returns what the others need.
 template <class Obsolete>
-void prune_runs(Vault& vault, Obsolete obsolete) {
+NeededVersions prune_runs(Vault& vault, Obsolete obsolete) {
+  NeededVersions needed;
   for (std::string first;;) {
     const std::vector<RunRecord> records = RunLog::records(vault.store(), first, page);
-    if (records.empty()) return;
+    if (records.empty()) return needed;
     Changes changes;
     std::vector<Turns::Turn> turns;
     for (const RunRecord& listed : records) {
-      if (!obsolete(listed)) continue;
-      std::optional<Turns::Turn> turn = vault.run_turns().try_take(listed.request_id);
+      std::optional<Turns::Turn> turn = obsolete(listed) ? vault.run_turns().try_take(listed.request_id) : std::nullopt;
       const RunLog log(vault.store(), listed.request_id);
       const std::optional<RunRecord> now = turn ? log.find_record() : std::nullopt;  // it may have been resumed since
-      if (!turn || !now || !obsolete(*now)) continue;
-      log.erase(changes);
-      turns.push_back(std::move(*turn));
+      if (turn && now && obsolete(*now)) {
+        log.erase(changes);
+        turns.push_back(std::move(*turn));
+      } else {
+        needed.add(listed);
+      }
     }
     if (!changes.empty()) vault.store().commit(std::move(changes));
     first = records.back().request_id + '\0';
   }
 }
 
-// Whether resume() would refuse it, because its session has moved on.
-bool is_overtaken(const Vault& vault, const RunRecord& run) {
-  if (run.session_id.empty()) return false;
-  const std::uint64_t latest = SessionLog(vault.store(), run.session_id).head().version;
-  return latest != run.base_version && latest != run.produced_version;
-}
-
-// An attempt to improve on a run that has ended ok starts from the version before the session's latest.
-std::uint64_t first_needed(const Vault& vault, const SessionLog& session, std::uint64_t first_kept) {
-  const SessionHead head = session.head();
-  if (first_kept < head.version) return first_kept;
-  for (const SessionVersion& latest : session.history(head.version, 1)) {
-    if (latest.cause != SessionVersion::Cause::run) break;
-    const std::optional<RunRecord> run = RunLog(vault.store(), latest.source).find_record();
-    if (run && run->status != RunStatus::ok && run->produced_version == head.version) return run->base_version;
-  }
-  return first_kept;
-}
-
 }  // namespace
 
 void prune_session(Vault& vault, const std::string& id, std::uint64_t first_kept) {
-  const SessionLog session(vault.store(), id);
-  first_kept = first_needed(vault, session, first_kept);
-  prune_runs(vault, [&](const RunRecord& run) { return run.session_id == id && run.base_version < first_kept; });
+  const NeededVersions needed = prune_runs(vault, [&](const RunRecord& run) {
+    return run.session_id == id && run.base_version < first_kept && !can_go_on(vault, run);
+  });
   Changes changes;
-  session.prune(changes, first_kept);
+  SessionLog(vault.store(), id).prune(changes, needed.at_most(id, first_kept));
   vault.store().commit(std::move(changes));
 }
 
 std::optional<Time> prune_before(Vault& vault, Time cutoff) {
   std::optional<Time> oldest;
-  prune_runs(vault, [&](const RunRecord& run) {
-    if (run.status != RunStatus::ok && !is_overtaken(vault, run)) return false;
+  const NeededVersions needed = prune_runs(vault, [&](const RunRecord& run) {
+    if (can_go_on(vault, run)) return false;
     if (run.time >= cutoff) note_oldest(oldest, run.time);
     return run.time < cutoff;
   });
@@ -82,7 +90,7 @@ std::optional<Time> prune_before(Vault& vault, Time cutoff) {
       const std::vector<SessionVersion> first_two = session.history(0, 2);
       if (first_two.size() < 2) continue;
       const std::uint64_t kept = session.version_at(cutoff).value_or(first_two[0].number);
-      if (kept > first_two[0].number) session.prune(changes, first_needed(vault, session, kept));
+      if (kept > first_two[0].number) session.prune(changes, needed.at_most(id, kept));
       for (const SessionVersion& next : session.history(kept + 1, 1)) note_oldest(oldest, next.time);
     }
     if (!changes.empty()) vault.store().commit(std::move(changes));

@@ -9,7 +9,8 @@
 
 namespace cellflow::detail {
 
-// Deletes the session's versions before `first_kept`, and the durable runs that started from them.
+// Deletes the session's versions before `first_kept`, and the durable runs that started from them, but for
+// what a resume needs.
 void prune_session(Vault& vault, const std::string& id, std::uint64_t first_kept);
 
 // As Runtime::prune(). Returns the time of the oldest thing that a later cutoff could delete.

@@ -58,8 +58,7 @@ std::uint64_t Recorder::inputs_digest(const PlanNode& node, const Place& place) 
   std::uint64_t hash = 0;
   for (const std::uint32_t read : node.reads)
     hash = combine_digests(hash, digest(plan_.variables[read].operand.in(place.levels)));
-  for (const std::uint32_t slot : node.predecessor_slots)
-    hash = combine_digests(hash, digest(place.slots[slot].peek()));
+  for (const std::uint32_t slot : node.order_only_slots) hash = combine_digests(hash, digest(place.slots[slot].peek()));
   return hash;
 }
 
@@ -82,7 +81,10 @@ bool Recorder::restore(Run& run, std::uint32_t node, const Place& place) const {
     throw TraceError("its checkpoint is damaged");
   if (planned.kind == NodeKind::update) {
     run.journal()->note_firings(firings_from_value(values[2]));
-    values = {wrap<Memory>(replayed(memory_before(planned, place), values[1]))};
+    const Memory memory = replayed(memory_before(planned, place), values[1]);
+    // A custom rule's code may have changed since.
+    if (plan_.memory) plan_.memory->manager->enforce(memory, memory, ManagerData::Enforce::reject_all);
+    values = {wrap<Memory>(memory)};
   } else {
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = plan_.outputs_of(planned)[i].type->restore(values[i]);
   }

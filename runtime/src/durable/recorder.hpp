@@ -38,6 +38,8 @@ class Recorder {
   // Comes before the outputs are published, so that the entry has its number before any successor can have one.
   void record(std::uint32_t node, const Place& place, std::span<const Value> outputs, const SpanNotes* notes);
 
+  std::uint64_t inputs_digest(const PlanNode& node, const Place& place) const;
+
   void note_pause(std::uint32_t node, const Place& place);
   std::vector<WaitingNode> pauses() const;
 
@@ -46,7 +48,6 @@ class Recorder {
   bool collected_failures() const noexcept { return collected_.load(std::memory_order_relaxed); }
 
  private:
-  std::uint64_t inputs_digest(const PlanNode& node, const Place& place) const;
   const Memory& memory_before(const PlanNode& update, const Place& place) const noexcept;
 
   CheckpointStore& store_;

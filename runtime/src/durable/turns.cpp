@@ -6,11 +6,11 @@
 namespace cellflow::detail {
 namespace {
 
-// Whether `thread` is this one, or is waiting in run() for the node that this one is running.
-bool waits_for_this_thread(std::thread::id thread) noexcept {
-  const Run* run = Worker::current() != nullptr ? &Worker::current()->run() : nullptr;
-  while (run != nullptr && run->caller() != thread) run = run->outer();
-  return run != nullptr || thread == std::this_thread::get_id();
+// Whether the holder is this thread, or has started a run that this thread is working for.
+bool waits_for_this_thread(std::thread::id holder, const Run* holder_in) noexcept {
+  const Run* run = Worker::current_run();
+  while (run != nullptr && (run->caller() != holder || run->outer() != holder_in)) run = run->outer();
+  return run != nullptr || holder == std::this_thread::get_id();
 }
 
 }  // namespace
@@ -31,13 +31,14 @@ Turns::Turn Turns::take(const std::string& id) {
   std::unique_lock lock(mutex_);
   const auto [entry, added] = lines_.try_emplace(id);
   Line& line = entry->second;
-  if (!added && waits_for_this_thread(line.holder)) {
+  if (!added && waits_for_this_thread(line.holder, line.holder_in)) {
     throw CheckpointError(std::string("the ") + what_ + ' ' + in_quotes(id) +
                           " is held by the run or update that this call comes from, so the call would wait for ever");
   }
   const std::uint64_t ticket = line.next_ticket++;
   line.changed.wait(lock, [&] { return line.serving == ticket; });
   line.holder = std::this_thread::get_id();
+  line.holder_in = Worker::current_run();
   return {*this, entry};
 }
 

@@ -11,6 +11,8 @@
 
 namespace cellflow::detail {
 
+class Run;
+
 // Lets callers use a session, or a durable run, one at a time and in the order of their arrival. It is the caller
 // that waits, before its run starts, so no worker does, unless a node is the caller.
 //
@@ -20,6 +22,7 @@ class Turns {
     std::uint64_t next_ticket = 0;
     std::uint64_t serving = 0;
     std::thread::id holder;
+    const Run* holder_in = nullptr;  // the run whose node took the turn, if one did
     std::condition_variable changed;
   };
 

@@ -69,6 +69,15 @@ class Compiler {
     return hash;
   }
 
+  // Values go forward in declaration order, except round a sequential loop.
+  std::uint32_t first_reached_by(std::uint32_t node) const noexcept {
+    std::uint32_t first = graph_.nodes[node].end;
+    for (std::uint32_t outer = graph_.parent_of(node); outer != GraphBuilder::none; outer = graph_.parent_of(outer)) {
+      if (!graph_.nodes[outer].plan.compound->carried_slots.empty()) first = outer;
+    }
+    return first;
+  }
+
   void add_node(std::uint32_t node) {
     PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
     added.wiring = wiring_of(node);
@@ -76,12 +85,16 @@ class Compiler {
     if (added.kind == NodeKind::pause) plan_.can_pause = true;
     sort_distinct(added.reads);
     if (added.compound) added.cost = plan_.costs++;
+    if (added.compound && added.compound->collects)
+      plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
     plan_.shape->nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
   }
 
   // Returns their positions in the block.
   std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
     std::vector<std::uint32_t> before = graph_.nodes[node].after;
+    for (const std::uint32_t first : before)
+      plan_.nodes[node].order_only_slots.push_back(plan_.nodes[first].first_output);
     for (const std::uint32_t read : plan_.nodes[node].reads) {
       const GraphBuilder::Variable& variable = graph_.variables[read];
       if (variable.role == Role::output && graph_.nodes[variable.node].block == block) before.push_back(variable.node);
@@ -136,10 +149,12 @@ class Compiler {
     schema.scopes = graph_.scopes;
     for (SchemaData::Scope& scope : schema.scopes) scope.slots = 0;
     schema.variables.reserve(graph_.variables.size() + graph_.outputs.size());
+    plan_.shared_slots.resize(graph_.scopes.size());
     auto input = graph_.inputs.begin();
     for (const GraphBuilder::Variable& variable : graph_.variables) {
       plan_.variables.push_back({variable.operand, variable.name, source_name(variable), variable.type});
       if (variable.role == Role::constant) continue;
+      if (!variable.type->held_inline) plan_.shared_slots[variable.scope].push_back(variable.operand.slot);
       const std::string& node = graph_.path_of(variable.node);
       if (schema.find(node, variable.name)) {
         throw GraphError(node + ": two of its variables are named " + in_quotes(variable.name));

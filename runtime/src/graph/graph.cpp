@@ -62,7 +62,10 @@ void NodeBuilder::set_function(std::unique_ptr<const Function> function) {
 
 Compound& NodeBuilder::compound() { return *graph_.plan_node(node_).compound; }
 
-void NodeBuilder::set_options(const MapOptions& options) { compound().map_options = options; }
+void NodeBuilder::set_options(const MapOptions& options, bool collects) {
+  compound().map_options = options;
+  compound().collects = collects;
+}
 
 void NodeBuilder::set_options(const WhileOptions& options) { compound().while_options = options; }
 
@@ -78,12 +81,14 @@ void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node
   compound().starts.push_back(read(start));
 }
 
-Node NodeBuilder::add_list(const Node& list, const ListReader& reader) {
+Node NodeBuilder::add_list(const Node& list, const ListReader& reader, const VariableType& item) {
   read_list(list, reader);
-  return graph_.add_item(node_);
+  return graph_.add_item(node_, item);
 }
 
-Node NodeBuilder::add_carry(const Node& start) { return graph_.add_carried(node_, graph_.variable_of(node_, start)); }
+Node NodeBuilder::add_carry(const Node& start, const VariableType& type) {
+  return graph_.add_carried(node_, graph_.variable_of(node_, start), type);
+}
 
 void NodeBuilder::open_block(bool condition) { graph_.open_block(node_, condition); }
 

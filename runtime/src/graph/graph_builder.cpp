@@ -52,9 +52,9 @@ Node GraphBuilder::handle(std::uint32_t variable) {
   return node;
 }
 
-Node GraphBuilder::add_variable(Role role, std::uint32_t node, std::uint32_t scope) {
+Node GraphBuilder::add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type) {
   SchemaData::Scope& layout = graph_.scopes[scope];
-  graph_.variables.push_back({role, node, scope, {main_level + layout.depth, layout.slots}});
+  graph_.variables.push_back({role, node, scope, {main_level + layout.depth, layout.slots}, "", &type});
   ++layout.slots;
   return handle(size_of(graph_.variables) - 1);
 }
@@ -78,7 +78,7 @@ void GraphBuilder::claim_name(std::unordered_set<std::string>& names, const std:
 Node GraphBuilder::add_input(std::string_view name, const VariableType& type, Conform conform,
                              std::optional<Value> default_value) {
   claim_name(graph_.input_names, "input", name);
-  Node input = add_variable(Role::input, none, 0);
+  Node input = add_variable(Role::input, none, 0, type);
   graph_.variables.back().name = name;
   graph_.inputs.push_back({std::string(name), operand(input.variable_).slot, &type, conform, std::move(default_value)});
   return input;
@@ -182,14 +182,14 @@ std::uint32_t GraphBuilder::open_node(NodeKind kind, std::string_view name) {
   return node;
 }
 
-Node GraphBuilder::add_item(std::uint32_t node) {
-  return add_variable(Role::item, node, plan_node(node).compound->scope);
+Node GraphBuilder::add_item(std::uint32_t node, const VariableType& type) {
+  return add_variable(Role::item, node, plan_node(node).compound->scope, type);
 }
 
-Node GraphBuilder::add_carried(std::uint32_t node, std::uint32_t start) {
+Node GraphBuilder::add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type) {
   Compound& loop = *plan_node(node).compound;
   loop.starts.push_back(operand(lift(node, start)));
-  Node carried = add_variable(Role::carried, node, loop.scope);
+  Node carried = add_variable(Role::carried, node, loop.scope, type);
   loop.carried_slots.push_back(operand(carried.variable_).slot);
   return carried;
 }
@@ -212,8 +212,7 @@ void GraphBuilder::close_block() {
 }
 
 Node GraphBuilder::add_node_output(std::uint32_t node, const VariableType& type) {
-  Node output = add_variable(Role::output, node, graph_.blocks[current_block_].scope);
-  graph_.variables.back().type = &type;
+  Node output = add_variable(Role::output, node, graph_.blocks[current_block_].scope, type);
   PlanNode& plan = plan_node(node);
   if (plan.outputs++ == 0) {
     plan.first_output = operand(output.variable_).slot;
@@ -239,13 +238,14 @@ Node GraphBuilder::close_node(std::uint32_t node) {
   const std::uint32_t own_outputs = plan.outputs;
   pass_memory_on(node);
   plan.has_value = plan.outputs != 0;
-  if (!plan.has_value) add_node_output(node, variable_type<Value>);
+  if (!plan.has_value) add_node_output(node, variable_type<std::optional<bool>>);  // always null
   name_variables(node, Role::output, plan.first_output_variable, std::max(own_outputs, 1U));
   if (is_loop(plan.kind)) {
     name_variables(node, Role::item, graph_.nodes[node].first_variable, size_of(plan.compound->lists));
     name_variables(node, Role::carried, graph_.nodes[node].first_variable,
                    size_of(plan.compound->starts) - (graph_.nodes[node].carried_memory != none ? 1 : 0));
   }
+  graph_.nodes[node].end = size_of(graph_.nodes);
   open_nodes_.erase(node);
   return handle(plan.first_output_variable);
 }

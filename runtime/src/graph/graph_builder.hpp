@@ -35,6 +35,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::uint32_t block = 0;
     std::vector<std::uint32_t> after{};  // nodes of the same block
     std::uint32_t first_variable = 0;
+    std::uint32_t end = 0;                // the first node that is declared after it, and not inside it
     std::uint32_t carried_memory = none;  // a variable, once a sequential loop needs one
   };
 
@@ -92,8 +93,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::uint32_t read(std::uint32_t node, const Node& ref) { return lift(node, variable_of(node, ref)); }
   std::uint32_t variable_of(std::uint32_t node, const Node& ref) const { return visible(ref, graph_.nodes[node].path); }
   Operand operand(std::uint32_t variable) const { return graph_.variables[variable].operand; }
-  Node add_item(std::uint32_t node);
-  Node add_carried(std::uint32_t node, std::uint32_t start);
+  Node add_item(std::uint32_t node, const VariableType& type);
+  Node add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type);
   void open_block(std::uint32_t node, bool condition);
   void add_result(std::uint32_t node, const Node& ref);
   void close_block();
@@ -103,7 +104,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
  private:
   Node handle(std::uint32_t variable);
-  Node add_variable(Role role, std::uint32_t node, std::uint32_t scope);
+  Node add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type);
   void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);
   std::string claim_path(const std::string& parent, std::string_view name);
   void claim_name(std::unordered_set<std::string>& names, const std::string& what, std::string_view name) const;

@@ -18,7 +18,7 @@ void GraphBuilder::use_memory(const MemoryManager& manager) {
   if (current_block_ != 0)
     throw GraphError(graph_.name + ": use_memory() was called inside a body; call it at the top");
   Value initial = wrap<Memory>(manager.initial());
-  const std::uint32_t variable = add_variable(Role::memory, none, 0).variable_;
+  const std::uint32_t variable = add_variable(Role::memory, none, 0, variable_type<Memory>).variable_;
   graph_.variables[variable].name = "$memory";
   graph_.blocks[0].memory = variable;
   graph_.memory = {ManagerData::of(manager), std::move(initial), operand(variable).slot};
@@ -31,7 +31,7 @@ std::uint32_t GraphBuilder::memory_in(std::uint32_t block) {
   if (graph_.nodes[owner].carried_memory != none) return graph_.nodes[owner].carried_memory;
   const std::uint32_t outer = memory_in(graph_.nodes[owner].block);
   if (!is_sequential(plan_node(owner).kind)) return outer;
-  const std::uint32_t carried = add_carried(owner, outer).variable_;
+  const std::uint32_t carried = add_carried(owner, outer, variable_type<Memory>).variable_;
   graph_.variables[carried].name = "carried_memory";
   return graph_.nodes[owner].carried_memory = carried;
 }

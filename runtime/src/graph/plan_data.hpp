@@ -41,6 +41,7 @@ struct Compound {
   std::vector<MakeListWriter> writers;
 
   std::shared_ptr<const Reducer> reducer;
+  bool collects = false;  // a map whose failures are results
   MapOptions map_options;
   WhileOptions while_options;
 };
@@ -65,6 +66,7 @@ struct PlanNode {
 
   // Set by compile().
   std::vector<std::uint32_t> predecessor_slots;  // the first output of each, in declaration order
+  std::vector<std::uint32_t> order_only_slots;   // those of its after() edges
   std::uint64_t wiring = 0;                      // a digest of its arguments, edges and results
   std::uint32_t activity = 0;                    // its number among the compound nodes of its block
   std::uint32_t cost = 0;                        // where a thread keeps the cost of one of its items
@@ -74,7 +76,7 @@ struct PlanVariable {
   Operand operand;
   std::string name;          // within its node
   std::string source;        // as a reader's span names it
-  const VariableType* type;  // of a node's output
+  const VariableType* type;  // null for a constant
 };
 
 // What the scheduler's inner loop reads for one node.
@@ -134,10 +136,12 @@ struct PlanData {
   std::vector<PlanNode> nodes;
   std::vector<Block> blocks;  // the graph's top is the first
   std::vector<PlanVariable> variables;
-  std::vector<PlanInput> inputs;    // by name
-  std::vector<PlanOutput> outputs;  // by name
+  std::vector<std::vector<std::uint32_t>> shared_slots;  // by scope: those whose values are not inline
+  std::vector<PlanInput> inputs;                         // by name
+  std::vector<PlanOutput> outputs;                       // by name
   std::optional<PlanMemory> memory;
   bool can_pause = false;
+  std::uint32_t first_after_collect = UINT32_MAX;  // the retry of a collected failure changes no earlier node's inputs
   std::uint32_t costs = 0;
   Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one
   Frame constants;

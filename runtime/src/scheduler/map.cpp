@@ -40,7 +40,7 @@ class MapRunner final : public ParallelLoop::Runner {
         collect();
       }
     } catch (...) {
-      if (body_) body_->iteration.leave();
+      if (body_) body_->iteration.leave_after_failure();
       give_up(map_.run().current_failure(map_.index(), (body_ ? body_->iteration.place() : map_.outer_place()).path));
     }
     return nullptr;
@@ -57,16 +57,23 @@ class MapRunner final : public ParallelLoop::Runner {
     Body& body = *body_;
     if (body.block.failed()) [[unlikely]]
       return collect_failure();
-    // A body that yields nothing may still have a list, of outcomes. It gets nulls.
-    for (std::size_t i = 0; i < body.block.block().results.size(); ++i) body.yielded[i] = body.block.result(i);
-    body.iteration.leave();
-    results_.put(position(), body.yielded);
+    const std::size_t yields = body.block.block().results.size();
+    if (yields == 1) [[likely]] {
+      Value value = body.block.result(0);
+      body.iteration.leave();
+      results_.put_only(position(), std::move(value));
+    } else {
+      // A body that yields nothing may still have a list, of outcomes. It gets nulls.
+      for (std::size_t i = 0; i < yields; ++i) body.yielded[i] = body.block.result(i);
+      body.iteration.leave();
+      results_.put(position(), body.yielded);
+    }
     step();
   }
 
-  void collect_failure() {
+  [[gnu::noinline]] void collect_failure() {
     Value failure = body_->block.first_failure();
-    body_->iteration.leave();
+    body_->iteration.leave_after_failure();
     const auto& details = read<Failure>(failure);
     if (details.kind() == Failure::Kind::paused) return pause_here(std::move(failure));
     if (details.kind() != Failure::Kind::fault || !results_.put_failure(position(), details))

@@ -16,6 +16,7 @@ Iteration::Iteration(Run& run, const Compound& loop, const Place& outer)
       place_{.levels = levels_.data(), .path = path_, .retained = run.keeps_frames()} {
   if (place_.retained) return;
   own_slots_ = own_frame_.emplace(run.plan().schema.scopes[loop.scope].slots).slots();
+  shared_slots_ = run.plan().shared_slots[loop.scope];
   place_.slots = levels_.back() = own_slots_.data();
 }
 

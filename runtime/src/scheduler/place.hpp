@@ -31,7 +31,7 @@ class Iteration {
   // Before the first iteration of each execution of the loop, when the outer place is at a new context.
   void attach() noexcept;
 
-  // Publishes the items at `index`. If it throws, leave() must still be called.
+  // Publishes the items at `index`. If it throws, leave_after_failure() must be called.
   void enter(std::uint64_t index) {
     path_.back() = index;
     if (place_.retained) [[unlikely]]
@@ -43,12 +43,17 @@ class Iteration {
   }
 
   // Lets go of the iteration's values, so that a copy made before is the last reference.
+  // Inline values are just written over: the next iteration reads no slot before it has published it.
   void leave() noexcept {
-    if (place_.retained) [[unlikely]]
-      return;
-    for (std::size_t i = 0; i < items_.size(); ++i) {
-      if (ValueAccess::boxed(place_.slots[i].peek())) items_[i] = place_.slots[i].take();
+    for (const std::uint32_t slot : shared_slots_) {
+      if (slot < items_.size()) items_[slot] = own_slots_[slot].take();
+      own_slots_[slot].clear();
     }
+  }
+
+  // Any slot can hold a Failure.
+  void leave_after_failure() noexcept {
+    leave();
     for (Slot& slot : own_slots_) slot.clear();
   }
 
@@ -62,7 +67,8 @@ class Iteration {
   const Compound& loop_;
   const Place& outer_;
   std::optional<Frame> own_frame_;
-  std::span<Slot> own_slots_;
+  std::span<Slot> own_slots_;  // empty if the run keeps its frames, as is the next
+  std::span<const std::uint32_t> shared_slots_;
   std::vector<Slot*> levels_;
   std::vector<std::uint64_t> path_;
   std::vector<Value> items_;  // the last ones, for ListReader::item() to reuse

@@ -24,7 +24,7 @@ Run::Run(Engine& engine, const std::shared_ptr<const PlanData>& plan, const Inpu
       options_(options),
       journal_(journal),
       recorder_(journal != nullptr ? journal->recorder() : nullptr),
-      outer_(Worker::current() != nullptr ? &Worker::current()->run() : nullptr),
+      outer_(Worker::current_run()),
       result_(make_result(plan, options)),
       core_(StateCore::of(result_->state)),
       flags_((engine.level() == TraceLevel::off ? 0 : spans_flag) | (recorder_ == nullptr ? 0 : durable_flag)),

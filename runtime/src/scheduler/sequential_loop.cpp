@@ -48,12 +48,7 @@ class SequentialLoop final : public Activity {
         if (run().stopped()) return abandon(worker, run().cancellation(index(), outer_place().path));
         if (Task* inner = enter(worker)) return inner;
       }
-      if (phase_ == Phase::testing) {
-        if (condition_ && condition_->failed()) return abandon(worker, condition_->first_failure());
-        if (condition_ && !goes_on(*condition_)) return finish_after_test(worker);
-        phase_ = Phase::working;
-        if (Task* inner = body_.start(worker, *this, span_id())) return inner;
-      }
+      if (Task* next = phase_ == Phase::testing ? act_on_test(worker) : nullptr) return next;
       if (body_.failed()) return abandon(worker, body_.first_failure());
       collect();
     }
@@ -64,6 +59,14 @@ class SequentialLoop final : public Activity {
     for (std::size_t i = 0; i < carried().size(); ++i) carried_slot(i).publish(std::move(carried()[i]));
     phase_ = Phase::testing;
     return condition_ ? condition_->start(worker, *this, span_id()) : nullptr;
+  }
+
+  // Null if the body has run, and finished at once.
+  Task* act_on_test(Worker& worker) {
+    if (condition_ && condition_->failed()) return abandon(worker, condition_->first_failure());
+    if (condition_ && !goes_on(*condition_)) return finish_after_test(worker);
+    phase_ = Phase::working;
+    return body_.start(worker, *this, span_id());
   }
 
   bool goes_on(const BlockRun& condition) const {
@@ -102,7 +105,7 @@ class SequentialLoop final : public Activity {
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): a copy, since the failure may be in the frame that it clears
   Task* abandon(Worker& worker, Value failure) noexcept {
-    iteration_.leave();
+    iteration_.leave_after_failure();
     iteration_.detach();
     results_.discard();
     std::ranges::fill(values_, Value());

@@ -29,7 +29,7 @@ Worker::~Worker() {
   innermost = outer_;
 }
 
-const Worker* Worker::current() noexcept { return innermost; }
+const Run* Worker::current_run() noexcept { return innermost != nullptr ? &innermost->run_ : nullptr; }
 
 bool Worker::seated_in(const Engine& engine) noexcept {
   const Worker* worker = innermost;

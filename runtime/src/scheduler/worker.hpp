@@ -30,8 +30,8 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // The innermost Worker on this thread, if it is running a node.
-  static const Worker* current() noexcept;
+  // The innermost run that this thread is working on, if any.
+  static const Run* current_run() noexcept;
 
   // Whether this thread is inside the engine's arena.
   static bool seated_in(const Engine& engine) noexcept;
@@ -48,7 +48,6 @@ class Worker {
   void spawn(Task& task) noexcept;
   bool must_yield() const noexcept { return held_ != nullptr && seat_ == Seat::outside; }
 
-  Run& run() const noexcept { return run_; }
   Cost* costs() const noexcept { return costs_; }
   std::uint32_t thread() const noexcept { return lane_.index(); }
   const TraceQueue::Claim* buffer() const noexcept { return buffer_; }  // null without a database

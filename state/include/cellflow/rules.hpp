@@ -57,7 +57,7 @@ using RuleTest = std::function<bool(const Memory& before, const Memory& after)>;
 using RuleRepair = std::function<Memory(const Memory& before, const Memory& after)>;
 
 Rule number_never_decreases(const std::string& field);
-Rule name_never_decreases(const std::string& field, std::vector<std::string> order);
+Rule name_never_decreases(const std::string& field, const std::vector<std::string>& order);
 Rule append_only(const std::string& field);
 Rule subset_of(const std::string& field, const std::string& other, const std::string& key);
 Rule remembers_previous(const std::string& field, const std::string& previous);
@@ -77,8 +77,8 @@ Rule never_decreases(const Field<T>& field) {
 // `order` lists the field's only valid names, lowest first.
 template <class T>
   requires std::same_as<typename detail::Unwrapped<T>::type, std::string>
-Rule never_decreases(const Field<T>& field, std::vector<std::string> order) {
-  return detail::name_never_decreases(field.name(), std::move(order));
+Rule never_decreases(const Field<T>& field, const std::vector<std::string>& order) {
+  return detail::name_never_decreases(field.name(), order);
 }
 
 // Once true, it stays true.

@@ -53,12 +53,19 @@ struct MemoryAccess {
 };
 
 struct RuleData {
+  enum class Kind : std::uint8_t {
+    guard,
+    history,      // it keeps a list's items
+    bookkeeping,  // it protects nothing, and follows what the other rules leave
+  };
+
   std::string name;
   std::string field;                    // the one that it guards and repairs
   std::vector<std::string> also_reads;  // other fields
   RuleTest holds;
   RuleRepair repair;
-  bool bookkeeping = false;  // it protects nothing, and follows what the other rules leave
+  Kind kind = Kind::guard;
+  std::string parameters{};  // as text, to tell whether the rule has changed
 };
 
 struct ManagerData {
@@ -74,7 +81,12 @@ struct ManagerData {
   };
 
   // What to do about a broken rule.
-  enum class Enforce : std::uint8_t { as_declared, repair_all, reject_all, override_all };
+  enum class Enforce : std::uint8_t {
+    as_declared,
+    reject_all,
+    override_all,
+    supersede,  // for a run's better result: it replaces the items that the run appended, and the other rules repair
+  };
 
   static const std::shared_ptr<const ManagerData>& of(const MemoryManager& manager) noexcept { return manager.data_; }
 

@@ -38,7 +38,8 @@ void check_layers(const Memory& before, const Memory& draft, const std::string& 
 
 bool repairs(const ManagerData::ActiveRule& active, ManagerData::Enforce how) noexcept {
   if (how == ManagerData::Enforce::as_declared) return active.action == OnViolation::repair;
-  return how == ManagerData::Enforce::repair_all || active.rule->bookkeeping;
+  if (how == ManagerData::Enforce::supersede) return active.rule->kind != RuleData::Kind::history;
+  return active.rule->kind == RuleData::Kind::bookkeeping;
 }
 
 // One pass over the repairing rules of one kind. Returns whether any fired.
@@ -47,7 +48,9 @@ bool repair_once(const ManagerData& manager, const Memory& before, MemoryUpdate&
   const std::size_t fired = update.firings.size();
   for (const ManagerData::ActiveRule& active : manager.rules) {
     const RuleData& rule = *active.rule;
-    if (rule.bookkeeping != bookkeeping || !repairs(active, how) || rule.holds(before, update.memory)) continue;
+    if ((rule.kind == RuleData::Kind::bookkeeping) != bookkeeping || !repairs(active, how) ||
+        rule.holds(before, update.memory))
+      continue;
     const Memory repaired = rule.repair(before, update.memory);
     check_layers(update.memory, repaired, "the repair of the rule " + rule.name,
                  [](std::size_t /*layer*/) { return true; });
@@ -100,7 +103,8 @@ MemoryUpdate ManagerData::enforce(const Memory& before, const Memory& draft, Enf
     if (rule.holds(before, update.memory)) continue;
     if (repairs(active, how)) reject(rule, before, update.memory, ", since another rule undoes its repair");
     // An override lets a memory go back, but not to one that is invalid in itself.
-    if (how != Enforce::override_all || !rule.holds(update.memory, update.memory)) reject(rule, before, update.memory);
+    const bool overrides = how == Enforce::override_all || how == Enforce::supersede;
+    if (!overrides || !rule.holds(update.memory, update.memory)) reject(rule, before, update.memory);
     const Value& kept = update.memory.at(rule.field);
     update.firings.push_back({rule.name, rule.field, Action::overridden, before.at(rule.field), kept, kept});
   }

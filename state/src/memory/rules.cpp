@@ -24,13 +24,13 @@ Rule make_rule(RuleData rule) {
 
 // `rank` gives a value's place, or NaN if it has none.
 template <class Rank>
-Rule never_decreases_by(const std::string& field, Rank rank) {
+Rule never_decreases_by(const std::string& field, std::string parameters, const Rank& rank) {
   const auto holds = [field, rank](const Memory& before, const Memory& after) {
     if (after.at(field).is_null()) return before.at(field).is_null();
     const long double now = rank(after.at(field));
     return !std::isnan(now) && (before.at(field).is_null() || !(now < rank(before.at(field))));
   };
-  return make_rule({"never_decreases", field, {}, holds, {}});
+  return make_rule({"never_decreases", field, {}, holds, {}, RuleData::Kind::guard, std::move(parameters)});
 }
 
 // Counts plain values, so that a long list is not searched once for each item.
@@ -69,15 +69,15 @@ List items_also_in(const Value& items, const Value& others, const std::string& k
 }  // namespace
 
 Rule number_never_decreases(const std::string& field) {
-  return never_decreases_by(field, [](const Value& number) -> long double {
+  return never_decreases_by(field, "", [](const Value& number) -> long double {
     if (ValueAccess::tag(number) == Tag::real) return read<double>(number);
     if (ValueAccess::tag(number) == Tag::integer) return static_cast<long double>(read<std::int64_t>(number));
     return static_cast<long double>(read<std::uint64_t>(number));
   });
 }
 
-Rule name_never_decreases(const std::string& field, std::vector<std::string> order) {
-  return never_decreases_by(field, [names = std::move(order)](const Value& name) {
+Rule name_never_decreases(const std::string& field, const std::vector<std::string>& order) {
+  return never_decreases_by(field, Value::of(order).to_json(), [names = order](const Value& name) {
     const auto found = std::ranges::find(names, name.as_string());
     return found == names.end() ? std::nanl("") : static_cast<long double>(found - names.begin());
   });
@@ -96,7 +96,7 @@ Rule append_only(const std::string& field) {
     }
     return after.with(field, std::move(items));
   };
-  return make_rule({"append_only", field, {}, holds, repair});
+  return make_rule({"append_only", field, {}, holds, repair, RuleData::Kind::history});
 }
 
 Rule subset_of(const std::string& field, const std::string& other, const std::string& key) {
@@ -106,7 +106,7 @@ Rule subset_of(const std::string& field, const std::string& other, const std::st
   const auto repair = [=](const Memory& /*before*/, const Memory& after) {
     return after.with(field, items_also_in(after.at(field), after.at(other), key));
   };
-  return make_rule({"subset_of", field, {other}, holds, repair});
+  return make_rule({"subset_of", field, {other}, holds, repair, RuleData::Kind::guard, other + " " + key});
 }
 
 Rule remembers_previous(const std::string& field, const std::string& previous) {
@@ -119,7 +119,7 @@ Rule remembers_previous(const std::string& field, const std::string& previous) {
   const auto repair = [=](const Memory& before, const Memory& after) {
     return after.with(previous, due(before, after));
   };
-  return make_rule({"remembers_previous", previous, {field}, holds, repair, true});
+  return make_rule({"remembers_previous", previous, {field}, holds, repair, RuleData::Kind::bookkeeping, field});
 }
 
 Rule custom_rule(std::string name, std::string field, RuleTest holds, RuleRepair repair) {

@@ -129,14 +129,14 @@ Ref<std::vector<T>> Graph::gather(std::string_view name, const std::vector<Ref<T
 template <class Lists, class Body>
 auto Graph::map(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options) {
   detail::NodeBuilder node(builder(), detail::NodeKind::map, name);
-  node.set_options(options);
+  node.set_options(options, false);
   return detail::finish_loop(node, node.block(std::forward<Body>(body), node.iterate(lists)), std::tuple());
 }
 
 template <class Lists, class Body>
 auto Graph::map_collect(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options) {
   detail::NodeBuilder node(builder(), detail::NodeKind::map, name);
-  node.set_options(options);
+  node.set_options(options, true);
   using Results = decltype(node.block(std::forward<Body>(body), node.iterate(lists)));
   static_assert(std::tuple_size_v<Results> <= 1,
                 "cellflow: map_collect's body yields one value; put several in a struct");

@@ -25,12 +25,14 @@ using Conform = Value (*)(const Value&);
 struct VariableType {
   const std::type_info* info;
   Conform restore;  // null without a Codec
-  bool dynamic;     // it can hold objects of any type, which could not be restored as such
+  bool held_inline;
+  bool dynamic;  // it can hold objects of any type, which could not be restored as such
 };
 
 template <class T>
 constexpr VariableType describe_variable() {
-  VariableType type{&typeid(T), nullptr, std::same_as<T, Value> || std::same_as<T, List> || std::same_as<T, Map>};
+  VariableType type{&typeid(T), nullptr, Inline<T>,
+                    std::same_as<T, Value> || std::same_as<T, List> || std::same_as<T, Map>};
   if constexpr (Encodable<T> && Decodable<T>) type.restore = conform<T>;
   return type;
 }
@@ -79,7 +81,7 @@ class NodeBuilder {
 
   Operand read(const Node& ref);
   void set_function(std::unique_ptr<const Function> function);
-  void set_options(const MapOptions& options);
+  void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
   void set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
                    const Node& start);
@@ -89,7 +91,9 @@ class NodeBuilder {
   auto iterate(const Zip<Ls...>& zipped) {
     static_assert((Iterable<Ls> && ...), "cellflow: a loop needs a Ref to a list, such as Ref<std::vector<T>>");
     return std::apply(
-        [&](const Ref<Ls>&... lists) { return std::tuple{Ref<ItemOf<Ls>>(add_list(lists, list_reader<Ls>))...}; },
+        [&](const Ref<Ls>&... lists) {
+          return std::tuple{Ref<ItemOf<Ls>>(add_list(lists, list_reader<Ls>, variable_type<ItemOf<Ls>>))...};
+        },
         zipped.lists);
   }
 
@@ -101,7 +105,7 @@ class NodeBuilder {
   // Returns a tuple of the Refs of the carried values. It comes after iterate().
   template <class... Values>
   auto start_from(Carry<Values...> start) {
-    const auto carried = [&]<class T>(const Ref<T>& first) { return Ref<T>(add_carry(first)); };
+    const auto carried = [&]<class T>(const Ref<T>& first) { return Ref<T>(add_carry(first, variable_type<T>)); };
     return std::apply([&](Values&... values) { return std::tuple{carried(to_ref(graph_, std::move(values)))...}; },
                       start.values);
   }
@@ -178,8 +182,8 @@ class NodeBuilder {
 
   Compound& compound();
   void read_list(const Node& list, const ListReader& reader);
-  Node add_list(const Node& list, const ListReader& reader);
-  Node add_carry(const Node& start);
+  Node add_list(const Node& list, const ListReader& reader, const VariableType& item);
+  Node add_carry(const Node& start, const VariableType& type);
   void open_block(bool condition);
   void add_result(const Node& ref);
   void close_block();

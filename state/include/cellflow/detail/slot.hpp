@@ -45,9 +45,9 @@ class Slot {
     if (is_pointer(word)) delete pointer(word);
   }
 
-  // The slot must be absent.
+  // The slot must be absent; or, in a frame that is being reused, hold an inline value.
   void publish(Value value, SlotStatus status = SlotStatus::set) noexcept {
-    std::construct_at(&value_, std::move(value));  // an absent slot holds null, which needs no destructor
+    std::construct_at(&value_, std::move(value));  // what is there needs no destructor
     // Release: pairs with the acquire in status() and load(), so a reader that sees the status sees the whole value.
     word_.store(static_cast<std::uintptr_t>(status), std::memory_order_release);
   }

@@ -173,6 +173,7 @@ T convert_inline(const Value& value) {
     if (ValueAccess::tag(value) != Tag::boolean) throw_mismatch(typeid(bool), value);
     return read<bool>(value);
   } else if constexpr (Integer<T>) {
+    if (std::same_as<T, std::int64_t> && ValueAccess::tag(value) == Tag::integer) return read<T>(value);
     return read<T>(exact_integer(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max(), typeid(T)));
   } else {
     return static_cast<T>(exact_real(value, std::same_as<T, float>, typeid(T)));
