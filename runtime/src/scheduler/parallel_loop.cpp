@@ -160,8 +160,9 @@ void ParallelLoop::Runner::adjust_range(Worker& worker) noexcept {
   end_ = std::max(next_, std::min(end_, loop_.limit_.load(relaxed)));
   const std::size_t half = (end_ - next_) / 2;
   if (half == 0 || loop_.free_seats_.load(relaxed) == 0 || !loop_.forked_.load(relaxed)) return;
-  const Ticks so_far = next_ == begin_ ? 0 : ticks_between(range_start_, ticks_now()) / (next_ - begin_);
-  const Ticks item_ticks = std::max(item_ticks_, so_far);
+  // Only by this range's own time: an estimate that a preemption has inflated would split it down to single items.
+  if (next_ == begin_) return;
+  const Ticks item_ticks = ticks_between(range_start_, ticks_now()) / (next_ - begin_);
   if (outweigh(half, item_ticks, worth_forking) && loop_.add_runner(worker, end_ - half, end_, item_ticks))
     end_ -= half;
 }
