@@ -12,7 +12,7 @@ class MapRunner final : public ParallelLoop::Runner {
 
  private:
   // Made by the thread that first works, so a runner that is never needed costs little.
-  struct Body {
+  struct alignas(cache_line) Body {
     Body(const ParallelLoop& map, std::size_t lists)
         : iteration(map.run(), map.compound(), map.outer_place()),
           block(map.run(), map.block(0), iteration.place()),

@@ -6,12 +6,17 @@
 
 namespace cellflow::detail {
 
+namespace {
+constexpr std::size_t words_in_a_line = cache_line / sizeof(std::uint64_t);
+}  // namespace
+
 Iteration::Iteration(Run& run, const Compound& loop, const Place& outer)
     : run_(run),
       loop_(loop),
       outer_(outer),
       levels_(main_level + outer.path.size() + 2),
-      path_(outer.path.size() + 1),
+      padded_path_(outer.path.size() + 1 + (2 * words_in_a_line)),
+      path_(std::span(padded_path_).subspan(words_in_a_line, outer.path.size() + 1)),
       items_(loop.lists.size()),
       place_{.levels = levels_.data(), .path = path_, .retained = run.keeps_frames()} {
   if (place_.retained) return;

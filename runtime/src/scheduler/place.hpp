@@ -70,7 +70,8 @@ class Iteration {
   std::span<Slot> own_slots_;  // empty if the run keeps its frames, as is the next
   std::span<const std::uint32_t> shared_slots_;
   std::vector<Slot*> levels_;
-  std::vector<std::uint64_t> path_;
+  std::vector<std::uint64_t> padded_path_;  // every iteration writes it, so it shares no cache line
+  std::span<std::uint64_t> path_;
   std::vector<Value> items_;  // the last ones, for ListReader::item() to reuse
   Place place_;
 };
