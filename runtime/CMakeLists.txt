@@ -13,17 +13,31 @@ cellflow_add_library(cellflow_runtime cellflow
   src/graph/memory_flow.cpp
   src/graph/memory_update.cpp
   src/graph/ordering.cpp
+  src/graph/policies.cpp
+  src/host/counters.cpp
+  src/host/cpu_quota.cpp
+  src/host/intake.cpp
+  src/host/launch.cpp
+  src/host/submission.cpp
   src/lists.cpp
   src/node_context.cpp
   src/result.cpp
   src/runtime.cpp
   src/scheduler/activity.cpp
   src/scheduler/arena.cpp
+  src/scheduler/attempt.cpp
   src/scheduler/block_run.cpp
   src/scheduler/branch.cpp
+  src/scheduler/call_guard.cpp
   src/scheduler/commit_wait.cpp
+  src/scheduler/compound_guard.cpp
+  src/scheduler/dispatcher.cpp
+  src/scheduler/engine.cpp
+  src/scheduler/failures.cpp
   src/scheduler/forked_block.cpp
+  src/scheduler/guard.cpp
   src/scheduler/inbox.cpp
+  src/scheduler/inputs.cpp
   src/scheduler/lane.cpp
   src/scheduler/map.cpp
   src/scheduler/node_span.cpp
@@ -32,6 +46,18 @@ cellflow_add_library(cellflow_runtime cellflow
   src/scheduler/reduce.cpp
   src/scheduler/run.cpp
   src/scheduler/sequential_loop.cpp
-  src/scheduler/worker.cpp)
+  src/scheduler/stream.cpp
+  src/scheduler/worker.cpp
+  src/waiting/blocking_pool.cpp
+  src/waiting/crew.cpp
+  src/waiting/duty.cpp
+  src/waiting/gate.cpp
+  src/waiting/halt.cpp
+  src/waiting/sleeper.cpp
+  src/waiting/timers.cpp)
 target_include_directories(cellflow_runtime PRIVATE ../state/src ../trace/src)
 target_link_libraries(cellflow_runtime PUBLIC cellflow_trace PRIVATE TBB::tbb)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the constructor of std::stop_source
+  set_source_files_properties(src/waiting/halt.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+endif()

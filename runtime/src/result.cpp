@@ -6,7 +6,14 @@ namespace cellflow {
 
 using detail::ResultData;
 
-Result::Result(std::unique_ptr<ResultData> data) noexcept : data_(std::move(data)) {}
+std::shared_ptr<ResultData> ResultData::make(const std::shared_ptr<const PlanData>& plan, const RunOptions& options) {
+  const auto kind = options.keep_frames ? StateCore::Kind::run_keeping_frames : StateCore::Kind::run_recycling_frames;
+  auto core = std::make_unique<StateCore>(std::shared_ptr<const SchemaData>(plan, &plan->schema), kind,
+                                          options.request_id, options.session_id, options.user_id);
+  return std::make_shared<ResultData>(*plan, StateCore::into_state(std::move(core)));
+}
+
+Result::Result(std::shared_ptr<ResultData> data) noexcept : data_(std::move(data)) {}
 Result::Result(Result&&) noexcept = default;
 Result& Result::operator=(Result&&) noexcept = default;
 Result::~Result() = default;
@@ -28,6 +35,7 @@ Memory Result::memory() const {
 const Value& Result::raw(std::string_view output) const {
   const detail::PlanData& plan = *data_->plan;
   const detail::PlanOutput& found = detail::find_named<Error>(plan.outputs, output, plan.schema.name, "output");
+  if (data_->has_no_outputs) throw Failure(detail::read<Failure>(data_->failure));
   const bool constant = found.operand.level == detail::constants_level;
   const detail::Frame& frame = constant ? plan.constants : detail::StateCore::of(data_->state).main_frame();
   const Value& value = frame.slots()[found.operand.slot].peek();

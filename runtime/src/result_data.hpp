@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cellflow/options.hpp>
 #include <cellflow/result.hpp>
 #include <optional>
 #include <vector>
@@ -11,6 +12,9 @@ namespace cellflow::detail {
 
 struct ResultData {
   ResultData(const PlanData& planned, State written) noexcept : plan(&planned), state(std::move(written)) {}
+
+  // That of a run which is about to start.
+  static std::shared_ptr<ResultData> make(const std::shared_ptr<const PlanData>& plan, const RunOptions& options);
 
   // An output as another type than it has.
   struct Converted {
@@ -24,6 +28,7 @@ struct ResultData {
   RunStatus status = RunStatus::ok;
   Value failure;
   std::vector<bool> has_no_value;  // by output; empty if all have one
+  bool has_no_outputs = false;     // whatever that says
   Value memory;                    // the last version, or the Failure that kept it from being made
   std::vector<Pause> pauses;
   std::optional<std::int64_t> run_id;

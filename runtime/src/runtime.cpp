@@ -1,32 +1,77 @@
 #include <cellflow/runtime.hpp>
 
-#include "durable/journal.hpp"
-#include "scheduler/engine.hpp"
+#include "host/launch.hpp"
+#include "host/submission.hpp"
 #include "scheduler/run.hpp"
 
 namespace cellflow {
+namespace detail {
+namespace {
+
+std::shared_ptr<ResultData> wait_and_run(Launch& launch, const Inputs& inputs) {
+  while (Pass* pass = launch.next_wait()) {
+    if (!block_at(*pass, launch.halt().token())) return launch.end_unstarted();
+  }
+  Run run(launch, inputs);
+  run.execute();
+  return run.take_result();
+}
+
+std::shared_ptr<ResultData> run_on_caller(Engine& engine, const std::shared_ptr<const PlanData>& plan,
+                                          const Inputs& inputs, const RunOptions& options,
+                                          const std::vector<Answer>* answers) {
+  Intake::Visit visit(engine.intake());
+  try {
+    Launch launch(engine, {plan, options, answers, visit.halt(), visit.counters(), false});
+    visit.let_shutdown_stop_it();
+    std::shared_ptr<ResultData> result = wait_and_run(launch, inputs);
+    launch.count_end(result->status);
+    return result;
+  } catch (...) {
+    visit.counters().count_refusal();
+    throw;
+  }
+}
+
+RunOptions as_run(const std::string& request_id, const ResumeOptions& options) {
+  if (request_id.empty()) throw CheckpointError("a resume needs the request id of a durable run");
+  return {.request_id = request_id,
+          .keep_frames = options.keep_frames,
+          .stop_token = options.stop_token,
+          .durable = true,
+          .deadline = options.deadline};
+}
+
+}  // namespace
+}  // namespace detail
 
 Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_unique<detail::Engine>(options)) {}
 
-// A Result that is reading its spans can hold the writer a little longer, so the commit is waited for here.
-Runtime::~Runtime() {
-  if (engine_->writer()) engine_->writer()->wait_for_commit();
-}
+Runtime::~Runtime() { engine_->shut_down({}); }
 
 Result Runtime::run(const Plan& plan, const Inputs& inputs, const RunOptions& options) {
-  if (!detail::Journal::is_needed(*plan.data_, options))
-    return Result(detail::Run(*engine_, plan.data_, inputs, options, nullptr).execute());
-  detail::Journal journal(engine_->vault(), *plan.data_, options, nullptr);
-  return Result(detail::Run(*engine_, plan.data_, inputs, journal.options(), &journal).execute());
+  return Result(detail::run_on_caller(*engine_, plan.data_, inputs, options, nullptr));
 }
 
 Result Runtime::resume(const Plan& plan, const std::string& request_id, const ResumeOptions& options) {
-  if (request_id.empty()) throw CheckpointError("resume() needs the request id of a durable run");
-  RunOptions as_run{
-      .request_id = request_id, .keep_frames = options.keep_frames, .stop_token = options.stop_token, .durable = true};
-  detail::Journal journal(engine_->vault(), *plan.data_, std::move(as_run), &options.answers);
-  return Result(detail::Run(*engine_, plan.data_, journal.saved_inputs(), journal.options(), &journal).execute());
+  return Result(detail::run_on_caller(*engine_, plan.data_, {}, detail::as_run(request_id, options), &options.answers));
 }
+
+RunHandle Runtime::submit(const Plan& plan, Inputs inputs, RunOptions options) {
+  return detail::Submission::submit(*engine_, {plan.data_, std::move(inputs), std::move(options), std::nullopt});
+}
+
+RunHandle Runtime::submit_resume(const Plan& plan, const std::string& request_id, ResumeOptions options) {
+  return detail::Submission::submit(*engine_,
+                                    {plan.data_, {}, detail::as_run(request_id, options), std::move(options.answers)});
+}
+
+void Runtime::shutdown(std::chrono::nanoseconds grace) {
+  engine_->shut_down(grace);
+  engine_->flush();
+}
+
+Stats Runtime::stats() const noexcept { return engine_->stats(); }
 
 void Runtime::flush() { engine_->flush(); }
 

@@ -55,14 +55,22 @@ class ClaimList {
     for (Node* node = head(); node != nullptr; node = node->next) visit(node->item);
   }
 
+  // Sequentially consistent, as is a claim: a thread that sets a flag and then finds nothing held knows that every
+  // later holder sees the flag.
+  bool any_held() const noexcept {
+    Node* node = head();
+    while (node != nullptr && !node->claimed.load(std::memory_order_seq_cst)) node = node->next;
+    return node != nullptr;
+  }
+
  private:
   // Sequentially consistent, as is the link in claim(): a hazard scan that follows a swap must find every item whose
   // holder validated its hazard before that swap.
   Node* head() const noexcept { return head_.load(std::memory_order_seq_cst); }
 
   static bool try_claim(Node& node) noexcept {
-    // Relaxed: only spares a taken item's line. Acquire: pairs with the release in ~Claim().
-    return !node.claimed.load(std::memory_order_relaxed) && !node.claimed.exchange(true, std::memory_order_acquire);
+    // Relaxed: only spares a taken item's line. The exchange acquires what ~Claim() released; see also any_held().
+    return !node.claimed.load(std::memory_order_relaxed) && !node.claimed.exchange(true, std::memory_order_seq_cst);
   }
 
   Node* claim() {

@@ -2,9 +2,10 @@
 
 namespace cellflow {
 
-Failure::Failure(std::string node, Context context, std::string message, std::exception_ptr cause, Kind kind)
+Failure::Failure(std::string node, Context context, std::string message, std::exception_ptr cause, Kind kind,
+                 bool timed_out)
     : Error(node + " at " + context.to_string() + ": " + message),
       details_(std::make_shared<const Details>(
-          Details{std::move(node), std::move(context), std::move(message), std::move(cause), kind})) {}
+          Details{std::move(node), std::move(context), std::move(message), std::move(cause), kind, timed_out})) {}
 
 }  // namespace cellflow

@@ -13,6 +13,7 @@ struct SchemaData {
   struct Scope {
     std::uint32_t depth = 0;
     std::uint32_t slots = 0;
+    bool repeated = false;  // a retry can run its contexts again, so its frames are never kept
   };
 
   struct Hop {

@@ -92,7 +92,9 @@ std::vector<Context> StateCore::contexts(std::size_t variable) const {
 }
 
 bool StateCore::recycles(std::size_t variable) const noexcept {
-  return kind_ == Kind::run_recycling_frames && schema_->variables[variable].scope != 0;
+  const std::uint32_t scope = schema_->variables[variable].scope;
+  return scope != 0 &&
+         (kind_ == Kind::run_recycling_frames || (kind_ != Kind::standalone && schema_->scopes[scope].repeated));
 }
 
 }  // namespace cellflow::detail

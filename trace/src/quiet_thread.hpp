@@ -8,6 +8,20 @@
 
 namespace cellflow::detail {
 
+// Starts a thread with these signals blocked.
+template <class Work>
+std::thread start_thread(const char* name, const sigset_t& blocked, Work work) {
+  struct Mask {
+    sigset_t before;
+    ~Mask() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  } mask{};
+  pthread_sigmask(SIG_SETMASK, &blocked, &mask.before);
+  return std::thread([name, work = std::move(work)] {
+    pthread_setname_np(pthread_self(), name);
+    work();
+  });
+}
+
 // Starts a thread that takes none of the host's signals. On it, a write past the file-size limit is an error rather
 // than a SIGXFSZ that ends the process. Faults stay deliverable, so the host's crash handlers still run.
 template <class Work>
@@ -15,15 +29,7 @@ std::thread start_quiet_thread(const char* name, Work work) {
   sigset_t blocked;
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGPROF}) sigdelset(&blocked, fault);
-
-  struct Mask {
-    sigset_t before;
-    ~Mask() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } mask{};
-  pthread_sigmask(SIG_BLOCK, &blocked, &mask.before);
-  std::thread thread(std::move(work));
-  pthread_setname_np(thread.native_handle(), name);
-  return thread;
+  return start_thread(name, blocked, std::move(work));
 }
 
 }  // namespace cellflow::detail

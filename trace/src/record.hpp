@@ -55,6 +55,7 @@ struct SpanDetail {
   std::vector<std::uint64_t> deep_path{};  // a context that does not fit in the record
   std::string node{};                      // these two for a run that has no plan
   std::string parent{};
+  std::uint32_t attempt = 1;
 
   std::size_t bytes() const noexcept {
     return sizeof(SpanDetail) + error.size() + usage.model.size() + inputs.size() + outputs.size() + metadata.size() +

@@ -61,6 +61,7 @@ class RunTrace::MemoryLog final : public SpanLog {
             .context = Context(std::vector(record.path().begin(), record.path().end())),
             .id = record.id,
             .parent_id = record.parent_id,
+            .attempt = detail.attempt,
             .thread = kept.thread,
             .start_ns = start_ns_ + record.start_ns,
             .duration_ns = record.duration_ns,

@@ -34,8 +34,9 @@ class RunTrace {
   std::int64_t start_ns() const noexcept { return start_ns_; }
 
   // Nanoseconds since the run started, on a clock that never jumps.
-  std::int64_t now() const noexcept {
-    return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count();
+  std::int64_t now() const noexcept { return at(std::chrono::steady_clock::now()); }
+  std::int64_t at(std::chrono::steady_clock::time_point time) const noexcept {
+    return std::chrono::nanoseconds(time - start_).count();
   }
 
   void add(const TraceQueue::Claim* buffer, std::uint32_t thread, Record&& span) noexcept {

@@ -91,6 +91,9 @@ class TraceQueue {
   // Whether enough has gathered that the consumer should not sleep.
   bool backlogged() const noexcept;
 
+  // The room that full blocks take. Relaxed: a count.
+  std::size_t backlog() const noexcept { return queued_.load(std::memory_order_relaxed) * block_records; }
+
  private:
   static constexpr std::size_t block_detail_bytes = std::size_t{64} * 1024;
 

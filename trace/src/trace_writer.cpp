@@ -60,7 +60,8 @@ RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr
   if (asleep_.load(std::memory_order_seq_cst)) doorbell_.ring();
   if (queue_.admits_runs() && queue_.push(buffer, {.run = run.get(), .kind = Record::Kind::run_start}))
     return run.release();
-  dropped_runs_.fetch_add(1, std::memory_order_relaxed);  // Relaxed: a count.
+  for (auto* count : {&dropped_runs_, &all_dropped_runs_})
+    count->fetch_add(1, std::memory_order_relaxed);  // Relaxed: counts.
   return nullptr;
 }
 
@@ -69,7 +70,9 @@ void TraceWriter::end_run(const TraceQueue::Claim& buffer, RunInfo* run) noexcep
 }
 
 void TraceWriter::count_dropped_span(RunInfo* run) noexcept {
-  (run != nullptr ? run->dropped_spans : spans_of_dropped_runs_).fetch_add(1, std::memory_order_relaxed);  // A count.
+  // Relaxed, both: counts.
+  (run != nullptr ? run->dropped_spans : spans_of_dropped_runs_).fetch_add(1, std::memory_order_relaxed);
+  all_dropped_spans_.fetch_add(1, std::memory_order_relaxed);
 }
 
 void TraceWriter::wait_for_commit() noexcept {

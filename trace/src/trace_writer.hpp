@@ -55,6 +55,11 @@ class TraceWriter {
 
   void count_dropped_span(RunInfo* run) noexcept;
 
+  // Since the writer started. Relaxed, both: counts.
+  std::uint64_t all_dropped_spans() const noexcept { return all_dropped_spans_.load(std::memory_order_relaxed); }
+  std::uint64_t all_dropped_runs() const noexcept { return all_dropped_runs_.load(std::memory_order_relaxed); }
+  std::size_t backlog() const noexcept { return queue_.backlog(); }
+
   // Returns once all that was added before the call is committed, or the writer has failed.
   void wait_for_commit() noexcept;
 
@@ -86,6 +91,8 @@ class TraceWriter {
   Atomic<bool> failed_{false};
   Atomic<std::uint64_t> dropped_runs_{0};
   Atomic<std::uint64_t> spans_of_dropped_runs_{0};
+  Atomic<std::uint64_t> all_dropped_spans_{0};
+  Atomic<std::uint64_t> all_dropped_runs_{0};
 
   // The thread's alone.
   alignas(cache_line) std::int64_t next_run_id_when_idle_;

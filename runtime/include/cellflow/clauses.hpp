@@ -12,7 +12,8 @@
 namespace cellflow {
 
 struct MapOptions {
-  // The most iterations in flight at once, for each execution of the map. 0 means no limit but the threads.
+  // The most iterations in flight at once, for each execution of the map. 0 means no limit but the threads; or, for
+  // a body that waits, 16,384 for all such maps of a run.
   std::size_t concurrency = 0;
 };
 

@@ -2,11 +2,14 @@
 
 #include <cellflow/clauses.hpp>
 #include <cellflow/collected.hpp>
+#include <cellflow/completion.hpp>
 #include <cellflow/detail/node_builder.hpp>
 #include <cellflow/memory_manager.hpp>
 #include <cellflow/node_context.hpp>
 #include <cellflow/plan.hpp>
 #include <cellflow/ref.hpp>
+#include <cellflow/stream.hpp>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,7 +18,7 @@
 namespace cellflow {
 
 // Builds a workflow. A body is called once, at once, to declare the nodes inside it; only the functions given to
-// node() and reduce() are kept and run.
+// nodes are kept and run.
 //
 // A loop, branch or subgraph is itself a node: it starts when every outside value that it uses is ready. Wherever a
 // method yields values, none is a Node, one is a Ref, and several are a std::tuple of Refs.
@@ -54,6 +57,15 @@ class Graph {
   template <class F, class... Refs>
   auto node(std::string_view name, F function, const Refs&... inputs);
 
+  // A node that ends later, from any thread. `function` takes a Completion<T> before the values, starts the work and
+  // returns. T is as a node's result.
+  //
+  //   auto page = g.async_node<std::string>("fetch", [&](Completion<std::string> done, const Url& url) {
+  //     client.get(url, [done](std::string body) { done(std::move(body)); });
+  //   }, url);
+  template <class T = void, class F, class... Ts>
+  auto async_node(std::string_view name, F function, const Ref<Ts>&... inputs);
+
   // A list of the values of any number of Refs.
   template <class T>
   Ref<std::vector<T>> gather(std::string_view name, const std::vector<Ref<T>>& inputs);
@@ -68,6 +80,17 @@ class Graph {
   // The same, but every item runs and the result is a Collected<T>: failed iterations do not fail the run.
   template <class Lists, class Body>
   auto map_collect(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options = {});
+
+  // A map over a source of any length, in bounded memory. Results reach the sink in order, and the stream gives their
+  // count. It fails with its lowest failing index, once the sink has had every result before that.
+  template <class In, class Body, class Out>
+  Ref<std::int64_t> stream(std::string_view name, const Ref<Source<In>>& source, Body&& body,
+                           const Ref<Sink<Out>>& sink, const StreamOptions& options = {});
+
+  // The same, but every item runs, and the sink takes its value or its failure.
+  template <class In, class Body, class Out>
+  Ref<std::int64_t> stream_collect(std::string_view name, const Ref<Source<In>>& source, Body&& body,
+                                   const Ref<Sink<Outcome<Out>>>& sink, const StreamOptions& options = {});
 
   // Folds a list onto `start` with an associative function of two items, in parallel. The grouping depends on the
   // list's length alone, so floating-point results have the same bits at any thread count.

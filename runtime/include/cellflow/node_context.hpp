@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cellflow/failure.hpp>
 #include <cellflow/state.hpp>
 #include <cstdint>
 #include <stop_token>
@@ -13,7 +14,9 @@ class NodeContext;
 struct RuleFiring;
 
 namespace detail {
+class Attempt;
 class BlockRun;
+class CompletionBase;
 struct SpanNotes;
 
 // Moves a map's `$tags` key into the run's tags, unless it came in with one of the node's inputs.
@@ -44,7 +47,11 @@ class NodeContext {
   // The run's State so far. Values that a node depends on should come through edges.
   const State& state() const noexcept;
 
-  // The token of the run's options.
+  // The number that this execution's span has, from 1; and why the node's attempt before it failed, if there was one.
+  std::uint32_t attempt() const noexcept;
+  const Failure* last_failure() const noexcept;
+
+  // Stop is requested by a cancel, a deadline, a timeout or a shutdown. A node that gives up then should throw.
   const std::stop_token& stop_token() const noexcept;
 
   void add_tag(std::string_view tag);
@@ -54,13 +61,18 @@ class NodeContext {
   void set_metadata(std::string_view key, Value value);
 
  private:
+  friend class detail::Attempt;
   friend class detail::BlockRun;
+  friend class detail::CompletionBase;
   friend void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
   friend Value detail::take_tags(Value output, NodeContext& context);
 
   explicit NodeContext(const detail::BlockRun& block) noexcept : block_(&block) {}
+  explicit NodeContext(detail::Attempt& attempt) noexcept : attempt_(&attempt) {}
 
-  const detail::BlockRun* block_;
+  // Exactly one of these two is set.
+  const detail::BlockRun* block_ = nullptr;
+  detail::Attempt* attempt_ = nullptr;
   detail::SpanNotes* notes_ = nullptr;  // null unless spans or checkpoints are recorded
   std::uint32_t node_ = 0;
 };

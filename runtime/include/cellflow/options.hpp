@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -35,14 +36,30 @@ struct Retention {
   std::uint64_t max_bytes = 0;
 };
 
+struct Limits {
+  // Runs that may be under way at once; 0 means any number.
+  std::size_t max_in_flight = 0;
+
+  // Runs that may wait for a place, in the order of their arrival. Any more are refused with Overloaded.
+  std::size_t max_queued = 0;
+
+  // Blocking nodes, sources and sinks that may run at once. Threads start only as they are needed.
+  std::size_t blocking_threads = 64;
+};
+
 struct RuntimeOptions {
-  // How many threads work inside the arena at once. 0 means the CPUs that the process may use. oneTBB's limit for
-  // the process caps it; that limit is the number of CPUs, unless the host sets a tbb::global_control.
+  // How many threads work inside the arena at once. 0 means the CPUs that the process may use, within its
+  // container's quota. oneTBB's limit for the process caps it; that limit is the number of CPUs, unless the host sets
+  // a tbb::global_control.
   std::size_t threads = 0;
 
   TraceOptions trace{};
   CheckpointOptions checkpoints{};
   Retention retention{};
+  Limits limits{};
+
+  // For Node::uses(): how many attempts may hold each at once, over all runs.
+  std::map<std::string, std::size_t> resources{};
 };
 
 struct RunOptions {
@@ -66,6 +83,9 @@ struct RunOptions {
 
   // What a run outside a session starts from, in place of the manager's initial memory.
   std::optional<Memory> memory{};
+
+  // Stops the run as its token would, also while it is still queued. Its error then says timed_out().
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
 };
 
 // What a paused node gives: `{"orders.each.approval", "[1]", true}`.
@@ -83,6 +103,7 @@ struct ResumeOptions {
   std::vector<Answer> answers{};
   bool keep_frames = false;
   std::stop_token stop_token{};
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
 };
 
 struct ForkOptions {

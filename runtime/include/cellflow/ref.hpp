@@ -1,19 +1,44 @@
 #pragma once
 
+#include <cellflow/failure.hpp>
+#include <chrono>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
+#include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 namespace cellflow {
 
 namespace detail {
+class Function;
 class GraphBuilder;
 class NodeBuilder;
 }  // namespace detail
 
+// When a node that has failed is tried again. No thread waits in between.
+struct Retry {
+  std::uint32_t retries = 2;  // attempts after the first
+
+  // The wait before the first retry. Each later one is `factor` times as long, up to `max_backoff`.
+  std::chrono::nanoseconds backoff = std::chrono::milliseconds(100);
+  double factor = 2;
+  std::chrono::nanoseconds max_backoff = std::chrono::seconds(30);
+
+  // Up to this fraction of each wait is left out, at random, so that runs which failed together do not retry together.
+  double jitter = 0.5;
+
+  // Which failures are worth a retry; empty means all. It is called concurrently.
+  std::function<bool(const Failure&)> when{};
+};
+
 // A node of a graph that is being built. It is all that a node with no value gives.
+//
+// Its methods change the node and return it, so they chain. They throw GraphError where they cannot apply.
 class Node {
  public:
   Node() noexcept = default;
@@ -25,6 +50,23 @@ class Node {
     return *this;
   }
 
+  // Its function runs on the Runtime's blocking pool, so it may wait without holding a worker.
+  Node blocking() const;
+
+  // Each attempt holds one place of a resource of RuntimeOptions::resources, and waits for it without a thread.
+  Node uses(std::string_view resource) const;
+
+  // An attempt that runs for longer fails, and is asked to stop through its token.
+  Node timeout(std::chrono::nanoseconds limit) const;
+
+  Node retry(const Retry& policy) const;
+  Node retry(std::uint32_t retries) const { return retry(Retry{.retries = retries}); }
+
+  // Gives the node's outputs when its last attempt has failed. It is a function of `inputs`, as for Graph::node(), and
+  // the node waits for them too. It does not cover a failure of an earlier node, nor a cancel.
+  template <class F, class... Refs>
+  Node fallback(F function, const Refs&... inputs) const;
+
  protected:
   void rename_variable(std::string_view name) const;
 
@@ -32,6 +74,8 @@ class Node {
   friend class detail::GraphBuilder;
 
   void add_predecessor(const Node& other) const;
+  void set_fallback(std::shared_ptr<const detail::Function> function, std::span<const Node> inputs,
+                    std::span<const std::type_info* const> outputs) const;
 
   std::weak_ptr<detail::GraphBuilder> graph_;
   std::uint32_t variable_ = 0;
@@ -46,11 +90,20 @@ class Ref : public Node {
 
   Ref() noexcept = default;
 
+  // As Node's.
   template <std::derived_from<Node>... Others>
   Ref after(const Others&... others) const {
-    Node::after(others...);
-    return *this;
+    return same(Node::after(others...));
   }
+  Ref blocking() const { return same(Node::blocking()); }
+  Ref uses(std::string_view resource) const { return same(Node::uses(resource)); }
+  Ref timeout(std::chrono::nanoseconds limit) const { return same(Node::timeout(limit)); }
+  Ref retry(const Retry& policy) const { return same(Node::retry(policy)); }
+  Ref retry(std::uint32_t retries) const { return same(Node::retry(retries)); }
+
+  // Besides a function, it takes a value or a Ref<T>.
+  template <class F, class... Refs>
+  Ref fallback(F spare, const Refs&... inputs) const;
 
   // Names the variable in State and in the trace, in place of `value`, `item` or `carry`.
   Ref named(std::string_view name) const {
@@ -62,6 +115,8 @@ class Ref : public Node {
   friend class detail::NodeBuilder;
 
   explicit Ref(Node node) noexcept : Node(std::move(node)) {}
+
+  static Ref same(Node node) noexcept { return Ref(std::move(node)); }
 };
 
 }  // namespace cellflow

@@ -71,9 +71,10 @@ class [[nodiscard]] Result {
   std::optional<std::int64_t> run_id() const noexcept;
 
  private:
+  friend class RunHandle;
   friend class Runtime;
 
-  explicit Result(std::unique_ptr<detail::ResultData> data) noexcept;
+  explicit Result(std::shared_ptr<detail::ResultData> data) noexcept;
 
   using Conform = Value (*)(const Value&);
 
@@ -81,7 +82,7 @@ class [[nodiscard]] Result {
   static Value convert(std::string_view output, const Value& value, Conform conform);
   const Value& convert_and_keep(std::string_view output, const std::type_info& type, Conform conform) const;
 
-  std::unique_ptr<detail::ResultData> data_;
+  std::shared_ptr<detail::ResultData> data_;
 };
 
 }  // namespace cellflow

@@ -6,8 +6,8 @@
 
 namespace cellflow::detail {
 
-HeldSession::HeldSession(Vault& vault, const std::string& id)
-    : vault_(vault), turn_(vault.session_turns().take(id)), log_(vault.store(), id) {
+HeldSession::HeldSession(Vault& vault, const std::string& id, Turns::Turn held)
+    : vault_(vault), turn_(std::move(held)), log_(vault.store(), id) {
   std::optional<Vault::KnownSession> kept = vault.take_session(id);
   known_ = kept ? std::move(*kept) : Vault::KnownSession{log_.head()};
 }

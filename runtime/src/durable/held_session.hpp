@@ -12,7 +12,8 @@ namespace cellflow::detail {
 // Threads: one at a time.
 class HeldSession {
  public:
-  HeldSession(Vault& vault, const std::string& id);
+  HeldSession(Vault& vault, const std::string& id) : HeldSession(vault, id, vault.session_turns().take(id)) {}
+  HeldSession(Vault& vault, const std::string& id, Turns::Turn held);
   HeldSession(const HeldSession&) = delete;
   HeldSession& operator=(const HeldSession&) = delete;
   ~HeldSession();

@@ -19,7 +19,8 @@ Journal::Journal(Vault& vault, const PlanData& plan, RunOptions options, const s
       plan_(plan),
       options_(std::move(options)),
       answers_(answers),
-      manager_(plan.memory ? plan.memory->manager.get() : nullptr) {
+      manager_(plan.memory ? plan.memory->manager.get() : nullptr),
+      durable_(options_.durable || plan.can_pause) {
   if (options_.request_id.empty()) options_.request_id = Labels({}, {}, {}).ids().request;
   record_ = {.request_id = options_.request_id,
              .workflow = plan.schema.name,
@@ -28,33 +29,50 @@ Journal::Journal(Vault& vault, const PlanData& plan, RunOptions options, const s
     throw CheckpointError("a run in the session " + in_quotes(record_.session_id) +
                           " starts from the session's memory; set that with Session::start()");
   }
-  if (options_.durable || plan.can_pause) {
-    PlanIdentity::of(plan);
-    run_turn_.emplace(vault.run_turns().take(options_.request_id));
-    const RunLog log(vault.store(), options_.request_id);
-    std::optional<RunRecord> saved = answers != nullptr ? log.record() : log.find_record();
-    if (saved && answers == nullptr && saved->session_id != record_.session_id) {
-      throw CheckpointError(subject() + " exists already, with the session " + in_quotes(saved->session_id) +
-                            "; use a new request id");
-    }
-    if (saved) {
-      load_saved(std::move(*saved));
-      return;
-    }
-    recorder_.emplace(vault, plan, options_.request_id, Entries());
-  }
-  if (record_.session_id.empty()) return;
-  HeldSession& session = session_.emplace(vault, record_.session_id);
-  session.refuse_if_paused();
-  MemoryUpdate loaded = manager_->load(session.memory(*manager_));
-  options_.memory = loaded.memory;
-  firings_ = std::move(loaded.firings);
-  record_.base_version = session.head().version;
+  if (durable_) PlanIdentity::of(plan);
 }
 
-void Journal::load_saved(RunRecord record) {
-  record_ = std::move(record);
-  const RunLog log(vault_.store(), record_.request_id);
+void Journal::line_up() {
+  if (durable_ && !run_turn_) run_turn_.emplace(vault_.run_turns().join(options_.request_id));
+  if (run_turn_ && !run_turn_->pass().held()) return;
+  if (!session_turn_ && !record_.session_id.empty() && !replay_only_)
+    session_turn_.emplace(vault_.session_turns().join(record_.session_id));
+}
+
+Pass* Journal::prepare(Holdings& holdings) {
+  line_up();
+  if (run_turn_ && !run_turn_->pass().held()) {
+    vault_.run_turns().check_may_wait(*run_turn_, options_.request_id, holdings);
+    return &run_turn_->pass();
+  }
+  if (run_turn_ && !std::exchange(looked_up_, true)) {
+    holdings = holdings.with(run_turn_->pass().gate());
+    find_saved();
+    if (replay_only_) session_turn_.reset();
+    line_up();
+  }
+  if (session_turn_ && !session_turn_->pass().held()) {
+    vault_.session_turns().check_may_wait(*session_turn_, record_.session_id, holdings);
+    return &session_turn_->pass();
+  }
+  if (session_turn_) {
+    holdings = holdings.with(session_turn_->pass().gate());
+    open_session(std::move(*session_turn_));
+  }
+  if (saved_header_) load_saved();
+  if (durable_ && !saved_header_) recorder_.emplace(vault_, plan_, options_.request_id, Entries());
+  return nullptr;
+}
+
+void Journal::find_saved() {
+  const RunLog log(vault_.store(), options_.request_id);
+  std::optional<RunRecord> saved = answers_ != nullptr ? log.record() : log.find_record();
+  if (!saved) return;
+  if (answers_ == nullptr && saved->session_id != record_.session_id) {
+    throw CheckpointError(subject() + " exists already, with the session " + in_quotes(saved->session_id) +
+                          "; use a new request id");
+  }
+  record_ = std::move(*saved);
   const RunHeader& header = saved_header_.emplace(log.header());
   if (const PlanIdentity& identity = PlanIdentity::of(plan_); identity.name != header.plan) {
     // Renaming a variable changes the name, and nothing that matters.
@@ -63,7 +81,11 @@ void Journal::load_saved(RunRecord record) {
     }
   }
   replay_only_ = record_.status == RunStatus::ok && !record_.collected_failures;
-  if (!record_.session_id.empty() && !replay_only_) open_session(record_.session_id);
+}
+
+void Journal::load_saved() {
+  const RunLog log(vault_.store(), record_.request_id);
+  const RunHeader& header = saved_header_.value();  // NOLINT(bugprone-unchecked-optional-access): prepare() has checked
   if (plan_.memory) {
     const ManagerData& manager = *manager_;
     const Memory start = manager.restore(log.base_memory(header, record_));
@@ -78,11 +100,19 @@ void Journal::load_saved(RunRecord record) {
   recorder_.emplace(vault_, plan_, record_.request_id, log.entries());
 }
 
-void Journal::open_session(const std::string& id) {
-  HeldSession& session = session_.emplace(vault_, id);
+void Journal::open_session(Turns::Turn turn) {
+  HeldSession& session = session_.emplace(vault_, record_.session_id, std::move(turn));
+  if (!saved_header_) {
+    session.refuse_if_paused();
+    MemoryUpdate loaded = manager_->load(session.memory(*manager_));
+    options_.memory = loaded.memory;
+    firings_ = std::move(loaded.firings);
+    record_.base_version = session.head().version;
+    return;
+  }
   const std::uint64_t expected = std::max(record_.base_version, record_.produced_version);
   if (session.head().version != expected) {
-    throw CheckpointError("cannot resume " + subject() + ", since the session " + in_quotes(id) +
+    throw CheckpointError("cannot resume " + subject() + ", since the session " + in_quotes(session.id()) +
                           " has moved on from version " + std::to_string(expected) + " to " +
                           std::to_string(session.head().version) + "; fork the run instead");
   }
@@ -119,8 +149,8 @@ void Journal::take_answers(const std::vector<Answer>& answers, Changes& changes)
   RunLog(vault_.store(), record_.request_id).put_entries(changes, first, entries);
 }
 
-void Journal::begin(const Place& main, const Labels& labels) {
-  if (!recorder_) return;
+bool Journal::begin(const Place& main, const Labels& labels) {
+  if (!recorder_) return false;
   Map inputs;
   for (const PlanInput& input : plan_.inputs) {
     const Value& value = main.slots[input.slot].peek();
@@ -139,7 +169,7 @@ void Journal::begin(const Place& main, const Labels& labels) {
   const RunLog log(vault_.store(), record_.request_id);
   Changes changes;
   if (answers_ != nullptr) take_answers(*answers_, changes);
-  if (replay_only_) return;
+  if (replay_only_) return false;
   if (!saved_header_) {
     const PlanIdentity& identity = PlanIdentity::of(plan_);
     vault_.store_plan(identity.name, identity.bytes);
@@ -158,7 +188,7 @@ void Journal::begin(const Place& main, const Labels& labels) {
   vault_.store().write(std::move(changes));
   written_ = true;
   // An answer is never acted on before it is safe.
-  if (vault_.waits_for_commits() || (answers_ != nullptr && !answers_->empty())) vault_.store().wait_until_committed();
+  return vault_.waits_for_commits() || (answers_ != nullptr && !answers_->empty());
 }
 
 void Journal::note_firings(const std::vector<RuleFiring>& firings) {

@@ -13,7 +13,7 @@ struct ResultData;
 
 // The start and the end of a run that is durable, or in a session, or both. It holds their turns while it lives.
 //
-// Threads: the caller's, until the run starts; then the thread that ends the run. note_firings() is for updates of
+// Threads: one at a time, until the run starts; then the thread that ends the run. note_firings() is for updates of
 //          memory, which are ordered by their edges.
 class Journal {
  public:
@@ -21,16 +21,24 @@ class Journal {
     return options.durable || plan.can_pause || (plan.memory && !options.session_id.empty());
   }
 
-  // Waits for the turns, and loads what is saved. Throws CheckpointError if the run may not go on.
-  // `answers` is null for run(), and not for resume().
+  // `answers` is null for run(), and not for resume(). This and prepare() throw CheckpointError if the run may not go
+  // on.
   Journal(Vault& vault, const PlanData& plan, RunOptions options, const std::vector<Answer>* answers);
+
+  // Joins the lines for the turns, as far as it can without reading the store.
+  void line_up();
+
+  // Returns the turn to wait for before the next call. Or else it has loaded what is saved, and added its turns to
+  // `holdings`.
+  Pass* prepare(Holdings& holdings);
 
   // Those that were given, with the ids and the memory that the run is to have.
   const RunOptions& options() const noexcept { return options_; }
   Inputs saved_inputs() const;
 
-  // Once the inputs are bound, and just before the first node. It refuses before it writes.
-  void begin(const Place& main, const Labels& labels);
+  // Once the inputs are bound, and just before the first node. It refuses before it writes. Returns whether that
+  // node must wait for the commit.
+  bool begin(const Place& main, const Labels& labels);
 
   // Null unless the run is durable.
   Recorder* recorder() noexcept { return recorder_ ? &*recorder_ : nullptr; }
@@ -47,8 +55,9 @@ class Journal {
   void settle();
 
  private:
-  void load_saved(RunRecord record);
-  void open_session(const std::string& id);
+  void find_saved();
+  void load_saved();
+  void open_session(Turns::Turn turn);
   void take_answers(const std::vector<Answer>& answers, Changes& changes);
   void advance_session(HeldSession& session, ResultData& result, Changes& changes);
   void merge_pauses(const Recorder& recorder, RunStatus status);
@@ -60,9 +69,12 @@ class Journal {
   const std::vector<Answer>* answers_;
   const ManagerData* manager_;  // null if the plan has no memory
   std::optional<Turns::Turn> run_turn_;
+  std::optional<Turns::Turn> session_turn_;  // until the session is open
   std::optional<HeldSession> session_;
   std::optional<RunHeader> saved_header_;
   RunRecord record_;
+  const bool durable_;
+  bool looked_up_ = false;
   bool replay_only_ = false;  // it had finished, and nothing is left to try again
   bool written_ = false;
   bool ended_ = false;

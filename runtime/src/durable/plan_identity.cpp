@@ -17,7 +17,8 @@ void add_node(const PlanData& plan, std::uint32_t index, PlanRecord& record) {
   const PlanNode& node = plan.nodes[index];
   const PlanShape::Node& shape = plan.shape->nodes[index];
   PlanRecord::Node saved{shape.path, {}, node.kind == NodeKind::update};
-  const bool logged = node.kind == NodeKind::function || node.kind == NodeKind::pause || node.kind == NodeKind::reduce;
+  const bool logged = node.kind == NodeKind::function || node.kind == NodeKind::pause ||
+                      node.kind == NodeKind::reduce || (node.policy && node.policy->fallback);
   std::string types;
   for (const PlanVariable& output : plan.outputs_of(node)) {
     if (logged) need_codec(shape.path + '.' + output.name, *output.type);

@@ -38,6 +38,11 @@ const Value& savable(const Value& value, const VariableType& type) {
   return value;
 }
 
+std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const Place& place) {
+  if (run.recorder() == nullptr || node < run.plan().first_after_collect) return std::nullopt;
+  return run.recorder()->inputs_digest(run.plan().nodes[node], place);
+}
+
 Recorder::Recorder(Vault& vault, const PlanData& plan, const std::string& request_id, Entries saved)
     : store_(vault.store()), plan_(plan), saved_(std::move(saved)), tail_{request_id, saved_.all().size() + 1} {
   latest_.reserve(saved_.all().size());
@@ -96,7 +101,7 @@ bool Recorder::restore(Run& run, std::uint32_t node, const Place& place) const {
 void Recorder::record(std::uint32_t node, const Place& place, std::span<const Value> outputs, const SpanNotes* notes) {
   const PlanNode& planned = plan_.nodes[node];
   EntryExtras extras;
-  if (collected_failures()) extras.digest = inputs_digest(planned, place);
+  if (collected_failures() || planned.repeated) extras.digest = inputs_digest(planned, place);
   if (notes != nullptr) extras.tags = notes->tags;
   List update;
   if (planned.kind == NodeKind::update) {
@@ -116,7 +121,7 @@ void Recorder::note_pause(std::uint32_t node, const Place& place) {
   Value question =
       planned.reads.empty() ? Value() : plan_.variables[planned.first_read].operand.in(place.levels).plain();
   WaitingNode waiting{{plan_.shape->nodes[node].path, to_context(place.path), std::move(question)}, node, std::nullopt};
-  if (collected_failures()) waiting.digest = inputs_digest(planned, place);
+  if (collected_failures() || planned.repeated) waiting.digest = inputs_digest(planned, place);
   pauses_.push(std::move(waiting));
 }
 

@@ -21,7 +21,7 @@ struct SpanNotes;
 //
 // An entry normally stays true, since its inputs come from earlier entries. The exception is what follows a collected
 // failure, which a resume tries again. So once a failure has been collected, entries carry a digest of their node's
-// inputs, and count only while that still matches.
+// inputs, and count only while that still matches. So do those inside a node that is retried.
 //
 // Threads: any number, once the run has started.
 class Recorder {
@@ -59,6 +59,9 @@ class Recorder {
   PushList<WaitingNode> pauses_;
   alignas(cache_line) CheckpointStore::Tail tail_;
 };
+
+// What a node's idempotency key needs beyond its name and context, if anything.
+std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const Place& place);
 
 // A variable's value as a checkpoint may hold it. Throws TypeError if it could not be restored as what it is.
 const Value& savable(const Value& value, const VariableType& type);

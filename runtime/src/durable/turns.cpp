@@ -1,53 +1,56 @@
 #include "durable/turns.hpp"
 
-#include "scheduler/run.hpp"
+#include <cellflow/error.hpp>
+
 #include "text.hpp"
+#include "waiting/sleeper.hpp"
 
 namespace cellflow::detail {
-namespace {
 
-// Whether the holder is this thread, or has started a run that this thread is working for.
-bool waits_for_this_thread(std::thread::id holder, const Run* holder_in) noexcept {
-  const Run* run = Worker::current_run();
-  while (run != nullptr && (run->caller() != holder || run->outer() != holder_in)) run = run->outer();
-  return run != nullptr || holder == std::this_thread::get_id();
+std::shared_ptr<Gate> Turns::gate(const std::string& id) {
+  struct Line {
+    Line(Turns& owner, std::string name) noexcept : turns(owner), id(std::move(name)) {}
+    ~Line() {
+      const std::lock_guard lock(turns.mutex_);
+      // Somebody may have found this Gate expired, and made the next.
+      if (const auto entry = turns.gates_.find(id); entry != turns.gates_.end() && entry->second.expired())
+        turns.gates_.erase(entry);
+    }
+
+    Turns& turns;
+    std::string id;
+    Gate gate{1};
+  };
+
+  const std::lock_guard lock(mutex_);
+  std::weak_ptr<Gate>& known = gates_[id];
+  std::shared_ptr<Gate> gate = known.lock();
+  if (gate) return gate;
+  const auto line = std::make_shared<Line>(*this, id);
+  known = gate = std::shared_ptr<Gate>(line, &line->gate);
+  return gate;
 }
 
-}  // namespace
-
-Turns::Turn::~Turn() {
-  if (turns_ == nullptr) return;
-  const std::lock_guard lock(turns_->mutex_);
-  Line& line = line_->second;
-  line.holder = {};
-  if (++line.serving == line.next_ticket) {
-    turns_->lines_.erase(line_);
-  } else {
-    line.changed.notify_all();
-  }
+void Turns::check_may_wait(const Turn& turn, const std::string& id, const Holdings& waiter) const {
+  if (!waiter.has(turn.pass().gate().get())) return;
+  throw CheckpointError(std::string("the ") + what_ + ' ' + in_quotes(id) +
+                        " is held by the run or update that this call comes from, so the call would wait for ever");
 }
 
 Turns::Turn Turns::take(const std::string& id) {
-  std::unique_lock lock(mutex_);
-  const auto [entry, added] = lines_.try_emplace(id);
-  Line& line = entry->second;
-  if (!added && waits_for_this_thread(line.holder, line.holder_in)) {
-    throw CheckpointError(std::string("the ") + what_ + ' ' + in_quotes(id) +
-                          " is held by the run or update that this call comes from, so the call would wait for ever");
+  Turn turn = join(id);
+  const Holdings holdings = Duty::holdings();
+  if (!turn.pass().held()) {
+    check_may_wait(turn, id, holdings);
+    block_at(turn.pass());
   }
-  const std::uint64_t ticket = line.next_ticket++;
-  line.changed.wait(lock, [&] { return line.serving == ticket; });
-  line.holder = std::this_thread::get_id();
-  line.holder_in = Worker::current_run();
-  return {*this, entry};
+  turn.on_duty_ = std::make_unique<Turn::OnDuty>(holdings.with(turn.pass().gate()));
+  return turn;
 }
 
 std::optional<Turns::Turn> Turns::try_take(const std::string& id) {
-  const std::lock_guard lock(mutex_);
-  const auto [entry, added] = lines_.try_emplace(id);
-  if (!added) return std::nullopt;
-  entry->second.next_ticket = 1;
-  return Turn(*this, entry);
+  Turn turn(std::make_unique<Pass>(gate(id), nullptr, 0));
+  return turn.pass().held() ? std::optional(std::move(turn)) : std::nullopt;
 }
 
 }  // namespace cellflow::detail

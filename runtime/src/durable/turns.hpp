@@ -1,52 +1,55 @@
 #pragma once
 
-#include <condition_variable>
-#include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
-#include <utility>
+
+#include "waiting/duty.hpp"
+#include "waiting/gate.hpp"
 
 namespace cellflow::detail {
 
-class Run;
-
-// Lets callers use a session, or a durable run, one at a time and in the order of their arrival. It is the caller
-// that waits, before its run starts, so no worker does, unless a node is the caller.
+// Lets callers use a session, or a durable run, one at a time and in the order of their arrival. Each id has a Gate of
+// one place, for as long as anyone holds it or waits for it.
 //
-// Threads: any number.
+// Threads: any number. Every Turn and Gate is destroyed first.
 class Turns {
-  struct Line {
-    std::uint64_t next_ticket = 0;
-    std::uint64_t serving = 0;
-    std::thread::id holder;
-    const Run* holder_in = nullptr;  // the run whose node took the turn, if one did
-    std::condition_variable changed;
-  };
-
-  using Lines = std::map<std::string, Line>;
-
  public:
+  // A place in the line for one id.
   class Turn {
    public:
-    Turn(Turn&& other) noexcept : turns_(std::exchange(other.turns_, nullptr)), line_(other.line_) {}
-    Turn& operator=(Turn&&) = delete;
-    ~Turn();
+    Pass& pass() const noexcept { return *pass_; }
 
    private:
     friend class Turns;
-    Turn(Turns& turns, Lines::iterator line) noexcept : turns_(&turns), line_(line) {}
 
-    Turns* turns_;
-    Lines::iterator line_;
+    struct OnDuty {
+      explicit OnDuty(Holdings held) noexcept : holdings(std::move(held)) {}
+
+      Holdings holdings;
+      Duty duty{{.holdings = &holdings}};
+    };
+
+    explicit Turn(std::unique_ptr<Pass> pass) noexcept : pass_(std::move(pass)) {}
+
+    std::unique_ptr<Pass> pass_;
+    std::unique_ptr<OnDuty> on_duty_;
   };
 
   // `what` is "session" or "run".
   explicit Turns(const char* what) noexcept : what_(what) {}
 
-  // Throws CheckpointError, rather than waiting for ever, if the caller is a part of what holds the turn.
+  std::shared_ptr<Gate> gate(const std::string& id);
+
+  // It may not be held yet.
+  Turn join(const std::string& id) { return Turn(std::make_unique<Pass>(gate(id))); }
+
+  // Throws CheckpointError, rather than waiting for ever, if the waiter is a part of what holds the turn.
+  void check_may_wait(const Turn& turn, const std::string& id, const Holdings& waiter) const;
+
+  // Blocks, and checks as above. The Turn belongs to this thread, which ends its Turns in reverse order.
   Turn take(const std::string& id);
 
   std::optional<Turn> try_take(const std::string& id);
@@ -54,7 +57,7 @@ class Turns {
  private:
   const char* what_;
   std::mutex mutex_;
-  Lines lines_;
+  std::map<std::string, std::weak_ptr<Gate>> gates_;
 };
 
 }  // namespace cellflow::detail

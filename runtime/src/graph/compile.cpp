@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "binary.hpp"
 #include "graph/ordering.hpp"
@@ -23,6 +24,7 @@ std::string_view kind_name(NodeKind kind) noexcept {
     case NodeKind::map: return "map";
     case NodeKind::reduce: return "reduce";
     case NodeKind::for_each: return "for";
+    case NodeKind::stream: return "stream";
     case NodeKind::while_loop: break;
   }
   return "while";
@@ -31,6 +33,17 @@ std::string_view kind_name(NodeKind kind) noexcept {
 void sort_distinct(std::vector<std::uint32_t>& numbers) {
   std::ranges::sort(numbers);
   numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+}
+
+bool waits_itself(const PlanNode& node) noexcept {
+  const Policy* policy = node.policy.get();
+  return node.kind == NodeKind::stream ||
+         (policy != nullptr && (policy->call != Policy::Call::in_line || !policy->resources.empty() ||
+                                (policy->retry.retries != 0 && policy->retry.backoff.count() != 0)));
+}
+
+bool is_repeated_inside(const PlanNode& node) noexcept {
+  return node.repeated || (node.policy && node.policy->retry.retries != 0);
 }
 
 class Compiler {
@@ -43,7 +56,9 @@ class Compiler {
     for (std::size_t i = 0; i < graph_.constants.size(); ++i) plan_.constants.slots()[i].publish(graph_.constants[i]);
     plan_.nodes.reserve(graph_.nodes.size());
     for (std::uint32_t node = 0; node < graph_.nodes.size(); ++node) add_node(node);
+    note_policies();
     for (std::uint32_t block = 0; block < graph_.blocks.size(); ++block) add_block(block);
+    plan_.waits = plan_.blocks[0].waits;
     add_variables();
     add_outputs();
     plan_.memory = graph_.memory;
@@ -90,6 +105,40 @@ class Compiler {
     plan_.shape->nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
   }
 
+  // Inner nodes come after the node around them.
+  void note_policies() {
+    std::set<std::string> resources;
+    std::size_t arguments = 0;
+    for (std::uint32_t index = 0; index < plan_.nodes.size(); ++index) {
+      PlanNode& node = plan_.nodes[index];
+      arguments += node.arguments.size();
+      if (const std::uint32_t parent = graph_.parent_of(index); parent != GraphBuilder::none)
+        node.repeated = is_repeated_inside(plan_.nodes[parent]);
+      for (std::uint32_t at = index; waits_itself(node) && at != GraphBuilder::none; at = graph_.parent_of(at))
+        plan_.nodes[at].waits = true;
+      if (!node.policy) continue;
+      plan_.has_policies = true;
+      resources.insert(node.policy->resources.begin(), node.policy->resources.end());
+      while (plan_.in_order.size() < std::max(node.arguments.size(), node.policy->fallback_arguments.size()))
+        plan_.in_order.push_back({0, static_cast<std::uint32_t>(plan_.in_order.size())});
+    }
+    plan_.arguments.reserve(arguments);  // steps point into it
+    plan_.resources.assign(resources.begin(), resources.end());
+  }
+
+  void add_step(Block& block, std::uint32_t index) {
+    PlanNode& node = plan_.nodes[index];
+    if (node.compound || node.policy) node.task = block.tasks++;
+    block.waits = block.waits || node.waits;
+    block.steps.push_back({node.policy ? nullptr : node.function.get(), plan_.arguments.data() + plan_.arguments.size(),
+                           node.first_output, index});
+    plan_.arguments.insert(plan_.arguments.end(), node.arguments.begin(), node.arguments.end());
+    if (!node.policy) return;
+    for (const std::string& name : node.policy->resources)
+      node.resources.push_back(
+          static_cast<std::uint32_t>(std::ranges::lower_bound(plan_.resources, name) - plan_.resources.begin()));
+  }
+
   // Returns their positions in the block.
   std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
     std::vector<std::uint32_t> before = graph_.nodes[node].after;
@@ -123,12 +172,12 @@ class Compiler {
     }
 
     Block& block = plan_.blocks.emplace_back();
-    for (const std::uint32_t position : ordering.order) {
-      PlanNode& node = plan_.nodes[nodes[position]];
-      if (node.compound) node.activity = block.activities++;
-      block.steps.push_back({node.function.get(), node.first_output, nodes[position]});
-    }
+    for (const std::uint32_t position : ordering.order) add_step(block, nodes[position]);
     block.strands = std::move(ordering.strands);
+    for (Strand& strand : block.strands) {
+      strand.waits = std::any_of(block.steps.begin() + strand.first_step, block.steps.begin() + strand.end_step,
+                                 [&](const Step& step) { return plan_.nodes[step.node].waits; });
+    }
     block.successors = std::move(ordering.successors);
     block.results = graph_.blocks[index].results;
     block.first_cost = plan_.costs;
@@ -148,6 +197,10 @@ class Compiler {
     schema.name = graph_.name;
     schema.scopes = graph_.scopes;
     for (SchemaData::Scope& scope : schema.scopes) scope.slots = 0;
+    for (const PlanNode& node : plan_.nodes) {
+      if (node.kind >= NodeKind::map && node.kind != NodeKind::reduce)
+        schema.scopes[node.compound->scope].repeated = is_repeated_inside(node);
+    }
     schema.variables.reserve(graph_.variables.size() + graph_.outputs.size());
     plan_.shared_slots.resize(graph_.scopes.size());
     auto input = graph_.inputs.begin();

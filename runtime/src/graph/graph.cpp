@@ -12,6 +12,31 @@ void Node::add_predecessor(const Node& other) const { GraphBuilder::order(*this,
 
 void Node::rename_variable(std::string_view name) const { GraphBuilder::rename(*this, name); }
 
+Node Node::blocking() const {
+  GraphBuilder::set_blocking(*this);
+  return *this;
+}
+
+Node Node::uses(std::string_view resource) const {
+  GraphBuilder::add_resource(*this, resource);
+  return *this;
+}
+
+Node Node::timeout(std::chrono::nanoseconds limit) const {
+  GraphBuilder::set_timeout(*this, limit);
+  return *this;
+}
+
+Node Node::retry(const Retry& policy) const {
+  GraphBuilder::set_retry(*this, policy);
+  return *this;
+}
+
+void Node::set_fallback(std::shared_ptr<const detail::Function> function, std::span<const Node> inputs,
+                        std::span<const std::type_info* const> outputs) const {
+  GraphBuilder::set_fallback(*this, std::move(function), inputs, outputs);
+}
+
 Graph::Graph(std::string name) : builder_(std::make_shared<GraphBuilder>(std::move(name))) {}
 
 GraphBuilder& Graph::builder() const {
@@ -54,10 +79,30 @@ Ref<Memory> NodeBuilder::update(GraphBuilder& graph, std::string_view skill, con
   return Ref<Memory>(graph.add_update(skill, source, type, items));
 }
 
-Operand NodeBuilder::read(const Node& ref) { return graph_.operand(graph_.read(node_, ref)); }
+void NodeBuilder::add_argument(const Node& ref) {
+  graph_.plan_node(node_).arguments.push_back(graph_.operand(graph_.read(node_, ref)));
+}
 
 void NodeBuilder::set_function(std::unique_ptr<const Function> function) {
   graph_.plan_node(node_).function = std::move(function);
+}
+
+void NodeBuilder::set_async_function(std::unique_ptr<const Function> function) {
+  set_function(std::move(function));
+  auto policy = std::make_shared<Policy>();
+  policy->call = Policy::Call::async;
+  graph_.plan_node(node_).policy = std::move(policy);
+}
+
+void NodeBuilder::set_ends(const StreamEnds& ends, const Node& sink, const StreamOptions& options) {
+  if (options.batch == 0 || options.window < options.batch) {
+    throw GraphError(graph_.path_of(node_) +
+                     ": a stream's batch is at least 1, and its window at least one batch; they are " +
+                     std::to_string(options.batch) + " and " + std::to_string(options.window));
+  }
+  compound().ends = &ends;
+  compound().sink = graph_.operand(graph_.read(node_, sink));
+  compound().stream_options = options;
 }
 
 Compound& NodeBuilder::compound() { return *graph_.plan_node(node_).compound; }
@@ -78,7 +123,7 @@ void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node
                               const Node& start) {
   compound().reducer = std::move(reducer);
   read_list(list, reader);
-  compound().starts.push_back(read(start));
+  compound().starts.push_back(graph_.operand(graph_.read(node_, start)));
 }
 
 Node NodeBuilder::add_list(const Node& list, const ListReader& reader, const VariableType& item) {

@@ -8,7 +8,8 @@ namespace cellflow::detail {
 namespace {
 
 bool is_loop(NodeKind kind) noexcept {
-  return kind == NodeKind::map || kind == NodeKind::for_each || kind == NodeKind::while_loop;
+  return kind == NodeKind::map || kind == NodeKind::for_each || kind == NodeKind::while_loop ||
+         kind == NodeKind::stream;
 }
 
 bool has_control_character(std::string_view name) noexcept {

@@ -37,6 +37,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::uint32_t first_variable = 0;
     std::uint32_t end = 0;                // the first node that is declared after it, and not inside it
     std::uint32_t carried_memory = none;  // a variable, once a sequential loop needs one
+    bool passes_memory = false;           // its last output is the memory
   };
 
   struct DeclaredBlock {
@@ -87,6 +88,14 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   static void order(const Node& later, const Node& earlier);
   static void rename(const Node& ref, std::string_view name);
 
+  // For the methods of Node.
+  static void set_blocking(const Node& ref);
+  static void add_resource(const Node& ref, std::string_view resource);
+  static void set_timeout(const Node& ref, std::chrono::nanoseconds limit);
+  static void set_retry(const Node& ref, const Retry& retry);
+  static void set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,
+                           std::span<const std::type_info* const> outputs);
+
   // For NodeBuilder. `node` is the innermost node that is open.
   std::uint32_t open_node(NodeKind kind, std::string_view name);
   PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
@@ -101,8 +110,11 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   Node add_node_output(std::uint32_t node, const VariableType& type);
   Node close_node(std::uint32_t node);
   void abandon_node(std::uint32_t node) noexcept;
+  const std::string& path_of(std::uint32_t node) const { return graph_.path_of(node); }
 
  private:
+  class PolicyChange;
+
   Node handle(std::uint32_t variable);
   Node add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type);
   void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);

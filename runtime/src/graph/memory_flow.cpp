@@ -43,7 +43,10 @@ void GraphBuilder::check_may_update(const std::string& subject) const {
     const DeclaredBlock& block = graph_.blocks[at];
     const std::string& owner = graph_.path_of(block.owner);
     if (block.condition) throw GraphError(subject + " is in a condition of " + owner + ", which can only read memory");
-    if (graph_.nodes[block.owner].plan.kind == NodeKind::map) {
+    const NodeKind kind = graph_.nodes[block.owner].plan.kind;
+    if (kind == NodeKind::stream)
+      throw GraphError(subject + " is in the body of the stream " + owner + ", which can only read memory");
+    if (kind == NodeKind::map) {
       throw GraphError(subject + " is in the body of the map " + owner +
                        ", which can only read memory; yield the value, and call update_each() on the map's result");
     }
@@ -78,8 +81,8 @@ Node GraphBuilder::add_update(std::string_view given_skill, const Node& source, 
   if (const unsigned earlier = update_names_[parent + '.' + name]++; earlier != 0)
     name += '_' + std::to_string(earlier + 1);
   const std::uint32_t node = open_node(NodeKind::update, name);
-  const Operand memory = operand(lift(node, before));
-  plan_node(node).function = make_memory_update(manager, skill, memory, operand(lift(node, source.variable_)), items);
+  plan_node(node).arguments = {operand(lift(node, before)), operand(lift(node, source.variable_))};
+  plan_node(node).function = make_memory_update(manager, skill, items);
   graph_.blocks[current_block_].memory = add_node_output(node, variable_type<Memory>).variable_;
   graph_.variables.back().name = "memory";
   return close_node(node);
@@ -106,6 +109,7 @@ void GraphBuilder::pass_memory_on(std::uint32_t node) {
   }
   const std::uint32_t output = add_node_output(node, variable_type<Memory>).variable_;
   graph_.variables[output].name = "memory";
+  graph_.nodes[node].passes_memory = true;
   if (updates) graph_.blocks[current_block_].memory = output;
 }
 

@@ -5,13 +5,12 @@ namespace {
 
 class MemoryUpdateFunction final : public Function {
  public:
-  MemoryUpdateFunction(std::shared_ptr<const ManagerData> manager, std::string skill, Operand memory, Operand source,
-                       const UpdateItems* items) noexcept
-      : manager_(std::move(manager)), skill_(std::move(skill)), memory_(memory), source_(source), items_(items) {}
+  MemoryUpdateFunction(std::shared_ptr<const ManagerData> manager, std::string skill, const UpdateItems* items) noexcept
+      : manager_(std::move(manager)), skill_(std::move(skill)), items_(items) {}
 
-  void call(Levels levels, Slot* outputs, NodeContext& context) const override {
-    const auto& before = read<Memory>(memory_.in(levels));
-    const Value& source = source_.in(levels);
+  void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
+    const auto& before = read<Memory>(arguments[0].in(levels));
+    const Value& source = arguments[1].in(levels);
     MemoryUpdate total{before, {}};
     try {
       if (items_ == nullptr) apply(total, source);
@@ -36,16 +35,14 @@ class MemoryUpdateFunction final : public Function {
 
   std::shared_ptr<const ManagerData> manager_;
   std::string skill_;
-  Operand memory_;
-  Operand source_;
   const UpdateItems* items_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Function> make_memory_update(std::shared_ptr<const ManagerData> manager, std::string skill,
-                                                   Operand memory, Operand source, const UpdateItems* items) {
-  return std::make_shared<MemoryUpdateFunction>(std::move(manager), std::move(skill), memory, source, items);
+                                                   const UpdateItems* items) {
+  return std::make_shared<MemoryUpdateFunction>(std::move(manager), std::move(skill), items);
 }
 
 }  // namespace cellflow::detail

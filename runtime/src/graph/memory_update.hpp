@@ -10,6 +10,6 @@ namespace cellflow::detail {
 
 // The function of an update node. With `items`, the handler runs for each item of `source` in turn.
 std::shared_ptr<const Function> make_memory_update(std::shared_ptr<const ManagerData> manager, std::string skill,
-                                                   Operand memory, Operand source, const UpdateItems* items);
+                                                   const UpdateItems* items);
 
 }  // namespace cellflow::detail

@@ -44,6 +44,23 @@ struct Compound {
   bool collects = false;  // a map whose failures are results
   MapOptions map_options;
   WhileOptions while_options;
+
+  // A stream's one list is its source.
+  const StreamEnds* ends = nullptr;
+  Operand sink;
+  StreamOptions stream_options;
+};
+
+// What a node asks for beyond being run once, on a worker.
+struct Policy {
+  enum class Call : std::uint8_t { in_line, blocking, async };
+
+  Call call = Call::in_line;
+  std::vector<std::string> resources;  // sorted
+  std::chrono::nanoseconds timeout{0};
+  Retry retry{.retries = 0};
+  std::shared_ptr<const Function> fallback;
+  std::vector<Operand> fallback_arguments;
 };
 
 // Nodes are numbered in declaration order, each before those inside it.
@@ -58,7 +75,9 @@ struct PlanNode {
   bool has_value = true;
 
   std::shared_ptr<const Function> function;
-  std::shared_ptr<Compound> compound;  // not changed once the node is declared
+  std::vector<Operand> arguments;
+  std::shared_ptr<Compound> compound;    // not changed once the node is declared
+  std::shared_ptr<const Policy> policy;  // null for most
 
   std::vector<std::uint32_t> reads;  // variables from outside it, those that its bodies use included
   std::uint32_t first_read = 0;      // the variable of its first argument
@@ -68,7 +87,10 @@ struct PlanNode {
   std::vector<std::uint32_t> predecessor_slots;  // the first output of each, in declaration order
   std::vector<std::uint32_t> order_only_slots;   // those of its after() edges
   std::uint64_t wiring = 0;                      // a digest of its arguments, edges and results
-  std::uint32_t activity = 0;                    // its number among the compound nodes of its block
+  std::vector<std::uint32_t> resources;          // its policy's, among the plan's
+  bool waits = false;                            // it, or a node inside it, can wait without a thread
+  bool repeated = false;                         // it is inside a node that is retried
+  std::uint32_t task = 0;                        // its number among the nodes of its block that need a NodeTask
   std::uint32_t cost = 0;                        // where a thread keeps the cost of one of its items
 };
 
@@ -81,7 +103,8 @@ struct PlanVariable {
 
 // What the scheduler's inner loop reads for one node.
 struct Step {
-  const Function* function;  // null for a compound node or a pause
+  const Function* function;  // null for a node that is more than one call
+  const Operand* arguments;
   std::uint32_t first_output;
   std::uint32_t node;
 };
@@ -93,6 +116,7 @@ struct Strand {
   std::uint32_t predecessors = 0;
   std::uint32_t first_successor = 0;
   std::uint32_t end_successor = 0;
+  bool waits = false;
 };
 
 // The nodes of the graph's top, a loop's body, a condition or an arm.
@@ -101,7 +125,8 @@ struct Block {
   std::vector<Strand> strands;  // empty if no two steps can overlap
   std::vector<std::uint32_t> successors;
   std::vector<Operand> results;
-  std::uint32_t activities = 0;
+  std::uint32_t tasks = 0;
+  bool waits = false;
   std::uint32_t first_cost = 0;  // where a thread keeps its own two costs, and then one for each strand
 };
 
@@ -140,7 +165,12 @@ struct PlanData {
   std::vector<PlanInput> inputs;                         // by name
   std::vector<PlanOutput> outputs;                       // by name
   std::optional<PlanMemory> memory;
+  std::vector<Operand> arguments;      // those of all steps, side by side
+  std::vector<Operand> in_order;       // the slots of level 0, for arguments that were copied
+  std::vector<std::string> resources;  // sorted
   bool can_pause = false;
+  bool waits = false;
+  bool has_policies = false;
   std::uint32_t first_after_collect = UINT32_MAX;  // the retry of a collected failure changes no earlier node's inputs
   std::uint32_t costs = 0;
   Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one

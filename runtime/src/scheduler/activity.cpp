@@ -4,21 +4,21 @@
 
 namespace cellflow::detail {
 
-Task* Activity::end(Worker& worker) noexcept {
-  if (run().records_spans()) span_.close(outer_, worker, index_, nullptr);
+Task* Activity::end(Worker& worker, const Value& failure) noexcept {
+  if (has_span_) span_.close(outer_, worker, index_, nullptr, failure);
   return parent_;
 }
 
 Task* Activity::succeed(Worker& worker) noexcept {
   if (!node_.has_value) publish(0, {});
   outer_.skip_the_rest_of(node_);
-  Task* parent = end(worker);
+  Task* parent = end(worker, {});
   return node_.kind == NodeKind::reduce && run().recorder() != nullptr ? run().after_checkpoint(*parent) : parent;
 }
 
 Task* Activity::fail(Worker& worker, const Value& failure) noexcept {
   outer_.note_failure(node_, failure);
-  return end(worker);
+  return end(worker, failure);
 }
 
 std::size_t Activity::list_size() const {
@@ -41,6 +41,7 @@ std::unique_ptr<Activity> make_activity(BlockRun& outer, std::uint32_t node) {
   switch (outer.run().plan().nodes[node].kind) {
     case NodeKind::map: return make_map(outer, node);
     case NodeKind::reduce: return make_reduce(outer, node);
+    case NodeKind::stream: return make_stream(outer, node);
     case NodeKind::for_each:
     case NodeKind::while_loop: return make_sequential_loop(outer, node);
     default: return make_branch(outer, node);

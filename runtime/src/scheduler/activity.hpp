@@ -9,18 +9,24 @@
 
 namespace cellflow::detail {
 
-// The execution of a compound node: a branch, subgraph, loop or reduce. It belongs to the BlockRun that holds the
-// node, and is reused for each of its executions, so a node inside a loop allocates once and not every iteration.
-class Activity : public Task {
+// The execution of a compound node: a branch, subgraph, loop, stream or reduce.
+class Activity : public NodeTask {
  public:
   Activity(BlockRun& outer, std::uint32_t node) noexcept
       : outer_(outer), index_(node), node_(outer.run().plan().nodes[node]), compound_(*node_.compound) {}
 
-  // Returns the task to run. `parent` is resumed once the node's outputs are published.
-  Task* start(Worker& worker, Task& parent) noexcept {
+  Task* start(Worker& worker, Task& parent) noexcept final {
+    start_within(parent, 0);
+    has_span_ = run().records_spans();
+    if (has_span_) span_.open(run(), worker, outer_place().attempt);
+    return this;
+  }
+
+  // The same, as a part of an execution that has the span.
+  Task* start_within(Task& parent, std::uint64_t span) noexcept {
     parent_ = &parent;
     begun_ = false;
-    if (run().records_spans()) span_.open(run(), worker);
+    span_.refer_to(span);
     return this;
   }
 
@@ -31,6 +37,8 @@ class Activity : public Task {
   const Compound& compound() const noexcept { return compound_; }
   const Block& block(std::size_t position) const noexcept { return run().plan().blocks[compound_.blocks[position]]; }
   std::uint64_t span_id() const noexcept { return span_.id(); }
+  Halt& halt() const noexcept { return *outer_place().halt; }
+  Value cancellation() const noexcept { return detail::cancellation(run().plan(), index_, outer_place()); }
 
  protected:
   // True for the first resume() of an execution.
@@ -45,13 +53,13 @@ class Activity : public Task {
   Task* fail(Worker& worker, const Value& failure) noexcept;
 
   // The Failure for the exception that is being handled, as this node's own.
-  Value current_failure() const noexcept { return run().current_failure(index_, outer_place().path); }
+  Value current_failure() const noexcept { return detail::current_failure(run().plan(), index_, outer_place()); }
 
   // The length that the node's lists share. Throws, naming them, if they differ.
   std::size_t list_size() const;
 
  private:
-  Task* end(Worker& worker) noexcept;
+  Task* end(Worker& worker, const Value& failure) noexcept;
 
   BlockRun& outer_;
   const std::uint32_t index_;
@@ -59,6 +67,7 @@ class Activity : public Task {
   const Compound& compound_;
   Task* parent_ = nullptr;
   NodeSpan span_;
+  bool has_span_ = false;
   bool begun_ = false;
 };
 
@@ -68,5 +77,6 @@ std::unique_ptr<Activity> make_branch(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<Activity> make_map(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<Activity> make_reduce(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<Activity> make_sequential_loop(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<Activity> make_stream(BlockRun& outer, std::uint32_t node);
 
 }  // namespace cellflow::detail

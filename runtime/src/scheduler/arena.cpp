@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "host/cpu_quota.hpp"
 #include "scheduler/worker.hpp"
 
 namespace cellflow::detail {
@@ -16,7 +17,8 @@ namespace {
 // An arena wider than the host's limit would run narrow anyway, and oneTBB would print a warning.
 std::size_t threads_in_force(std::size_t wanted) {
   const std::size_t limit = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  return std::min(wanted != 0 ? wanted : static_cast<std::size_t>(tbb::info::default_concurrency()), limit);
+  if (wanted != 0) return std::min(wanted, limit);
+  return std::min({static_cast<std::size_t>(tbb::info::default_concurrency()), cpu_quota().value_or(limit), limit});
 }
 
 }  // namespace
@@ -37,14 +39,18 @@ struct Arena::Tbb {
 };
 
 void TaskGroup::spawn(Run& run, Task& task) {
-  tbb_.group.run([this, &run, &task] { Worker(run, Worker::Seat::arena, this).drive(&task); });
+  tbb_.group.run(
+      [this, &run, &task] { Worker(run, Worker::Seat::arena, this, ticks_now() + time_slice).drive(&task); });
 }
 
 Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}
 
-Arena::~Arena() {
-  // Relaxed: whatever enqueued did so for a run that has since returned.
-  if (tbb_->ever_enqueued.load(std::memory_order_relaxed)) tbb_->arena.execute([&] { tbb_->enqueued.group.wait(); });
+Arena::~Arena() = default;
+
+void Arena::wait_for_enqueued() noexcept {
+  // Relaxed: whatever enqueued did so for a run that has since ended.
+  if (tbb_->ever_enqueued.exchange(false, std::memory_order_relaxed))
+    tbb_->arena.execute([&] { tbb_->enqueued.group.wait(); });
 }
 
 bool Arena::try_work_through(bool has_a_seat, const std::function<void(TaskGroup&)>& first) {
@@ -64,7 +70,7 @@ bool Arena::try_work_through(bool has_a_seat, const std::function<void(TaskGroup
 }
 
 void Arena::enqueue(std::function<void()> work) {
-  tbb_->ever_enqueued.store(true, std::memory_order_relaxed);  // Relaxed: see the destructor.
+  tbb_->ever_enqueued.store(true, std::memory_order_relaxed);  // Relaxed: see wait_for_enqueued().
   tbb_->arena.enqueue(tbb_->enqueued.group.defer(std::move(work)));
 }
 

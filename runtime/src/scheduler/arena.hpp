@@ -30,11 +30,11 @@ class TaskGroup {
 // Threads: any number.
 class Arena {
  public:
-  // 0 means the CPUs that the process may use.
+  // 0 means the CPUs that the process may use, within its container's quota.
   explicit Arena(std::size_t threads);
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
-  ~Arena();  // waits for what was enqueued
+  ~Arena();
 
   std::size_t threads() const noexcept { return threads_; }
 
@@ -44,6 +44,7 @@ class Arena {
 
   // For a thread inside the arena to run when it has nothing else. `work` must not throw.
   void enqueue(std::function<void()> work);
+  void wait_for_enqueued() noexcept;
 
  private:
   struct Tbb;

@@ -3,6 +3,7 @@
 #include "durable/recorder.hpp"
 #include "scheduler/activity.hpp"
 #include "scheduler/forked_block.hpp"
+#include "scheduler/guard.hpp"
 #include "scheduler/node_span.hpp"
 #include "scheduler/run.hpp"
 
@@ -12,8 +13,8 @@ BlockRun::BlockRun(Run& run, const Block& block, const Place& place)
     : run_(run),
       block_(block),
       place_(place),
-      may_fork_(!block.strands.empty() && run.threads() > 1),
-      activities_(block.activities) {}
+      may_fork_(!block.strands.empty() && (run.threads() > 1 || block.waits)),
+      tasks_(block.tasks) {}
 
 BlockRun::~BlockRun() = default;
 
@@ -34,19 +35,19 @@ Task* BlockRun::start_forked(Worker& worker) noexcept {
 // The inner loop of every run. Until something fails, no step has to look at its predecessors.
 Task* BlockRun::advance(Worker& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept {
   NodeContext context(*this);
-  const Run& run = run_;
+  const Halt& halt = *place_.halt;
   const Levels levels = place_.levels;
   Slot* const slots = place_.slots;
   const Step* const steps = block_.steps.data();
   for (const Step *step = steps + next, *last = steps + end; step != last; ++step) {
-    if (step->function == nullptr || failed() || run.needs_care()) [[unlikely]] {
+    if (step->function == nullptr || failed() || halt.needs_care()) [[unlikely]] {
       next = static_cast<std::uint32_t>(step - steps) + 1;
       if (Task* inner = careful_step(worker, *step, self)) return inner;
       continue;
     }
     context.node_ = step->node;
     try {
-      step->function->call(levels, slots + step->first_output, context);
+      step->function->call(step->arguments, levels, slots + step->first_output, context);
     } catch (...) {
       note_exception(step->node);
     }
@@ -57,13 +58,13 @@ Task* BlockRun::advance(Worker& worker, std::uint32_t& next, std::uint32_t end, 
 Task* BlockRun::careful_step(Worker& worker, const Step& step, Task& self) noexcept {
   const PlanNode& node = run_.plan().nodes[step.node];
   if (failed() && skip_after_failure(node)) return nullptr;
-  if (run_.stopped()) {
-    note_failure(node, run_.cancellation(step.node, place_.path));
+  if (place_.halt->stopped()) {
+    note_failure(node, cancellation(run_.plan(), step.node, place_));
     return nullptr;
   }
   const bool durable = run_.recorder() != nullptr;
   if (durable && restore_or_pause(step)) return nullptr;
-  if (step.function == nullptr) return start_activity(worker, step, self);
+  if (step.function == nullptr) return start_task(worker, step, self);
   return careful_call(worker, step) && durable ? run_.after_checkpoint(self) : nullptr;
 }
 
@@ -71,31 +72,36 @@ Task* BlockRun::careful_step(Worker& worker, const Step& step, Task& self) noexc
 bool BlockRun::restore_or_pause(const Step& step) noexcept {
   const PlanNode& node = run_.plan().nodes[step.node];
   try {
-    if (run_.recorder()->restore(run_, step.node, place_)) return true;
+    if (run_.recorder()->restore(run_, step.node, place_)) {
+      skip_the_rest_of(node);
+      return true;
+    }
     if (node.kind != NodeKind::pause) return false;
     run_.recorder()->note_pause(step.node, place_);
-    note_failure(node, run_.pausing(step.node, place_.path));
+    note_failure(node, pausing(run_.plan(), step.node, place_));
   } catch (...) {
     note_exception(step.node);
   }
   return true;
 }
 
-Task* BlockRun::start_activity(Worker& worker, const Step& step, Task& self) noexcept {
-  std::unique_ptr<Activity>& activity = activities_[run_.plan().nodes[step.node].activity];
+Task* BlockRun::start_task(Worker& worker, const Step& step, Task& self) noexcept {
+  const PlanNode& node = run_.plan().nodes[step.node];
+  std::unique_ptr<NodeTask>& task = tasks_[node.task];
   try {
-    if (!activity) activity = make_activity(*this, step.node);
+    if (!task && !node.policy) task = make_activity(*this, step.node);
+    if (!task) task = node.compound ? make_compound_guard(*this, step.node) : make_call_guard(*this, step.node);
   } catch (...) {
     note_exception(step.node);
     return nullptr;
   }
-  return activity->start(worker, self);
+  return task->start(worker, self);
 }
 
 // Into slots of its own first: if the checkpoint cannot be made, the node fails, and must not have published.
 void BlockRun::recorded_call(const Step& step, NodeContext& context) const {
   std::vector<Slot> scratch(run_.plan().nodes[step.node].outputs);
-  step.function->call(place_.levels, scratch.data(), context);
+  step.function->call(step.arguments, place_.levels, scratch.data(), context);
   List outputs;
   outputs.reserve(scratch.size());
   for (Slot& slot : scratch) outputs.push_back(slot.take());
@@ -109,16 +115,18 @@ bool BlockRun::careful_call(Worker& worker, const Step& step) noexcept {
   NodeSpan span;
   context.node_ = step.node;
   context.notes_ = &notes;
-  if (run_.records_spans()) span.open(run_, worker);
+  if (run_.records_spans()) span.open(run_, worker, place_.attempt);
   bool succeeded = true;
   try {
-    run_.recorder() != nullptr ? recorded_call(step, context)
-                               : step.function->call(place_.levels, place_.slots + step.first_output, context);
+    run_.recorder() != nullptr
+        ? recorded_call(step, context)
+        : step.function->call(step.arguments, place_.levels, place_.slots + step.first_output, context);
   } catch (...) {
     note_exception(step.node);
     succeeded = false;
   }
-  if (run_.records_spans()) span.close(*this, worker, step.node, &notes);
+  if (run_.records_spans())
+    span.close(*this, worker, step.node, &notes, succeeded ? Value() : place_.slots[step.first_output].peek());
   return succeeded;
 }
 
@@ -133,7 +141,7 @@ bool BlockRun::skip_after_failure(const PlanNode& node) noexcept {
 }
 
 void BlockRun::note_exception(std::uint32_t node) noexcept {
-  note_failure(run_.plan().nodes[node], run_.current_failure(node, place_.path));
+  note_failure(run_.plan().nodes[node], current_failure(run_.plan(), node, place_));
 }
 
 void BlockRun::note_failure(const PlanNode& node, const Value& failure) noexcept {

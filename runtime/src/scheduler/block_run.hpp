@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "graph/plan_data.hpp"
+#include "scheduler/failures.hpp"
 #include "scheduler/place.hpp"
 #include "scheduler/task.hpp"
 #include "scheduler/worker.hpp"
 
 namespace cellflow::detail {
 
-class Activity;
 class ForkedBlock;
 
 // Runs one block in one place, again and again. A block that is a chain, or is known to be cheap, runs as a plain
@@ -46,7 +46,8 @@ class BlockRun final : public Task {
   const Value& first_failure() const noexcept;
   const Value& result(std::size_t index) const noexcept { return block_.results[index].in(place_.levels); }
 
-  // Runs steps from `next` up to `end`. At a compound node it returns that node's task, which resumes `self`.
+  // Runs steps from `next` up to `end`. At one that is more than a call, it returns that node's task, which resumes
+  // `self`.
   Task* advance(Worker& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
 
   // Publishes `failure` in the node's outputs.
@@ -65,7 +66,7 @@ class BlockRun final : public Task {
   Task* resume(Worker& worker) noexcept override;
   Task* start_forked(Worker& worker) noexcept;
   Task* careful_step(Worker& worker, const Step& step, Task& self) noexcept;
-  Task* start_activity(Worker& worker, const Step& step, Task& self) noexcept;
+  Task* start_task(Worker& worker, const Step& step, Task& self) noexcept;
   bool careful_call(Worker& worker, const Step& step) noexcept;  // whether it succeeded
   void recorded_call(const Step& step, NodeContext& context) const;
   bool restore_or_pause(const Step& step) noexcept;
@@ -81,7 +82,7 @@ class BlockRun final : public Task {
   std::uint32_t next_step_ = 0;
   Task* parent_ = nullptr;
   std::uint64_t parent_span_ = 0;
-  std::vector<std::unique_ptr<Activity>> activities_;  // each made when its node first runs
+  std::vector<std::unique_ptr<NodeTask>> tasks_;  // each made when its node first runs
   std::unique_ptr<ForkedBlock> forked_;
 };
 

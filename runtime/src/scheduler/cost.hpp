@@ -33,6 +33,9 @@ inline constexpr Ticks worth_forking = 4 * ticks_per_microsecond;
 // A loop is claimed in ranges of about this much work, which makes the claims' shared counter cost under 1%.
 inline constexpr Ticks range_target = 20 * ticks_per_microsecond;
 
+// A helper works on one run for this long, before it looks at whether another is waiting for a thread.
+inline constexpr Ticks time_slice = 100 * ticks_per_microsecond;
+
 // A block that runs in line is measured again after this many executions. With the measured one, that is a prime
 // period, so it does not fall into step with a pattern in the data.
 inline constexpr std::uint32_t executions_between_samples = 60;

@@ -1,55 +1,66 @@
 #pragma once
 
 #include <cellflow/runtime.hpp>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "durable/pruning.hpp"
 #include "durable/vault.hpp"
+#include "host/intake.hpp"
 #include "scheduler/arena.hpp"
+#include "scheduler/dispatcher.hpp"
 #include "scheduler/lane.hpp"
 #include "trace_writer.hpp"
+#include "waiting/blocking_pool.hpp"
+#include "waiting/timers.hpp"
 
 namespace cellflow::detail {
 
-// What the runs of one Runtime share. Members are destroyed in the order in which it must shut down.
+// What the runs of one Runtime share.
 class Engine {
  public:
-  explicit Engine(const RuntimeOptions& options)
-      : level_(checked_level(options.trace)),
-        writer_(options.trace.path.empty()
-                    ? nullptr
-                    : std::make_shared<TraceWriter>(options.trace, options.checkpoints.survive_power_loss)),
-        max_value_bytes_(options.trace.max_value_bytes),
-        vault_(writer_ ? &writer_->checkpoints() : nullptr, options.checkpoints),
-        arena_(options.threads) {
-    if (options.checkpoints.survive_power_loss && !writer_)
-      throw TraceError("survive_power_loss needs a database: set the trace's path");
-    if (options.retention.max_age.count() < 0) throw TraceError("the retention's max_age is negative");
-    if (options.retention.max_age.count() != 0 || options.retention.max_bytes != 0)
-      janitor_.emplace(vault_, options.retention);
-  }
+  using Resources = std::map<std::string, std::shared_ptr<Gate>>;
 
-  void flush() {
-    if (writer_) writer_->flush();
-    if (janitor_) janitor_->throw_if_failed();
-  }
+  explicit Engine(const RuntimeOptions& options);
+
+  // In order: intake, runs, callbacks, abandoned attempts, and the last commit. It can be called again.
+  void shut_down(std::chrono::nanoseconds grace);
+
+  void flush();
+  Stats stats() const noexcept;
 
   TraceLevel level() const noexcept { return level_; }
   const std::shared_ptr<TraceWriter>& writer() const noexcept { return writer_; }
   std::size_t max_value_bytes() const noexcept { return max_value_bytes_; }
+  const Limits& limits() const noexcept { return limits_; }
+  const std::shared_ptr<Gate>& cap() const noexcept { return cap_; }  // null if there is none
+  const Resources& resources() const noexcept { return resources_; }
   ClaimList<Lane>& lanes() noexcept { return lanes_; }
   Vault& vault() noexcept { return vault_; }
   Arena& arena() noexcept { return arena_; }
+  Intake& intake() noexcept { return intake_; }
+  Timers& timers() noexcept { return timers_; }
+  Dispatcher& dispatcher() noexcept { return dispatcher_; }
+  BlockingPool& pool() noexcept { return pool_; }
   Atomic<std::uint64_t>& unreserved_span_ids() noexcept { return unreserved_span_ids_; }
 
  private:
   TraceLevel level_;
+  Limits limits_;
+  std::shared_ptr<Gate> cap_;
+  Resources resources_;
   std::shared_ptr<TraceWriter> writer_;
   std::size_t max_value_bytes_;
   Vault vault_;
   std::optional<Janitor> janitor_;
   ClaimList<Lane> lanes_;
   Arena arena_;
+  Intake intake_;
+  Timers timers_;
+  Dispatcher dispatcher_;
+  BlockingPool pool_;
+  std::mutex shutdown_mutex_;
   alignas(cache_line) Atomic<std::uint64_t> unreserved_span_ids_{1};
 };
 

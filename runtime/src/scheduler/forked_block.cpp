@@ -32,7 +32,7 @@ void ForkedBlock::Walker::reset(std::uint32_t heavy) noexcept {
 
 void ForkedBlock::Walker::take(Worker& worker, std::uint32_t strand) noexcept {
   Walker& other = owner_->walkers_[strand];
-  if (!owner_->forks_ || !owner_->cost_of(strand).heavy()) {
+  if (!owner_->strands_[strand].waits && (!owner_->forks_ || !owner_->cost_of(strand).heavy())) {
     other.next_cheap_ = std::exchange(cheap_, strand);
   } else if (heavy_ == none) {
     heavy_ = strand;
@@ -70,6 +70,7 @@ Task* ForkedBlock::Walker::resume(Worker& worker) noexcept {
       return inner;
     finish_strand(worker);
     if (worker.must_yield()) return this;
+    if ((cheap_ != none || heavy_ != none) && worker.slice_is_over()) return worker.step_aside(*this);
   }
   return owner_->leave(heavy_ticks_);
 }
@@ -79,7 +80,7 @@ Task* ForkedBlock::leave(Ticks heavy_ticks) noexcept {
   if (heavy_ticks != 0) heavy_ticks_.fetch_add(heavy_ticks, std::memory_order_relaxed);
   if (!walking_.arrive()) return nullptr;
   verdict().observe(heavy_ticks_.load(std::memory_order_relaxed) > worth_forking);
-  until_sample().set(verdict().heavy() ? 0 : executions_between_samples);
+  until_sample().set(verdict().heavy() || block_.block().waits ? 0 : executions_between_samples);
   return block_.parent();
 }
 

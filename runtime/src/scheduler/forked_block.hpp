@@ -11,7 +11,7 @@ namespace cellflow::detail {
 
 // Runs a block's strands as their predecessors finish, and times each. A walker runs the cheap strands that it makes
 // ready, then one heavy one, and spawns a new walker for every other heavy one. The times decide which strands are
-// heavy next time, and whether the block needs any of this.
+// heavy next time, and whether the block needs any of this. A strand that can wait always counts as heavy.
 //
 // Threads:  the walkers, each on one thread at a time. The last to finish resumes the block's parent.
 // Progress: wait-free, apart from spawning.

@@ -1,30 +1,21 @@
 #include "scheduler/inbox.hpp"
 
-#include "scheduler/arena.hpp"
-#include "scheduler/worker.hpp"
+#include "scheduler/run.hpp"
 
 namespace cellflow::detail {
 
-// All under the lock: once it is released the run can end, and its Runtime with it.
-void Inbox::post(Task& task) noexcept {
-  const std::lock_guard lock(mutex_);
+Inbox::Inbox(Run& run, std::function<void()> ended) noexcept
+    : run_(run),
+      dispatcher_(run.engine().dispatcher()),
+      in_order_(run.plan().waits),
+      ended_(std::move(ended)),
+      most_helpers_(run.threads() - (ended_ ? 0 : 1)) {}
+
+void Inbox::append(Task& task) noexcept {
   task.older_ = newest_;
   task.newer_ = nullptr;
   (newest_ != nullptr ? newest_->newer_ : oldest_) = &task;
   newest_ = &task;
-  if (std::exchange(caller_idle_, false)) return changed_.notify_one();
-  if (helpers_ + 1 >= arena_.threads()) return;
-  try {
-    arena_.enqueue([self = shared_from_this()] { self->help(); });
-    ++helpers_;
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller will get to it
-  }
-}
-
-void Inbox::close() noexcept {
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-  changed_.notify_one();
 }
 
 Task* Inbox::take(Task*& end) noexcept {
@@ -35,30 +26,72 @@ Task* Inbox::take(Task*& end) noexcept {
   return task;
 }
 
-Task* Inbox::wait_for_task() noexcept {
-  std::unique_lock lock(mutex_);
-  while (newest_ == nullptr && !closed_) {
-    caller_idle_ = true;
-    changed_.wait(lock);
-  }
-  caller_idle_ = false;
-  return take(newest_);
+void Inbox::find_a_thread() noexcept {
+  if (std::exchange(caller_idle_, false)) return changed_.notify_one();
+  if (helpers_ >= most_helpers_) return;
+  ++helpers_;
+  dispatcher_.request(shared_from_this());
 }
 
-void Inbox::help() noexcept {
+// All under the lock: once it is released the run can end, and its Runtime with it.
+void Inbox::post(Task& task) noexcept {
+  const std::lock_guard lock(mutex_);
+  append(task);
+  find_a_thread();
+}
+
+void Inbox::start(Task& first, bool in_arena) noexcept {
+  append(first);  // no other thread knows of this Inbox yet
+  helpers_ = 1;
+  serve(in_arena);
+}
+
+void Inbox::close() noexcept {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  changed_.notify_one();
+}
+
+Task* Inbox::wait_for_task() noexcept {
+  std::unique_lock lock(mutex_);
+  wait_with_cover(lock, changed_, [&] { return !(caller_idle_ = newest_ == nullptr && !closed_); });
+  return take(in_order_ ? oldest_ : newest_);
+}
+
+void Inbox::serve(bool in_arena) noexcept {
+  const Ticks slice_end = ticks_now() + time_slice;
   std::unique_lock lock(mutex_);
   while (Task* task = take(oldest_)) {
     lock.unlock();
     try {
-      Worker(run_, Worker::Seat::helper).drive(task);
+      Worker(run_, in_arena ? Worker::Seat::helper : Worker::Seat::lent, nullptr, slice_end).drive(task);
     } catch (const std::bad_alloc&) {  // there was no memory for a lane, and the task has not begun
       post(*task);
-      lock.lock();
-      break;
     }
     lock.lock();
+    if (oldest_ != nullptr && dispatcher_.has_waiting() && ticks_now() > slice_end)
+      return dispatcher_.request(shared_from_this());  // as the same helper, at the back of the line
   }
   --helpers_;
+  if (!closed_ || !ended_) return;
+  const std::function<void()> ended = std::exchange(ended_, nullptr);
+  lock.unlock();
+  ended();
+}
+
+void Inbox::thread_stalled() noexcept {
+  try {
+    dispatcher_.lend_a_thread();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): then the arena's workers are all that there is
+  }
+  const std::lock_guard lock(mutex_);
+  ++most_helpers_;
+  if (oldest_ != nullptr) find_a_thread();
+}
+
+void Inbox::thread_returned() noexcept {
+  const std::lock_guard lock(mutex_);
+  --most_helpers_;
 }
 
 }  // namespace cellflow::detail

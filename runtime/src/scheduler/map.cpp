@@ -1,14 +1,13 @@
-// The parallel map: each runner has one frame, and runs the body in it for one index after another.
+#include "scheduler/map.hpp"
+
 #include "durable/recorder.hpp"
-#include "scheduler/loop_results.hpp"
-#include "scheduler/parallel_loop.hpp"
 
 namespace cellflow::detail {
 namespace {
 
 class MapRunner final : public ParallelLoop::Runner {
  public:
-  MapRunner(ParallelLoop& loop, LoopResults& results) noexcept : Runner(loop), map_(loop), results_(results) {}
+  explicit MapRunner(MapLoop& map) noexcept : Runner(map), map_(map), results_(map.results()), halt_(map.halt()) {}
 
  private:
   // Made by the thread that first works, so a runner that is never needed costs little.
@@ -28,8 +27,8 @@ class MapRunner final : public ParallelLoop::Runner {
       if (std::exchange(suspended_, false)) collect();
       if (has_next(worker)) attach();
       while (has_next(worker)) {
-        if (map_.run().stopped()) [[unlikely]] {
-          give_up(map_.run().cancellation(map_.index(), map_.outer_place().path));
+        if (halt_.stopped()) [[unlikely]] {
+          give_up(map_.cancellation());
           break;
         }
         body_->iteration.enter(position());
@@ -41,7 +40,8 @@ class MapRunner final : public ParallelLoop::Runner {
       }
     } catch (...) {
       if (body_) body_->iteration.leave_after_failure();
-      give_up(map_.run().current_failure(map_.index(), (body_ ? body_->iteration.place() : map_.outer_place()).path));
+      give_up(detail::current_failure(map_.run().plan(), map_.index(),
+                                      body_ ? body_->iteration.place() : map_.outer_place()));
     }
     return nullptr;
   }
@@ -49,7 +49,7 @@ class MapRunner final : public ParallelLoop::Runner {
   void attach() {
     if (attached_) return;
     if (!body_) body_ = std::make_unique<Body>(map_, results_.lists());
-    body_->iteration.attach();
+    body_->iteration.attach(map_.part());
     attached_ = true;
   }
 
@@ -86,37 +86,28 @@ class MapRunner final : public ParallelLoop::Runner {
     if (std::exchange(attached_, false)) body_->iteration.detach();
   }
 
-  const ParallelLoop& map_;
+  const MapLoop& map_;
   LoopResults& results_;
+  const Halt& halt_;
   std::unique_ptr<Body> body_;
   bool attached_ = false;
   bool suspended_ = false;
 };
 
-class MapLoop final : public ParallelLoop {
- public:
-  MapLoop(BlockRun& outer, std::uint32_t node) : ParallelLoop(outer, node), results_(compound()) {}
-
- private:
-  std::size_t set_up() override {
-    const std::size_t size = list_size();
-    results_.resize(size);
-    return size;
-  }
-
-  std::unique_ptr<Runner> make_runner() override { return std::make_unique<MapRunner>(*this, results_); }
-
-  void publish_results() override {
-    std::size_t output = 0;
-    for (Value& list : results_.finish()) publish(output++, std::move(list));
-  }
-
-  void discard_results() noexcept override { results_.discard(); }
-
-  LoopResults results_;
-};
-
 }  // namespace
+
+std::size_t MapLoop::set_up() {
+  const std::size_t size = list_size();
+  results_.resize(size);
+  return size;
+}
+
+std::unique_ptr<ParallelLoop::Runner> MapLoop::make_runner() { return std::make_unique<MapRunner>(*this); }
+
+void MapLoop::publish_results() {
+  std::size_t output = 0;
+  for (Value& list : results_.finish()) publish(output++, std::move(list));
+}
 
 std::unique_ptr<Activity> make_map(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<MapLoop>(outer, node);

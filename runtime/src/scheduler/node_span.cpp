@@ -20,7 +20,8 @@ void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, Spa
 
 }  // namespace
 
-void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, SpanNotes* notes) const noexcept {
+void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, SpanNotes* notes,
+                     const Value& failure) const noexcept {
   Run& run = block.run();
   RunTrace& trace = run.trace();
   Record record{.id = id_,
@@ -29,14 +30,15 @@ void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, 
                 .duration_ns = trace.now() - start_ns_,
                 .node = node};
   const PlanNode& planned = run.plan().nodes[node];
-  const Slot& output = block.place().slots[planned.first_output];
   try {
     record.set_path(block.place().path);
-    if (output.status() == SlotStatus::failed) [[unlikely]] {
-      const auto& failure = read<Failure>(output.peek());
-      const bool its_own = failure.node() == run.plan().shape->nodes[node].path;
-      record.status = failure.kind() == Failure::Kind::fault ? SpanStatus::failed : SpanStatus::cancelled;
-      record.need_detail().error = traced_error(its_own ? std::string_view(failure.message()) : failure.what());
+    if (attempt_ != 1) [[unlikely]]
+      record.need_detail().attempt = attempt_;
+    if (!failure.is_null()) [[unlikely]] {
+      const auto& error = read<Failure>(failure);
+      const bool its_own = error.node() == run.plan().shape->nodes[node].path;
+      record.status = error.kind() == Failure::Kind::fault ? SpanStatus::failed : SpanStatus::cancelled;
+      record.need_detail().error = traced_error(its_own ? std::string_view(error.message()) : error.what());
     }
     if (notes != nullptr && notes->any) [[unlikely]] {
       record.need_detail().usage = std::move(notes->usage);

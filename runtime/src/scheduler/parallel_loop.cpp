@@ -26,14 +26,15 @@ Task* ParallelLoop::resume(Worker& worker) noexcept {
     size_ = set_up();
     if (size_ != 0 && !first_runner_) first_runner_ = make_runner();
   } catch (...) {
-    discard_results();
-    return fail(worker, current_failure());
+    return conclude(worker, current_failure(), 0);
   }
-  if (size_ == 0) return finish(worker);
+  if (size_ == 0) return conclude(worker, {}, 0);
 
   const std::size_t cap = compound().map_options.concurrency;
-  width_ = std::min({run().threads(), size_, cap != 0 ? cap : size_});
-  const std::size_t first_range = width_ == 1 ? size_ : 0;
+  width_ = std::min({waits_ ? size_ : run().threads(), size_, cap != 0 ? cap : size_});
+  in_ranges_ = width_ > 1 || (size_ > 1 && worker.gives_way());
+  const std::size_t first_range = in_ranges_ ? 0 : size_;
+  recruit_is_ready_.store(false, relaxed);
   unsettled_.store(false, relaxed);
   forked_.store(false, relaxed);
   limit_.store(size_, relaxed);
@@ -82,7 +83,10 @@ Value ParallelLoop::take_lowest_failure() noexcept {
 }
 
 Task* ParallelLoop::finish(Worker& worker) noexcept {
-  Value failure = take_lowest_failure();
+  return conclude(worker, take_lowest_failure(), limit_.load(relaxed));
+}
+
+Task* ParallelLoop::conclude(Worker& worker, Value failure, std::size_t /*done*/) noexcept {
   if (failure.is_null()) {
     try {
       publish_results();
@@ -103,20 +107,23 @@ void ParallelLoop::Runner::assign(std::size_t begin, std::size_t end, Ticks item
   spent_ticks_ = 0;
   items_done_ = 0;
   gave_up_ = false;
+  started_ = false;
 }
 
 Task* ParallelLoop::Runner::resume(Worker& worker) noexcept {
-  const bool timed = loop_.width_ > 1;
+  const bool timed = loop_.in_ranges_;
   if (timed && range_start_ == 0) range_start_ = ticks_now();
+  if (loop_.waits_ && !std::exchange(started_, true)) loop_.recruit_is_ready_.store(false, relaxed);
   for (;;) {
     if (Task* inner = work(worker)) return inner;
     if (!timed || gave_up_) break;
+    const bool has_worked = next_ != begin_;
     measure();
     if (!claim()) break;
-    recruit(worker);
-    if (worker.must_yield()) {
+    loop_.waits_ ? recruit_for_waits(worker) : recruit(worker);
+    if (worker.must_yield() || (has_worked && worker.slice_is_over())) {
       range_start_ = 0;
-      return this;
+      return worker.must_yield() ? this : worker.step_aside(*this);
     }
   }
   return leave(worker);
@@ -137,7 +144,7 @@ bool ParallelLoop::Runner::claim() noexcept {
   const std::size_t cursor = loop_.cursor_.load(relaxed);
   if (cursor >= limit) return false;
   std::size_t size = 1;
-  if (next_ != begin_) {
+  if (next_ != begin_ && !loop_.waits_) {
     const std::size_t most = loop_.forked_.load(relaxed) ? (limit - cursor) / (2 * loop_.width_) : longest_range_alone;
     size = std::max<std::size_t>(1, std::min({range_target / item_ticks_, (next_ - begin_) * range_growth, most}));
   }
@@ -154,6 +161,16 @@ void ParallelLoop::Runner::recruit(Worker& worker) noexcept {
   for (std::size_t i = 0; i < std::min<std::size_t>(2, unclaimed) && loop_.add_runner(worker, 0, 0, item_ticks_); ++i) {
     range_start_ = ticks_now();  // spawning is not the items' cost
   }
+}
+
+void ParallelLoop::Runner::recruit_for_waits(Worker& worker) noexcept {
+  if (end_ == loop_.size_ || loop_.free_seats_.load(relaxed) == 0) return;
+  if (loop_.recruit_is_ready_.load(relaxed) || loop_.recruit_is_ready_.exchange(true, relaxed)) return;
+  if (!loop_.is_rationed() || loop_.run().try_add_waiting_runner()) {
+    if (loop_.add_runner(worker, 0, 0, 0)) return;
+    if (loop_.is_rationed()) loop_.run().remove_waiting_runner();
+  }
+  loop_.recruit_is_ready_.store(false, relaxed);
 }
 
 void ParallelLoop::Runner::adjust_range(Worker& worker) noexcept {
@@ -189,6 +206,7 @@ void ParallelLoop::Runner::give_up(Value failure) noexcept {
 Task* ParallelLoop::Runner::leave(Worker& worker) noexcept {
   ParallelLoop& loop = loop_;
   rest();
+  if (loop.is_rationed() && this != loop.first_runner_.get()) loop.run().remove_waiting_runner();
   if (items_done_ != 0) {
     Cost& cost = worker.costs()[loop.node().cost];
     cost.set(

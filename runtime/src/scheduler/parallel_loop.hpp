@@ -16,6 +16,9 @@ namespace cellflow::detail {
 // work. The loop starts with one runner, and a runner spawns others, for idle threads to steal, only while the work
 // that is left would pay for them. Once the cursor is spent, a runner that still holds much work gives half away.
 //
+// Where the body can wait, a range is one index, and there is always one runner ready that has not started. It starts
+// only when a thread has nothing else to do, so the runners grow with the iterations that are waiting.
+//
 // A failure lowers the limit to its index: lower indices still run, so the lowest failure is always found.
 //
 // Threads:  the runners, each on one thread at a time. The last to leave finishes the node.
@@ -61,6 +64,7 @@ class ParallelLoop : public Activity {
     void measure() noexcept;
     bool claim() noexcept;
     void recruit(Worker& worker) noexcept;
+    void recruit_for_waits(Worker& worker) noexcept;
     void adjust_range(Worker& worker) noexcept;
     Task* leave(Worker& worker) noexcept;
 
@@ -75,6 +79,7 @@ class ParallelLoop : public Activity {
     Value failure_;
     std::size_t failure_index_ = 0;
     bool gave_up_ = false;
+    bool started_ = false;
     Runner* next_failed_ = nullptr;
   };
 
@@ -88,8 +93,12 @@ class ParallelLoop : public Activity {
   virtual void publish_results() = 0;
   virtual void discard_results() noexcept = 0;
 
+  // Ends the execution. `failure` is null or the lowest, and the first `done` indices have their results.
+  virtual Task* conclude(Worker& worker, Value failure, std::size_t done) noexcept;
+
  private:
   bool add_runner(Worker& worker, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept;
+  bool is_rationed() const noexcept { return waits_ && compound().map_options.concurrency == 0; }
   Value take_lowest_failure() noexcept;
   Task* finish(Worker& worker) noexcept;
 
@@ -99,6 +108,8 @@ class ParallelLoop : public Activity {
   // all that the runners produce is ordered by `running_`.
   alignas(cache_line) std::size_t size_ = 0;
   std::size_t width_ = 1;
+  const bool waits_ = !compound().blocks.empty() && block(0).waits;
+  bool in_ranges_ = false;         // or else one runner takes all at once
   Atomic<bool> unsettled_{false};  // a runner has failed or run dry
   Atomic<bool> forked_{false};
   Atomic<std::size_t> limit_{0};
@@ -106,6 +117,7 @@ class ParallelLoop : public Activity {
 
   // Written once for each range or runner.
   alignas(cache_line) Atomic<std::size_t> cursor_{0};
+  Atomic<bool> recruit_is_ready_{false};
   JoinCounter running_;
   Atomic<Runner*> failed_{nullptr};
 };

@@ -9,6 +9,7 @@
 
 namespace cellflow::detail {
 
+class Halt;
 class Run;
 
 // A context as the scheduler sees it: its own slots, the frames around it, and its path.
@@ -16,29 +17,39 @@ struct Place {
   Slot* slots = nullptr;
   Levels levels = nullptr;
   Path path{};
-  bool retained = false;  // whether State can show the frame
+  Halt* halt = nullptr;
+  std::uint32_t attempt = 1;  // of the innermost node around it that is retried
+  bool retained = false;      // whether State can show the frame
 };
+
+inline Context to_context(Path path) { return Context(std::vector(path.begin(), path.end())); }
 
 // The Place of one iteration after another. It reuses one frame, unless the run keeps them all.
 //
 // Threads: one at a time; the nodes of the current iteration share its frame as Slot allows.
 class Iteration {
  public:
+  // For a stream: a list in place of the loop's own, and the index of its first item.
+  struct Part {
+    const Value* list = nullptr;
+    std::uint64_t first = 0;
+  };
+
   Iteration(Run& run, const Compound& loop, const Place& outer);
 
   const Place& place() const noexcept { return place_; }
 
   // Before the first iteration of each execution of the loop, when the outer place is at a new context.
-  void attach() noexcept;
+  void attach(const Part& part) noexcept;
 
   // Publishes the items at `index`. If it throws, leave_after_failure() must be called.
   void enter(std::uint64_t index) {
-    path_.back() = index;
+    path_.back() = first_ + index;
     if (place_.retained) [[unlikely]]
       use_kept_frame();
     for (std::size_t i = 0; i < items_.size(); ++i) {
-      const ListSource& source = loop_.lists[i];
-      place_.slots[i].publish(source.reader->item(source.list.in(place_.levels), index, std::move(items_[i])));
+      Item& item = items_[i];
+      place_.slots[i].publish(item.read(*item.list, index, std::move(item.last)));
     }
   }
 
@@ -46,7 +57,7 @@ class Iteration {
   // Inline values are just written over: the next iteration reads no slot before it has published it.
   void leave() noexcept {
     for (const std::uint32_t slot : shared_slots_) {
-      if (slot < items_.size()) items_[slot] = own_slots_[slot].take();
+      if (slot < items_.size()) items_[slot].last = own_slots_[slot].take();
       own_slots_[slot].clear();
     }
   }
@@ -61,6 +72,12 @@ class Iteration {
   void detach() noexcept;
 
  private:
+  struct Item {
+    const Value* list = nullptr;
+    decltype(ListReader::item) read = nullptr;
+    Value last;  // for `read` to reuse
+  };
+
   void use_kept_frame();
 
   Run& run_;
@@ -72,7 +89,8 @@ class Iteration {
   std::vector<Slot*> levels_;
   std::vector<std::uint64_t> padded_path_;  // every iteration writes it, so it shares no cache line
   std::span<std::uint64_t> path_;
-  std::vector<Value> items_;  // the last ones, for ListReader::item() to reuse
+  std::vector<Item> items_;
+  std::uint64_t first_ = 0;
   Place place_;
 };
 

@@ -22,8 +22,8 @@ class Reduce final : public ParallelLoop {
    private:
     Task* work(Worker& worker) noexcept override {
       try {
-        for (; has_next(worker) && !reduce_.run().stopped(); step()) reduce_.fold(position());
-        if (has_next(worker)) give_up(reduce_.run().cancellation(reduce_.index(), reduce_.outer_place().path));
+        for (; has_next(worker) && !reduce_.halt().stopped(); step()) reduce_.fold(position());
+        if (has_next(worker)) give_up(reduce_.cancellation());
       } catch (...) {
         give_up(reduce_.current_failure());
       }

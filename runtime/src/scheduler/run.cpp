@@ -1,68 +1,37 @@
 #include "scheduler/run.hpp"
 
-#include "durable/journal.hpp"
-#include "named.hpp"
+#include "host/launch.hpp"
 #include "scheduler/commit_wait.hpp"
+#include "scheduler/inputs.hpp"
 
 namespace cellflow::detail {
-namespace {
 
-std::unique_ptr<ResultData> make_result(const std::shared_ptr<const PlanData>& plan, const RunOptions& options) {
-  const auto kind = options.keep_frames ? StateCore::Kind::run_keeping_frames : StateCore::Kind::run_recycling_frames;
-  auto core = std::make_unique<StateCore>(std::shared_ptr<const SchemaData>(plan, &plan->schema), kind,
-                                          options.request_id, options.session_id, options.user_id);
-  return std::make_unique<ResultData>(*plan, StateCore::into_state(std::move(core)));
-}
-
-}  // namespace
-
-Run::Run(Engine& engine, const std::shared_ptr<const PlanData>& plan, const Inputs& inputs, const RunOptions& options,
-         Journal* journal)
-    : engine_(engine),
-      shared_plan_(plan),
-      plan_(*plan),
-      options_(options),
-      journal_(journal),
-      recorder_(journal != nullptr ? journal->recorder() : nullptr),
-      outer_(Worker::current_run()),
-      result_(make_result(plan, options)),
+Run::Run(const Launch& launch, const Inputs& inputs)
+    : launch_(launch),
+      engine_(launch.engine()),
+      shared_plan_(launch.plan()),
+      plan_(*shared_plan_),
+      options_(launch.options()),
+      holdings_(launch.holdings()),
+      journal_(launch.journal()),
+      recorder_(journal_ != nullptr ? journal_->recorder() : nullptr),
+      records_spans_(engine_.level() != TraceLevel::off),
+      result_(ResultData::make(shared_plan_, options_)),
       core_(StateCore::of(result_->state)),
-      flags_((engine.level() == TraceLevel::off ? 0 : spans_flag) | (recorder_ == nullptr ? 0 : durable_flag)),
       levels_{plan_.constants.slots().data(), core_.main_frame().slots().data()},
-      place_{.slots = levels_[main_level], .levels = levels_.data(), .retained = true},
+      place_{.slots = levels_[main_level], .levels = levels_.data(), .halt = &launch.halt(), .retained = true},
       top_(*this, plan_.blocks[0], place_) {
-  bind(inputs);
+  launch.resumes() ? bind_inputs(plan_, launch.journal()->saved_inputs(), place_.slots)
+                   : bind_inputs(plan_, inputs, place_.slots);
   bind_memory();
-  result_->state.add_tags(options.tags);
-  if (options.stop_token.stop_possible()) on_stop_.emplace(options.stop_token, Stop{this});
+  result_->state.add_tags(options_.tags);
+  if (records_spans_ || recorder_ != nullptr) place_.halt->demand_care();
 }
 
-void Run::bind(const Inputs& inputs) {
-  const std::string& workflow = plan_.schema.name;
-  const auto refuse = [&](const std::string& input, const std::string& problem) {
-    throw InputError(workflow + ": input " + in_quotes(input) + problem);
-  };
-  for (const Input& given : inputs) {
-    const PlanInput& input = find_named<InputError>(plan_.inputs, given.name, workflow, "input");
-    Slot& slot = place_.slots[input.slot];
-    if (slot.status() != SlotStatus::absent) refuse(input.name, " is given twice");
-    try {
-      slot.publish(input.conform(given.value));
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (...) {  // a Codec can throw anything
-      refuse(input.name, ": " + current_exception_message());
-    }
-  }
-  for (const PlanInput& input : plan_.inputs) {
-    Slot& slot = place_.slots[input.slot];
-    if (slot.status() != SlotStatus::absent) continue;
-    if (input.default_value) {
-      slot.publish(*input.default_value);
-    } else {
-      refuse(input.name, " is missing");
-    }
-  }
+const std::shared_ptr<Gate>& Run::resource(std::uint32_t index) const noexcept { return launch_.resources()[index]; }
+
+BlockingPool::Job::Terms Run::job_terms() const noexcept {
+  return {.run = this, .holdings = holdings_, .float_mode = float_mode_, .awaited = launch_.may_be_awaited()};
 }
 
 void Run::bind_memory() {
@@ -78,7 +47,8 @@ void Run::bind_memory() {
 
 void Run::open_inbox() {
   fegetmode(&float_mode_);
-  inbox_ = std::make_shared<Inbox>(*this, engine_.arena());
+  caller_ = std::this_thread::get_id();
+  inbox_ = std::make_shared<Inbox>(*this, nullptr);
 }
 
 Task* Run::after_checkpoint(Task& next) noexcept {
@@ -93,34 +63,40 @@ void Run::start_trace(const Worker& worker) {
 }
 
 void Run::share(Worker::Unfinished unfinished) {
-  if (!inbox_) fegetmode(&float_mode_);
+  if (!inbox_) open_inbox();
   const auto inside = [this, &unfinished](TaskGroup& group) {
     Worker(*this, Worker::Seat::arena, &group).take_over(unfinished);
   };
   // Inside the arena a caller sees only its own group's tasks, and not those that come back from a wait.
-  const bool waits = recorder_ != nullptr && engine_.vault().waits_for_commits();
-  if (!waits && engine_.arena().try_work_through(Worker::seated_in(engine_), inside)) return;
-  if (!inbox_) open_inbox();
+  const bool waits = plan_.waits || (recorder_ != nullptr && engine_.vault().waits_for_commits());
+  if (!waits && engine_.arena().try_work_through(Duty::in_arena_of(engine_), inside)) return;
   Worker(*this, Worker::Seat::sharing).take_over(unfinished);
 }
 
-std::unique_ptr<ResultData> Run::execute() {
+void Run::execute() {
+  if (journal_ != nullptr || plan_.waits) open_inbox();
   Worker::Unfinished unfinished;
   {
     Worker worker(*this, Worker::Seat::outside);
-    if (journal_ != nullptr) {
-      open_inbox();
-      journal_->begin(place_, core_.labels());
-    }
+    if (journal_ != nullptr && journal_->begin(place_, core_.labels())) engine_.vault().store().wait_until_committed();
     start_trace(worker);
-    Task* first = top_.start(worker, *this, 0);
-    unfinished = worker.drive(first != nullptr ? first : this);
+    unfinished = worker.drive(this);
   }
   if (unfinished.held != nullptr) share(unfinished);
-  if (inbox_) {
-    while (Task* task = inbox_->wait_for_task()) Worker(*this, Worker::Seat::sharing).drive(task);
-  }
-  if (top_.failed()) note_outputs_without_value();
+  if (!inbox_) return;
+  while (Task* task = inbox_->wait_for_task()) Worker(*this, Worker::Seat::sharing).drive(task);
+}
+
+Task& Run::prepare_without_caller(const femode_t& float_mode, std::function<void()> ended) {
+  float_mode_ = float_mode;
+  inbox_ = std::make_shared<Inbox>(*this, std::move(ended));
+  const Worker worker(*this, Worker::Seat::outside);
+  const bool after_a_commit = journal_ != nullptr && journal_->begin(place_, core_.labels());
+  start_trace(worker);
+  return after_a_commit ? *after_commit(*this, *this) : *this;
+}
+
+std::shared_ptr<ResultData> Run::take_result() noexcept {
   core_.end_run();
   return std::move(result_);
 }
@@ -139,6 +115,7 @@ void Run::fail_as_a_whole() noexcept {
 void Run::conclude() noexcept {
   if (top_.failed()) {
     constexpr std::array statuses{RunStatus::failed, RunStatus::cancelled, RunStatus::paused};
+    note_outputs_without_value();
     result_->failure = top_.first_failure();
     result_->status = statuses[static_cast<std::size_t>(read<Failure>(result_->failure).kind())];
   }
@@ -154,7 +131,11 @@ void Run::conclude() noexcept {
 }
 
 Task* Run::resume(Worker& worker) noexcept {
-  if (!std::exchange(concluded_, true)) {
+  if (phase_ == Phase::starting) {
+    phase_ = Phase::running;
+    if (Task* inner = top_.start(worker, *this, 0)) return inner;
+  }
+  if (std::exchange(phase_, Phase::concluded) == Phase::running) {
     conclude();
     if (journal_ != nullptr && journal_->has_written()) return after_commit(*this, *this);
   }
@@ -172,35 +153,14 @@ Task* Run::resume(Worker& worker) noexcept {
 }
 
 // Now, since a later keyed write would hide the slots' statuses.
-void Run::note_outputs_without_value() {
-  for (const PlanOutput& output : plan_.outputs) {
-    result_->has_no_value.push_back(levels_[output.operand.level][output.operand.slot].status() != SlotStatus::set);
-  }
-}
-
-// A null message means that of the exception that is being handled.
-Value Run::make_failure(std::uint32_t node, Path path, const char* message, Failure::Kind kind) const noexcept {
+void Run::note_outputs_without_value() noexcept {
   try {
-    return Value::of(Failure(plan_.shape->nodes[node].path, to_context(path),
-                             message != nullptr ? message : current_exception_message(),
-                             message != nullptr ? nullptr : std::current_exception(), kind));
+    for (const PlanOutput& output : plan_.outputs) {
+      result_->has_no_value.push_back(levels_[output.operand.level][output.operand.slot].status() != SlotStatus::set);
+    }
   } catch (const std::bad_alloc&) {
-    return plan_.out_of_memory;
+    result_->has_no_outputs = true;
   }
-}
-
-// The token, not the flag: a node can see the request before this run's callback has run.
-Value Run::current_failure(std::uint32_t node, Path path) const noexcept {
-  return make_failure(node, path, nullptr,
-                      options_.stop_token.stop_requested() ? Failure::Kind::cancelled : Failure::Kind::fault);
-}
-
-Value Run::cancellation(std::uint32_t node, Path path) const noexcept {
-  return make_failure(node, path, "cancelled", Failure::Kind::cancelled);
-}
-
-Value Run::pausing(std::uint32_t node, Path path) const noexcept {
-  return make_failure(node, path, "paused, waiting for an answer", Failure::Kind::paused);
 }
 
 }  // namespace cellflow::detail

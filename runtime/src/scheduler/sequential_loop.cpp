@@ -32,7 +32,7 @@ class SequentialLoop final : public Activity {
   Slot& carried_slot(std::size_t i) const noexcept { return iteration_.place().slots[compound().carried_slots[i]]; }
 
   void set_up() {
-    iteration_.attach();
+    iteration_.attach({});
     phase_ = Phase::between;
     position_ = 0;
     for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = compound().starts[i].in(outer_place().levels);
@@ -45,7 +45,8 @@ class SequentialLoop final : public Activity {
     for (;;) {
       if (phase_ == Phase::between) {
         if (!condition_ && position_ == size_) return finish(worker);
-        if (run().stopped()) return abandon(worker, run().cancellation(index(), outer_place().path));
+        if (halt().stopped()) return abandon(worker, cancellation());
+        if (position_ != 0 && worker.slice_is_over()) return worker.step_aside(*this);
         if (Task* inner = enter(worker)) return inner;
       }
       if (Task* next = phase_ == Phase::testing ? act_on_test(worker) : nullptr) return next;

@@ -26,4 +26,12 @@ class Task {
   Task* newer_ = nullptr;
 };
 
+// The execution of a node that is more than one call. It belongs to the BlockRun that holds the node, and is reused
+// for each of its executions, so a node inside a loop allocates once and not every iteration.
+class NodeTask : public Task {
+ public:
+  // Returns the task to run. `parent` is resumed once the node's outputs are published.
+  virtual Task* start(Worker& worker, Task& parent) noexcept = 0;
+};
+
 }  // namespace cellflow::detail

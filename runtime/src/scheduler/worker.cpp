@@ -3,38 +3,34 @@
 #include "scheduler/run.hpp"
 
 namespace cellflow::detail {
-namespace {
 
-thread_local const Worker* innermost = nullptr;
-
-}  // namespace
-
-Worker::Worker(Run& run, Seat seat, TaskGroup* group)
+Worker::Worker(Run& run, Seat seat, TaskGroup* group, Ticks slice_end)
     : run_(run),
-      engine_(run.engine()),
+      dispatcher_(run.engine().dispatcher()),
       seat_(seat),
       group_(group),
       lane_(run.engine().lanes()),
       costs_(lane_->costs(run.shared_plan())),
       buffer_(run.engine().writer() ? &lane_->buffer(run.engine().writer()->buffers()) : nullptr),
-      outer_(std::exchange(innermost, this)) {
+      slice_end_(seat == Seat::arena && run.caller() == std::this_thread::get_id() ? never : slice_end),
+      duty_({.engine = &run.engine(),
+             .holdings = &run.holdings(),
+             .cover = run.inbox().get(),
+             .in_run = true,
+             .in_arena = seat >= Seat::helper}) {
   // Every node rounds as the caller does, or a result would depend on which thread ran it.
-  if (!inside()) return;
+  if (!is_a_guest()) return;
   fegetmode(&own_float_mode_);
   fesetmode(&run.float_mode());
 }
 
 Worker::~Worker() {
-  if (inside()) fesetmode(&own_float_mode_);
-  innermost = outer_;
+  if (is_a_guest()) fesetmode(&own_float_mode_);
 }
 
-const Run* Worker::current_run() noexcept { return innermost != nullptr ? &innermost->run_ : nullptr; }
-
-bool Worker::seated_in(const Engine& engine) noexcept {
-  const Worker* worker = innermost;
-  while (worker != nullptr && !worker->inside()) worker = worker->outer_;
-  return worker != nullptr && &worker->engine_ == &engine;
+Task* Worker::step_aside(Task& task) noexcept {
+  run_.inbox()->post(task);
+  return nullptr;
 }
 
 Worker::Unfinished Worker::drive(Task* task) noexcept {
@@ -51,7 +47,7 @@ void Worker::take_over(Unfinished unfinished) noexcept {
 }
 
 void Worker::spawn(Task& task) noexcept {
-  if (seat_ == Seat::sharing || seat_ == Seat::helper) return run_.inbox()->post(task);
+  if (seat_ != Seat::outside && seat_ != Seat::arena) return run_.inbox()->post(task);
   try {
     if (seat_ == Seat::arena) return group_->spawn(run_, task);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): then this thread runs it later

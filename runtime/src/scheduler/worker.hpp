@@ -3,12 +3,12 @@
 #include <cfenv>
 #include <cstdint>
 
+#include "scheduler/dispatcher.hpp"
 #include "scheduler/lane.hpp"
 #include "scheduler/task.hpp"
 
 namespace cellflow::detail {
 
-class Engine;
 class Run;
 class TaskGroup;
 
@@ -21,20 +21,17 @@ class Worker {
   enum class Seat : std::uint8_t {
     outside,  // the caller, before the run's first fork
     sharing,  // the caller, still outside; it spawns into the run's Inbox
-    helper,   // inside the arena, for such a caller
+    lent,     // the Runtime's own thread, also outside; it takes tasks from the Inbox, and spawns into it
+    helper,   // the same, inside the arena
     arena,    // inside the arena, as is the caller; it spawns into `group`
   };
 
-  Worker(Run& run, Seat seat, TaskGroup* group = nullptr);
+  static constexpr Ticks never = UINT64_MAX;
+
+  Worker(Run& run, Seat seat, TaskGroup* group = nullptr, Ticks slice_end = never);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
-
-  // The innermost run that this thread is working on, if any.
-  static const Run* current_run() noexcept;
-
-  // Whether this thread is inside the engine's arena.
-  static bool seated_in(const Engine& engine) noexcept;
 
   // What a Worker outside leaves for the next one.
   struct Unfinished {
@@ -48,22 +45,28 @@ class Worker {
   void spawn(Task& task) noexcept;
   bool must_yield() const noexcept { return held_ != nullptr && seat_ == Seat::outside; }
 
+  // A thread that is not the run's caller gives way to other runs. Loops ask now and then, and return step_aside().
+  bool gives_way() const noexcept { return slice_end_ != never; }
+  bool slice_is_over() const noexcept { return gives_way() && dispatcher_.has_waiting() && ticks_now() > slice_end_; }
+  Task* step_aside(Task& task) noexcept;
+
   Cost* costs() const noexcept { return costs_; }
   std::uint32_t thread() const noexcept { return lane_.index(); }
   const TraceQueue::Claim* buffer() const noexcept { return buffer_; }  // null without a database
   std::uint64_t next_span_id() noexcept;
 
  private:
-  bool inside() const noexcept { return seat_ == Seat::helper || seat_ == Seat::arena; }
+  bool is_a_guest() const noexcept { return seat_ > Seat::sharing; }
 
   Run& run_;
-  const Engine& engine_;
+  const Dispatcher& dispatcher_;
   Seat seat_;
   TaskGroup* group_;
   ClaimList<Lane>::Claim lane_;
   Cost* costs_;
   const TraceQueue::Claim* buffer_;
-  const Worker* outer_;
+  Ticks slice_end_;
+  Duty duty_;
   Task* held_ = nullptr;
   femode_t own_float_mode_{};
 };

@@ -20,7 +20,7 @@ class Failure : public Error {
   };
 
   Failure(std::string node, Context context, std::string message, std::exception_ptr cause = nullptr,
-          Kind kind = Kind::fault);
+          Kind kind = Kind::fault, bool timed_out = false);
 
   const std::string& node() const noexcept { return details_->node; }
   const Context& context() const noexcept { return details_->context; }
@@ -31,6 +31,9 @@ class Failure : public Error {
 
   Kind kind() const noexcept { return details_->kind; }
 
+  // Whether time ran out: a node's timeout, which is a fault, or the run's deadline, which is a cancel.
+  bool timed_out() const noexcept { return details_->timed_out; }
+
  private:
   struct Details {
     std::string node;
@@ -38,6 +41,7 @@ class Failure : public Error {
     std::string message;
     std::exception_ptr cause;
     Kind kind;
+    bool timed_out;
   };
 
   std::shared_ptr<const Details> details_;  // shared, since copying an exception must not throw

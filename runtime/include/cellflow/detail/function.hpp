@@ -31,8 +31,9 @@ class Function {
   Function& operator=(const Function&) = delete;
   virtual ~Function() = default;
 
-  // Publishes every output, or throws and publishes none.
-  virtual void call(Levels levels, Slot* outputs, NodeContext& context) const = 0;
+  // Publishes every output, or throws and publishes none. The arguments come from outside, so that an attempt which
+  // may outlive its frame can be given copies.
+  virtual void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const = 0;
 };
 
 template <class T>
@@ -118,8 +119,28 @@ Value wrap_output(From&& from, NodeContext& context) {
   }
 }
 
+template <class T>
+inline constexpr std::size_t output_count = 1;
+template <class... Ts>
+inline constexpr std::size_t output_count<std::tuple<Ts...>> = sizeof...(Ts);
+
+// One value, or each of a tuple.
+template <class Result>
+void publish_result(Result&& result, Slot* outputs, NodeContext& context) {
+  if constexpr (is_tuple<std::remove_cvref_t<Result>>) {
+    static_assert(output_count<std::remove_cvref_t<Result>> > 0, "cellflow: a node with no output returns void");
+    const auto wrap_all = [&]<class... Parts>(Parts&&... parts) {
+      return std::array{wrap_output<Stored<Parts>>(std::forward<Parts>(parts), context)...};
+    };
+    for (Value& value : std::apply(wrap_all, std::forward<Result>(result))) (outputs++)->publish(std::move(value));
+  } else {
+    outputs->publish(wrap_output<Stored<Result>>(std::forward<Result>(result), context));
+  }
+}
+
 template <class F, class... Ts>
 class BoundFunction final : public Function {
+ public:
   static decltype(auto) invoke(const F& function, [[maybe_unused]] NodeContext& context, const Ts&... values) {
     if constexpr (CallableAsItIs<const F&, Ts...>) {
       return std::invoke(function, values...);
@@ -128,60 +149,45 @@ class BoundFunction final : public Function {
     }
   }
 
- public:
   using Result = std::remove_cvref_t<decltype(invoke(std::declval<const F&>(), std::declval<NodeContext&>(),
                                                      std::declval<const Ts&>()...))>;
 
-  BoundFunction(F function, std::array<Operand, sizeof...(Ts)> operands)
-      : operands_(operands), function_(std::move(function)) {}
+  explicit BoundFunction(F function) : function_(std::move(function)) {}
 
-  void call(Levels levels, Slot* outputs, NodeContext& context) const override {
-    call(levels, outputs, context, std::index_sequence_for<Ts...>());
+  void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
+    call(arguments, levels, outputs, context, std::index_sequence_for<Ts...>());
   }
 
  private:
   template <std::size_t... I>
-  void call([[maybe_unused]] Levels levels, Slot* outputs, NodeContext& context,
-            std::index_sequence<I...> /*all*/) const {
+  void call([[maybe_unused]] const Operand* arguments, [[maybe_unused]] Levels levels, Slot* outputs,
+            NodeContext& context, std::index_sequence<I...> /*all*/) const {
     // The result is stored within the expression that makes it, since it may refer to an argument.
     if constexpr (std::is_void_v<Result>) {
-      invoke(function_, context, read<Ts>(operands_[I].in(levels))...);
+      invoke(function_, context, read<Ts>(arguments[I].in(levels))...);
       outputs->publish({});
-    } else if constexpr (is_tuple<Result>) {
-      publish_each(invoke(function_, context, read<Ts>(operands_[I].in(levels))...), outputs, context);
     } else {
-      outputs->publish(
-          wrap_output<Stored<Result>>(invoke(function_, context, read<Ts>(operands_[I].in(levels))...), context));
+      publish_result(invoke(function_, context, read<Ts>(arguments[I].in(levels))...), outputs, context);
     }
   }
 
-  template <class Tuple>
-  static void publish_each(Tuple&& tuple, Slot* outputs, NodeContext& context) {
-    static_assert(std::tuple_size_v<Result> > 0, "cellflow: a node with no output returns void");
-    const auto wrap_all = [&]<class... Parts>(Parts&&... parts) {
-      return std::array{wrap_output<Stored<Parts>>(std::forward<Parts>(parts), context)...};
-    };
-    for (Value& value : std::apply(wrap_all, std::forward<Tuple>(tuple))) (outputs++)->publish(std::move(value));
-  }
-
-  std::array<Operand, sizeof...(Ts)> operands_;
   F function_;
 };
 
 template <class T>
 class GatherFunction final : public Function {
  public:
-  explicit GatherFunction(std::vector<Operand> operands) noexcept : operands_(std::move(operands)) {}
+  explicit GatherFunction(std::size_t count) noexcept : count_(count) {}
 
-  void call(Levels levels, Slot* outputs, NodeContext& /*context*/) const override {
+  void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& /*context*/) const override {
     std::vector<T> items;
-    items.reserve(operands_.size());
-    for (const Operand& operand : operands_) items.push_back(read<T>(operand.in(levels)));
+    items.reserve(count_);
+    for (std::size_t i = 0; i < count_; ++i) items.push_back(read<T>(arguments[i].in(levels)));
     outputs->publish(wrap<std::vector<T>>(std::move(items)));
   }
 
  private:
-  std::vector<Operand> operands_;
+  std::size_t count_;
 };
 
 }  // namespace cellflow::detail

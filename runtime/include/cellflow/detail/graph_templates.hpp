@@ -78,7 +78,57 @@ inline constexpr bool tests_values<F, std::tuple<Ref<T>, Ref<Ts>...>> = Callable
 template <std::invocable F>
 inline constexpr bool tests_values<F, std::tuple<>> = !is_ref<std::invoke_result_t<F&>>;
 
+template <class T>
+inline constexpr std::array<const std::type_info*, 1> output_types{&typeid(Stored<T>)};
+template <class... Ts>
+inline constexpr std::array<const std::type_info*, sizeof...(Ts)> output_types<std::tuple<Ts...>>{
+    &typeid(Stored<Ts>)...};
+template <>
+inline constexpr std::array<const std::type_info*, 0> output_types<void>{};
+
+// As an input converts: 0 for a double, but not 0.5 for an int.
+template <class T, class From>
+T converted(From&& from) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return Value::of(std::forward<From>(from)).template as<T>();
+  } else {
+    static_assert(std::is_convertible_v<From, T>, "cellflow: a fallback gives a value of its node's type");
+    return std::forward<From>(from);
+  }
+}
+
 }  // namespace detail
+
+template <class F, class... Refs>
+Node Node::fallback(F function, const Refs&... inputs) const {
+  if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
+    using Bound = detail::BoundFunction<F, typename Refs::Type...>;
+    set_fallback(std::make_shared<Bound>(std::move(function)), std::array<Node, sizeof...(Refs)>{inputs...},
+                 detail::output_types<typename Bound::Result>);
+  }
+  return *this;
+}
+
+template <class T>
+template <class F, class... Refs>
+Ref<T> Ref<T>::fallback(F spare, const Refs&... inputs) const {
+  if constexpr (std::same_as<F, Ref<T>> && sizeof...(Refs) == 0) {
+    Node::fallback([](const T& value) { return value; }, spare);
+  } else if constexpr (!detail::CallableAsNode<F&, typename Refs::Type...> && sizeof...(Refs) == 0) {
+    Node::fallback([value = detail::converted<T>(std::move(spare))] { return value; });
+  } else if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
+    using Bound = detail::BoundFunction<F, typename Refs::Type...>;
+    if constexpr (detail::is_tuple<typename Bound::Result>) {
+      Node::fallback(std::move(spare), inputs...);
+    } else {
+      auto typed = [function = std::move(spare)](NodeContext& context, const typename Refs::Type&... values) {
+        return detail::converted<T>(Bound::invoke(function, context, values...));
+      };
+      Node::fallback(std::move(typed), inputs...);
+    }
+  }
+  return *this;
+}
 
 template <class T>
 Ref<T> Graph::input(std::string_view name) {
@@ -109,20 +159,28 @@ auto Graph::node(std::string_view name, F function, const Refs&... inputs) {
     if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
       using Bound = detail::BoundFunction<F, typename Refs::Type...>;
       detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
-      const std::array<detail::Operand, sizeof...(Refs)> operands{node.read(inputs)...};
-      node.set_function(std::make_unique<Bound>(std::move(function), operands));
+      (node.add_argument(inputs), ...);
+      node.set_function(std::make_unique<Bound>(std::move(function)));
       return node.finish(detail::outputs_for(node, std::type_identity<typename Bound::Result>()));
     }
+  }
+}
+
+template <class T, class F, class... Ts>
+auto Graph::async_node(std::string_view name, F function, const Ref<Ts>&... inputs) {
+  if constexpr (detail::check_async_function<T, F, Ts...>()) {
+    detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
+    (node.add_argument(inputs), ...);
+    node.set_async_function(std::make_unique<detail::AsyncFunction<T, F, Ts...>>(std::move(function)));
+    return node.finish(detail::outputs_for(node, std::type_identity<T>()));
   }
 }
 
 template <class T>
 Ref<std::vector<T>> Graph::gather(std::string_view name, const std::vector<Ref<T>>& inputs) {
   detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
-  std::vector<detail::Operand> operands;
-  operands.reserve(inputs.size());
-  for (const Ref<T>& input : inputs) operands.push_back(node.read(input));
-  node.set_function(std::make_unique<detail::GatherFunction<T>>(std::move(operands)));
+  for (const Ref<T>& input : inputs) node.add_argument(input);
+  node.set_function(std::make_unique<detail::GatherFunction<T>>(inputs.size()));
   return node.finish(std::tuple{node.output<std::vector<T>>()});
 }
 
@@ -144,6 +202,30 @@ auto Graph::map_collect(std::string_view name, const Lists& lists, Body&& body, 
   // A body that yields nothing collects nulls.
   using T = detail::RefType<std::conditional_t<std::tuple_size_v<Results> == 0, std::tuple<Ref<Value>>, Results>, 0>;
   return node.finish(std::tuple{node.list_output<Collected<T>, detail::OutcomeWriter<T>>()});
+}
+
+template <class In, class Body, class Out>
+Ref<std::int64_t> Graph::stream(std::string_view name, const Ref<Source<In>>& source, Body&& body,
+                                const Ref<Sink<Out>>& sink, const StreamOptions& options) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::stream, name);
+  [[maybe_unused]] const auto results =
+      node.block(std::forward<Body>(body), node.connect<detail::VectorWriter<Out>>(source, sink, options));
+  static_assert(std::same_as<decltype(results), const std::tuple<Ref<Out>>>,
+                "cellflow: a stream's body yields one value, of the type that its Sink takes");
+  return node.finish(std::tuple{node.output<std::int64_t>()});
+}
+
+template <class In, class Body, class Out>
+Ref<std::int64_t> Graph::stream_collect(std::string_view name, const Ref<Source<In>>& source, Body&& body,
+                                        const Ref<Sink<Outcome<Out>>>& sink, const StreamOptions& options) {
+  using Writer = detail::OutcomeWriter<Out, std::vector<Outcome<Out>>>;
+  detail::NodeBuilder node(builder(), detail::NodeKind::stream, name);
+  node.set_options({}, true);
+  [[maybe_unused]] const auto results =
+      node.block(std::forward<Body>(body), node.connect<Writer>(source, sink, options));
+  static_assert(std::same_as<decltype(results), const std::tuple<Ref<Out>>>,
+                "cellflow: a stream's body yields one value, of the type whose Outcome its Sink takes");
+  return node.finish(std::tuple{node.output<std::int64_t>()});
 }
 
 template <class L, class Start, class F>
@@ -231,7 +313,7 @@ Ref<T> Graph::pause(std::string_view name, const Ref<Question>&... question) {
                 "cellflow: a pause takes one question; put several values in a struct or a Map");
   static_assert(detail::Encodable<T> && detail::Decodable<T>, "cellflow: an answer's type needs a Codec");
   detail::NodeBuilder node(builder(), detail::NodeKind::pause, name);
-  (node.read(question), ...);
+  (node.add_argument(question), ...);
   return node.finish(std::tuple{node.output<T>()});
 }
 

@@ -177,7 +177,7 @@ class VectorWriter<T> final : public ListWriter {
   std::vector<T> items_;
 };
 
-template <class T>
+template <class T, class Outcomes = Collected<T>>
 class OutcomeWriter final : public StagingWriter<Outcome<T>> {
  public:
   void put(std::size_t index, Value&& value) override { this->at(index).emplace(take<T>(std::move(value))); }
@@ -187,7 +187,7 @@ class OutcomeWriter final : public StagingWriter<Outcome<T>> {
     return true;
   }
 
-  Value finish() override { return wrap<Collected<T>>(Collected<T>(this->take_all())); }
+  Value finish() override { return wrap<Outcomes>(Outcomes(this->take_all())); }
 };
 
 class Reducer {

@@ -6,6 +6,7 @@
 #include <cellflow/detail/lists.hpp>
 #include <cellflow/memory.hpp>
 #include <cellflow/ref.hpp>
+#include <cellflow/stream.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,7 +16,18 @@
 namespace cellflow::detail {
 
 // From `subgraph` on, a node is compound.
-enum class NodeKind : std::uint8_t { function, update, pause, subgraph, branch, map, reduce, for_each, while_loop };
+enum class NodeKind : std::uint8_t {
+  function,
+  update,
+  pause,
+  subgraph,
+  branch,
+  map,
+  reduce,
+  for_each,
+  while_loop,
+  stream
+};
 
 struct Compound;
 
@@ -49,6 +61,7 @@ inline constexpr bool is_ref<Ref<T>> = true;
 //
 // A node that holds others has blocks, each with its results:
 //   map         the body, whose results go to the writers
+//   stream      the same
 //   for_each    the body, whose results go to the writers and then to the carried values
 //   while_loop  the condition, then the body as for for_each
 //   branch      a condition and an arm in turn, and perhaps a last arm with no condition; a subgraph is just that arm
@@ -79,8 +92,9 @@ class NodeBuilder {
   static Ref<Memory> update(GraphBuilder& graph, std::string_view skill, const Node& source, const std::type_info& type,
                             const UpdateItems* items);
 
-  Operand read(const Node& ref);
+  void add_argument(const Node& ref);
   void set_function(std::unique_ptr<const Function> function);
+  void set_async_function(std::unique_ptr<const Function> function);
   void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
   void set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
@@ -100,6 +114,15 @@ class NodeBuilder {
   template <class L>
   auto iterate(const Ref<L>& list) {
     return iterate(zip(list));
+  }
+
+  // The same for a stream, whose results are gathered by a Writer.
+  template <class Writer, class In, class Out>
+  auto connect(const Ref<Source<In>>& source, const Ref<Sink<Out>>& sink, const StreamOptions& options) {
+    const Ref<In> item(add_list(source, list_reader<std::vector<In>>, variable_type<In>));
+    set_ends(stream_ends<In, Out>, sink, options);
+    add_writer(make_list_writer<Writer>);
+    return std::tuple{item};
   }
 
   // Returns a tuple of the Refs of the carried values. It comes after iterate().
@@ -181,6 +204,7 @@ class NodeBuilder {
   static Node add_constant(GraphBuilder& graph, Value value);
 
   Compound& compound();
+  void set_ends(const StreamEnds& ends, const Node& sink, const StreamOptions& options);
   void read_list(const Node& list, const ListReader& reader);
   Node add_list(const Node& list, const ListReader& reader, const VariableType& item);
   Node add_carry(const Node& start, const VariableType& type);

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cellflow/detail/function.hpp>
+#include <concepts>
+#include <exception>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace cellflow {
+namespace detail {
+
+class Pending;
+
+// All of a Completion that does not depend on its type.
+class CompletionBase {
+ public:
+  // Both fail the attempt.
+  bool fail(std::exception_ptr error) const noexcept;
+  bool fail(const std::string& message) const;
+
+  // The attempt's. Unlike that of any other node, it may be used from any thread for as long as a Completion lives.
+  NodeContext& context() const noexcept;
+
+  // Stop is requested when the attempt times out or its run is stopped. Nothing waits for the attempt after that.
+  const std::stop_token& stop_token() const noexcept { return context().stop_token(); }
+
+ protected:
+  explicit CompletionBase(NodeContext& context) noexcept;
+
+  // There is no move, so no Completion is ever empty.
+  CompletionBase(const CompletionBase&) = default;
+  CompletionBase& operator=(const CompletionBase&) = default;
+  ~CompletionBase() = default;
+
+  // Takes the values of the node's outputs.
+  bool succeed(Slot* outputs) const noexcept;
+
+ private:
+  std::shared_ptr<Pending> pending_;
+};
+
+template <class T, class F, class... Ts>
+class AsyncFunction;
+
+}  // namespace detail
+
+// How one attempt at an asynchronous node ends: call it with the value, or call fail(). Copies share the attempt, and
+// keep its inputs alive. If the last copy is destroyed before any was called, the attempt fails.
+//
+// Each call returns whether it ended the attempt. One that comes second, after a timeout or a cancel, or after the
+// Runtime is gone, returns false and changes nothing.
+//
+// Threads: any number may call anything at once. No call waits, or runs a node.
+template <class T = void>
+class Completion : public detail::CompletionBase {
+ public:
+  bool operator()() const noexcept
+    requires std::is_void_v<T>
+  {
+    detail::Slot output;
+    return succeed(&output);
+  }
+
+  bool operator()(std::conditional_t<std::is_void_v<T>, std::nullptr_t, T> value) const noexcept
+    requires(!std::is_void_v<T>)
+  {
+    std::array<detail::Slot, detail::output_count<T>> outputs;
+    try {
+      detail::publish_result(std::move(value), outputs.data(), context());
+    } catch (...) {
+      return fail(std::current_exception());
+    }
+    return succeed(outputs.data());
+  }
+
+ private:
+  template <class, class, class...>
+  friend class detail::AsyncFunction;
+
+  explicit Completion(NodeContext& context) noexcept : CompletionBase(context) {}
+};
+
+namespace detail {
+
+template <class T, class F, class... Ts>
+concept StartsWithoutContext = std::is_invocable_v<const F&, Completion<T>, Borrowed<Ts>...>;
+
+template <class T, class F, class... Ts>
+constexpr bool check_async_function() {
+  constexpr bool plain = StartsWithoutContext<T, F, Ts...>;
+  constexpr bool callable = plain || std::is_invocable_v<const F&, NodeContext&, Completion<T>, Borrowed<Ts>...>;
+  static_assert(callable,
+                "cellflow: an asynchronous node's function is const-callable, and takes an optional NodeContext&, a "
+                "Completion<T>, and then one parameter for each Ref");
+  static_assert(
+      plain ? narrows_nothing<F, Completion<T>, Ts...>() : narrows_nothing<F, NodeContext, Completion<T>, Ts...>(),
+      "cellflow: a parameter of this function cannot hold every value of its Ref's number type");
+  return callable;
+}
+
+// It publishes nothing: the outputs come through the Completion.
+template <class T, class F, class... Ts>
+class AsyncFunction final : public Function {
+ public:
+  explicit AsyncFunction(F function) : function_(std::move(function)) {}
+
+  void call(const Operand* arguments, Levels levels, Slot* /*outputs*/, NodeContext& context) const override {
+    start(arguments, levels, context, std::index_sequence_for<Ts...>());
+  }
+
+ private:
+  template <std::size_t... I>
+  void start([[maybe_unused]] const Operand* arguments, [[maybe_unused]] Levels levels, NodeContext& context,
+             std::index_sequence<I...> /*all*/) const {
+    if constexpr (StartsWithoutContext<T, F, Ts...>) {
+      std::invoke(function_, Completion<T>(context), read<Ts>(arguments[I].in(levels))...);
+    } else {
+      std::invoke(function_, context, Completion<T>(context), read<Ts>(arguments[I].in(levels))...);
+    }
+  }
+
+  F function_;
+};
+
+}  // namespace detail
+}  // namespace cellflow

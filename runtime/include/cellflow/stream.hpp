@@ -1,0 +1,159 @@
+// The two ends of a stream. Graph::stream() says how they are used.
+#pragma once
+
+#include <cellflow/detail/lists.hpp>
+#include <cellflow/error.hpp>
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace cellflow {
+
+struct StreamOptions {
+  // The most items that have been read from the source and not yet taken by the sink.
+  std::size_t window = 1024;
+
+  // The most items that are read at once. They still run in parallel, and reach the sink together.
+  std::size_t batch = 1;
+};
+
+namespace detail {
+
+// Passes the token last, if the function takes one.
+template <class F, class... Arguments>
+decltype(auto) call_with_token(F& function, const std::stop_token& stop, Arguments&&... arguments) {
+  if constexpr (std::is_invocable_v<F&, Arguments..., const std::stop_token&>) {
+    return std::invoke(function, std::forward<Arguments>(arguments)..., stop);
+  } else {
+    return std::invoke(function, std::forward<Arguments>(arguments)...);
+  }
+}
+
+template <class F, class... Arguments>
+concept CallableWithToken =
+    std::is_invocable_v<F&, Arguments...> || std::is_invocable_v<F&, Arguments..., const std::stop_token&>;
+
+}  // namespace detail
+
+// Gives a stream its items. Its function may block, and may change its own state, which copies of the Source share. A
+// stream calls it on the blocking pool, one call at a time, and never after it has ended. The function may take a
+// std::stop_token last, which asks it to return.
+template <class T>
+class Source {
+ public:
+  using Item = T;
+
+  // `next` returns an item, or std::nullopt at the end.
+  template <class F>
+    requires detail::CallableWithToken<F>
+  explicit Source(F next) : Source(batches(OneAtATime<F>{std::move(next)})) {}
+
+  // `next` takes the most items that are wanted, and returns a std::vector<T> of what it has; none means the end.
+  template <detail::CallableWithToken<std::size_t> F>
+  static Source batches(F next) {
+    Source source;
+    source.read_ = [shared = std::make_shared<F>(std::move(next))](std::size_t most, const std::stop_token& stop) {
+      return detail::call_with_token(*shared, stop, most);
+    };
+    return source;
+  }
+
+  // A Source whose items are lists of up to `size` of this one's, for a body that works on several at once.
+  Source<std::vector<T>> grouped(std::size_t size) const {
+    if (size == 0) throw Error("a Source cannot be grouped by 0 items");
+    return Source<std::vector<T>>([source = *this, size](const std::stop_token& stop) {
+      std::vector<T> group = source.read(size, stop);
+      return group.empty() ? std::nullopt : std::optional(std::move(group));
+    });
+  }
+
+  std::vector<T> read(std::size_t most, const std::stop_token& stop = {}) const { return read_(most, stop); }
+
+ private:
+  // An end or an exception in the middle of a batch waits for the next call, so the items before it are not lost.
+  template <class F>
+  struct OneAtATime {
+    std::vector<T> operator()(std::size_t most, const std::stop_token& stop) {
+      if (error) std::rethrow_exception(std::exchange(error, nullptr));
+      std::vector<T> items;
+      try {
+        while (!ended && items.size() < most && (items.empty() || !stop.stop_requested())) {
+          std::optional<T> item = detail::call_with_token(next, stop);
+          ended = !item;
+          if (item) items.push_back(std::move(*item));
+        }
+      } catch (...) {
+        if (items.empty()) throw;
+        error = std::current_exception();
+      }
+      if (items.empty()) ended = false;
+      return items;
+    }
+
+    F next;
+    bool ended = false;
+    std::exception_ptr error{};
+  };
+
+  Source() = default;
+
+  std::function<std::vector<T>(std::size_t, const std::stop_token&)> read_;
+};
+
+// Takes a stream's results, in the order of its items. Its function is called as a Source's is.
+template <class T>
+class Sink {
+ public:
+  using Item = T;
+
+  // `take` takes a T.
+  template <class F>
+    requires(!std::same_as<F, Sink> && detail::CallableWithToken<F, T>)
+  explicit Sink(F take)
+      : Sink(batches([take = std::move(take)](std::vector<T> items, const std::stop_token& stop) mutable {
+          for (auto&& item : items) detail::call_with_token(take, stop, T(std::move(item)));
+        })) {}
+
+  // `take` takes a std::vector<T>, which is never empty.
+  template <detail::CallableWithToken<std::vector<T>> F>
+  static Sink batches(F take) {
+    Sink sink;
+    sink.write_ = [shared = std::make_shared<F>(std::move(take))](std::vector<T> items, const std::stop_token& stop) {
+      detail::call_with_token(*shared, stop, std::move(items));
+    };
+    return sink;
+  }
+
+  void write(std::vector<T> items, const std::stop_token& stop = {}) const { write_(std::move(items), stop); }
+
+ private:
+  Sink() = default;
+
+  std::function<void(std::vector<T>, const std::stop_token&)> write_;
+};
+
+namespace detail {
+
+// Both deal in Values that hold a std::vector.
+struct StreamEnds {
+  Value (*read)(const Value& source, std::size_t most, const std::stop_token& stop);
+  void (*write)(const Value& sink, Value&& results, const std::stop_token& stop);
+};
+
+template <class In, class Out>
+inline constexpr StreamEnds stream_ends{[](const Value& source, std::size_t most, const std::stop_token& stop) {
+                                          return wrap<std::vector<In>>(read<Source<In>>(source).read(most, stop));
+                                        },
+                                        [](const Value& sink, Value&& results, const std::stop_token& stop) {
+                                          read<Sink<Out>>(sink).write(take<std::vector<Out>>(std::move(results)), stop);
+                                        }};
+
+}  // namespace detail
+}  // namespace cellflow

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cellflow/history.hpp>
+#include <cellflow/stats.hpp>
+#include <chrono>
+#include <cstdint>
+
+namespace cellflow::detail {
+
+// A share of a Runtime's Stats.
+//
+// Threads:  any number read. One at a time writes, unless it is `shared`.
+// Progress: wait-free. Relaxed throughout: counts publish nothing.
+class Counters {
+ public:
+  Counters() noexcept = default;
+  explicit Counters(bool shared) noexcept : shared_(shared) {}
+
+  void count_admitted() noexcept { add(in_flight_, 1); }
+  void count_released() noexcept { add(in_flight_, UINT64_MAX); }
+  void count_end(RunStatus status, std::chrono::nanoseconds time) noexcept;
+  void count_callback_error() noexcept { add(callback_errors_, 1); }
+
+  // For the exception that is being handled.
+  void count_refusal() noexcept;
+
+  void add_to(Stats& stats) const noexcept;
+
+ private:
+  using Count = std::atomic<std::uint64_t>;
+
+  void add(Count& count, std::uint64_t more) const noexcept {
+    if (shared_) {
+      count.fetch_add(more, std::memory_order_relaxed);
+    } else {
+      count.store(count.load(std::memory_order_relaxed) + more, std::memory_order_relaxed);
+    }
+  }
+
+  bool shared_ = false;
+  Count in_flight_{0};
+  Count total_ns_{0};
+  std::array<Count, 4> ended_{};  // by RunStatus
+  std::array<Count, Latency::buckets> latency_{};
+  Count overloaded_{0};
+  Count refused_{0};
+  Count callback_errors_{0};
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,97 @@
+// Attempts at a loop, branch, subgraph or reduce. Slots are written once, so each attempt has a frame of its own in
+// place of the one around the node, and only the last is copied back.
+#include <algorithm>
+
+#include "scheduler/activity.hpp"
+#include "scheduler/guard.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+std::size_t own_level(const Place& place) noexcept { return main_level + place.path.size(); }
+
+std::size_t slots_used(const PlanData& plan, const PlanNode& node, const Place& place) noexcept {
+  std::uint32_t size = node.first_output + node.outputs;
+  for (const std::uint32_t read : node.reads) {
+    const Operand& operand = plan.variables[read].operand;
+    if (operand.level == own_level(place)) size = std::max(size, operand.slot + 1);
+  }
+  return size;
+}
+
+struct Trial {
+  Trial(Run& run, const PlanNode& node, const Place& outer, std::uint32_t number)
+      : frame(slots_used(run.plan(), node, outer)),
+        levels(outer.levels, outer.levels + own_level(outer) + 1),
+        halt(outer.halt->token()),
+        place{frame.slots().data(), levels.data(), outer.path, &halt, number, outer.retained},
+        block(run, no_steps, place) {
+    levels.back() = place.slots;
+    for (const std::uint32_t read : node.reads) {
+      const Operand& operand = run.plan().variables[read].operand;
+      if (operand.level == own_level(outer)) place.slots[operand.slot].publish(operand.in(outer.levels));
+    }
+    halt.follow(*outer.halt);
+  }
+
+  Frame frame;
+  std::vector<Slot*> levels;
+  Halt halt;
+  Place place;
+  const Block no_steps{};
+  BlockRun block;
+  std::unique_ptr<Activity> activity;
+};
+
+class CompoundGuard final : public Guard {
+ public:
+  using Guard::Guard;
+
+ private:
+  Task* proceed(Worker& worker) noexcept override {
+    if (running_) return collect(worker);
+    try {
+      trial_ = std::make_unique<Trial>(run(), node_, place(), attempt_number());
+      trial_->activity = make_activity(trial_->block, index_);
+      if (policy_.timeout.count() != 0)
+        trial_->halt.expire_at(run().engine().timers(), instant_after(policy_.timeout), Halt::Reason::timeout);
+    } catch (...) {
+      trial_.reset();
+      return failed(worker, current_failure(), nullptr);
+    }
+    running_ = true;
+    return trial_->activity->start_within(*this, span_.id());
+  }
+
+  Task* collect(Worker& worker) noexcept {
+    running_ = false;
+    trial_->halt.disconnect();
+    if (trial_->halt.stopped() && halt().reason_by_now() == Halt::Reason::none)
+      return failed(worker, timing_out(run().plan(), index_, place()), nullptr);
+    Slot* const slots = trial_->place.slots;
+    if (trial_->block.failed()) return failed(worker, slots[node_.first_output].peek(), nullptr);
+    for (std::uint32_t slot = node_.first_output; slot < node_.first_output + node_.outputs; ++slot)
+      place().slots[slot].publish(slots[slot].take());
+    return succeeded(worker, nullptr);
+  }
+
+  void settle() noexcept override {
+    if (!trial_) return;
+    for (std::uint32_t index = node_.first_slot; place().retained && index < node_.first_output; ++index) {
+      const Slot& slot = trial_->place.slots[index];
+      if (slot.status() != SlotStatus::absent) place().slots[index].publish(slot.peek(), slot.status());
+    }
+    trial_.reset();
+  }
+
+  std::unique_ptr<Trial> trial_;
+  bool running_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<NodeTask> make_compound_guard(BlockRun& outer, std::uint32_t node) {
+  return std::make_unique<CompoundGuard>(outer, node);
+}
+
+}  // namespace cellflow::detail

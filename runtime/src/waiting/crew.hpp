@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <csignal>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <thread>
+
+namespace cellflow::detail {
+
+// Threads that run users' code. Whoever starts one, it has the signal mask of the thread that made the Crew: a host
+// that blocks a signal before it makes its Runtime has it blocked on all of them.
+//
+// Threads: any number.
+class Crew {
+ public:
+  // `name` is a literal of at most 15 letters.
+  explicit Crew(const char* name) noexcept;
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew() { join(); }
+
+  // Throws std::system_error if the system has no thread to give.
+  void start(std::function<void()> work);
+
+  // Waits for every thread, also those that are started meanwhile.
+  void join() noexcept;
+
+ private:
+  struct Member {
+    std::thread thread;
+    std::atomic<bool> finished{false};
+  };
+
+  const char* name_;
+  sigset_t mask_{};
+  std::mutex mutex_;
+  std::list<Member> members_;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+namespace cellflow::detail {
+
+// A queue in which owners take turns, and each owner's items keep their order. So one item of a short run does not
+// wait behind ten thousand of a long one. An item's round is the one after its owner's last, and never a past one.
+//
+// Threads: one at a time.
+template <class T>
+class FairQueue {
+  struct Entry {
+    T item;
+    const void* owner;
+  };
+  using Entries = std::multimap<std::uint64_t, Entry>;
+
+ public:
+  using Position = typename Entries::iterator;
+
+  std::size_t size() const noexcept { return entries_.size(); }
+  bool empty() const noexcept { return entries_.empty(); }
+
+  Position push(T item, const void* owner) {
+    Owner& known = owners_[owner];
+    const std::uint64_t round = std::max(round_, known.last_round) + 1;
+    const auto position = entries_.emplace(round, Entry{std::move(item), owner});
+    known = {round, known.items + 1};
+    return position;
+  }
+
+  // The queue must not be empty.
+  T pop() noexcept {
+    round_ = entries_.begin()->first;
+    return remove(entries_.begin());
+  }
+
+  // Some item must match.
+  template <class Matches>
+  T pop_first(Matches matches) noexcept {
+    return remove(std::ranges::find_if(entries_, [&](const auto& entry) { return matches(entry.second.item); }));
+  }
+
+  T remove(Position position) noexcept {
+    Entry entry = std::move(position->second);
+    entries_.erase(position);
+    if (const auto known = owners_.find(entry.owner); --known->second.items == 0) owners_.erase(known);
+    return std::move(entry.item);
+  }
+
+ private:
+  struct Owner {
+    std::uint64_t last_round = 0;
+    std::size_t items = 0;
+  };
+
+  Entries entries_;
+  std::unordered_map<const void*, Owner> owners_;
+  std::uint64_t round_ = 0;
+};
+
+}  // namespace cellflow::detail
