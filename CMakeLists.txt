@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(cellflow VERSION 0.1.0 DESCRIPTION "A lock-free runtime for workflows with parallel loops" LANGUAGES CXX)
 
-option(CELLFLOW_BUILD_EXAMPLES "Build the examples (needs mimalloc)" OFF)
+option(CELLFLOW_BUILD_EXAMPLES "Build the examples (needs mimalloc, cpp-httplib, simdjson and CLI11)" OFF)
 option(CELLFLOW_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(CELLFLOW_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and mimalloc)" OFF)
 option(CELLFLOW_WARNINGS_AS_ERRORS "Turn on the project's warnings, as errors" OFF)

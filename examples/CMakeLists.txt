@@ -11,3 +11,5 @@ cellflow_set_flags(triage_workflow)
 
 cellflow_add_program(triage_demo triage/main.cpp)
 target_link_libraries(triage_demo PRIVATE triage_workflow)
+
+add_subdirectory(server)

@@ -14,9 +14,11 @@ endfunction()
 
 cellflow_add_test(cellflow_tests
   examples/triage_test.cpp
+  runtime/attempt_test.cpp
   runtime/branch_test.cpp
   runtime/crash_test.cpp
   runtime/graph_test.cpp
+  runtime/guest_test.cpp
   runtime/loop_test.cpp
   runtime/map_test.cpp
   runtime/memory_flow_test.cpp
@@ -28,6 +30,9 @@ cellflow_add_test(cellflow_tests
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp
   runtime/session_test.cpp
+  runtime/stream_test.cpp
+  runtime/submit_test.cpp
+  runtime/waiting_test.cpp
   state/memory_test.cpp
   state/state_test.cpp
   state/value_test.cpp
@@ -35,8 +40,10 @@ cellflow_add_test(cellflow_tests
   trace/writer_test.cpp)
 target_link_libraries(cellflow_tests PRIVATE test_support triage_workflow TBB::tbb)
 
+target_include_directories(cellflow_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
+
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the constructor of std::stop_source
-  set_source_files_properties(runtime/resume_test.cpp runtime/scheduling_test.cpp trace/spans_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+  target_compile_options(cellflow_tests PRIVATE -Wno-maybe-uninitialized)
 endif()
 
 # Apart from the rest, since it replaces operator new.
@@ -66,8 +73,12 @@ target_link_libraries(interleaving_tests PRIVATE GTest::gtest_main)
 add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/outputs.sh $<TARGET_FILE_DIR:census>)
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
-# These run the compiler, which a sanitizer adds nothing to.
+set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
+add_test(NAME Server.AnswersOverHttp COMMAND ${server_tests}/http_test.py $<TARGET_FILE:triage_server>)
+
+# These run the compiler or a browser, which a sanitizer adds nothing to.
 if(NOT CELLFLOW_SANITIZE)
+  add_test(NAME Server.PageWorksInChromium COMMAND ${server_tests}/page_test.py $<TARGET_FILE:triage_server>)
   add_test(NAME Graph.WrongTypesAreReadableCompileErrors
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.sh ${CMAKE_CXX_COMPILER} ${root})
   foreach(way find_package FetchContent)

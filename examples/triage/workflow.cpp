@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cellflow/graph.hpp>
+#include <condition_variable>
+#include <mutex>
 
 using cellflow::Memory;
 using cellflow::Value;
@@ -21,12 +23,14 @@ Value cellflow::Codec<triage::Assessment>::encode(const triage::Assessment& asse
   return Map{{"kind", assessment.kind},
              {"severity", assessment.severity},
              {"reason", assessment.reason},
-             {"actions", Value::of(assessment.actions)}};
+             {"actions", Value::of(assessment.actions)},
+             {"description", assessment.description}};
 }
 
 triage::Assessment cellflow::Codec<triage::Assessment>::decode(const Value& value) {
   return {value.at("kind").as<std::string>(), value.at("severity").as<std::string>(),
-          value.at("reason").as<std::string>(), value.at("actions").as<std::vector<triage::Action>>()};
+          value.at("reason").as<std::string>(), value.at("actions").as<std::vector<triage::Action>>(),
+          value.at("description").as<std::string>()};
 }
 
 namespace triage {
@@ -40,7 +44,7 @@ std::string lower_case(std::string text) {
 }
 
 // Every action has an id of its own, so a step done for one kind never counts for another.
-Assessment assess(const std::string& text) {
+Assessment classify(const std::string& text) {
   const auto mentions = [&](std::initializer_list<const char*> words) {
     return std::ranges::any_of(words, [&](const char* word) { return text.find(word) != std::string::npos; });
   };
@@ -65,11 +69,26 @@ Assessment assess(const std::string& text) {
            {22, "Ask a professional if you are unsure", false, false}}};
 }
 
+Assessment assess(const std::string& description, const std::string& normalised) {
+  Assessment assessment = classify(normalised);
+  assessment.description = description;
+  return assessment;
+}
+
+void wait_for(std::chrono::milliseconds delay, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  if (std::condition_variable_any().wait_for(lock, stop, delay, [&] { return stop.stop_requested(); }))
+    throw std::runtime_error("stopped");
+}
+
 Assessment recheck(const Fields& f, const Memory& memory, bool worse) {
+  if (memory.get(f.kind).empty()) throw OutOfOrder("there is no assessment to recheck yet");
   const std::vector<std::string> order = severities();
   auto level = std::ranges::find(order, memory.get(f.severity));
   if (worse && level + 1 != order.end()) ++level;
-  return {memory.get(f.kind), *level, worse ? "the symptoms got worse" : "", memory.get(f.actions)};
+  return {memory.get(f.kind), *level, worse ? "the symptoms got worse" : "", memory.get(f.actions),
+          memory.get(f.description)};
 }
 
 }  // namespace
@@ -87,6 +106,7 @@ cellflow::MemoryManager make_manager(const Fields& f) {
   const auto take = [f](const Memory& memory, const Assessment& assessment) {
     const bool escalate = !assessment.reason.empty();
     const Memory next = memory.with(f.kind, assessment.kind)
+                            .with(f.description, assessment.description)
                             .with(f.severity, assessment.severity)
                             .with(f.actions, assessment.actions)
                             .with(f.escalation_required, escalate);
@@ -100,10 +120,28 @@ cellflow::MemoryManager make_manager(const Fields& f) {
   return manager;
 }
 
-cellflow::Plan make_assessment_plan(const cellflow::MemoryManager& manager) {
+cellflow::Plan make_assessment_plan(const cellflow::MemoryManager& manager, std::chrono::milliseconds delay) {
   cellflow::Graph g("triage");
   g.use_memory(manager);
-  g.update(g.node("assess", assess, g.node("normalise", lower_case, g.input<std::string>("text"))));
+  const auto text = g.input<std::string>("text");
+  const auto assessment = g.node("assess", assess, text, g.node("normalise", lower_case, text));
+  if (delay.count() != 0) {
+    assessment.after(
+        g.node("delay", [delay](cellflow::NodeContext& node) { wait_for(delay, node.stop_token()); }).blocking());
+  }
+  g.update(assessment);
+  return g.compile();
+}
+
+cellflow::Plan make_step_plan(const Fields& f, const cellflow::MemoryManager& manager) {
+  cellflow::Graph g("triage_step");
+  g.use_memory(manager);
+  const auto known = [f](const Memory& memory, int id) {
+    if (std::ranges::count(memory.get(f.actions), id, &Action::id) == 0)
+      throw OutOfOrder("this case has no step " + std::to_string(id));
+    return id;
+  };
+  g.update(g.node("complete_step", known, g.memory(), g.input<int>("step")));
   return g.compile();
 }
 

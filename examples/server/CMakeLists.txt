@@ -1,0 +1,16 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
+# The page is compiled in, so that the program is one file.
+foreach(file index.html app.js style.css)
+  string(MAKE_C_IDENTIFIER ${file} variable)
+  file(READ page/${file} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${file})
+endforeach()
+configure_file(page.hpp.in page.hpp @ONLY)
+
+cellflow_add_program(triage_server api.cpp http.cpp main.cpp metrics.cpp)
+target_include_directories(triage_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(triage_server PRIVATE triage_workflow CLI11::CLI11 PkgConfig::httplib simdjson::simdjson)
