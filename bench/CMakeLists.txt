@@ -4,6 +4,7 @@ find_path(CELLFLOW_TASKFLOW_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR
 cellflow_add_program(cellflow_bench
   cellflow_durable.cpp
   cellflow_graphs.cpp
+  cellflow_requests.cpp
   cellflow_trace.cpp
   flow_graph.cpp
   fused.cpp

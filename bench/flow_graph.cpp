@@ -65,7 +65,42 @@ void map_in_arena(benchmark::State& state) {
   time_map(state, run, [&] { std::ranges::fill(ys, 0); });
 }
 
+// Messages carry no data here, which spares a join node: the nodes share plain variables.
+template <class Policy>
+void serve_requests(const std::function<void(const Request&)>& serve) {
+  using Node = flow::continue_node<flow::continue_msg, Policy>;
+  flow::graph graph;
+  Int value = 0;
+  Parts parts{};
+  Node first(graph, [&](flow::continue_msg) noexcept { value = split(value); });
+  Node last(graph, [&](flow::continue_msg) noexcept { value = total(parts); });
+  std::deque<Node> middle;
+  for (std::size_t i = 0; i < request_parts; ++i) {
+    middle.emplace_back(graph, [&, i](flow::continue_msg) noexcept { parts[i] = part(value, i); });
+    flow::make_edge(first, middle.back());
+    flow::make_edge(middle.back(), last);
+  }
+  serve([&](Int input) {
+    value = input;
+    first.try_put({});
+    graph.wait_for_all();
+    return value;
+  });
+}
+
+// A graph holds the state of its one run, so each caller has its own, in an arena of its own.
+template <class Policy>
+void time_graph_for_each_caller(benchmark::State& state) {
+  time_requests(state, [&](const auto& serve) {
+    tbb::task_arena(static_cast<int>(threads_of(state))).execute([&] { serve_requests<Policy>(serve); });
+  });
+}
+
 }  // namespace
+
+void flow_graph_requests(benchmark::State& state) { time_graph_for_each_caller<flow::lightweight>(state); }
+
+void flow_graph_task_requests(benchmark::State& state) { time_graph_for_each_caller<flow::queueing>(state); }
 
 void flow_graph_chain(benchmark::State& state) {
   tbb::task_arena(static_cast<int>(threads_of(state))).execute([&] { chain_in_arena(state); });

@@ -33,4 +33,15 @@ void fused_map(benchmark::State& state) {
   time_map(state, run, [&] { std::ranges::fill(ys, 0); });
 }
 
+void fused_requests(benchmark::State& state) {
+  time_requests(state, [](const auto& serve) {
+    serve([](Int input) {
+      const Int top = split(input);
+      Parts parts{};
+      for (std::size_t i = 0; i < request_parts; ++i) parts[i] = part(top, i);
+      return total(parts);
+    });
+  });
+}
+
 }  // namespace bench

@@ -12,9 +12,11 @@ using Role = System::Role;
 #ifdef CELLFLOW_BENCH_TASKFLOW
 constexpr auto* taskflow_chain_if_built = taskflow_chain;
 constexpr auto* taskflow_map_if_built = taskflow_map;
+constexpr auto* taskflow_requests_if_built = taskflow_requests;
 #else
 constexpr std::nullptr_t taskflow_chain_if_built = nullptr;
 constexpr std::nullptr_t taskflow_map_if_built = nullptr;
+constexpr std::nullptr_t taskflow_requests_if_built = nullptr;
 #endif
 
 std::vector<Workload> workloads() {
@@ -32,6 +34,14 @@ std::vector<Workload> workloads() {
             {"TBB flow graph", Role::peer, flow_graph_map},
             {"Taskflow", Role::peer, taskflow_map_if_built},
             {"hand-fused loop", Role::limit, fused_map}}},
+          {"requests",
+           "run",
+           "4 caller threads each run a graph of 1, 8 and then 1 nodes",
+           {{"cellflow", Role::ours, cellflow_requests},
+            {"TBB flow graph", Role::peer, flow_graph_requests},
+            {"the same, as tasks", Role::peer, flow_graph_task_requests},
+            {"Taskflow", Role::peer, taskflow_requests_if_built},
+            {"hand-fused calls", Role::limit, fused_requests, false}}},
           {"trace",
            "span",
            "1,000,000 spans go into SQLite, final commit included",
@@ -69,6 +79,10 @@ int main(int argc, char** argv) {
       if (system.run != nullptr) bench::register_system(workload, system);
     }
   }
+  benchmark::RegisterBenchmark(bench::latency_benchmark, bench::cellflow_requests_beside_a_map)
+      ->Iterations(1)
+      ->Repetitions(3)
+      ->UseRealTime();
   bench::RatioReporter reporter(workloads);
   benchmark::RunSpecifiedBenchmarks(&reporter);
   benchmark::Shutdown();

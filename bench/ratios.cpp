@@ -15,7 +15,11 @@ void RatioReporter::ReportRuns(const std::vector<Run>& runs) {
     if (run.error_occurred) {
       wrong_ = true;
       GetErrorStream() << run.benchmark_name() << ": " << run.error_message << '\n';
-    } else if (run.aggregate_name == "median" || run.repetitions == 1) {
+    } else if (run.aggregate_name != "median" && run.repetitions != 1) {
+      continue;
+    } else if (run.run_name.function_name == latency_benchmark) {
+      latency_ = run.counters;
+    } else {
       const double ns = run.GetAdjustedRealTime() / run.counters.at("units");
       GetErrorStream() << run.run_name.function_name << '/' << run.run_name.args << ": " << ns << " ns\n";
       Best& best = best_[run.run_name.function_name];
@@ -36,7 +40,7 @@ void RatioReporter::print(const Workload& workload) {
   std::ostream& out = GetOutputStream();
   out << '\n' << workload.name << ": " << workload.description << '\n' << std::fixed << std::setprecision(1);
   for (const System& system : workload.systems) {
-    out << "  " << std::left << std::setw(18) << system.name << std::right;
+    out << "  " << std::left << std::setw(20) << system.name << std::right;
     const Best* best = find(system);
     if (best == nullptr) {
       out << "not measured\n";
@@ -59,6 +63,11 @@ void RatioReporter::Finalize() {
   GetOutputStream() << "\nMedians, each system at its best thread count. These nodes are nearly empty, so the figures\n"
                        "measure overhead, not scaling.\n";
   for (const Workload& workload : workloads_) print(workload);
+  if (latency_.empty()) return;
+  GetOutputStream()
+      << "\nlatency: that request is submitted every 0.5 ms beside a submitted map of 10,000,000 items of 1 us\n  "
+      << std::fixed << std::setprecision(0) << "p50 " << latency_["p50"] << " us   p99 " << latency_["p99"]
+      << " us   max " << latency_["max"] << " us   of " << latency_["runs"] << " runs\n";
 }
 
 }  // namespace bench

@@ -8,6 +8,9 @@
 
 namespace bench {
 
+// It has no peer, and reports the counters "p50", "p99", "max" and "runs".
+inline constexpr const char* latency_benchmark = "latency";
+
 struct System {
   enum class Role : std::uint8_t { ours, variant, peer, limit };
 
@@ -46,6 +49,7 @@ class RatioReporter final : public benchmark::BenchmarkReporter {
 
   std::vector<Workload> workloads_;
   std::map<std::string, Best> best_;  // by "workload/system"
+  benchmark::UserCounters latency_;
   bool wrong_ = false;
 };
 

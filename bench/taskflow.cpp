@@ -46,4 +46,22 @@ void taskflow_map(benchmark::State& state) {
   time_map(state, run, [&] { std::ranges::fill(ys, 0); });
 }
 
+// A Taskflow holds the state of its one run, so each caller has its own.
+void taskflow_requests(benchmark::State& state) {
+  tf::Executor executor(threads_of(state));
+  time_requests(state, [&](const auto& serve) {
+    tf::Taskflow graph;
+    Int value = 0;
+    Parts parts{};
+    auto [first, last] = graph.emplace([&] { value = split(value); }, [&] { value = total(parts); });
+    for (std::size_t i = 0; i < request_parts; ++i)
+      graph.emplace([&, i] { parts[i] = part(value, i); }).succeed(first).precede(last);
+    serve([&](Int input) {
+      value = input;
+      executor.run(graph).wait();
+      return value;
+    });
+  });
+}
+
 }  // namespace bench

@@ -1,6 +1,9 @@
 // The functions that every system runs. They are compiled apart, so that no system can inline or remove them.
 #pragma once
 
+#include <array>
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 namespace bench {
@@ -14,5 +17,14 @@ Int split(Int value);
 Int left(Int value);
 Int right(Int value);
 Int merge(Int from_left, Int from_right);
+
+// A request: split feeds eight calls of part, which feed total.
+inline constexpr std::size_t request_parts = 8;
+using Parts = std::array<Int, request_parts>;
+Int part(Int value, std::size_t index);
+Int total(const Parts& parts);
+
+// Computes for about this long, and returns `value`.
+Int spin(Int value, std::chrono::nanoseconds time);
 
 }  // namespace bench

@@ -3,9 +3,12 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <atomic>
+#include <barrier>
 #include <cstdlib>
 #include <numeric>
 #include <stdexcept>
+#include <thread>
 
 namespace bench {
 namespace {
@@ -46,6 +49,31 @@ void time_map(benchmark::State& state, const std::function<std::span<const Int>(
   }
   if (!right) state.SkipWithError("wrong answer");
   count_units(state, map_items);
+}
+
+void time_requests(benchmark::State& state,
+                   const std::function<void(const std::function<void(const Request&)>&)>& caller) {
+  std::barrier round(request_callers + 1);
+  std::atomic<bool> right = true;
+  const auto serve = [&](const Request& request) {
+    for (benchmark::IterationCount pass = 0; pass <= state.max_iterations; ++pass) {
+      round.arrive_and_wait();
+      for (Int input = 0; input < requests_per_caller; ++input) {
+        if (request(input) != request_answer(input)) right = false;
+      }
+      round.arrive_and_wait();
+    }
+  };
+  const auto one_pass = [&] {
+    round.arrive_and_wait();
+    round.arrive_and_wait();
+  };
+  std::array<std::jthread, request_callers> callers;
+  for (std::jthread& thread : callers) thread = std::jthread(caller, serve);
+  one_pass();
+  for ([[maybe_unused]] auto pass : state) one_pass();
+  if (!right) state.SkipWithError("wrong answer");
+  count_units(state, request_callers * requests_per_caller);
 }
 
 void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count) {

@@ -18,6 +18,8 @@ inline constexpr Int chain_nodes = 1000;
 inline constexpr std::size_t map_items = 200'000;
 inline constexpr Int trace_spans = 1'000'000;
 inline constexpr Int counter_steps = 20'000;
+inline constexpr int request_callers = 4;
+inline constexpr Int requests_per_caller = 50'000;
 
 inline std::size_t threads_of(const benchmark::State& state) { return static_cast<std::size_t>(state.range(0)); }
 
@@ -31,6 +33,14 @@ void time_chain(benchmark::State& state, const std::function<Int(Int start)>& ru
 // so that a run which did nothing cannot pass.
 void time_map(benchmark::State& state, const std::function<std::span<const Int>()>& run,
               const std::function<void()>& forget);
+
+inline Int request_answer(Int input) { return (8 * (input + 3)) + 28; }
+
+// Each of the callers is a thread that calls `caller`. That builds what it needs, and passes its way to run one
+// request to the function that it is given, which does the timing.
+using Request = std::function<Int(Int input)>;
+void time_requests(benchmark::State& state,
+                   const std::function<void(const std::function<void(const Request&)>&)>& caller);
 
 // `run` stores trace_spans spans, commit included. `count` says how many the file holds.
 void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count);
@@ -61,6 +71,12 @@ class ScratchFile {
 void cellflow_chain(benchmark::State& state);
 void cellflow_map(benchmark::State& state);
 void cellflow_trace(benchmark::State& state);
+void cellflow_requests(benchmark::State& state);
+void cellflow_requests_beside_a_map(benchmark::State& state);
+void flow_graph_requests(benchmark::State& state);
+void flow_graph_task_requests(benchmark::State& state);
+void taskflow_requests(benchmark::State& state);
+void fused_requests(benchmark::State& state);
 void flow_graph_chain(benchmark::State& state);
 void flow_graph_map(benchmark::State& state);
 void taskflow_chain(benchmark::State& state);
