@@ -1,5 +1,6 @@
 #include <cellflow/runtime.hpp>
 
+#include "graph/plan_owner.hpp"
 #include "host/launch.hpp"
 #include "host/submission.hpp"
 #include "scheduler/run.hpp"
@@ -17,12 +18,12 @@ std::shared_ptr<ResultData> wait_and_run(Launch& launch, const Inputs& inputs) {
   return run.take_result();
 }
 
-std::shared_ptr<ResultData> run_on_caller(Engine& engine, const std::shared_ptr<const PlanData>& plan,
-                                          const Inputs& inputs, const RunOptions& options,
-                                          const std::vector<Answer>* answers) {
+std::shared_ptr<ResultData> run_on_caller(Engine& engine, const PlanOwner& plan, const Inputs& inputs,
+                                          const RunOptions& options, const std::vector<Answer>* answers) {
   Intake::Visit visit(engine.intake());
   try {
-    Launch launch(engine, {plan, options, answers, visit.halt(), visit.counters(), false});
+    Launch launch(engine,
+                  {plan.plan(), plan.share(visit.index()), options, answers, visit.halt(), visit.counters(), false});
     visit.let_shutdown_stop_it();
     std::shared_ptr<ResultData> result = wait_and_run(launch, inputs);
     launch.count_end(result->status);
@@ -50,20 +51,22 @@ Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_unique<detai
 Runtime::~Runtime() { engine_->shut_down({}); }
 
 Result Runtime::run(const Plan& plan, const Inputs& inputs, const RunOptions& options) {
-  return Result(detail::run_on_caller(*engine_, plan.data_, inputs, options, nullptr));
+  return Result(detail::run_on_caller(*engine_, *plan.owner_, inputs, options, nullptr));
 }
 
 Result Runtime::resume(const Plan& plan, const std::string& request_id, const ResumeOptions& options) {
-  return Result(detail::run_on_caller(*engine_, plan.data_, {}, detail::as_run(request_id, options), &options.answers));
+  return Result(
+      detail::run_on_caller(*engine_, *plan.owner_, {}, detail::as_run(request_id, options), &options.answers));
 }
 
 RunHandle Runtime::submit(const Plan& plan, Inputs inputs, RunOptions options) {
-  return detail::Submission::submit(*engine_, {plan.data_, std::move(inputs), std::move(options), std::nullopt});
+  return detail::Submission::submit(*engine_,
+                                    {plan.owner_->plan(), std::move(inputs), std::move(options), std::nullopt});
 }
 
 RunHandle Runtime::submit_resume(const Plan& plan, const std::string& request_id, ResumeOptions options) {
-  return detail::Submission::submit(*engine_,
-                                    {plan.data_, {}, detail::as_run(request_id, options), std::move(options.answers)});
+  return detail::Submission::submit(
+      *engine_, {plan.owner_->plan(), {}, detail::as_run(request_id, options), std::move(options.answers)});
 }
 
 void Runtime::shutdown(std::chrono::nanoseconds grace) {

@@ -7,7 +7,7 @@
 namespace cellflow {
 
 namespace detail {
-struct PlanData;
+class PlanOwner;
 }
 
 // A compiled graph. It is immutable and cheap to copy, outlives its Graph, and serves any number of simultaneous
@@ -27,9 +27,9 @@ class Plan {
   friend class Graph;
   friend class Runtime;
 
-  explicit Plan(std::shared_ptr<const detail::PlanData> data) noexcept : data_(std::move(data)) {}
+  explicit Plan(std::shared_ptr<const detail::PlanOwner> owner) noexcept : owner_(std::move(owner)) {}
 
-  std::shared_ptr<const detail::PlanData> data_;
+  std::shared_ptr<const detail::PlanOwner> owner_;
 };
 
 }  // namespace cellflow

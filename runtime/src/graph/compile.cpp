@@ -243,7 +243,7 @@ class Compiler {
 
 std::shared_ptr<const PlanData> compile(const Declarations& graph) {
   static std::atomic<std::uint64_t> next_id{1};
-  // Not make_shared: every run writes the reference count, which must not share a line with what runs read.
+  // Not make_shared: every submit() writes the reference count, which must not share a line with what runs read.
   auto plan = std::make_unique<PlanData>(graph.constants.size());
   plan->id = next_id.fetch_add(1, std::memory_order_relaxed);  // Relaxed: it only has to be unique.
   Compiler(graph, *plan).run();

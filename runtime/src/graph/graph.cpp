@@ -3,6 +3,7 @@
 
 #include "graph/compile.hpp"
 #include "graph/graph_builder.hpp"
+#include "graph/plan_owner.hpp"
 
 namespace cellflow {
 
@@ -50,11 +51,11 @@ void Graph::use_memory(const MemoryManager& manager) { builder().use_memory(mana
 
 Ref<Memory> Graph::memory() { return detail::NodeBuilder::memory(builder()); }
 
-Plan Graph::compile() const { return Plan(detail::compile(builder().finished())); }
+Plan Graph::compile() const { return Plan(std::make_shared<detail::PlanOwner>(detail::compile(builder().finished()))); }
 
-const std::string& Plan::name() const noexcept { return data_->schema.name; }
+const std::string& Plan::name() const noexcept { return owner_->plan()->schema.name; }
 
-Schema Plan::schema() const { return detail::SchemaData::view({data_, &data_->schema}); }
+Schema Plan::schema() const { return detail::SchemaData::view({owner_->plan(), &owner_->plan()->schema}); }
 
 namespace detail {
 

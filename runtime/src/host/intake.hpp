@@ -33,6 +33,7 @@ class Intake {
     ~Visit();
 
     Counters& counters() const noexcept { return desk_->counters; }
+    std::uint32_t index() const noexcept { return desk_.index(); }
     Halt& halt() noexcept { return halt_; }
 
     // Once the Halt is set up.

@@ -1,6 +1,5 @@
 #include "host/launch.hpp"
 
-#include "result_data.hpp"
 #include "run_trace.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/failures.hpp"
@@ -83,7 +82,7 @@ Pass* Launch::next_wait() {
 // It has a row in the trace like any other run, and nothing that is saved changes.
 std::shared_ptr<ResultData> Launch::end_unstarted() const {
   const PlanData& planned = *plan();
-  std::shared_ptr<ResultData> result = ResultData::make(plan(), options());
+  std::shared_ptr<ResultData> result = make_result();
   result->state.add_tags(options().tags);
   result->status = RunStatus::cancelled;
   result->failure = stopped_before_start(planned, halt().reason_by_now());

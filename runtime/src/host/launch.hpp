@@ -7,6 +7,7 @@
 
 #include "durable/journal.hpp"
 #include "host/counters.hpp"
+#include "result_data.hpp"
 #include "waiting/duty.hpp"
 #include "waiting/gate.hpp"
 #include "waiting/halt.hpp"
@@ -23,6 +24,7 @@ class Launch {
   // Everything here outlives the Launch.
   struct Request {
     const std::shared_ptr<const PlanData>& plan;
+    const std::shared_ptr<const PlanData>& share;  // of the plan, for the Result to keep
     const RunOptions& options;
     const std::vector<Answer>* answers;  // null unless it is a resume
     Halt& halt;
@@ -44,6 +46,8 @@ class Launch {
 
   // What to wait for before asking again; or null, when the run can start. Throws what run() says.
   Pass* next_wait();
+
+  std::shared_ptr<ResultData> make_result() const { return ResultData::make(request_.share, options()); }
 
   // The end of a run that was stopped while it waited.
   std::shared_ptr<ResultData> end_unstarted() const;

@@ -12,7 +12,7 @@ struct Submission::Work {
   Work(Engine& runs_on, Order given, Submission& owner)
       : engine(runs_on),
         order(std::move(given)),
-        launch(engine, {order.plan, order.options, order.answers ? &*order.answers : nullptr, owner.halt_,
+        launch(engine, {order.plan, order.plan, order.options, order.answers ? &*order.answers : nullptr, owner.halt_,
                         engine.intake().shared_counters(), true}),
         sleeper([this] { engine.dispatcher().request(self); }) {
     fegetmode(&float_mode);

@@ -16,7 +16,7 @@ Run::Run(const Launch& launch, const Inputs& inputs)
       journal_(launch.journal()),
       recorder_(journal_ != nullptr ? journal_->recorder() : nullptr),
       records_spans_(engine_.level() != TraceLevel::off),
-      result_(ResultData::make(shared_plan_, options_)),
+      result_(launch.make_result()),
       core_(StateCore::of(result_->state)),
       levels_{plan_.constants.slots().data(), core_.main_frame().slots().data()},
       place_{.slots = levels_[main_level], .levels = levels_.data(), .halt = &launch.halt(), .retained = true},
