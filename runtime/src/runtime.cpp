@@ -69,8 +69,8 @@ RunHandle Runtime::submit_resume(const Plan& plan, const std::string& request_id
       *engine_, {plan.owner_->plan(), {}, detail::as_run(request_id, options), std::move(options.answers)});
 }
 
-void Runtime::shutdown(std::chrono::nanoseconds grace) {
-  engine_->shut_down(grace);
+void Runtime::shutdown(Duration grace) {
+  engine_->shut_down(grace.nanoseconds());
   engine_->flush();
 }
 

@@ -1,4 +1,6 @@
 // Timeouts, retries and fallbacks.
+#include <set>
+
 #include "support/database.hpp"
 #include "support/waiting.hpp"
 
@@ -215,6 +217,50 @@ TEST_P(Attempts, AResumeDoesNotMixTwoAttemptsOfASubgraph) {
   EXPECT_EQ(runtime.resume(g.compile(), "r").get<Int>("y"), 4);
 }
 
+TEST_P(Attempts, AResumeRestoresWhatReplacedAnEarlierAttemptsFallback) {
+  const auto second_time = [](NodeContext& context, Int value) {
+    return context.attempt() == 1 ? refuse(value) : value;
+  };
+  g.output("y", g.subgraph("outer", [&] {
+                   const auto inner =
+                       g.subgraph("inner", [&] { return g.node("f", second_time, g.constant(Int{42})); }).fallback(-1);
+                   const auto total = g.reduce("total", g.constant(Ints{1}), 0, std::plus()).timeout(1h);
+                   total.after(g.node("later", [] {}));
+                   return g.node(
+                       "check", [](Int value, Int more) { return value < 0 ? refuse(value) : value + more; }, inner,
+                       total);
+                 }).retry(at_once(1)));
+  ASSERT_EQ(run({}, {.request_id = "r", .durable = true}).get<Int>("y"), 43);
+  const std::size_t saved = runtime.checkpoints("r").size();
+  EXPECT_EQ(runtime.resume(g.compile(), "r").get<Int>("y"), 43);
+  EXPECT_EQ(runtime.checkpoints("r").size(), saved);
+}
+
+TEST_P(Attempts, RetriesAfterAResumeDoTheWorkAgainUnderNewKeys) {
+  Int drafts = 0;
+  std::set<std::string> keys;
+  g.output("y", g.subgraph("part", [&] {
+                   return g.node(
+                       "check",
+                       [&](NodeContext& context, Int draft) {
+                         keys.insert(context.idempotency_key());
+                         return draft < 3 ? refuse(draft) : draft;
+                       },
+                       g.node("draft", [&] { return ++drafts; }));
+                 }).retry(at_once(1)));
+  ASSERT_FALSE(run({}, {.request_id = "r", .durable = true}).ok());
+  EXPECT_EQ(runtime.resume(g.compile(), "r").get<Int>("y"), 3);
+  EXPECT_EQ(keys.size(), 3);
+}
+
+TEST(Policies, TakeAnyDurationAndTheDefaultRetry) {
+  EXPECT_EQ(Duration(0.5s).nanoseconds(), 500ms);
+  EXPECT_EQ(Duration(std::chrono::hours::max()).nanoseconds(), std::chrono::nanoseconds::max());
+  Graph g("g");
+  g.node("lucky", third_time_lucky, g.constant(Int{1})).retry({}).timeout(std::chrono::hours::max());
+  EXPECT_TRUE(Runtime().run(g.compile()).ok());
+}
+
 TEST(Policies, ThoseThatCannotApplyAreRefusedByName) {
   Graph g("g");
   const Ref<Int> x = g.input<Int>("x");
@@ -225,6 +271,7 @@ TEST(Policies, ThoseThatCannotApplyAreRefusedByName) {
   EXPECT_EQ(refusal([&] { x.blocking(); }), "blocking() is for nodes, and the input \"x\" of g is not one");
   EXPECT_THAT(refusal([&] { part.uses("db"); }), HasSubstr("g.part: uses() is for a node that is one function"));
   EXPECT_THAT(refusal([&] { node.timeout(0s); }), HasSubstr("g.n: timeout() needs a time above zero"));
+  EXPECT_THAT(refusal([&] { node.retry(-1); }), HasSubstr("count"));
   EXPECT_THAT(refusal([&] { node.retry({.jitter = 2}); }), HasSubstr("jitter"));
   EXPECT_THAT(refusal([&] { node.retry({.factor = 0.5}); }), HasSubstr("factor"));
   EXPECT_THAT(refusal([&] { Node(node).fallback([] { return 1.5; }); }),

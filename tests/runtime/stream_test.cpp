@@ -160,6 +160,39 @@ TEST_P(Stream, ASourceThatEndsBecauseOfACancelIsNotASuccess) {
   EXPECT_EQ(error_of(run.get()), "g.each at main: cancelled");
 }
 
+TEST_P(Stream, ASinkThatReturnsBecauseOfACancelIsNotASuccessNorCalledAgain) {
+  std::stop_source stop;
+  std::atomic<Int> read = 0;
+  int calls = 0;
+  const Sink<Int> sink([&](Int /*value*/) {
+    eventually([&] { return read == 20; });
+    ++calls;
+    stop.request_stop();
+  });
+  const Result result = runtime.run(streaming(unchanged, {.batch = 3}), {{"in", up_to(20, &read)}, {"out", sink}},
+                                    {.stop_token = stop.get_token()});
+  EXPECT_EQ(result.status(), RunStatus::cancelled);
+  EXPECT_EQ(calls, 1);
+}
+
+TEST(Source, ThatWasStoppedInTheMiddleOfABatchGoesOn) {
+  std::stop_source stop;
+  const Source<Int> source(
+      [&, next = Int{0}]() mutable { return next == 2 && stop.request_stop() ? std::nullopt : std::optional(next++); });
+  EXPECT_THAT(source.read(4, stop.get_token()), ElementsAre(0, 1));
+  EXPECT_THAT(source.read(2), ElementsAre(2, 3));
+}
+
+TEST_P(Stream, CannotBeDurableOrPause) {
+  Ints taken;
+  g.stream("each", g.constant(up_to(3)), std::identity(), g.constant(into(taken)));
+  EXPECT_THAT(thrown<CheckpointError>([&] { (void)run({}, {.durable = true}); }),
+              HasSubstr("cannot save the stream g.each"));
+  EXPECT_THAT(
+      thrown<GraphError>([] { streaming([](Graph& graph, Ref<Int> x) { return graph.pause<Int>("ask", x); }); }),
+      HasSubstr("inside a stream"));
+}
+
 TEST_P(Stream, ACancelAtAnyMomentLeavesTheSinkAPrefix) {
   const Plan plan = streaming([](Graph& graph, Ref<Int> x) { return graph.node("same", std::identity(), x); },
                               {.window = 64, .batch = 8});

@@ -269,6 +269,20 @@ TEST_P(Submit, APausedRunResumesThroughAHandle) {
   EXPECT_EQ(stored.stats().paused, 1);
 }
 
+TEST_P(Submit, AResumeThatIsStoppedKeepsThePausedRunsSession) {
+  const Diary diary;
+  const Plan plan = diary.plan([](Graph& graph, Ref<Int> x) { return graph.pause<Int>("ask", x); });
+  ASSERT_EQ(runtime.run(plan, {{"x", 1}}, {.request_id = "r", .session_id = "s"}).status(), RunStatus::paused);
+  ASSERT_EQ(runtime.resume(plan, "r", {.deadline = in(-1s)}).status(), RunStatus::cancelled);
+  EXPECT_EQ(runtime.session("s", diary.manager).paused_run(), "r");
+  EXPECT_TRUE(runtime.resume(plan, "r", {.answers = {{"diary.ask", "main", 4}}}).ok());
+}
+
+TEST_P(Submit, ANodeCannotWaitForItsOwnRequestId) {
+  g.node("again", [&] { runtime.submit(doubling_plan(), {{"x", 1}}, {.request_id = "r", .durable = true}).wait(); });
+  EXPECT_THAT(error_of(run({}, {.request_id = "r", .durable = true})), HasSubstr("could wait for ever"));
+}
+
 TEST(Overload, RunsQueueInOrderUpToTheBoundAndTheRestAreRefused) {
   const support::Folder folder;
   Runtime runtime({.threads = 2, .trace = {.path = folder.path()}, .limits = {.max_in_flight = 1, .max_queued = 3}});

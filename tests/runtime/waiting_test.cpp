@@ -105,11 +105,12 @@ TEST_P(Async, ASecondCompletionIsRefused) {
 }
 
 TEST_P(Async, EveryWayToFailIsReported) {
-  g.output("how", g.map_collect("each", g.constant(counting(4)), [&](Ref<Int> x) {
+  g.output("how", g.map_collect("each", g.constant(counting(5)), [&](Ref<Int> x) {
     return g.async_node<Int>(
         "call",
         [](const Completion<Int>& done, Int way) {
-          if (way == 0) done.fail("refused");
+          if (way == 0) done.fail(std::runtime_error("refused"));
+          if (way == 4) done(2.75);
           if (way == 1) done(1);
           if (way == 1 || way == 2) throw std::runtime_error("thrown");
         },
@@ -119,7 +120,8 @@ TEST_P(Async, EveryWayToFailIsReported) {
   std::vector<std::string> errors;
   for (const Outcome<Int>& outcome : result.get<Collected<Int>>("how"))
     errors.push_back(outcome.ok() ? "ok" : outcome.error()->message());
-  EXPECT_THAT(errors, ElementsAre("refused", "thrown", "thrown", "its Completion was destroyed without being called"));
+  EXPECT_THAT(errors, ElementsAre("refused", "thrown", "thrown", "its Completion was destroyed without being called",
+                                  HasSubstr("2.75")));
 }
 
 TEST(AsyncAfterItsRun, ALateCompletionIsHarmlessAndItsInputsAreStillThere) {
@@ -318,6 +320,33 @@ TEST_P(Resource, ANestedRunGetsAResourceThatItsCallersSiblingsQueueFor) {
   });
   EXPECT_TRUE(shared.run(g.compile()).ok());
   EXPECT_TRUE(shared.submit(g.compile()).get().ok());
+}
+
+// On one thread the failure is noted before the next holder of the resource can start.
+TEST(FailedMap, MakesNoneOfTheCallsThatWereQueued) {
+  Runtime runtime({.threads = 1, .limits = {.blocking_threads = 1}, .resources = {{"db", 1}}});
+  for (const bool uses_resource : {false, true}) {
+    Graph g("g");
+    Latch queued(200);
+    std::atomic<int> calls = 0;
+    g.map("each", g.constant(counting(200)), [&](Ref<Int> x) {
+      const Node call = g.node(
+                             "call",
+                             [&](Int value) {
+                               ++calls;
+                               queued.wait();
+                               // Later calls let the one worker catch up.
+                               if (value != 0) runtime.submit(doubling_plan(), {{"x", 1}}).wait();
+                               refuse(value);
+                             },
+                             x)
+                            .blocking()
+                            .after(g.node("arrive", [&] { queued.count_down(); }));
+      if (uses_resource) call.uses("db");
+    });
+    EXPECT_EQ(error_of(runtime.submit(g.compile()).get()), "g.each.call at [0]: refused 0");
+    EXPECT_LT(calls, 100);
+  }
 }
 
 TEST_P(Resource, AnUnknownOneIsRefusedByName) {

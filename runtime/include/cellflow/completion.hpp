@@ -17,9 +17,12 @@ class Pending;
 // All of a Completion that does not depend on its type.
 class CompletionBase {
  public:
-  // Both fail the attempt.
+  // Each fails the attempt.
   bool fail(std::exception_ptr error) const noexcept;
   bool fail(const std::string& message) const;
+  bool fail(const std::derived_from<std::exception> auto& error) const noexcept {
+    return fail(std::make_exception_ptr(error));
+  }
 
   // The attempt's. Unlike that of any other node, it may be used from any thread for as long as a Completion lives.
   NodeContext& context() const noexcept;
@@ -74,6 +77,17 @@ class Completion : public detail::CompletionBase {
       return fail(std::current_exception());
     }
     return succeed(outputs.data());
+  }
+
+  // A number converts as an input does: one that does not fit fails the attempt.
+  template <class Number>
+    requires(std::is_arithmetic_v<T> && std::is_arithmetic_v<Number> && !detail::loses_nothing<Number, T>())
+  bool operator()(Number number) const noexcept {
+    try {
+      return (*this)(Value::of(number).template as<T>());
+    } catch (...) {
+      return fail(std::current_exception());
+    }
   }
 
  private:

@@ -41,7 +41,8 @@ class NodeContext {
   const std::string& user_id() const { return state().user_id(); }
 
   // "request id/node/context". It is the same whenever this execution is repeated, so a service can tell a repeat.
-  // After a map_collect, whose retry can give a node other work, a digest of the node's inputs is added.
+  // A digest of the node's inputs is added where a retry can give it other work: inside a node that is retried, and in
+  // a durable run after a map_collect.
   std::string idempotency_key() const;
 
   // The run's State so far. Values that a node depends on should come through edges.

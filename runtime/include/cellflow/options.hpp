@@ -43,7 +43,8 @@ struct Limits {
   // Runs that may wait for a place, in the order of their arrival. Any more are refused with Overloaded.
   std::size_t max_queued = 0;
 
-  // Blocking nodes, sources and sinks that may run at once. Threads start only as they are needed.
+  // Blocking nodes, sources and sinks that may run at once. Threads start only as they are needed. One that is
+  // stuck in a nested run is not counted against work that the nested run could be waiting for.
   std::size_t blocking_threads = 64;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cellflow/duration.hpp>
 #include <cellflow/failure.hpp>
 #include <chrono>
 #include <concepts>
@@ -38,7 +39,8 @@ struct Retry {
 
 // A node of a graph that is being built. It is all that a node with no value gives.
 //
-// Its methods change the node and return it, so they chain. They throw GraphError where they cannot apply.
+// Its methods change the node and return it, so they chain; of several outputs, any stands for the node. They throw
+// GraphError where they cannot apply.
 class Node {
  public:
   Node() noexcept = default;
@@ -57,10 +59,10 @@ class Node {
   Node uses(std::string_view resource) const;
 
   // An attempt that runs for longer fails, and is asked to stop through its token.
-  Node timeout(std::chrono::nanoseconds limit) const;
+  Node timeout(Duration limit) const;
 
   Node retry(const Retry& policy) const;
-  Node retry(std::uint32_t retries) const { return retry(Retry{.retries = retries}); }
+  Node retry(std::integral auto retries) const { return retry(Retry{.retries = checked_count(retries)}); }
 
   // Gives the node's outputs when its last attempt has failed. It is a function of `inputs`, as for Graph::node(), and
   // the node waits for them too. It does not cover a failure of an earlier node, nor a cancel.
@@ -72,6 +74,11 @@ class Node {
 
  private:
   friend class detail::GraphBuilder;
+
+  static std::uint32_t checked_count(std::integral auto retries) {
+    if (!std::in_range<std::uint32_t>(retries)) throw GraphError("retry() needs a count from 0 to 4294967295");
+    return static_cast<std::uint32_t>(retries);
+  }
 
   void add_predecessor(const Node& other) const;
   void set_fallback(std::shared_ptr<const detail::Function> function, std::span<const Node> inputs,
@@ -97,9 +104,9 @@ class Ref : public Node {
   }
   Ref blocking() const { return same(Node::blocking()); }
   Ref uses(std::string_view resource) const { return same(Node::uses(resource)); }
-  Ref timeout(std::chrono::nanoseconds limit) const { return same(Node::timeout(limit)); }
+  Ref timeout(Duration limit) const { return same(Node::timeout(limit)); }
   Ref retry(const Retry& policy) const { return same(Node::retry(policy)); }
-  Ref retry(std::uint32_t retries) const { return same(Node::retry(retries)); }
+  Ref retry(std::integral auto retries) const { return same(Node::retry(retries)); }
 
   // Besides a function, it takes a value or a Ref<T>.
   template <class F, class... Refs>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cellflow/duration.hpp>
 #include <cellflow/result.hpp>
 #include <chrono>
 #include <coroutine>
@@ -26,7 +27,7 @@ class RunHandle {
   void wait() const;
 
   // Both return done().
-  bool wait_for(std::chrono::nanoseconds time) const;
+  bool wait_for(Duration time) const;
   bool wait_until(std::chrono::steady_clock::time_point time) const;
 
   // Waits. It can be called again, and the Results share one State. If the run could not start, it throws what run()

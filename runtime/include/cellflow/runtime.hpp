@@ -8,7 +8,6 @@
 #include <cellflow/run_handle.hpp>
 #include <cellflow/session.hpp>
 #include <cellflow/stats.hpp>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -66,7 +65,7 @@ class Runtime {
 
   // Refuses new runs, lets those that it has accepted go on for up to `grace`, and cancels the rest. Returns once
   // every node, callback and commit is done. Throws TraceError if the writer has failed. Not for a node or a callback.
-  void shutdown(std::chrono::nanoseconds grace = {});
+  void shutdown(Duration grace = {});
 
   // It takes no lock, and holds no run up.
   Stats stats() const noexcept;

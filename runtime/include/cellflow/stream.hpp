@@ -86,8 +86,9 @@ class Source {
       try {
         while (!ended && items.size() < most && (items.empty() || !stop.stop_requested())) {
           std::optional<T> item = detail::call_with_token(next, stop);
-          ended = !item;
-          if (item) items.push_back(std::move(*item));
+          ended = !item && !stop.stop_requested();
+          if (!item) break;
+          items.push_back(std::move(*item));
         }
       } catch (...) {
         if (items.empty()) throw;
@@ -118,7 +119,8 @@ class Sink {
     requires(!std::same_as<F, Sink> && detail::CallableWithToken<F, T>)
   explicit Sink(F take)
       : Sink(batches([take = std::move(take)](std::vector<T> items, const std::stop_token& stop) mutable {
-          for (auto&& item : items) detail::call_with_token(take, stop, T(std::move(item)));
+          for (std::size_t i = 0; i < items.size() && !stop.stop_requested(); ++i)
+            detail::call_with_token(take, stop, T(std::move(items[i])));
         })) {}
 
   // `take` takes a std::vector<T>, which is never empty.

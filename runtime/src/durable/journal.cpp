@@ -232,12 +232,15 @@ void Journal::end(ResultData& result) {
     return;
   }
   Changes changes;
+  if (recorder_) merge_pauses(*recorder_, result.status);
   if (session_) {
     if (result.status == RunStatus::ok) advance_session(*session_, result, changes);
-    session_->set_paused_run(changes, result.status == RunStatus::paused ? record_.request_id : "");
+    // A resume that was stopped has not given up the questions that the run was waiting with.
+    const bool still_waits = result.status == RunStatus::cancelled && !record_.waiting.empty() &&
+                             session_->head().paused_run == record_.request_id;
+    session_->set_paused_run(changes, result.status == RunStatus::paused || still_waits ? record_.request_id : "");
   }
   if (recorder_) {
-    merge_pauses(*recorder_, result.status);
     record_.status = result.status;
     record_.error = result.failure.is_null() ? "" : traced_error(read<Failure>(result.failure).what());
     record_.collected_failures = recorder_->collected_failures();

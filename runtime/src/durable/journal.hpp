@@ -40,6 +40,8 @@ class Journal {
   // node must wait for the commit.
   bool begin(const Place& main, const Labels& labels);
 
+  bool has_session() const noexcept { return !record_.session_id.empty(); }
+
   // Null unless the run is durable.
   Recorder* recorder() noexcept { return recorder_ ? &*recorder_ : nullptr; }
 

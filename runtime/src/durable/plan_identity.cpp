@@ -16,6 +16,9 @@ void need_codec(const std::string& variable, const VariableType& type) {
 void add_node(const PlanData& plan, std::uint32_t index, PlanRecord& record) {
   const PlanNode& node = plan.nodes[index];
   const PlanShape::Node& shape = plan.shape->nodes[index];
+  if (node.kind == NodeKind::stream)
+    throw CheckpointError("a durable run cannot save the stream " + shape.path +
+                          ", since a resume would find other items in its source");
   PlanRecord::Node saved{shape.path, {}, node.kind == NodeKind::update};
   const bool logged = node.kind == NodeKind::function || node.kind == NodeKind::pause ||
                       node.kind == NodeKind::reduce || (node.policy && node.policy->fallback);

@@ -21,6 +21,14 @@ void refuse_objects(const Value& value) {
   }
 }
 
+std::uint64_t inputs_digest(const PlanData& plan, const PlanNode& node, const Place& place) {
+  std::uint64_t hash = 0;
+  for (const std::uint32_t read : node.reads)
+    hash = combine_digests(hash, digest(plan.variables[read].operand.in(place.levels)));
+  for (const std::uint32_t slot : node.order_only_slots) hash = combine_digests(hash, digest(place.slots[slot].peek()));
+  return hash;
+}
+
 Memory replayed(const Memory& before, const Value& deltas) {
   Memory memory = before;
   for (const auto& [name, delta] : deltas.as_map()) {
@@ -39,8 +47,9 @@ const Value& savable(const Value& value, const VariableType& type) {
 }
 
 std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const Place& place) {
-  if (run.recorder() == nullptr || node < run.plan().first_after_collect) return std::nullopt;
-  return run.recorder()->inputs_digest(run.plan().nodes[node], place);
+  const PlanData& plan = run.plan();
+  if (!plan.nodes[node].repeated && (run.recorder() == nullptr || node < plan.first_after_collect)) return std::nullopt;
+  return inputs_digest(plan, plan.nodes[node], place);
 }
 
 Recorder::Recorder(Vault& vault, const PlanData& plan, const std::string& request_id, Entries saved)
@@ -59,27 +68,20 @@ std::string_view Recorder::add_answer(const WaitingNode& waiting, const Value& a
   return entry;
 }
 
-std::uint64_t Recorder::inputs_digest(const PlanNode& node, const Place& place) const {
-  std::uint64_t hash = 0;
-  for (const std::uint32_t read : node.reads)
-    hash = combine_digests(hash, digest(plan_.variables[read].operand.in(place.levels)));
-  for (const std::uint32_t slot : node.order_only_slots) hash = combine_digests(hash, digest(place.slots[slot].peek()));
-  return hash;
-}
-
 const Memory& Recorder::memory_before(const PlanNode& update, const Place& place) const noexcept {
   return read<Memory>(plan_.variables[update.first_read].operand.in(place.levels));
 }
 
 bool Recorder::restore(Run& run, std::uint32_t node, const Place& place) const {
-  if (latest_.empty()) return false;
+  // A retry is there to do the work again, but it does not ask a question again.
+  if (latest_.empty() || (place.attempt != 1 && plan_.nodes[node].kind != NodeKind::pause)) return false;
   std::string key;
   put_entry_key(key, node, place.path);
   const auto found = latest_.find(key);
   if (found == latest_.end()) return false;
   const PlanNode& planned = plan_.nodes[node];
   Entry entry = parse_entry(found->second);
-  if (entry.extras.digest && entry.extras.digest != inputs_digest(planned, place)) return false;
+  if (entry.extras.digest && entry.extras.digest != inputs_digest(plan_, planned, place)) return false;
 
   List& values = entry.values;
   if (values.size() != (planned.kind == NodeKind::update ? 3 : planned.outputs))
@@ -101,7 +103,7 @@ bool Recorder::restore(Run& run, std::uint32_t node, const Place& place) const {
 void Recorder::record(std::uint32_t node, const Place& place, std::span<const Value> outputs, const SpanNotes* notes) {
   const PlanNode& planned = plan_.nodes[node];
   EntryExtras extras;
-  if (collected_failures() || planned.repeated) extras.digest = inputs_digest(planned, place);
+  if (collected_failures() || planned.repeated) extras.digest = inputs_digest(plan_, planned, place);
   if (notes != nullptr) extras.tags = notes->tags;
   List update;
   if (planned.kind == NodeKind::update) {
@@ -121,7 +123,7 @@ void Recorder::note_pause(std::uint32_t node, const Place& place) {
   Value question =
       planned.reads.empty() ? Value() : plan_.variables[planned.first_read].operand.in(place.levels).plain();
   WaitingNode waiting{{plan_.shape->nodes[node].path, to_context(place.path), std::move(question)}, node, std::nullopt};
-  if (collected_failures() || planned.repeated) waiting.digest = inputs_digest(planned, place);
+  if (collected_failures() || planned.repeated) waiting.digest = inputs_digest(plan_, planned, place);
   pauses_.push(std::move(waiting));
 }
 

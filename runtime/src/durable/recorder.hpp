@@ -38,8 +38,6 @@ class Recorder {
   // Comes before the outputs are published, so that the entry has its number before any successor can have one.
   void record(std::uint32_t node, const Place& place, std::span<const Value> outputs, const SpanNotes* notes);
 
-  std::uint64_t inputs_digest(const PlanNode& node, const Place& place) const;
-
   void note_pause(std::uint32_t node, const Place& place);
   std::vector<WaitingNode> pauses() const;
 

@@ -23,8 +23,8 @@ Node Node::uses(std::string_view resource) const {
   return *this;
 }
 
-Node Node::timeout(std::chrono::nanoseconds limit) const {
-  GraphBuilder::set_timeout(*this, limit);
+Node Node::timeout(Duration limit) const {
+  GraphBuilder::set_timeout(*this, limit.nanoseconds());
   return *this;
 }
 

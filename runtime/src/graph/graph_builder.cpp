@@ -168,6 +168,10 @@ void GraphBuilder::rename(const Node& ref, std::string_view name) {
 std::uint32_t GraphBuilder::open_node(NodeKind kind, std::string_view name) {
   DeclaredBlock& block = graph_.blocks[current_block_];
   DeclaredNode declared{{}, claim_path(graph_.path_of(block.owner), name), current_block_};
+  for (std::uint32_t outer = block.owner; kind == NodeKind::pause && outer != none; outer = graph_.parent_of(outer)) {
+    if (plan_node(outer).kind == NodeKind::stream)
+      throw GraphError(declared.path + ": a pause cannot be inside a stream, which cannot be resumed");
+  }
   declared.first_variable = size_of(graph_.variables);
   declared.plan.kind = kind;
   declared.plan.first_slot = graph_.scopes[block.scope].slots;

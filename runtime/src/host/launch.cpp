@@ -79,6 +79,13 @@ Pass* Launch::next_wait() {
   return journal_ ? journal_->prepare(holdings_) : nullptr;
 }
 
+std::vector<std::shared_ptr<Gate>> Launch::gates() const {
+  std::vector<std::shared_ptr<Gate>> all = resources_;
+  if (journal_) all.push_back(engine_.vault().run_turns().gate(options().request_id));
+  if (journal_ && journal_->has_session()) all.push_back(engine_.vault().session_turns().gate(options().session_id));
+  return all;
+}
+
 // It has a row in the trace like any other run, and nothing that is saved changes.
 std::shared_ptr<ResultData> Launch::end_unstarted() const {
   const PlanData& planned = *plan();

@@ -65,8 +65,11 @@ class Launch {
   const Holdings& holdings() const noexcept { return holdings_; }
   const std::vector<std::shared_ptr<Gate>>& resources() const noexcept { return resources_; }  // as the plan's
 
+  // Those that the run is known to need.
+  std::vector<std::shared_ptr<Gate>> gates() const;
+
   // Whether a thread that is doing other work of the Runtime's can be waiting for this run.
-  bool may_be_awaited() const noexcept { return nested_ || journal_ != nullptr; }
+  bool may_be_awaited() const noexcept { return nested_ || (journal_ && journal_->has_session()); }
 
  private:
   void find_resources();

@@ -40,10 +40,7 @@ RunHandle Submission::submit(Engine& engine, Order order) {
     if (!order.answers) conform_inputs(*order.plan, order.inputs);
     submission = std::make_shared<Submission>(engine);
     submission->work_ = std::make_unique<Work>(engine, std::move(order), *submission);
-    const Launch& launch = submission->work_->launch;
-    if (Duty::any()) submission->needs_ = launch.resources();
-    if (Duty::any() && launch.plan()->memory && !launch.options().session_id.empty())
-      submission->needs_.push_back(engine.vault().session_turns().gate(launch.options().session_id));
+    if (Duty::any()) submission->needs_ = submission->work_->launch.gates();
     engine.dispatcher().lend_a_thread();
   } catch (...) {
     submission.reset();
@@ -156,7 +153,7 @@ bool Submission::add_callback(std::function<void(const RunHandle&)>& callback) {
 
 bool RunHandle::done() const noexcept { return submission_->done(); }
 void RunHandle::wait() const { submission_->wait(); }
-bool RunHandle::wait_for(std::chrono::nanoseconds time) const { return wait_until(detail::instant_after(time)); }
+bool RunHandle::wait_for(Duration time) const { return wait_until(detail::instant_after(time.nanoseconds())); }
 bool RunHandle::wait_until(detail::Instant time) const { return submission_->wait_until(time); }
 
 // With a copy, since a callback that this leads to may destroy the handle.

@@ -22,10 +22,10 @@ std::exception_ptr error_saying(const char* message) noexcept {
 
 }  // namespace
 
-Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, Levels levels,
+Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const Place& place,
                  Timers& timers)
-    : facts_(std::move(facts)), function_(function), timers_(timers), arguments_(arguments.size()) {
-  for (std::size_t i = 0; i < arguments.size(); ++i) arguments_[i].publish(arguments[i].in(levels));
+    : facts_(std::move(facts)), function_(function), place_(place), timers_(timers), arguments_(arguments.size()) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) arguments_[i].publish(arguments[i].in(place.levels));
 }
 
 Pass& Attempt::queue_for(const std::shared_ptr<Gate>& resource, const Run& run) {
@@ -59,7 +59,15 @@ void Attempt::call(std::chrono::nanoseconds timeout) noexcept {
   }
 }
 
-void Attempt::work() noexcept { call(node().policy->timeout); }
+// Its loop may have failed while it was in the pool's queue.
+void Attempt::work() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    decided_by_call_ = verdict_.end == End::none && place_.is_moot();
+    if (decided_by_call_) verdict_.end = End::abandoned;
+  }
+  call(node().policy->timeout);
+}
 
 void Attempt::finish() noexcept {
   release_resources();

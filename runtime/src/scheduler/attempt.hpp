@@ -45,7 +45,8 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     std::optional<std::uint64_t> inputs_digest;
   };
 
-  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, Levels levels, Timers& timers);
+  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const Place& place,
+          Timers& timers);
 
   const Facts& facts() const noexcept { return facts_; }
   std::span<const Slot> arguments() const noexcept { return arguments_; }
@@ -96,7 +97,8 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
 
   const Facts facts_;
   const Function& function_;
-  Timers& timers_;  // not used once the function has returned
+  const Place& place_;  // not used once the attempt is decided
+  Timers& timers_;      // not used once the function has returned
   std::vector<Slot> arguments_;
   std::stop_source source_ = make_stop_source();
   const std::stop_token token_ = source_.get_token();

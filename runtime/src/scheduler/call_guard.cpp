@@ -42,7 +42,7 @@ class CallGuard final : public Guard {
   }
 
   bool begin() {
-    if (halt().stopped()) return true;
+    if (halt().stopped() || place().is_moot()) return true;
     begun_ = true;
     switch (policy_.call) {
       case Policy::Call::blocking: return begin_blocking(*attempt_);

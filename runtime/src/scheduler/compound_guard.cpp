@@ -10,26 +10,31 @@ namespace {
 
 std::size_t own_level(const Place& place) noexcept { return main_level + place.path.size(); }
 
-std::size_t slots_used(const PlanData& plan, const PlanNode& node, const Place& place) noexcept {
-  std::uint32_t size = node.first_output + node.outputs;
+// Those of the node's own frame that it looks at.
+std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node, const Place& place) {
+  std::vector<std::uint32_t> slots = node.predecessor_slots;
   for (const std::uint32_t read : node.reads) {
     const Operand& operand = plan.variables[read].operand;
-    if (operand.level == own_level(place)) size = std::max(size, operand.slot + 1);
+    if (operand.level == own_level(place)) slots.push_back(operand.slot);
   }
-  return size;
+  std::ranges::sort(slots);
+  return slots;
 }
 
 struct Trial {
-  Trial(Run& run, const PlanNode& node, const Place& outer, std::uint32_t number)
-      : frame(slots_used(run.plan(), node, outer)),
+  Trial(Run& run, const PlanNode& node, const Place& outer, std::uint32_t number,
+        const std::vector<std::uint32_t>& reads)
+      : frame(std::max(node.first_output + node.outputs, reads.empty() ? 0 : reads.back() + 1)),
         levels(outer.levels, outer.levels + own_level(outer) + 1),
         halt(outer.halt->token()),
-        place{frame.slots().data(), levels.data(), outer.path, &halt, number, outer.retained},
+        place(outer),
         block(run, no_steps, place) {
-    levels.back() = place.slots;
-    for (const std::uint32_t read : node.reads) {
-      const Operand& operand = run.plan().variables[read].operand;
-      if (operand.level == own_level(outer)) place.slots[operand.slot].publish(operand.in(outer.levels));
+    place.slots = levels.back() = frame.slots().data();
+    place.levels = levels.data();
+    place.halt = &halt;
+    place.attempt = number;
+    for (const std::uint32_t slot : reads) {
+      if (place.slots[slot].status() == SlotStatus::absent) place.slots[slot].publish(outer.slots[slot].peek());
     }
     halt.follow(*outer.halt);
   }
@@ -51,7 +56,8 @@ class CompoundGuard final : public Guard {
   Task* proceed(Worker& worker) noexcept override {
     if (running_) return collect(worker);
     try {
-      trial_ = std::make_unique<Trial>(run(), node_, place(), attempt_number());
+      trial_ =
+          std::make_unique<Trial>(run(), node_, place(), attempt_number(), slots_read(run().plan(), node_, place()));
       trial_->activity = make_activity(trial_->block, index_);
       if (policy_.timeout.count() != 0)
         trial_->halt.expire_at(run().engine().timers(), instant_after(policy_.timeout), Halt::Reason::timeout);
@@ -70,9 +76,22 @@ class CompoundGuard final : public Guard {
       return failed(worker, timing_out(run().plan(), index_, place()), nullptr);
     Slot* const slots = trial_->place.slots;
     if (trial_->block.failed()) return failed(worker, slots[node_.first_output].peek(), nullptr);
+    // An earlier attempt of a node around this one may have saved the fallback, which this must replace.
+    if (node_.repeated && policy_.fallback && run().recorder() != nullptr)
+      return save(worker, {slots + node_.first_output, node_.outputs});
     for (std::uint32_t slot = node_.first_output; slot < node_.first_output + node_.outputs; ++slot)
       place().slots[slot].publish(slots[slot].take());
     return succeeded(worker, nullptr);
+  }
+
+  Task* save(Worker& worker, std::span<Slot> outputs) noexcept {
+    Attempt::Verdict verdict{.end = Attempt::End::value};
+    try {
+      for (Slot& output : outputs) verdict.outputs.push_back(output.take());
+    } catch (...) {
+      return failed(worker, current_failure(), nullptr);
+    }
+    return conclude(worker, std::move(verdict));
   }
 
   void settle() noexcept override {

@@ -16,6 +16,7 @@ const char* describe(Reason reason) noexcept {
     case Reason::deadline: return "the deadline has passed";
     case Reason::timeout: return "cancelled, since a node around it has timed out";
     case Reason::shutdown: return "cancelled, since the Runtime is shutting down";
+    case Reason::none: return "cancelled, since an earlier iteration has failed";
     default: return "cancelled";
   }
 }

@@ -42,7 +42,7 @@ std::uint32_t Guard::attempt_number() const noexcept {
 Task* Guard::resume(Worker& worker) noexcept {
   sleeper_.get_up();
   if (in_attempt_) return proceed(worker);
-  if (halt().stopped()) return give_up(cancellation(run().plan(), index_, place()));
+  if (halt().stopped() || place().is_moot()) return give_up(cancellation(run().plan(), index_, place()));
   if (attempts_ != 0 && worker.slice_is_over()) return worker.step_aside(*this);
   in_attempt_ = true;
   ++attempts_;
@@ -53,8 +53,7 @@ Task* Guard::resume(Worker& worker) noexcept {
 std::shared_ptr<Attempt> Guard::make_attempt(const Function& function, std::span<const Operand> arguments) const {
   Attempt::Facts facts{run().result(),   index_,        to_context(place().path),
                        attempt_number(), last_failure_, key_digest(run(), index_, place())};
-  auto attempt =
-      std::make_shared<Attempt>(std::move(facts), function, arguments, place().levels, run().engine().timers());
+  auto attempt = std::make_shared<Attempt>(std::move(facts), function, arguments, place(), run().engine().timers());
   attempt->terms = run().job_terms();
   return attempt;
 }

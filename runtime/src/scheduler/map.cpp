@@ -12,8 +12,8 @@ class MapRunner final : public ParallelLoop::Runner {
  private:
   // Made by the thread that first works, so a runner that is never needed costs little.
   struct alignas(cache_line) Body {
-    Body(const ParallelLoop& map, std::size_t lists)
-        : iteration(map.run(), map.compound(), map.outer_place()),
+    Body(const MapLoop& map, std::size_t lists)
+        : iteration(map.run(), map.compound(), map.outer_place(), &map),
           block(map.run(), map.block(0), iteration.place()),
           yielded(lists) {}
 

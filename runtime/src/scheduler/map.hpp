@@ -6,9 +6,11 @@
 namespace cellflow::detail {
 
 // The parallel map: each runner has one frame, and runs the body in it for one index after another.
-class MapLoop : public ParallelLoop {
+class MapLoop : public ParallelLoop, public Cutoff {
  public:
   MapLoop(BlockRun& outer, std::uint32_t node) : ParallelLoop(outer, node), results_(compound()) {}
+
+  bool excludes(std::uint64_t index) const noexcept override { return index - part_.first > limit(); }
 
   LoopResults& results() noexcept { return results_; }
   const Iteration::Part& part() const noexcept { return part_; }

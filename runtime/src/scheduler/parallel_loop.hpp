@@ -84,6 +84,9 @@ class ParallelLoop : public Activity {
   };
 
  protected:
+  // The lowest index that has failed so far, or the size. Relaxed: see the members.
+  std::size_t limit() const noexcept { return limit_.load(std::memory_order_relaxed); }
+
   // Readies one execution, and returns how many indices it has.
   virtual std::size_t set_up() = 0;
 

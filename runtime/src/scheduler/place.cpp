@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t words_in_a_line = cache_line / sizeof(std::uint64_t);
 }  // namespace
 
-Iteration::Iteration(Run& run, const Compound& loop, const Place& outer)
+Iteration::Iteration(Run& run, const Compound& loop, const Place& outer, const Cutoff* cutoff)
     : run_(run),
       loop_(loop),
       outer_(outer),
@@ -20,6 +20,8 @@ Iteration::Iteration(Run& run, const Compound& loop, const Place& outer)
       items_(loop.lists.size()),
       place_{.levels = levels_.data(),
              .path = path_,
+             .outer = &outer,
+             .cutoff = cutoff,
              .halt = outer.halt,
              .attempt = outer.attempt,
              .retained = run.keeps_frames() && !run.plan().schema.scopes[loop.scope].repeated} {

@@ -12,11 +12,28 @@ namespace cellflow::detail {
 class Halt;
 class Run;
 
+// A parallel loop, as its iterations see it.
+class Cutoff {
+ public:
+  // Whether a lower index has failed, so that nothing that this one does can matter. Any thread may ask.
+  virtual bool excludes(std::uint64_t index) const noexcept = 0;
+
+ protected:
+  ~Cutoff() = default;
+};
+
 // A context as the scheduler sees it: its own slots, the frames around it, and its path.
 struct Place {
+  // Whether a loop around it excludes it.
+  bool is_moot() const noexcept {
+    return outer != nullptr && ((cutoff != nullptr && cutoff->excludes(path.back())) || outer->is_moot());
+  }
+
   Slot* slots = nullptr;
   Levels levels = nullptr;
   Path path{};
+  const Place* outer = nullptr;
+  const Cutoff* cutoff = nullptr;
   Halt* halt = nullptr;
   std::uint32_t attempt = 1;  // of the innermost node around it that is retried
   bool retained = false;      // whether State can show the frame
@@ -35,7 +52,7 @@ class Iteration {
     std::uint64_t first = 0;
   };
 
-  Iteration(Run& run, const Compound& loop, const Place& outer);
+  Iteration(Run& run, const Compound& loop, const Place& outer, const Cutoff* cutoff = nullptr);
 
   const Place& place() const noexcept { return place_; }
 

@@ -67,6 +67,11 @@ class Stream final : public Activity {
       return count;
     }
 
+    bool excludes(std::uint64_t index) const noexcept override {
+      return part_.first > stream_.first_failed_.load(std::memory_order_relaxed) ||
+             MapLoop::excludes(index);  // As above.
+    }
+
     Task* conclude(Worker& /*worker*/, Value error, std::size_t done) noexcept override {
       try {
         results_.resize(done);
@@ -115,7 +120,7 @@ class Stream final : public Activity {
     first_failed_.store(UINT64_MAX, std::memory_order_relaxed);  // Relaxed: see Batch::set_up().
     on_stop_.emplace(halt().token(), [this] {
       std::unique_lock lock(mutex_);
-      end_source(cancellation());
+      if (failure_.is_null()) end_with(cancellation());
       advance(lock);
     });
   }
@@ -151,6 +156,7 @@ class Stream final : public Activity {
     if (!writing_ && can_write()) start_job(writer_, writing_);
     if (!reading_ && can_read()) start_job(reader_, reading_);
     if (reading_ && source_ended_ && pool().withdraw(*reader_)) reading_ = false;
+    if (writing_ && !failure_.is_null() && pool().withdraw(*writer_)) writing_ = false;
     const bool over = over_ = source_ended_ && !reading_ && !writing_ && running_ == 0;
     std::stop_source interrupt = reading_ && source_ended_ ? stop_reading_ : std::stop_source(std::nostopstate);
     lock.unlock();
@@ -221,6 +227,7 @@ class Stream final : public Activity {
       Value failure = std::move(batch.failure);
       try {
         if (!batch.outputs.is_null()) compound().ends->write(sink, std::move(batch.outputs), halt().token());
+        if (failure.is_null() && halt().stopped()) failure = cancellation();  // the sink may have left some out
       } catch (...) {
         failure = current_failure();
       }

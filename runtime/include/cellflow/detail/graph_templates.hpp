@@ -89,10 +89,13 @@ inline constexpr std::array<const std::type_info*, 0> output_types<void>{};
 // As an input converts: 0 for a double, but not 0.5 for an int.
 template <class T, class From>
 T converted(From&& from) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (std::is_arithmetic_v<T> &&
+                (std::is_arithmetic_v<std::decay_t<From>> || std::same_as<std::decay_t<From>, Value>)) {
     return Value::of(std::forward<From>(from)).template as<T>();
   } else {
-    static_assert(std::is_convertible_v<From, T>, "cellflow: a fallback gives a value of its node's type");
+    static_assert(std::is_convertible_v<From, T>,
+                  "cellflow: a fallback is a value or a Ref of its node's type, or a function that gives one from an "
+                  "optional NodeContext& and its Refs");
     return std::forward<From>(from);
   }
 }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+
+namespace cellflow {
+
+// Any std::chrono duration, such as 2s or 0.5s. One that is too long for 64 bits of nanoseconds means for ever.
+class Duration {
+ public:
+  constexpr Duration() noexcept = default;
+
+  template <class Number, class Period>
+  constexpr Duration(std::chrono::duration<Number, Period> time) noexcept {
+    using Wide = std::chrono::duration<long double, std::nano>;
+    if (Wide(time) > Wide::zero()) {
+      time_ = Wide(time) < Wide(std::chrono::nanoseconds::max())
+                  ? std::chrono::round<std::chrono::nanoseconds>(Wide(time))
+                  : std::chrono::nanoseconds::max();
+    }
+  }
+
+  // Never negative.
+  constexpr std::chrono::nanoseconds nanoseconds() const noexcept { return time_; }
+
+ private:
+  std::chrono::nanoseconds time_{0};
+};
+
+}  // namespace cellflow
