@@ -1,15 +1,20 @@
 cmake_minimum_required(VERSION 3.25)
 project(cellflow VERSION 0.1.0 DESCRIPTION "A lock-free runtime for workflows with parallel loops" LANGUAGES CXX)
 
-option(CELLFLOW_BUILD_EXAMPLES "Build the examples (needs mimalloc, cpp-httplib, simdjson and CLI11)" OFF)
+option(CELLFLOW_BUILD_WORKFLOW "Build cellflow::workflow and the cellflow command" ${PROJECT_IS_TOP_LEVEL})
+option(CELLFLOW_BUILD_EXAMPLES "Build the examples (needs cpp-httplib)" OFF)
 option(CELLFLOW_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
-option(CELLFLOW_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and mimalloc)" OFF)
+option(CELLFLOW_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(CELLFLOW_WARNINGS_AS_ERRORS "Turn on the project's warnings, as errors" OFF)
 option(CELLFLOW_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 set(CELLFLOW_SANITIZE "" CACHE STRING "The value of -fsanitize= for everything that is built")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+if(CELLFLOW_BUILD_EXAMPLES OR CELLFLOW_BUILD_TESTS OR CELLFLOW_BUILD_BENCHMARKS)
+  set(CELLFLOW_BUILD_WORKFLOW ON)
 endif()
 
 include(GNUInstallDirs)

@@ -18,3 +18,17 @@ if(missing)
   message(FATAL_ERROR "cellflow needs oneTBB 2021.8, SQLite 3.38 and ConcurrentQueue, or later versions. "
                       "On Debian: apt-get install${missing}")
 endif()
+
+if(CELLFLOW_BUILD_WORKFLOW)
+  foreach(package simdjson yaml-cpp CLI11 mimalloc)
+    find_package(${package} CONFIG QUIET)
+  endforeach()
+  find_package(ZLIB QUIET)
+  find_library(CELLFLOW_RE2 re2)
+  find_path(CELLFLOW_XXHASH_DIR xxhash.h)
+  if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2 AND CELLFLOW_XXHASH_DIR))
+    message(FATAL_ERROR "Workflow files and the cellflow command need more libraries. On Debian: apt-get install "
+                        "libsimdjson-dev libyaml-cpp-dev libre2-dev libcli11-dev libxxhash-dev zlib1g-dev libmimalloc-dev\n"
+                        "For the C++ runtime alone, configure with -DCELLFLOW_BUILD_WORKFLOW=OFF.")
+  endif()
+endif()

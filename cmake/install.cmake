@@ -4,6 +4,11 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cellflow)
 
 install(TARGETS cellflow_state cellflow_trace cellflow_runtime EXPORT cellflow)
 install(DIRECTORY state/include/ trace/include/ runtime/include/ TYPE INCLUDE)
+if(CELLFLOW_BUILD_WORKFLOW)
+  install(TARGETS cellflow_workflow EXPORT cellflow)
+  install(TARGETS cellflow_command)
+  install(DIRECTORY runtime/workflow/include/ TYPE INCLUDE)
+endif()
 install(FILES LICENSE TYPE DOC)
 install(EXPORT cellflow NAMESPACE cellflow:: FILE cellflow-targets.cmake DESTINATION ${package_dir})
 

@@ -37,7 +37,6 @@ function(cellflow_add_program target)
   target_link_libraries(${target} PRIVATE cellflow::cellflow)
   cellflow_set_flags(${target})
   if(NOT CELLFLOW_SANITIZE)
-    find_package(mimalloc CONFIG REQUIRED)
     # A program names none of its symbols, so the linker must be told to keep it.
     target_link_options(${target} PRIVATE LINKER:--no-as-needed)
     target_link_libraries(${target} PRIVATE mimalloc)

@@ -13,3 +13,10 @@ cellflow_add_program(triage_demo triage/main.cpp)
 target_link_libraries(triage_demo PRIVATE triage_workflow)
 
 add_subdirectory(server)
+
+# A plugin takes only the headers, and uses the copy of the library that is in the command.
+add_library(words MODULE workflows/plugin/words.cpp)
+target_include_directories(words PRIVATE $<TARGET_PROPERTY:cellflow_workflow,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_features(words PRIVATE cxx_std_20)
+set_target_properties(words PROPERTIES PREFIX "")
+cellflow_set_flags(words)

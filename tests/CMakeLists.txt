@@ -74,7 +74,9 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
-add_test(NAME Server.AnswersOverHttp COMMAND ${server_tests}/http_test.py $<TARGET_FILE:triage_server>)
+if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # the packaged cpp-httplib is not instrumented, and gives false reports
+  add_test(NAME Server.AnswersOverHttp COMMAND ${server_tests}/http_test.py $<TARGET_FILE:triage_server>)
+endif()
 
 # These run the compiler or a browser, which a sanitizer adds nothing to.
 if(NOT CELLFLOW_SANITIZE)

@@ -1,5 +1,3 @@
-find_package(CLI11 CONFIG REQUIRED)
-find_package(simdjson CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 

@@ -83,10 +83,11 @@ void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& f
   context.notes_->firings = firings_to_value(firings);
 }
 
-Value detail::take_tags(Value output, NodeContext& context) {
+Value detail::take_tags(Value output, NodeContext& context, const Value* given) {
   const Value* tags = tags_in(output);
   if (tags == nullptr) return output;
   const auto has_them = [&](const Value& input) { return tags_in(input) != nullptr && *tags_in(input) == *tags; };
+  if (given != nullptr && std::ranges::any_of(given->as_map(), has_them, &Map::Entry::second)) return output;
   if (context.attempt_ != nullptr) {
     if (std::ranges::any_of(context.attempt_->arguments(), has_them, &Slot::peek)) return output;
   } else {

@@ -11,6 +11,8 @@ namespace cellflow::detail {
 namespace {
 
 constexpr std::size_t uuid_bytes = 16;
+constexpr std::uint64_t most_tags = 1000;
+constexpr std::string_view more_tags = "$more";
 
 // A version 4 UUID.
 std::string uuid(std::span<unsigned char> random) {
@@ -60,7 +62,8 @@ const Ids& Labels::ids() const {
 void Labels::add_tag(std::string_view tag) {
   const std::uint64_t hash = std::hash<std::string_view>()(tag);
   if (tags_.find(hash, tag) != nullptr) return;  // the usual case in a loop, and it writes nothing
-  // Relaxed: the number only sorts the tags.
+  // Tags can come from data, and must not grow with it. Relaxed, both: the number only counts and sorts them.
+  if (next_order_.load(std::memory_order_relaxed) >= most_tags && tag != more_tags) return add_tag(more_tags);
   tags_.find_or_insert(hash, tag, next_order_.fetch_add(1, std::memory_order_relaxed));
 }
 

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "resolved_path.hpp"
+
 namespace cellflow::detail {
 namespace {
 
@@ -111,12 +113,8 @@ bool check_identity(Connection& connection) {
 std::string checked_path(const std::string& path) {
   namespace fs = std::filesystem;
   constexpr std::uintmax_t smallest_database = 512;
-  constexpr int most_links = 40;
   try {
-    fs::path resolved = fs::weakly_canonical(fs::absolute(path));
-    for (int links = 0; links < most_links && fs::is_symlink(resolved); ++links) {  // to a file not yet made
-      resolved = fs::weakly_canonical(resolved.parent_path() / fs::read_symlink(resolved));
-    }
+    fs::path resolved = resolved_path(path);
     if (!fs::exists(resolved)) return resolved;
     if (!fs::is_regular_file(resolved)) throw TraceError(path + ": not a regular file; name a database file");
     // SQLite takes a file of one byte for an empty one, and would overwrite it.

@@ -14,6 +14,7 @@ struct PlanShape {
     std::string path;
     std::string parent;
     std::string_view kind;  // a literal: "node", "map", ...
+    bool hidden = false;    // it is left out of the stored plan
   };
 
   std::string workflow;

@@ -163,6 +163,8 @@ class Graph {
   Plan compile() const;
 
  private:
+  friend struct detail::Access;
+
   detail::GraphBuilder& builder() const;
   void add_output(std::string_view name, const Node& value);
 

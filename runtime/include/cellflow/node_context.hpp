@@ -19,8 +19,9 @@ class BlockRun;
 class CompletionBase;
 struct SpanNotes;
 
-// Moves a map's `$tags` key into the run's tags, unless it came in with one of the node's inputs.
-Value take_tags(Value output, NodeContext& context);
+// Moves a map's `$tags` key into the run's tags, unless it came in with one of the node's inputs, or with one of the
+// values of the map `given`.
+Value take_tags(Value output, NodeContext& context, const Value* given = nullptr);
 
 // For an update of memory: puts the rules that fired in its span, its checkpoint and its session's version.
 void note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
@@ -66,7 +67,7 @@ class NodeContext {
   friend class detail::BlockRun;
   friend class detail::CompletionBase;
   friend void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
-  friend Value detail::take_tags(Value output, NodeContext& context);
+  friend Value detail::take_tags(Value output, NodeContext& context, const Value* given);
 
   explicit NodeContext(const detail::BlockRun& block) noexcept : block_(&block) {}
   explicit NodeContext(detail::Attempt& attempt) noexcept : attempt_(&attempt) {}

@@ -7,8 +7,9 @@
 namespace cellflow {
 
 namespace detail {
+struct Access;
 class PlanOwner;
-}
+}  // namespace detail
 
 // A compiled graph. It is immutable and cheap to copy, outlives its Graph, and serves any number of simultaneous
 // runs on any number of Runtimes.

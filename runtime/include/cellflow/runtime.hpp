@@ -102,6 +102,8 @@ class Runtime {
   void prune(Time time);
 
  private:
+  friend struct detail::Access;
+
   std::unique_ptr<detail::Engine> engine_;
 };
 

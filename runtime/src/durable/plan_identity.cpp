@@ -92,17 +92,17 @@ const PlanIdentity& PlanIdentity::of(const PlanData& plan) {
 }
 
 // What is gone or new comes first, since it also moves everything that is declared after it.
-std::string PlanIdentity::changes_since(const PlanRecord& saved) const {
+std::string changes_between(const Map& saved, const Map& traits) {
   std::vector<std::string> changes;
-  for (const auto& entry : saved.traits) {
-    if (record.traits.find(entry.first) == nullptr) changes.push_back(entry.first + " is gone");
+  for (const auto& entry : saved) {
+    if (traits.find(entry.first) == nullptr) changes.push_back(entry.first + " is gone");
   }
-  for (const auto& entry : record.traits) {
-    if (saved.traits.find(entry.first) == nullptr) changes.push_back(entry.first + " is new");
+  for (const auto& entry : traits) {
+    if (saved.find(entry.first) == nullptr) changes.push_back(entry.first + " is new");
   }
   if (changes.empty()) {
-    for (const auto& [subject, aspects] : saved.traits) {
-      std::string change = aspect_changed(subject, aspects.as_map(), record.traits.at(subject).as_map());
+    for (const auto& [subject, aspects] : saved) {
+      std::string change = aspect_changed(subject, aspects.as_map(), traits.at(subject).as_map());
       if (!change.empty()) changes.push_back(std::move(change));
     }
   }

@@ -38,8 +38,9 @@ void sort_distinct(std::vector<std::uint32_t>& numbers) {
 bool waits_itself(const PlanNode& node) noexcept {
   const Policy* policy = node.policy.get();
   return node.kind == NodeKind::stream ||
-         (policy != nullptr && (policy->call != Policy::Call::in_line || !policy->resources.empty() ||
-                                (policy->retry.retries != 0 && policy->retry.backoff.count() != 0)));
+         (policy != nullptr &&
+          (policy->call != Policy::Call::in_line || !policy->resources.empty() || policy->concurrency ||
+           (policy->retry.retries != 0 && policy->retry.backoff.count() != 0)));
 }
 
 bool is_repeated_inside(const PlanNode& node) noexcept {
@@ -102,7 +103,9 @@ class Compiler {
     if (added.compound) added.cost = plan_.costs++;
     if (added.compound && added.compound->collects)
       plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
-    plan_.shape->nodes.push_back({graph_.path_of(node), graph_.path_of(graph_.parent_of(node)), kind_name(added.kind)});
+    plan_.shape->nodes.push_back({graph_.shown_path(node), graph_.shown_path(graph_.parent_of(node)),
+                                  added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind),
+                                  added.helper});
   }
 
   // Inner nodes come after the node around them.
@@ -151,7 +154,8 @@ class Compiler {
     sort_distinct(before);
     for (std::uint32_t& predecessor : before) {
       plan_.nodes[node].predecessor_slots.push_back(plan_.nodes[predecessor].first_output);
-      plan_.shape->edges.emplace_back(predecessor, node);
+      if (!plan_.nodes[predecessor].helper && !plan_.nodes[node].helper)
+        plan_.shape->edges.emplace_back(predecessor, node);
       predecessor = position_[predecessor];
     }
     return before;
@@ -187,6 +191,7 @@ class Compiler {
   std::string source_name(const GraphBuilder::Variable& variable) const {
     if (variable.role == Role::input || variable.role == Role::memory) return variable.name;
     if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
+    if (graph_.nodes[variable.node].plan.helper && variable.name != "value") return variable.name;
     const std::string node = graph_.path_of(variable.node).substr(graph_.name.size() + 1);
     return variable.name == "value" && !graph_.input_names.contains(node) ? node : node + '.' + variable.name;
   }

@@ -62,6 +62,11 @@ namespace detail {
 NodeBuilder::NodeBuilder(GraphBuilder& graph, NodeKind kind, std::string_view name)
     : graph_(graph), node_(graph.open_node(kind, name)) {}
 
+NodeBuilder::NodeBuilder(GraphBuilder& graph, NodeKind kind, Helper /*helper*/)
+    : graph_(graph), node_(graph.open_helper(kind)) {}
+
+void NodeBuilder::show_as(const char* kind) { graph_.plan_node(node_).shown_kind = kind; }
+
 NodeBuilder::~NodeBuilder() {
   if (!closed_) graph_.abandon_node(node_);
 }
@@ -95,15 +100,18 @@ void NodeBuilder::set_async_function(std::unique_ptr<const Function> function) {
   graph_.plan_node(node_).policy = std::move(policy);
 }
 
-void NodeBuilder::set_ends(const StreamEnds& ends, const Node& sink, const StreamOptions& options) {
+void NodeBuilder::set_options(const StreamOptions& options) {
   if (options.batch == 0 || options.window < options.batch) {
     throw GraphError(graph_.path_of(node_) +
                      ": a stream's batch is at least 1, and its window at least one batch; they are " +
                      std::to_string(options.batch) + " and " + std::to_string(options.window));
   }
+  compound().stream_options = options;
+}
+
+void NodeBuilder::set_ends(const StreamEnds& ends, const Node& sink) {
   compound().ends = &ends;
   compound().sink = graph_.operand(graph_.read(node_, sink));
-  compound().stream_options = options;
 }
 
 Compound& NodeBuilder::compound() { return *graph_.plan_node(node_).compound; }

@@ -166,8 +166,19 @@ void GraphBuilder::rename(const Node& ref, std::string_view name) {
 }
 
 std::uint32_t GraphBuilder::open_node(NodeKind kind, std::string_view name) {
+  return declare(kind, claim_path(graph_.shown_path(graph_.blocks[current_block_].owner), name));
+}
+
+std::uint32_t GraphBuilder::open_helper(NodeKind kind) {
+  const std::uint32_t node = declare(
+      kind, graph_.shown_path(graph_.blocks[current_block_].owner) + ".$" + std::to_string(graph_.nodes.size()));
+  plan_node(node).helper = true;
+  return node;
+}
+
+std::uint32_t GraphBuilder::declare(NodeKind kind, std::string path) {
   DeclaredBlock& block = graph_.blocks[current_block_];
-  DeclaredNode declared{{}, claim_path(graph_.path_of(block.owner), name), current_block_};
+  DeclaredNode declared{{}, std::move(path), current_block_};
   for (std::uint32_t outer = block.owner; kind == NodeKind::pause && outer != none; outer = graph_.parent_of(outer)) {
     if (plan_node(outer).kind == NodeKind::stream)
       throw GraphError(declared.path + ": a pause cannot be inside a stream, which cannot be resumed");

@@ -69,6 +69,10 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::optional<PlanMemory> memory{};
 
     const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
+    // A helper's is that of the node around it.
+    const std::string& shown_path(std::uint32_t node) const {
+      return node != none && nodes[node].plan.helper ? shown_path(parent_of(node)) : path_of(node);
+    }
     std::uint32_t parent_of(std::uint32_t node) const { return blocks[nodes[node].block].owner; }
   };
 
@@ -91,6 +95,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   // For the methods of Node.
   static void set_blocking(const Node& ref);
   static void add_resource(const Node& ref, std::string_view resource);
+  static void set_concurrency(const Node& ref, std::size_t places);
   static void set_timeout(const Node& ref, std::chrono::nanoseconds limit);
   static void set_retry(const Node& ref, const Retry& retry);
   static void set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,
@@ -98,10 +103,12 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   // For NodeBuilder. `node` is the innermost node that is open.
   std::uint32_t open_node(NodeKind kind, std::string_view name);
+  std::uint32_t open_helper(NodeKind kind);
   PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
   std::uint32_t read(std::uint32_t node, const Node& ref) { return lift(node, variable_of(node, ref)); }
   std::uint32_t variable_of(std::uint32_t node, const Node& ref) const { return visible(ref, graph_.nodes[node].path); }
   Operand operand(std::uint32_t variable) const { return graph_.variables[variable].operand; }
+  Operand operand_of(const Node& ref) const { return operand(own(ref, graph_.name)); }
   Node add_item(std::uint32_t node, const VariableType& type);
   Node add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type);
   void open_block(std::uint32_t node, bool condition);
@@ -115,6 +122,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  private:
   class PolicyChange;
 
+  std::uint32_t declare(NodeKind kind, std::string path);
   Node handle(std::uint32_t variable);
   Node add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type);
   void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);

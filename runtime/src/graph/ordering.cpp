@@ -80,7 +80,7 @@ Ordering into_strands(const Nodes& order, const Predecessors& predecessors, cons
 
 }  // namespace
 
-Ordering order_nodes(const Predecessors& predecessors) {
+Ordering order_nodes(const Predecessors& predecessors, bool in_strands) {
   std::vector<Nodes> successors(predecessors.size());
   Nodes waiting;
   for (std::uint32_t node = 0; node < predecessors.size(); ++node) {
@@ -91,7 +91,7 @@ Ordering order_nodes(const Predecessors& predecessors) {
   result.order = topological_order(successors, waiting);
   if (result.order.size() < predecessors.size()) {
     result.cycle = find_cycle(predecessors, waiting);
-  } else if (!is_one_path(result.order, predecessors)) {
+  } else if (in_strands && !is_one_path(result.order, predecessors)) {
     result = into_strands(result.order, predecessors, successors);
   }
   return result;

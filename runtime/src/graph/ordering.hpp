@@ -18,6 +18,6 @@ struct Ordering {
   std::vector<std::uint32_t> cycle;  // if there is one, nothing else is set; each node is before the next
 };
 
-Ordering order_nodes(const Predecessors& predecessors);
+Ordering order_nodes(const Predecessors& predecessors, bool in_strands = true);
 
 }  // namespace cellflow::detail

@@ -18,6 +18,7 @@ namespace cellflow::detail {
 inline constexpr std::uint32_t constants_level = 0;
 inline constexpr std::uint32_t main_level = 1;
 
+class Gate;
 struct ManagerData;
 struct PlanIdentity;
 
@@ -51,12 +52,22 @@ struct Compound {
   StreamOptions stream_options;
 };
 
+// A resource of one node's own, over all runs of its plans. 0 places means as many as its first run has threads.
+struct Concurrency {
+  explicit Concurrency(std::size_t size) noexcept : places(size) {}
+
+  std::size_t places;
+  std::once_flag made;
+  std::shared_ptr<Gate> gate;
+};
+
 // What a node asks for beyond being run once, on a worker.
 struct Policy {
   enum class Call : std::uint8_t { in_line, blocking, async };
 
   Call call = Call::in_line;
   std::vector<std::string> resources;  // sorted
+  std::shared_ptr<Concurrency> concurrency;
   std::chrono::nanoseconds timeout{0};
   Retry retry{.retries = 0};
   std::shared_ptr<const Function> fallback;
@@ -73,6 +84,8 @@ struct PlanNode {
   std::uint32_t first_output = 0;
   std::uint32_t outputs = 0;
   bool has_value = true;
+  bool helper = false;  // see NodeBuilder::Helper
+  const char* shown_kind = nullptr;
 
   std::shared_ptr<const Function> function;
   std::vector<Operand> arguments;

@@ -70,6 +70,13 @@ void GraphBuilder::add_resource(const Node& ref, std::string_view resource) {
   change.apply();
 }
 
+void GraphBuilder::set_concurrency(const Node& ref, std::size_t places) {
+  PolicyChange change(ref, "concurrency");
+  change.need_a_function();
+  change.policy.concurrency = std::make_shared<Concurrency>(places);
+  change.apply();
+}
+
 void GraphBuilder::set_timeout(const Node& ref, std::chrono::nanoseconds limit) {
   PolicyChange change(ref, "timeout()");
   if (limit.count() <= 0) change.refuse("needs a time above zero");

@@ -16,8 +16,8 @@ class Activity : public NodeTask {
       : outer_(outer), index_(node), node_(outer.run().plan().nodes[node]), compound_(*node_.compound) {}
 
   Task* start(Worker& worker, Task& parent) noexcept final {
-    start_within(parent, 0);
-    has_span_ = run().records_spans();
+    start_within(parent, outer_.parent_span());
+    has_span_ = run().records_spans() && !node_.helper;
     if (has_span_) span_.open(run(), worker, outer_place().attempt);
     return this;
   }

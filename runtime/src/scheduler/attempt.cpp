@@ -80,7 +80,8 @@ std::exception_ptr Attempt::start_async() noexcept {
   std::exception_ptr error;
   try {
     pending_ = pending = std::make_shared<Pending>(shared_from_this());
-    if (begin()) call_function(nullptr);
+    begin();  // its timer runs already, but an attempt that has a span was made
+    call_function(nullptr);
   } catch (...) {
     error = std::current_exception();
     give_up(End::abandoned);

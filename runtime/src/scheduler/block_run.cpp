@@ -115,7 +115,8 @@ bool BlockRun::careful_call(Worker& worker, const Step& step) noexcept {
   NodeSpan span;
   context.node_ = step.node;
   context.notes_ = &notes;
-  if (run_.records_spans()) span.open(run_, worker, place_.attempt);
+  const bool has_span = run_.records_spans() && !run_.plan().nodes[step.node].helper;
+  if (has_span) span.open(run_, worker, place_.attempt);
   bool succeeded = true;
   try {
     run_.recorder() != nullptr
@@ -125,7 +126,9 @@ bool BlockRun::careful_call(Worker& worker, const Step& step) noexcept {
     note_exception(step.node);
     succeeded = false;
   }
-  if (run_.records_spans())
+  const bool only_witness = !succeeded && !has_span && run_.records_spans() && parent_span_ == 0;
+  if (only_witness) span.open(run_, worker, place_.attempt);
+  if (has_span || only_witness)
     span.close(*this, worker, step.node, &notes, succeeded ? Value() : place_.slots[step.first_output].peek());
   return succeeded;
 }

@@ -28,13 +28,21 @@ class CallGuard final : public Guard {
     return conclude(worker, std::move(verdict));
   }
 
+  const std::shared_ptr<Gate>& resource(std::size_t index) const {
+    if (index < node_.resources.size()) return run().resource(node_.resources[index]);
+    Concurrency& own = *policy_.concurrency;
+    std::call_once(own.made,
+                   [&] { own.gate = std::make_shared<Gate>(own.places != 0 ? own.places : run().threads()); });
+    return own.gate;
+  }
+
   // These return false once the guard is asleep.
 
   // In one order for all nodes, so that no two wait for each other.
   bool take_resources() {
     if (!attempt_) attempt_ = make_attempt(*node_.function, node_.arguments);
-    while (attempt_->resources() < node_.resources.size() && !halt().stopped()) {
-      Pass& pass = attempt_->queue_for(run().resource(node_.resources[attempt_->resources()]), run());
+    while (attempt_->resources() < node_.resources.size() + (policy_.concurrency ? 1 : 0) && !halt().stopped()) {
+      Pass& pass = attempt_->queue_for(resource(attempt_->resources()), run());
       if (!sleeper_.wait_at(pass, halt().token())) return false;
       sleeper_.get_up();
     }

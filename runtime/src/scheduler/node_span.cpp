@@ -45,7 +45,7 @@ void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, 
       record.detail->metadata = notes->firings.is_null() ? values_json(notes->metadata, run.engine().max_value_bytes())
                                                          : Value(Map{{"rules", notes->firings}}).to_json();
     }
-    if (run.engine().level() == TraceLevel::values) {
+    if (run.engine().level() == TraceLevel::values && !planned.helper) {
       add_values(block, planned, record.status == SpanStatus::ok, record.need_detail());
     }
   } catch (const std::bad_alloc&) {

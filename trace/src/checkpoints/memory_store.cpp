@@ -35,7 +35,7 @@ class MemoryStore final : public CheckpointStore {
   void append(Tail& tail, std::string_view entry) override {
     const std::lock_guard lock(mutex_);
     const auto key = [&](std::uint64_t first) {
-      return Key{RowKind::entries, tail.request_id, "", static_cast<std::int64_t>(first)};
+      return Key{tail.kind, tail.name, "", static_cast<std::int64_t>(first)};
     };
     if (const auto block = rows_.find(key(tail.block)); block != rows_.end() && block->second.size() < block_bytes) {
       block->second += entry;

@@ -80,8 +80,8 @@ void SqliteStore::append(Tail& tail, std::string_view entry) {
   if (block != nullptr && block->size() < block_bytes) {
     *block += entry;
   } else {
-    pending_.changes.emplace_back(Row{
-        {RowKind::entries, tail.request_id, "", static_cast<std::int64_t>(tail.next_sequence)}, std::string(entry)});
+    pending_.changes.emplace_back(
+        Row{{tail.kind, tail.name, "", static_cast<std::int64_t>(tail.next_sequence)}, std::string(entry)});
     tail.block = pending_.changes.size() - 1;
     tail.round = round_;
   }

@@ -21,7 +21,10 @@ enum class RowKind : std::uint8_t {
   entries = 4,
   session = 5,
   version = 6,
-  field = 7
+  field = 7,
+  batch = 8,
+  batch_results = 9,
+  batch_steps = 10
 };
 
 struct Key {
@@ -58,10 +61,11 @@ using Changes = std::vector<std::variant<Row, KeyRange>>;
 // Threads: any number. Once the store has failed, every write throws TraceError.
 class CheckpointStore {
  public:
-  // The end of one run's log. Only the store touches it, once it is in use.
+  // The end of one log, such as a run's. Only the store touches it, once it is in use.
   struct Tail {
-    std::string request_id;
+    std::string name{};
     std::uint64_t next_sequence = 1;
+    RowKind kind = RowKind::entries;
     std::uint64_t block = 0;  // where the store left off
     std::uint64_t round = 0;
   };
@@ -77,7 +81,7 @@ class CheckpointStore {
   virtual void write(Changes changes) = 0;
 
   // Gives the entry the log's next sequence number and its place, in one step, so no commit can leave a gap. Entries
-  // share rows of kind `entries`, each numbered by its first. It waits, rather than drops, if too much is uncommitted.
+  // share rows, each numbered by its first. It waits, rather than drops, if too much is uncommitted.
   virtual void append(Tail& tail, std::string_view entry) = 0;
 
   // Calls `then` once everything so far is committed or the store has failed. If that is so already, it returns false

@@ -67,7 +67,12 @@ inline constexpr bool is_ref<Ref<T>> = true;
 //   branch      a condition and an arm in turn, and perhaps a last arm with no condition; a subgraph is just that arm
 class NodeBuilder {
  public:
+  // A helper does a part of the work of the node around it, and goes by that node's name: in failures, and in the paths
+  // of the nodes inside it. It has no span, unless it fails where there is no other to tell of that.
+  struct Helper {};
+
   NodeBuilder(GraphBuilder& graph, NodeKind kind, std::string_view name);
+  NodeBuilder(GraphBuilder& graph, NodeKind kind, Helper helper);
   NodeBuilder(const NodeBuilder&) = delete;
   NodeBuilder& operator=(const NodeBuilder&) = delete;
   ~NodeBuilder();
@@ -97,6 +102,8 @@ class NodeBuilder {
   void set_async_function(std::unique_ptr<const Function> function);
   void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
+  void set_options(const StreamOptions& options);
+  void show_as(const char* kind);  // in the trace; a literal
   void set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
                    const Node& start);
 
@@ -120,7 +127,8 @@ class NodeBuilder {
   template <class Writer, class In, class Out>
   auto connect(const Ref<Source<In>>& source, const Ref<Sink<Out>>& sink, const StreamOptions& options) {
     const Ref<In> item(add_list(source, list_reader<std::vector<In>>, variable_type<In>));
-    set_ends(stream_ends<In, Out>, sink, options);
+    set_ends(stream_ends<In, Out>, sink);
+    set_options(options);
     add_writer(make_list_writer<Writer>);
     return std::tuple{item};
   }
@@ -177,6 +185,16 @@ class NodeBuilder {
     }
   }
 
+  // What the templates above are made of, for a graph whose shape is known only at run time.
+  Node add_list(const Node& list, const ListReader& reader, const VariableType& item);
+  Node add_carry(const Node& start, const VariableType& type);
+  void open_block(bool condition);
+  void add_result(const Node& ref);
+  void close_block();
+  void add_writer(MakeListWriter make);
+  Node add_output(const VariableType& type);
+  Node close();
+
  private:
   template <class Returned>
   auto to_refs(Returned returned) {
@@ -204,16 +222,8 @@ class NodeBuilder {
   static Node add_constant(GraphBuilder& graph, Value value);
 
   Compound& compound();
-  void set_ends(const StreamEnds& ends, const Node& sink, const StreamOptions& options);
+  void set_ends(const StreamEnds& ends, const Node& sink);
   void read_list(const Node& list, const ListReader& reader);
-  Node add_list(const Node& list, const ListReader& reader, const VariableType& item);
-  Node add_carry(const Node& start, const VariableType& type);
-  void open_block(bool condition);
-  void add_result(const Node& ref);
-  void close_block();
-  void add_writer(MakeListWriter make);
-  Node add_output(const VariableType& type);
-  Node close();
 
   GraphBuilder& graph_;
   std::uint32_t node_;

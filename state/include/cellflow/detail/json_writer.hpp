@@ -13,6 +13,13 @@ class JsonWriter {
  public:
   explicit JsonWriter(std::string& out, std::size_t limit = std::string::npos) noexcept : out_(out), limit_(limit) {}
 
+  // One that throws TypeError for what JSON cannot hold, rather than writing a string in its place.
+  static JsonWriter exact(std::string& out) noexcept {
+    JsonWriter writer(out);
+    writer.exact_ = true;
+    return writer;
+  }
+
   bool full() const noexcept { return out_.size() > limit_; }
 
   void value(const Value& value);
@@ -40,7 +47,7 @@ class JsonWriter {
 
   template <class Range, class Each>
   void sequence(char open, char close, const Range& items, Each each) {
-    if (depth_ == max_depth) return string("<nested too deeply>");
+    if (depth_ == max_depth) return stand_in("<nested too deeply>");
     ++depth_;
     out_ += open;
     bool first = true;
@@ -55,10 +62,12 @@ class JsonWriter {
   }
 
   void real(double number);
+  void stand_in(std::string_view text);
 
   std::string& out_;
   std::size_t limit_;
   int depth_ = 0;
+  bool exact_ = false;
 };
 
 }  // namespace cellflow::detail

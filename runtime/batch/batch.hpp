@@ -1,0 +1,103 @@
+#pragma once
+
+#include <atomic>
+#include <cellflow/runtime.hpp>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "batch/batch_plan.hpp"
+#include "batch/chunk_queue.hpp"
+#include "batch/output_file.hpp"
+#include "batch/record_reader.hpp"
+#include "batch/saved_batch.hpp"
+
+namespace cellflow::detail {
+
+struct BatchOptions {
+  InputOptions input{};
+  std::string output = "-";
+  std::string rejects{};
+  bool raw_csv = false;
+  std::uint64_t max_failures = 0;  // 0 means any number
+  std::size_t threads = 1;
+  bool saves = false;
+  bool resumes = false;
+};
+
+// Ends a batch whose records have all been run, or as many as `max_failures` allows.
+class RecordsFailed : public Error {
+ public:
+  using Error::Error;
+};
+
+// One run of a workflow over an input: the two ends of its stream.
+//
+// Threads: start() and what comes before it on one thread. Then the Runtime's, and any number call counts().
+class Batch {
+ public:
+  struct Counts {
+    std::uint64_t all() const noexcept { return succeeded + dropped + failed; }
+
+    std::uint64_t succeeded = 0;
+    std::uint64_t dropped = 0;
+    std::uint64_t failed = 0;
+    std::uint64_t resumed = 0;  // of the first two
+  };
+
+  // It is given notes, warnings and the first failures, from any thread.
+  using Report = std::function<void(const std::string& line)>;
+
+  // Compiles the workflow, reads as far as the first record, and opens the outputs, in that order. Throws
+  // WorkflowError, InputError and OutputError.
+  Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functions& functions, BatchOptions options,
+        Report report);
+
+  // The Runtime must be shut down before the Batch is destroyed. Throws CheckpointError if it cannot resume.
+  RunHandle start(Runtime& runtime);
+
+  std::size_t processes() const noexcept { return plan_.processes; }
+  double progress() const noexcept { return reader_.progress(); }
+  Counts counts() const;
+
+  // Whether the output has been put in place.
+  bool finished() const noexcept { return finished_.load(std::memory_order_relaxed); }  // Relaxed: read after the run.
+
+ private:
+  BatchPlan make_plan(const Functions& functions);
+  void report_notes();
+  std::vector<InputRecord> give(std::size_t most, const std::stop_token& stop);
+  void take(const std::vector<Outcome<Value>>& results, const std::stop_token& stop);
+  void take_success(const InputRecord& record, const Value& result, Counts& counts);
+  void take_failure(const InputRecord& record, const Failure& failure, Counts& counts);
+  void write_out(const std::stop_token& stop);
+  void finish();
+
+  const std::shared_ptr<const WorkflowSpec> spec_;
+  const Map params_;
+  const BatchOptions options_;
+  const Report report_;
+  const std::optional<CsvStyle> csv_;
+  const std::shared_ptr<SavedBatch> saved_;  // null without a database
+  const BatchPlan plan_;
+  RecordReader reader_;
+  OutputFile output_;
+  std::optional<OutputFile> rejects_;
+  ChunkQueue chunks_;
+
+  // The source's.
+  std::span<const InputRecord> ungiven_;
+
+  // The sink's: what it has yet to write.
+  std::string output_text_;
+  std::string rejects_text_;
+  std::string saved_block_;
+
+  mutable std::mutex counts_mutex_;
+  Counts counts_;
+  std::atomic<bool> finished_{false};
+};
+
+}  // namespace cellflow::detail

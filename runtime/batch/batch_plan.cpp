@@ -1,0 +1,103 @@
+#include "batch/batch_plan.hpp"
+
+#include "access.hpp"
+#include "graph/graph_builder.hpp"
+#include "workflow/json.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+const InputRecord& record_in(const cel::Scope& scope) noexcept { return read<InputRecord>(scope.arguments[0].in(scope.levels)); }
+
+Node json_output(Lowering& lowering, const WorkflowSpec& spec, const NameScope& scope) {
+  Binder names = lowering.binder(scope, "the outputs");
+  NamedTerms terms = lowering.compile_outputs(spec, names);
+  for (auto& [name, term] : terms) name = Value(name).to_json() + ':';
+  auto to_json = [terms = std::move(terms)](cel::Scope& values) {
+    static thread_local std::string line;
+    line = '{';
+    for (const auto& [key, term] : terms) {
+      if (line.size() != 1) line += ',';
+      line += key;
+      Value room;
+      const Value& value = term->evaluate(values, room);
+      try {
+        JsonWriter::exact(line).value(value);
+      } catch (const Error& error) {
+        throw Error("the output " + key + ' ' + error.what());
+      }
+    }
+    return Value(std::string_view(line += '}'));
+  };
+  return lowering.helper(names.arguments(), function_of(std::move(to_json)));
+}
+
+// From the JSON, so that a saved result can be written in either format.
+Node with_csv(Lowering& lowering, const Node& json, const CsvStyle& style) {
+  return lowering.helper({json}, function_of([style](cel::Scope& scope) -> Value {
+                           const Value& line = scope.arguments[0].in(scope.levels);
+                           if (line.is_null()) return line;
+                           const Value outputs = parse_json(line.as_string());
+                           List cells;
+                           for (const auto& output : outputs.as_map()) cells.push_back(output.second);
+                           std::string both = std::string(line.as_string()) + '\n';
+                           append_csv_row(both, cells, style);
+                           return both;
+                         }));
+}
+
+Node one_record(Lowering& lowering, const WorkflowSpec& spec, const Map& params, const Node& record,
+                const BatchParts& parts) {
+  const auto parse = [parse_text = parts.read](cel::Scope& scope, Value* values) {
+    if (record_in(scope).problem != nullptr) throw Error(record_in(scope).problem);
+    parse_text(record_in(scope).text, values);
+  };
+  const auto run = [&] {
+    return lowering.per_record(spec, params, {record}, parse,
+                               [&](const NameScope& scope) { return json_output(lowering, spec, scope); });
+  };
+  const auto is_saved = [](cel::Scope& scope) -> Value { return record_in(scope).saved.has_value(); };
+  const auto saved = [](cel::Scope& scope) {
+    const std::string_view output = record_in(scope).saved.value_or("");
+    return output.empty() ? Value() : Value(output);
+  };
+  const Node json =
+      !parts.resumes
+          ? run()
+          : lowering.either([&] { return lowering.helper({record}, function_of(is_saved), variable_type<bool>); },
+                            [&] { return lowering.helper({record}, function_of(saved)); }, run);
+  return parts.csv ? with_csv(lowering, json, *parts.csv) : json;
+}
+
+}  // namespace
+
+BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts) {
+  using Results = std::vector<Outcome<Value>>;
+  Graph graph(spec.name);
+  Lowering lowering(graph, functions);
+  const auto records = graph.input<Source<InputRecord>>("records");
+  const auto results = graph.input<Sink<Outcome<Value>>>("results");
+
+  NodeBuilder stream(Access::builder(graph), NodeKind::stream, NodeBuilder::Helper());
+  stream.set_options({}, true);
+  const auto [record] = stream.connect<OutcomeWriter<Value, Results>>(records, results, {});
+  if (parts.steps) lowering.save_steps(parts.steps, record);
+  stream.open_block(false);
+  stream.add_result(one_record(lowering, spec, params, record, parts));
+  stream.close_block();
+  stream.add_output(variable_type<std::int64_t>);
+
+  std::size_t processes = 0;
+  for (const std::size_t limit : lowering.process_limits()) processes += limit != 0 ? limit : parts.threads;
+  // Records that wait go one by one, so that they start, and end, in about their order.
+  const std::size_t batch = lowering.waits() ? 1 : 2048;
+  stream.set_options(StreamOptions{
+      .window = lowering.waits() ? 512 + (4 * processes) : batch * (4 + (4 * parts.threads)), .batch = batch});
+  lowering.helper({stream.close()}, function_of([finish = std::move(parts.finish)](cel::Scope& /*scope*/) {
+                    finish();
+                    return Value();
+                  }));
+  return {graph.compile(), lowering.warnings(), lowering.outline(), lowering.has_effects(), processes};
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,161 @@
+#include "batch/csv_format.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "batch/csv_row.hpp"
+#include "batch/record.hpp"
+#include "text.hpp"
+#include "workflow/encoding.hpp"
+#include "workflow/spec_reading.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::size_t none = std::string_view::npos;
+constexpr const char* unclosed =
+    "a quote is never closed, or has text after it; a quote inside a cell is written twice";
+
+class Csv final : public RecordFormat {
+ public:
+  Csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark, std::vector<std::string>& notes)
+      : separator_(header.separator),
+        names_(std::move(header.names)),
+        layout_(layout),
+        mark_(mark.value_or(separator_ == ';' ? DecimalMark::usually_comma : DecimalMark::usually_point)) {
+    while (names_.size() > 1 && trimmed(names_.back()).empty()) names_.pop_back();
+    if (names_.empty()) throw Error(std::string("in the header, ") + unclosed);
+    // As in "id, name, price".
+    spaced_ = names_.size() > 1 && !names_[0].starts_with(' ') &&
+              std::all_of(names_.begin() + 1, names_.end(),
+                          [](const std::string& name) { return name.starts_with(' ') && !name.ends_with(' '); });
+    for (std::size_t i = 1; spaced_ && i < names_.size(); ++i) names_[i].erase(0, 1);
+    for (const InputField& field : layout.fields) {
+      columns_.push_back(column_of(field.column));
+      if (columns_.back() != none) continue;
+      const std::string missing = "there is no column " + in_quotes(field.column);
+      if (!field.default_value) throw Error(missing + advice(field.column, names_));
+      notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
+    }
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      if (layout.keeps(names_[i]) && std::ranges::count(names_, names_[i]) > 1) refuse_duplicate(names_[i]);
+      if (layout.keeps(names_[i])) kept_.push_back(i);
+    }
+  }
+
+  std::optional<Cut> cut(std::string_view text, bool last) override {
+    std::optional<Cut> line = cut_line(text, last);
+    if (!line) return line;
+    if (line->record.find('"') == none) {
+      const bool blank = std::ranges::all_of(
+          line->record, [&](char letter) { return letter == separator_ || letter == ' ' || letter == '\t'; });
+      if (blank) line->record = {};
+      return line;
+    }
+    row_.scan(text, separator_);
+    const bool whole = row_.state == CsvRow::State::whole;
+    if (!last && text.size() <= longest_record &&
+        (whole ? row_.size == text.size() : row_.state == CsvRow::State::open_quote))
+      return std::nullopt;
+    // A stray quote must not take the lines after it along.
+    if (!whole || (row_.size >= line->size + (line->lines == 0 ? 1 : 0) && !fits(row_)))
+      return Cut{line->size, line->lines, line->record, unclosed};
+    const std::string_view all = text.substr(0, row_.size + 1);
+    return Cut{all.size(), static_cast<std::size_t>(std::ranges::count(all, '\n')),
+               row_.is_blank() ? "" : without_line_end(all)};
+  }
+
+  void read(std::string_view record, Value* values) const override {
+    const CsvRow& row = checked_row(record);
+    std::string room;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      const InputField& field = layout_.fields[i];
+      *values++ = columns_[i] == none ? field.from_data(nullptr) : field.from_cell(cell(row, columns_[i], room), mark_);
+    }
+    if (!layout_.whole_record && layout_.record_keys.empty()) return;
+    Map map;
+    for (const std::size_t column : kept_) map.set(names_[column], cell(row, column, room));
+    *values = std::move(map);
+  }
+
+  Value whole(std::string_view record) const override {
+    const CsvRow& row = checked_row(record);
+    std::string room;
+    Map map;
+    for (std::size_t column = 0; column < names_.size(); ++column) map.set(names_[column], cell(row, column, room));
+    return map.size() == names_.size() ? Value(std::move(map)) : Value(record);
+  }
+
+  std::string context() const override {
+    return Value(List{Value::of(names_), std::string(1, separator_), spaced_, Value::of(mark_)}).to_json();
+  }
+
+ private:
+  [[noreturn]] static void refuse_duplicate(const std::string& name) {
+    throw Error("the header has the column " + in_quotes(name) + " twice; rename one");
+  }
+
+  static std::string_view without_line_end(std::string_view text) noexcept {
+    return text.substr(0, text.find_last_not_of("\r\n") + 1);
+  }
+
+  std::size_t column_of(const std::string& wanted) const {
+    const bool exact = std::ranges::count(names_, wanted) != 0;
+    const auto matches = [&](const std::string& name) { return exact ? name == wanted : is_same_name(name, wanted); };
+    if (std::ranges::count_if(names_, matches) > 1) refuse_duplicate(wanted);
+    const auto found = std::ranges::find_if(names_, matches);
+    return found == names_.end() ? none : static_cast<std::size_t>(found - names_.begin());
+  }
+
+  bool fits(const CsvRow& row) const noexcept {
+    return row.cells.size() >= names_.size() &&
+           std::ranges::all_of(std::span(row.cells).subspan(names_.size()),
+                               [](const CsvCell& extra) { return trimmed(extra.raw).empty(); });
+  }
+
+  std::string_view cell(const CsvRow& row, std::size_t column, std::string& room) const {
+    const std::string_view text = row.cells[column].text(room);
+    return spaced_ && column != 0 && !row.cells[column].quoted && text.starts_with(' ') ? text.substr(1) : text;
+  }
+
+  bool is_the_header(const CsvRow& row) const noexcept {
+    for (std::size_t column = 0; column < names_.size(); ++column) {
+      const std::string_view text = row.cells[column].raw;
+      if (trimmed(text.substr(text.starts_with(utf8_mark) ? utf8_mark.size() : 0)) != trimmed(names_[column]))
+        return false;
+    }
+    return names_.size() > 1;
+  }
+
+  // It stays valid until this thread's next call.
+  const CsvRow& checked_row(std::string_view record) const {
+    static thread_local CsvRow row;
+    row.scan(record, separator_);
+    if (row.state != CsvRow::State::whole) throw Error(unclosed);
+    if (!fits(row)) {
+      throw Error("the row has " + std::to_string(row.cells.size()) + " cells, and the header " +
+                  std::to_string(names_.size()) +
+                  (row.cells.size() > names_.size() ? "; a cell with the separator in it needs quotes" : ""));
+    }
+    if (is_the_header(row)) throw Error("the row repeats the header");
+    return row;
+  }
+
+  const char separator_;
+  std::vector<std::string> names_;
+  const RecordLayout& layout_;
+  const DecimalMark mark_;
+  bool spaced_ = false;
+  std::vector<std::size_t> columns_;  // of the layout's fields
+  std::vector<std::size_t> kept_;     // in `record`
+  CsvRow row_;                        // for cut()
+};
+
+}  // namespace
+
+std::unique_ptr<RecordFormat> make_csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark,
+                                       std::vector<std::string>& notes) {
+  return std::make_unique<Csv>(std::move(header), layout, mark, notes);
+}
+
+}  // namespace cellflow::detail

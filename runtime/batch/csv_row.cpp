@@ -1,0 +1,72 @@
+#include "batch/csv_row.hpp"
+
+#include <algorithm>
+
+#include "workflow/cells.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::size_t none = std::string_view::npos;
+
+std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
+  std::size_t at = text.find('"', opening + 1);
+  while (at != none && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  return at;
+}
+
+}  // namespace
+
+std::string_view CsvCell::text(std::string& room) const {
+  if (!quoted || (raw.find('"') == none && raw.find('\r') == none)) return raw;
+  room.clear();
+  for (std::size_t at = 0; at < raw.size(); ++at) {
+    if (raw[at] == '"' || raw.substr(at, 2) == "\r\n") ++at;
+    room += raw[at];
+  }
+  return room;
+}
+
+void CsvRow::scan(std::string_view text, char separator) {
+  cells.clear();
+  state = State::whole;
+  const auto ends_a_cell = [&](std::size_t at) {
+    return at >= text.size() || text[at] == separator || text[at] == '\n';
+  };
+  for (std::size_t start = 0;; start = size + 1) {
+    size = start;
+    while (size < text.size() && text[size] == ' ') ++size;
+    bool quoted = size < text.size() && text[size] == '"';
+    if (quoted) {
+      const std::size_t opening = size;
+      const std::size_t closing = closing_quote(text, opening);
+      const std::string_view inside = text.substr(opening + 1, closing - opening - 1);
+      size = closing == none ? text.size() : std::min(text.size(), text.find_first_not_of(" \r", closing + 1));
+      if (closing == none || !ends_a_cell(size)) {
+        // Many TSV files have no quoting, so there a quote can be a letter like any other.
+        if (closing == none || separator != '\t' || inside.find('\n') != none) {
+          state = closing == none ? State::open_quote : State::text_after_quote;
+          return;
+        }
+        quoted = false;
+        size = start;
+      } else {
+        cells.push_back({inside, true});
+      }
+    }
+    if (!quoted) {
+      while (!ends_a_cell(size)) ++size;
+      cells.push_back({text.substr(start, size - start)});
+    }
+    if (size == text.size() || text[size] == '\n') break;
+  }
+  while (!cells.back().quoted && cells.back().raw.ends_with('\r')) cells.back().raw.remove_suffix(1);
+}
+
+// One quoted cell that is empty is how a file of one column writes an empty value.
+bool CsvRow::is_blank() const noexcept {
+  return state == State::whole && (cells.size() != 1 || !cells[0].quoted) &&
+         std::ranges::all_of(cells, [](const CsvCell& cell) { return trimmed(cell.raw).empty(); });
+}
+
+}  // namespace cellflow::detail

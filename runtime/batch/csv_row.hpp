@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cellflow::detail {
+
+struct CsvCell {
+  // Borrows, or else makes the text in `room`.
+  std::string_view text(std::string& room) const;
+
+  std::string_view raw;  // without the quotes around it
+  bool quoted = false;
+};
+
+struct CsvRow {
+  enum class State : std::uint8_t { whole, open_quote, text_after_quote };
+
+  // Reads the row that `text` starts with. It ends at a line feed outside quotes, or with the text.
+  void scan(std::string_view text, char separator);
+
+  bool is_blank() const noexcept;
+
+  State state = State::whole;
+  std::size_t size = 0;  // of a whole row, without its line feed
+  std::vector<CsvCell> cells;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,170 @@
+#include "batch/saved_batch.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <bit>
+
+#include "binary.hpp"
+#include "durable/plan_identity.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Order = CheckpointStore::Order;
+
+// The positions in a batch's row.
+constexpr std::size_t traits_at = 0;
+constexpr std::size_t file_at = 1;
+constexpr std::size_t runs_at = 2;
+constexpr std::size_t finished_at = 3;
+
+RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept {
+  XXH128_canonical_t hash;
+  XXH128_canonicalFromHash(&hash, XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed));
+  return std::bit_cast<RecordKey>(hash);
+}
+
+}  // namespace
+
+SavedBatch::Cursor::Cursor(const CheckpointStore& store, const CheckpointStore::Tail& log)
+    : store_(&store), unread_(KeyRange::numbers(log.kind, log.name, "", 0, log.next_sequence)) {}
+
+std::optional<SavedBatch::Entry> SavedBatch::Cursor::next() {
+  if (taken_ == block_.size()) {
+    std::vector<Row> rows = store_->read(unread_, 1, Order::ascending);
+    if (rows.empty()) return std::nullopt;
+    unread_.from.number = rows[0].key.number + 1;
+    block_ = std::move(rows[0].data);
+    taken_ = 0;
+  }
+  ByteReader reader(std::string_view(block_).substr(taken_));
+  Entry entry{reader.bytes(sizeof(RecordKey)), std::nullopt};
+  if (const std::uint64_t size = reader.varint(); size != 0) entry.value = reader.bytes(size - 1);
+  taken_ = block_.size() - reader.rest().size();
+  return entry;
+}
+
+void SavedBatch::add_result(std::string& block, const RecordKey& key, std::optional<std::string_view> output) {
+  block += key.bytes();
+  put_varint(block, output ? output->size() + 1 : 0);
+  if (output) block += *output;
+}
+
+Row SavedBatch::header(bool finished) const {
+  return {{RowKind::batch, definition_.workflow},
+          to_bytes(List{definition_.traits, definition_.file, earlier_runs_ + 1, finished})};
+}
+
+void SavedBatch::check_unchanged(const Value& saved) const {
+  const std::string changes = changes_between(saved.at(traits_at).as_map(), definition_.traits);
+  if (!changes.empty())
+    throw CheckpointError("cannot resume, since " + changes + ". Undo that, or run without --resume to start again");
+}
+
+void SavedBatch::check_not_renamed() const {
+  for (const Row& row : store_->read(KeyRange::names_from(RowKind::batch, ""), SIZE_MAX, Order::ascending)) {
+    if (from_bytes(row.data).at(file_at).as_string() != definition_.file) continue;
+    throw CheckpointError("cannot resume, since the workflow has changed its name from " + in_quotes(row.key.name) +
+                          " to " + in_quotes(definition_.workflow) +
+                          ". Undo that, or run without --resume to start again");
+  }
+}
+
+void SavedBatch::open_log(CheckpointStore::Tail& log, RowKind kind, bool resume) const {
+  log = {.name = definition_.workflow, .kind = kind};
+  if (!resume) return;
+  for (const Row& last : store_->read(KeyRange::named(kind, log.name), 1, Order::descending))
+    log.next_sequence = static_cast<std::uint64_t>(last.key.number) + 1;
+}
+
+std::string SavedBatch::open(CheckpointStore& store, Definition definition, bool resume) {
+  store_ = &store;
+  definition_ = std::move(definition);
+  seed_ = digest(std::string_view(definition_.record_context));
+  const std::optional<std::string> bytes = store.find({RowKind::batch, definition_.workflow});
+  const Value saved = bytes ? from_bytes(*bytes) : Value();
+  if (resume) bytes ? check_unchanged(saved) : check_not_renamed();
+  const bool resumes = resume && bytes;
+  open_log(results_, RowKind::batch_results, resumes);
+  open_log(steps_, RowKind::batch_steps, resumes);
+  if (definition_.has_effects) occurrences_ = std::make_unique<OccurrenceCounter>();
+  if (resumes) {
+    earlier_runs_ = saved.at(runs_at).as<std::int64_t>();
+    all_results_ = std::make_unique<Cursor>(store, results_);
+    next_result_ = std::make_unique<Cursor>(store, results_);
+    if (steps_.next_sequence > 1) step_index_ = index_of(Cursor(store, steps_));
+  }
+  Changes changes{header(false)};
+  if (!resumes)
+    changes.insert(changes.end(),
+                   {KeyRange::named(results_.kind, results_.name), KeyRange::named(steps_.kind, steps_.name)});
+  store.write(std::move(changes));
+  return !resume && bytes && !saved.at(finished_at).as<bool>()
+             ? "an unfinished batch of this workflow is replaced; --resume would have gone on with it"
+             : "";
+}
+
+std::unique_ptr<ScratchIndex> SavedBatch::index_of(Cursor cursor) {
+  auto index = std::make_unique<ScratchIndex>();
+  while (const std::optional<Entry> entry = cursor.next()) {
+    if (entry->value) index->add(entry->key, *entry->value);
+  }
+  return index;
+}
+
+std::optional<std::string> SavedBatch::saved_result(const RecordKey& key) {
+  if (next_result_) {
+    const std::optional<Entry> entry = next_result_->next();
+    // A failure is there to keep the order. If there has been a resume, a success may come later.
+    if (entry && entry->key == key.bytes() && (entry->value || earlier_runs_ == 1))
+      return std::optional<std::string>(entry->value);
+    if (entry) result_index_ = index_of(*all_results_);
+    next_result_.reset();
+  }
+  return result_index_ ? result_index_->find(key) : std::nullopt;
+}
+
+void SavedBatch::identify(Chunk& chunk) {
+  for (InputRecord& record : chunk.records) {
+    record.key = key_of(record.text, seed_ + (record.problem != nullptr ? 1 : 0));
+    if (const std::int64_t before = occurrences_ ? occurrences_->count(record.key) : 0)
+      record.key = key_of(record.key.bytes(), static_cast<std::uint64_t>(before));
+    if (std::optional<std::string> output = saved_result(record.key))
+      record.saved = chunk.texts.emplace_back(std::move(*output));
+  }
+}
+
+void SavedBatch::save_results(std::string_view block) {
+  if (!block.empty()) store_->append(results_, block);
+}
+
+Value SavedBatch::once(const Value& record, NodeContext& context, const Value& request,
+                       const std::function<Value()>& perform) {
+  std::string name(read<InputRecord>(record).key.bytes());
+  put_value(name, context.node());
+  const Context place = context.context();
+  put_varint(name, place.path().size());
+  for (const std::uint64_t index : place.path().subspan(1)) put_varint(name, index);
+  put_value(name, request);
+  const RecordKey key = key_of(name, 0);
+  if (step_index_) {
+    const std::lock_guard lock(steps_mutex_);
+    if (const std::optional<std::string> saved = step_index_->find(key)) return from_bytes(*saved);
+  }
+  Value result = perform();
+  if (context.stop_token().stop_requested()) return result;  // it may have been cut short, and does not count
+  std::string entry;
+  add_result(entry, key, to_bytes(result));
+  store_->append(steps_, entry);
+  return result;
+}
+
+void SavedBatch::finish(bool all_succeeded) {
+  Changes changes{header(true)};
+  if (all_succeeded) changes.emplace_back(KeyRange::named(steps_.kind, steps_.name));
+  store_->commit(std::move(changes));
+}
+
+}  // namespace cellflow::detail

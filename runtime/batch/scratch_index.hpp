@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "batch/record.hpp"
+#include "sqlite.hpp"
+
+namespace cellflow::detail {
+
+// Tables by RecordKey, in a temporary file of SQLite's, so that their size costs no memory. They throw TraceError.
+//
+// Threads: one at a time.
+class ScratchDatabase {
+ protected:
+  explicit ScratchDatabase(const char* table) {
+    connection_.execute("PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -24000; BEGIN");
+    connection_.execute(table);
+  }
+
+  Connection connection_{"", Connection::Mode::read_write, {}};
+};
+
+// Filled first, and then read. Of two values for a key, the later counts.
+class ScratchIndex : private ScratchDatabase {
+ public:
+  ScratchIndex() : ScratchDatabase("CREATE TABLE saved (key BLOB, value BLOB)") {}
+
+  void add(std::string_view key, std::string_view value) { insert_.run(Blob{key}, Blob{value}); }
+
+  std::optional<std::string> find(const RecordKey& key) {
+    if (!std::exchange(sorted_, true)) connection_.execute("CREATE INDEX by_key ON saved (key)");
+    std::optional<std::string> value =
+        select_.with(Blob{key.bytes()}).step() ? std::optional<std::string>(select_.text(0)) : std::nullopt;
+    select_.reset();
+    return value;
+  }
+
+ private:
+  Statement insert_{connection_, "INSERT INTO saved VALUES (?, ?)"};
+  Statement select_{connection_, "SELECT value FROM saved WHERE key = ? ORDER BY rowid DESC"};
+  bool sorted_ = false;
+};
+
+class OccurrenceCounter : private ScratchDatabase {
+ public:
+  OccurrenceCounter() : ScratchDatabase("CREATE TABLE seen (key BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID") {}
+
+  // How often it has been given this key before.
+  std::int64_t count(const RecordKey& key) {
+    const std::int64_t before = select_.find(Blob{key.bytes()}).value_or(0);
+    store_.run(Blob{key.bytes()}, before + 1);
+    return before;
+  }
+
+ private:
+  Statement select_{connection_, "SELECT times FROM seen WHERE key = ?"};
+  Statement store_{connection_, "REPLACE INTO seen VALUES (?, ?)"};
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,78 @@
+#include "cli/commands.hpp"
+
+#include <dlfcn.h>
+
+#include <iostream>
+
+#include "cli/diagram.hpp"
+#include "expression/compiler.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+// It is never unloaded, since its functions live as long as the program.
+void load_plugin(const std::string& path, Functions& functions) {
+  void* library = dlopen((path.find('/') == std::string::npos ? "./" + path : path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    throw Error(std::string("cannot load the plugin ") +
+                dlerror());  // NOLINT(concurrency-mt-unsafe): no other thread yet
+  auto* const add_functions = reinterpret_cast<decltype(&cellflow_register)>(dlsym(library, "cellflow_register"));
+  if (add_functions == nullptr) throw Error(path + " is not a plugin, since it does not define cellflow_register()");
+  add_functions(functions);
+}
+
+BatchPlan checked_plan(const Flow& flow) {
+  BatchPlan plan = BatchPlan::make(*flow.spec, flow.params, flow.functions, {});
+  for (const std::string& warning : plan.warnings) std::cerr << warning << '\n';
+  return plan;
+}
+
+Exit print(const std::string& text) {
+  OutputFile("-").write(text, {});
+  return Exit::ok;
+}
+
+}  // namespace
+
+Flow::Flow(const FlowFlags& flags) : spec(read_workflow(flags.path)) {
+  Map given;
+  for (const std::string& param : flags.params) {
+    const std::size_t equals = param.find('=');
+    if (equals == std::string::npos || !is_utf8(param))
+      throw Error("--param takes NAME=VALUE in UTF-8, not " + shown(param));
+    given.set(param.substr(0, equals), param.substr(equals + 1));
+  }
+  params = params_of(*spec, given, true);
+  for (const std::string& plugin : flags.plugins) load_plugin(plugin, functions);
+}
+
+Exit check_command(const FlowFlags& flags) {
+  const Flow flow(flags);
+  checked_plan(flow);
+  return print(flags.path + ": ok\n");
+}
+
+Exit graph_command(const FlowFlags& flags, bool mermaid) {
+  const Flow flow(flags);
+  const BatchPlan plan = checked_plan(flow);
+  return print(mermaid ? to_mermaid(plan.outline) : to_dot(flow.spec->name, plan.outline));
+}
+
+Exit eval_command(const std::string& expression) {
+  std::string json;
+  try {
+    JsonWriter::exact(json).value(cel::evaluate(expression));
+  } catch (const cel::SourceError& error) {
+    std::cerr << "cellflow: at character "
+              << cel::count_characters(std::string_view(expression).substr(0, error.offset)) + 1 << ": " << error.what()
+              << '\n';
+    return Exit::records_failed;
+  } catch (const Error& error) {
+    std::cerr << "cellflow: " << error.what() << '\n';
+    return Exit::records_failed;
+  }
+  return print(json + '\n');
+}
+
+}  // namespace cellflow::detail

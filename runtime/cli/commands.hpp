@@ -1,0 +1,48 @@
+// The commands of `cellflow`, once their flags are parsed. Each returns its exit status, or throws.
+#pragma once
+
+#include <cellflow/tracer.hpp>
+#include <cellflow/workflow.hpp>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "batch/batch.hpp"
+
+namespace cellflow::detail {
+
+enum class Exit : std::uint8_t { ok = 0, records_failed = 1, nothing_ran = 2, not_written = 3 };
+
+// A shell's status for a program that a signal has ended.
+inline Exit exit_for_signal(int signal) noexcept { return static_cast<Exit>(128 + signal); }
+
+struct FlowFlags {
+  std::string path;
+  std::vector<std::string> params;  // each "name=value"
+  std::vector<std::string> plugins;
+};
+
+struct RunFlags {
+  FlowFlags flow;
+  BatchOptions batch{.threads = 0};
+  std::string database;
+  TraceLevel trace = TraceLevel::spans;
+  bool quiet = false;
+};
+
+struct Flow {
+  // Loads the plugins too. Throws Error.
+  explicit Flow(const FlowFlags& flags);
+
+  std::shared_ptr<const WorkflowSpec> spec;
+  Map params;
+  Functions functions;
+};
+
+Exit run_command(RunFlags flags);
+Exit check_command(const FlowFlags& flags);
+Exit graph_command(const FlowFlags& flags, bool mermaid);
+Exit eval_command(const std::string& expression);
+
+}  // namespace cellflow::detail

@@ -1,0 +1,49 @@
+#include "cli/distinct_files.hpp"
+
+#include <filesystem>
+
+#include "resolved_path.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Use {
+  std::string role;
+  std::string path;
+  bool written;
+};
+
+bool are_the_same(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  if (fs::exists(first, ignored)) return fs::is_regular_file(first, ignored) && fs::equivalent(first, second, ignored);
+  return resolved_path(first) == resolved_path(second);
+}
+
+}  // namespace
+
+void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
+  std::vector<Use> uses;
+  const auto add = [&](const char* role, const std::string& path, bool written) {
+    if (!path.empty()) uses.push_back({role, path != "-" ? path : written ? "/dev/stdout" : "/dev/stdin", written});
+  };
+  add("the input", flags.batch.input.path, false);
+  for (const std::string& file : spec.files) add("the workflow", file, false);
+  for (const std::string& plugin : flags.flow.plugins) add("a plugin", plugin, false);
+  if (!flags.database.empty()) {
+    for (const char* suffix : {"", "-wal", "-shm", "-journal", "-lock"})
+      add("the database", resolved_path(flags.database).string() + suffix, true);
+  }
+  add("the output", flags.batch.output, true);
+  add("the rejects", flags.batch.rejects, true);
+
+  for (auto use = uses.begin(); use != uses.end(); ++use) {
+    for (auto earlier = uses.begin(); use->written && earlier != use; ++earlier) {
+      if (are_the_same(earlier->path, use->path))
+        throw Error(use->role + " and " + earlier->role + " are the same file, " + earlier->path + "; name another");
+    }
+  }
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace cellflow::detail {
+
+// Throws Error if a file that the run would write is one that it reads, or writes as something else; under any name.
+void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec);
+
+}  // namespace cellflow::detail

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <unordered_set>
+
+#include "binary.hpp"
+#include "expression/functions.hpp"
+#include "expression/operators.hpp"
+
+namespace cellflow::detail::cel {
+namespace {
+
+using Style = Builtin::Style;
+
+Value size(const Arguments& given) {
+  if (is_list(given[0])) return read<List>(given[0]).size();
+  if (is_map(given[0])) return read<Map>(given[0]).size();
+  if (!is_string(given[0])) needs("size()", "a string, a list or a map", given[0]);
+  return count_characters(given.text(0));
+}
+
+Value sum(const Arguments& given) {
+  Value total = 0;
+  for (const Value& item : given.list(0)) {
+    if (!is_number(item)) needs("each item of sum()", "to be a number", item);
+    total = add(total, item);
+  }
+  return total;
+}
+
+bool is_before(const Value& left, const Value& right) {
+  const std::partial_ordering order = compare(left, right);
+  if (order == std::partial_ordering::unordered) throw Error("NaN has no place in an order");
+  return order == std::partial_ordering::less;
+}
+
+// Of one list, or of several arguments.
+template <bool Greatest>
+Value extreme(const Arguments& given) {
+  List several;
+  const bool one_list = given.size() == 1 && !is_number(given[0]);
+  for (std::size_t i = 0; !one_list && i < given.size(); ++i) several.push_back(given[i]);
+  const List& items = one_list ? given.list(0) : several;
+  if (items.empty()) throw Error(std::string(given.function()) + " needs a list that is not empty");
+  is_before(items[0], items[0]);  // also one item must have an order
+  return Greatest ? *std::ranges::max_element(items, is_before) : *std::ranges::min_element(items, is_before);
+}
+
+Value sort(const Arguments& given) {
+  List items = given.list(0);
+  std::ranges::stable_sort(items, is_before);
+  return items;
+}
+
+// Values that are equal() have the same.
+std::uint64_t hash_of(const Value& value) {
+  if (is_number(value)) return digest(Value(to_double(value, {}) + 0.0));
+  std::uint64_t hash = 0;
+  if (is_list(value)) {
+    for (const Value& item : read<List>(value)) hash = combine_digests(hash, hash_of(item));
+  } else if (is_map(value)) {
+    for (const auto& [key, item] : read<Map>(value))
+      hash += combine_digests(digest(std::string_view(key)), hash_of(item));
+  } else {
+    hash = digest(value);
+  }
+  return hash;
+}
+
+Value distinct(const Arguments& given) {
+  const auto hash = [](const Value* item) { return hash_of(*item); };
+  const auto same = [](const Value* left, const Value* right) { return equal(*left, *right); };
+  std::unordered_set<const Value*, decltype(hash), decltype(same)> seen;
+  List items;
+  for (const Value& item : given.list(0)) {
+    if (seen.insert(&item).second) items.push_back(item);
+  }
+  return items;
+}
+
+void flatten_into(List& out, const List& items, std::int64_t depth) {
+  for (const Value& item : items) {
+    check_list_size(out.size() + 1);
+    depth > 0 && is_list(item) ? flatten_into(out, read<List>(item), depth - 1) : out.push_back(item);
+  }
+}
+
+Value flatten(const Arguments& given) {
+  const std::int64_t depth = given.size() > 1 ? given.integer(1) : 1;
+  if (depth < 0) needs("flatten()", "a depth of at least 0", given[1]);
+  List items;
+  flatten_into(items, given.list(0), depth);
+  return items;
+}
+
+Value reverse(const Arguments& given) {
+  if (is_string(given[0])) return reversed(given.text(0));
+  return List(given.list(0).rbegin(), given.list(0).rend());
+}
+
+Value slice(const Arguments& given) {
+  const List& items = given.list(0);
+  const std::int64_t start = given.integer(1);
+  const std::int64_t end = given.integer(2);
+  if (start < 0 || end < start || end > std::ssize(items))
+    throw Error("cannot slice a list of " + std::to_string(items.size()) + " from " + std::to_string(start) + " to " +
+                std::to_string(end));
+  return List(items.begin() + start, items.begin() + end);
+}
+
+Value range(const Arguments& given) {
+  const std::int64_t end = given.integer(0);
+  if (end < 0) needs("lists.range()", "a size of at least 0", given[0]);
+  check_list_size(static_cast<std::size_t>(end));
+  List items;
+  items.reserve(static_cast<std::size_t>(end));
+  for (std::int64_t i = 0; i < end; ++i) items.emplace_back(i);
+  return items;
+}
+
+constexpr std::array functions{
+    Builtin{"size", Style::both, 1, 1, size, Shape::integer},
+    Builtin{"sum", Style::method, 1, 1, sum, Shape::unknown},
+    Builtin{"min", Style::method, 1, 1, extreme<false>, Shape::unknown},
+    Builtin{"max", Style::method, 1, 1, extreme<true>, Shape::unknown},
+    Builtin{"math.least", Style::function, 1, Builtin::most_arguments, extreme<false>, Shape::unknown},
+    Builtin{"math.greatest", Style::function, 1, Builtin::most_arguments, extreme<true>, Shape::unknown},
+    Builtin{"sort", Style::method, 1, 1, sort},
+    Builtin{"distinct", Style::method, 1, 1, distinct},
+    Builtin{"flatten", Style::method, 1, 2, flatten},
+    Builtin{"reverse", Style::method, 1, 1, reverse},
+    Builtin{"slice", Style::method, 3, 3, slice},
+    Builtin{"lists.range", Style::function, 1, 1, range, Shape::integers},
+};
+
+}  // namespace
+
+std::span<const Builtin> list_functions() noexcept { return functions; }
+
+std::int64_t Arguments::integer(std::size_t index) const { return to_int((*this)[index], function_); }
+double Arguments::number(std::size_t index) const { return to_double((*this)[index], function_); }
+std::string_view Arguments::text(std::size_t index) const { return to_text((*this)[index], function_); }
+const List& Arguments::list(std::size_t index) const { return to_list((*this)[index], function_); }
+
+}  // namespace cellflow::detail::cel

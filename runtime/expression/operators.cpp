@@ -1,0 +1,185 @@
+#include "expression/operators.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "checkpoints/deltas.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail::cel {
+namespace {
+
+using Int = std::int64_t;
+
+double as_double(const Value& number) noexcept {
+  if (is_double(number)) return read<double>(number);
+  return is_int(number) ? static_cast<double>(read<Int>(number)) : static_cast<double>(read<std::uint64_t>(number));
+}
+
+[[noreturn]] void overflow() { throw Error("integer overflow"); }
+
+[[noreturn]] void cannot(const char* verb, const Value& left, const char* between, const Value& right) {
+  throw Error(std::string("cannot ") + verb + ' ' + describe(left) + ' ' + between + ' ' + describe(right));
+}
+
+// `on_ints` returns whether it overflowed.
+template <class OnInts, class OnDoubles>
+Value arithmetic(const Value& left, const Value& right, const char* verb, const char* between, OnInts on_ints,
+                 OnDoubles on_doubles) {
+  if (is_int(left) && is_int(right)) {
+    Int result = 0;
+    if (on_ints(read<Int>(left), read<Int>(right), &result)) overflow();
+    return result;
+  }
+  if (!is_number(left) || !is_number(right)) cannot(verb, left, between, right);
+  if (!is_double(left) && !is_double(right)) overflow();  // data can hold integers up to 2^64
+  return on_doubles(as_double(left), as_double(right));
+}
+
+}  // namespace
+
+std::string describe(const Value& value) {
+  constexpr std::array types{"",          "the bool ", "the int ",   "the double ", "the string ",
+                             "the list ", "the map ",  "the object "};
+  const std::optional<std::string> start = json_if_longer(value, 60);
+  return types.at(static_cast<std::size_t>(value.kind())) + (start ? *start + "..." : value.to_json());
+}
+
+void needs(std::string_view what, std::string_view wanted, const Value& got) {
+  throw Error(std::string(what) + " needs " + std::string(wanted) + ", not " + describe(got));
+}
+
+Int to_int(const Value& value, std::string_view what) {
+  if (!is_int(value)) needs(what, "an int", value);
+  return read<Int>(value);
+}
+
+double to_double(const Value& value, std::string_view what) {
+  if (!is_number(value)) needs(what, "a number", value);
+  return as_double(value);
+}
+
+std::string_view to_text(const Value& value, std::string_view what) {
+  if (!is_string(value)) needs(what, "a string", value);
+  return value.as_string();
+}
+
+const List& to_list(const Value& value, std::string_view what) {
+  if (!is_list(value)) needs(what, "a list", value);
+  return read<List>(value);
+}
+
+void check_text_size(std::size_t bytes) {
+  if (bytes > std::size_t{256} << 20U) throw Error("the string would be longer than 256 MiB");
+}
+
+void check_list_size(std::size_t items) {
+  if (items > 10'000'000) throw Error("the list would have more than 10,000,000 items");
+}
+
+bool equal(const Value& left, const Value& right) {
+  if (is_number(left) && is_number(right)) return compare(left, right) == std::partial_ordering::equivalent;
+  if (is_string(left) && is_string(right)) return left.as_string() == right.as_string();
+  if (is_list(left) && is_list(right)) return std::ranges::equal(read<List>(left), read<List>(right), equal);
+  if (!is_map(left) || !is_map(right)) return left == right;
+  const Map& other = read<Map>(right);
+  return read<Map>(left).size() == other.size() && std::ranges::all_of(read<Map>(left), [&](const Map::Entry& entry) {
+           const Value* value = other.find(entry.first);
+           return value != nullptr && equal(entry.second, *value);
+         });
+}
+
+std::partial_ordering compare(const Value& left, const Value& right) {
+  if (is_int(left) && is_int(right)) return read<Int>(left) <=> read<Int>(right);
+  if (is_number(left) && is_number(right)) {
+    if (is_double(left) || is_double(right)) return as_double(left) <=> as_double(right);
+    return std::pair(!is_int(left), read<std::uint64_t>(left)) <=>
+           std::pair(!is_int(right), read<std::uint64_t>(right));
+  }
+  if (is_string(left) && is_string(right)) return left.as_string() <=> right.as_string();
+  if (!is_bool(left) || !is_bool(right)) cannot("compare", left, "with", right);
+  return read<bool>(left) <=> read<bool>(right);
+}
+
+Value add(const Value& left, const Value& right) {
+  if (is_string(left) && is_string(right)) {
+    const std::size_t size = left.as_string().size() + right.as_string().size();
+    check_text_size(size);
+    std::string both;
+    both.reserve(size);
+    return std::move(both.append(left.as_string()).append(right.as_string()));
+  }
+  if (is_list(left) && is_list(right)) {
+    check_list_size(read<List>(left).size() + read<List>(right).size());
+    List both;
+    both.reserve(read<List>(left).size() + read<List>(right).size());
+    for (const Value* part : {&left, &right})
+      both.insert(both.end(), read<List>(*part).begin(), read<List>(*part).end());
+    return both;
+  }
+  return arithmetic(
+      left, right, "add", "and", [](Int a, Int b, Int* out) { return __builtin_add_overflow(a, b, out); }, std::plus());
+}
+
+Value subtract(const Value& left, const Value& right) {
+  return arithmetic(
+      left, right, "reduce", "by", [](Int a, Int b, Int* out) { return __builtin_sub_overflow(a, b, out); },
+      std::minus());
+}
+
+Value multiply(const Value& left, const Value& right) {
+  return arithmetic(
+      left, right, "multiply", "by", [](Int a, Int b, Int* out) { return __builtin_mul_overflow(a, b, out); },
+      std::multiplies());
+}
+
+Value divide(const Value& left, const Value& right) {
+  const auto on_ints = [](Int a, Int b, Int* out) {
+    if (b == 0) throw Error("division by zero");
+    if (a == INT64_MIN && b == -1) return true;
+    *out = a / b;
+    return false;
+  };
+  return arithmetic(left, right, "divide", "by", on_ints, std::divides());
+}
+
+Value modulo(const Value& left, const Value& right) {
+  const Int dividend = to_int(left, "%");
+  const Int divisor = to_int(right, "%");
+  if (divisor == 0) throw Error("modulus by zero");
+  if (dividend == INT64_MIN && divisor == -1) overflow();
+  return dividend % divisor;
+}
+
+Value negate(const Value& value) {
+  if (!is_number(value)) needs("-", "a number", value);
+  return is_double(value) ? Value(-read<double>(value)) : subtract(0, value);
+}
+
+bool contains(const Value& container, const Value& item) {
+  if (is_map(container)) return is_string(item) && read<Map>(container).find(item.as_string()) != nullptr;
+  if (!is_list(container)) needs("in", "a list or a map", container);
+  return std::ranges::any_of(read<List>(container), [&](const Value& other) { return equal(item, other); });
+}
+
+const Value& field_of(const Value& map, std::string_view key) {
+  if (!is_map(map)) throw Error("cannot read the field " + in_quotes(key) + " of " + describe(map));
+  const Value* value = read<Map>(map).find(key);
+  if (value != nullptr) return *value;
+  const std::string_view shown = utf8_prefix(key, 60);
+  throw Error("no such key: " + Value(shown).to_json() + suggestion(shown, keys_of(read<Map>(map))));
+}
+
+const Value& item_of(const Value& container, const Value& key) {
+  if (is_map(container)) return field_of(container, to_text(key, "a map's index"));
+  if (!is_list(container)) needs("[]", "a list or a map", container);
+  const List& list = read<List>(container);
+  const double index = is_number(key) ? as_double(key) : 0.5;
+  if (index != std::trunc(index)) needs("a list's index", "an int", key);
+  if (index < 0 || index >= static_cast<double>(list.size()))
+    throw Error("the index " + key.to_json() + " is outside a list of " + std::to_string(list.size()));
+  return list[static_cast<std::size_t>(index)];
+}
+
+}  // namespace cellflow::detail::cel

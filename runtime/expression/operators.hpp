@@ -1,0 +1,60 @@
+// What CEL's operators do to Values. Everything here throws Error.
+#pragma once
+
+#include <cellflow/value.hpp>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cellflow::detail::cel {
+
+inline bool is_int(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::integer; }
+inline bool is_double(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::real; }
+inline bool is_number(const Value& value) noexcept {
+  return ValueAccess::tag(value) >= Tag::integer && ValueAccess::tag(value) <= Tag::real;
+}
+inline bool is_bool(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::boolean; }
+inline bool is_string(const Value& value) noexcept {
+  return ValueAccess::tag(value) == Tag::short_string || ValueAccess::tag(value) == Tag::string;
+}
+inline bool is_list(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::list; }
+inline bool is_map(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::map; }
+
+// `the string "abc"`, for messages.
+std::string describe(const Value& value);
+
+// `what` "needs a bool, not the int 3".
+[[noreturn]] void needs(std::string_view what, std::string_view wanted, const Value& got);
+
+// Each checks the type, and names `what` if it is another.
+inline bool to_bool(const Value& value, std::string_view what) {
+  if (!is_bool(value)) needs(what, "a bool", value);
+  return read<bool>(value);
+}
+std::int64_t to_int(const Value& value, std::string_view what);
+double to_double(const Value& value, std::string_view what);  // of any number
+std::string_view to_text(const Value& value, std::string_view what);
+const List& to_list(const Value& value, std::string_view what);
+
+// Throws before a string of so many bytes, or a list of so many items, is made.
+void check_text_size(std::size_t bytes);
+void check_list_size(std::size_t items);
+
+// An int equals the double of the same size. Values of other different types are unequal.
+bool equal(const Value& left, const Value& right);
+std::partial_ordering compare(const Value& left, const Value& right);
+
+Value add(const Value& left, const Value& right);
+Value subtract(const Value& left, const Value& right);
+Value multiply(const Value& left, const Value& right);
+Value divide(const Value& left, const Value& right);
+Value modulo(const Value& left, const Value& right);
+Value negate(const Value& value);
+bool contains(const Value& container, const Value& item);
+
+// Both borrow from the container.
+const Value& field_of(const Value& map, std::string_view key);
+const Value& item_of(const Value& container, const Value& key);
+
+}  // namespace cellflow::detail::cel

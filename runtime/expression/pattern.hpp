@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+namespace re2 {
+class RE2;
+}
+
+namespace cellflow::detail::cel {
+
+// A regular expression in RE2's syntax.
+//
+// Threads: any number.
+class Pattern {
+ public:
+  // Throws Error if it is malformed.
+  explicit Pattern(std::string_view source);
+
+  bool is_in(std::string_view text) const;
+
+ private:
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+}  // namespace cellflow::detail::cel

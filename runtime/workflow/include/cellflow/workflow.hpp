@@ -1,0 +1,117 @@
+// Workflow files. Link cellflow::workflow.
+#pragma once
+
+#include <cellflow/inputs.hpp>
+#include <cellflow/node_context.hpp>
+#include <cellflow/plan.hpp>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace cellflow {
+
+namespace detail {
+struct Access;
+struct LoadedWorkflow;
+}  // namespace detail
+
+// A workflow file cannot be read, or has a mistake. what() reads `orders.yaml:14:20: unknown name "totl" ...`.
+class WorkflowError : public Error {
+ public:
+  using Error::Error;
+};
+
+// What the `call` nodes of a workflow can name. A function takes the node's `with` as a `const Map&`, after a
+// NodeContext& if it wants one, and returns a Value or anything that has a Codec. It is called concurrently.
+class Functions {
+ public:
+  // Both throw Error if the name is taken. A function that waits for something belongs on the blocking pool.
+  template <class F>
+  void add(const std::string& name, F function) {
+    insert(name, {adapt(std::move(function)), false});
+  }
+  template <class F>
+  void add_blocking(const std::string& name, F function) {
+    insert(name, {adapt(std::move(function)), true});
+  }
+
+ private:
+  friend struct detail::Access;
+
+  using Call = std::function<Value(NodeContext&, const Map&)>;
+
+  struct Entry {
+    Call call;
+    bool blocking;
+  };
+
+  template <class F>
+  static Call adapt(F function) {
+    if constexpr (std::is_invocable_v<const F&, const Map&>) {
+      return [function = std::move(function)](NodeContext& /*context*/, const Map& with) {
+        return Value::of(function(with));
+      };
+    } else {
+      static_assert(
+          std::is_invocable_v<const F&, NodeContext&, const Map&>,
+          "cellflow: a function for `call` is const-callable, and takes an optional NodeContext& and a const Map&");
+      return [function = std::move(function)](NodeContext& context, const Map& with) {
+        return Value::of(function(context, with));
+      };
+    }
+  }
+
+  void insert(const std::string& name, Entry entry) {
+    if (!entries_.emplace(name, std::move(entry)).second)
+      throw Error("the function \"" + name + "\" is registered twice");
+  }
+
+  std::map<std::string, Entry> entries_;
+};
+
+struct WorkflowOptions {
+  Map params{};  // in place of the file's own values
+  Functions functions{};
+};
+
+// A workflow file, compiled.
+//
+//   const Workflow orders = Workflow::load("orders.yaml");
+//   Result result = runtime.run(orders.plan(), {{"id", "A1"}, {"lines", lines}});
+//
+// Threads: any number may use it at once.
+class Workflow {
+ public:
+  // Throws WorkflowError.
+  static Workflow load(const std::string& path, const WorkflowOptions& options = {});
+
+  // There is no move, so no Workflow is ever empty.
+  Workflow(const Workflow&) = default;
+  Workflow& operator=(const Workflow&) = default;
+
+  // Its inputs and outputs are the file's, by name. If the file uses `record`, that is an input too.
+  const Plan& plan() const noexcept;
+
+  // The plan's inputs for a record, read as the batch command would: by `column`, with formats and defaults. Nothing
+  // if the file's `where` drops the record. Throws InputError.
+  std::optional<Inputs> inputs(const Map& record) const;
+
+  // Each has a file, a line and a column.
+  const std::vector<std::string>& warnings() const noexcept;
+
+ private:
+  explicit Workflow(std::shared_ptr<const detail::LoadedWorkflow> loaded) noexcept : loaded_(std::move(loaded)) {}
+
+  std::shared_ptr<const detail::LoadedWorkflow> loaded_;
+};
+
+}  // namespace cellflow
+
+// A shared library for `cellflow run --plugin` defines this function.
+extern "C" [[gnu::visibility("default")]] void cellflow_register(cellflow::Functions& functions);

@@ -1,0 +1,230 @@
+#include "workflow/lowering.hpp"
+
+#include "access.hpp"
+#include "expression/operators.hpp"
+#include "graph/graph_builder.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Kind = NodeSpec::Kind;
+
+class ReadInputs final : public Function {
+ public:
+  ReadInputs(std::size_t count, Lowering::ReadRecord read) noexcept : count_(count), read_(std::move(read)) {}
+
+  void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
+    cel::Scope scope(arguments, levels, &context);
+    std::array<Value, 8> few;
+    List many(count_ > few.size() ? count_ : 0);
+    Value* values = many.empty() ? few.data() : many.data();
+    read_(scope, values);
+    for (std::size_t i = 0; i < count_; ++i) outputs[i].publish(std::move(values[i]));
+  }
+
+ private:
+  std::size_t count_;
+  Lowering::ReadRecord read_;
+};
+
+cel::Shape shape_of(InputField::Type type) noexcept {
+  using Type = InputField::Type;
+  if (type == Type::integer || type == Type::real)
+    return type == Type::integer ? cel::Shape::integer : cel::Shape::real;
+  return type == Type::any ? cel::Shape::unknown : cel::Shape::other;
+}
+
+std::unique_ptr<const Function> function_of_term(cel::TermPointer term) {
+  return function_of([term = std::move(term)](cel::Scope& scope) { return term->value(scope); });
+}
+
+}  // namespace
+
+Map evaluate(const NamedTerms& terms, cel::Scope& scope) {
+  Map map;
+  for (const auto& [name, term] : terms) map.set(name, term->value(scope));
+  return map;
+}
+
+GraphBuilder& Lowering::builder() const { return Access::builder(graph_); }
+
+void Lowering::save_steps(std::shared_ptr<SavedSteps> steps, Node record) {
+  steps_ = std::move(steps);
+  record_ = std::move(record);
+}
+
+Binder Lowering::binder(const NameScope& scope, const std::string& subject) {
+  const std::string own = current_ == &top_ ? "the workflow" : "node " + in_quotes(current_->label);
+  return {scope, subject.empty() ? own : subject, warnings_, current_->uses};
+}
+
+NamedTerms Lowering::compile(const Assignments& assignments, Binder& binder, const std::string& label) {
+  NamedTerms terms;
+  for (const auto& [name, expression] : assignments)
+    terms.emplace_back(name.text, binder.compile(expression, label + '.' + name.text).term);
+  return terms;
+}
+
+NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
+  NamedTerms terms;
+  for (const auto& [name, expression] : spec.outputs) {
+    if (current_ == &top_) top_.uses.clear();
+    terms.emplace_back(name.text, binder.compile(expression, "outputs." + name.text).term);
+    if (current_ == &top_) outline_.push_back({"output " + name.text, name.text, "output", "", top_.uses});
+  }
+  return terms;
+}
+
+Node Lowering::helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
+                      const VariableType& type) {
+  NodeBuilder node(builder(), NodeKind::function, NodeBuilder::Helper());
+  for (const Node& argument : arguments) node.add_argument(argument);
+  node.set_function(std::move(function));
+  node.add_output(type);
+  return node.close();
+}
+
+Binding Lowering::value(const Expression& expression, const NameScope& scope, const std::string& label) {
+  Binder names = binder(scope);
+  cel::Compiled compiled = names.compile(expression, label);
+  Node variable;
+  if (const Value* constant = compiled.term->constant()) {
+    variable = graph_.constant(*constant);
+  } else if (expression.syntax.kind == cel::Syntax::Kind::name) {
+    variable = names.arguments()[0];
+  } else {
+    variable = helper(names.arguments(), function_of_term(std::move(compiled.term)));
+  }
+  return {"", {}, variable, compiled.shape};
+}
+
+Node Lowering::condition(const Expression& expression, const NameScope& scope, const std::string& label) {
+  Binder names = binder(scope);
+  auto test = [term = names.compile(expression, label).term, label](cel::Scope& values) -> Value {
+    return cel::to_bool(term->value(values), label);
+  };
+  return helper(names.arguments(), function_of(std::move(test)), variable_type<bool>);
+}
+
+Node Lowering::either(const Body& condition, const Body& then, const Body& otherwise) {
+  NodeBuilder node(builder(), NodeKind::branch, NodeBuilder::Helper());
+  for (const Body* body : {&condition, &then, &otherwise}) {
+    node.open_block(body == &condition);
+    node.add_result((*body)());
+    node.close_block();
+  }
+  node.add_output(variable_type<Value>);
+  return node.close();
+}
+
+NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables) {
+  NameScope scope(spec);
+  const auto bind = [&](const Name& name, const char* role, std::size_t index, cel::Shape shape, bool shown) {
+    const std::string origin = current_ == &top_ && shown ? "input " + name.text : "";
+    scope.declare(name, role) = {role, {}, variables[index], shape, origin};
+    if (!origin.empty()) outline_.push_back({origin, name.text, "input", ""});
+  };
+  const RecordLayout& layout = spec.layout;
+  bind({"record", spec.where}, "the whole record", layout.fields.size(), cel::Shape::other,
+       layout.whole_record || !layout.record_keys.empty());
+  for (std::size_t i = 0; i < layout.fields.size(); ++i)
+    bind(spec.input_names[i], "an input", i, shape_of(layout.fields[i].type), true);
+  for (const Name& name : spec.param_names)
+    scope.declare(name, "a param") = {"a param", params.at(name.text), {}, cel::shape_of(params.at(name.text))};
+  return scope;
+}
+
+Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& arguments,
+                          ReadRecord read, const MakeOutput& output) {
+  NodeBuilder reader(builder(), NodeKind::function, NodeBuilder::Helper());
+  for (const Node& argument : arguments) reader.add_argument(argument);
+  reader.set_function(std::make_unique<ReadInputs>(spec.layout.size(), std::move(read)));
+  std::vector<Node> variables;
+  for (std::size_t i = 0; i < spec.layout.size(); ++i) {
+    variables.push_back(reader.add_output(variable_type<Value>));
+    GraphBuilder::rename(variables.back(), i < spec.input_names.size() ? spec.input_names[i].text : "record");
+  }
+  const Node inputs = reader.close();
+
+  NameScope scope = top_scope(spec, params, variables);
+  const auto body = [&] {
+    nodes(spec.nodes, scope, &inputs);
+    return output(scope);
+  };
+  if (!spec.filter) return body();
+  return either([&] { return condition(*spec.filter, scope, "where"); }, body,
+                [&] { return graph_.constant(Value()); });
+}
+
+// The arms of a branch can use a name each.
+std::string Lowering::unique_name(const std::string& name) {
+  std::string unique = name;
+  for (int copy = 2; !ids_.insert(current_->id + '.' + unique).second; ++copy)
+    unique = name + '#' + std::to_string(copy);
+  return unique;
+}
+
+void Lowering::nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const Node* gate) {
+  std::vector<Binding*> bindings;
+  bindings.reserve(nodes.size());
+  for (const NodeSpec& spec : nodes) bindings.push_back(&scope.declare(spec.name, "a node"));
+  for (const std::uint32_t position : order_of(nodes)) {
+    *bindings[position] = node(nodes[position], scope);
+    if (gate != nullptr)
+      bindings[position]->variable.after(*gate);  // also one that uses no input runs only for a sound record
+  }
+}
+
+Binding Lowering::node(const NodeSpec& spec, const NameScope& scope) {
+  const std::string name = unique_name(spec.name.text);
+  OutlineItem* outer = std::exchange(
+      current_, &outline_.emplace_back(OutlineItem{current_->id + '.' + name, name, spec.kind_name(), current_->id}));
+  Binding result = compute(spec, scope);
+  apply_policies(spec, scope, result);
+  result.role = "a node";
+  result.is_node = true;
+  result.origin = std::exchange(current_, outer)->id;
+  return result;
+}
+
+Node Lowering::function_node(const NodeSpec& spec, const Binder& binder, std::unique_ptr<const Function> function) {
+  NodeBuilder node(builder(), NodeKind::function, current_->label);
+  node.show_as(spec.kind_name());
+  for (const Node& argument : binder.arguments()) node.add_argument(argument);
+  node.set_function(std::move(function));
+  node.add_output(variable_type<Value>);
+  return node.close();
+}
+
+Binding Lowering::compute(const NodeSpec& spec, const NameScope& scope) {
+  if (spec.kind == Kind::call) return {"", {}, call(spec, scope)};
+  if (spec.kind == Kind::exec) return {"", {}, exec(spec, scope)};
+  if (spec.kind == Kind::worker) return {"", {}, worker(spec, scope)};
+  if (!spec.expression) return compound(spec, scope);
+  Binder names = binder(scope);
+  cel::Compiled compiled = names.compile(*spec.expression);
+  return {"", {}, function_node(spec, names, function_of_term(std::move(compiled.term))), compiled.shape};
+}
+
+void Lowering::apply_policies(const NodeSpec& spec, const NameScope& scope, Binding& result) {
+  const Node& node = result.variable;
+  for (const Name& name : spec.after) {
+    const Binding* earlier = scope.find(name.text);
+    if (earlier == nullptr)
+      name.where.fail("unknown node " + in_quotes(name.text) + " in \"after\"" + suggestion(name.text, scope.names()));
+    if (!earlier->is_node)
+      name.where.fail("\"after\" takes nodes, and " + in_quotes(name.text) + " is " + earlier->role);
+    node.after(earlier->variable);
+    current_->uses.insert(earlier->origin);
+  }
+  if (spec.retries != 0) node.retry({.retries = spec.retries, .backoff = spec.backoff.value_or(Retry().backoff)});
+  if (spec.timeout) node.timeout(*spec.timeout);
+  if (!spec.fallback) return;
+  Binder names = binder(scope);
+  cel::Compiled spare = names.compile(*spec.fallback, "fallback");
+  if (spare.shape != result.shape) result.shape = cel::Shape::unknown;
+  GraphBuilder::set_fallback(node, function_of_term(std::move(spare.term)), names.arguments(), output_types<Value>);
+}
+
+}  // namespace cellflow::detail

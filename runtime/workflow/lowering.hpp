@@ -1,0 +1,150 @@
+// Declares a workflow's nodes in an ordinary Graph, over Values.
+#pragma once
+
+#include <cellflow/graph.hpp>
+#include <cellflow/workflow.hpp>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "workflow/name_scope.hpp"
+
+namespace cellflow::detail {
+
+// A workflow as a picture shows it.
+struct OutlineItem {
+  std::string id;
+  std::string label;
+  std::string kind;    // a node's, or "input" or "output"
+  std::string parent;  // empty at the top
+  std::set<std::string> uses{};
+};
+
+// Remembers what exec, worker and call nodes gave.
+//
+// Threads: any number.
+class SavedSteps {
+ public:
+  SavedSteps() = default;
+  SavedSteps(const SavedSteps&) = delete;
+  SavedSteps& operator=(const SavedSteps&) = delete;
+  virtual ~SavedSteps() = default;
+
+  // What this node gave for this record and request before; or else what `perform` gives now.
+  virtual Value once(const Value& record, NodeContext& context, const Value& request,
+                     const std::function<Value()>& perform) = 0;
+};
+
+// A Function that publishes what `compute` makes of a cel::Scope.
+template <class Compute>
+std::unique_ptr<const Function> function_of(Compute compute) {
+  class Computed final : public Function {
+   public:
+    explicit Computed(Compute given) : compute_(std::move(given)) {}
+
+    void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
+      cel::Scope scope(arguments, levels, &context);
+      outputs->publish(compute_(scope));
+    }
+
+   private:
+    Compute compute_;
+  };
+  return std::make_unique<Computed>(std::move(compute));
+}
+
+// Expressions by name.
+using NamedTerms = std::vector<std::pair<std::string, cel::TermPointer>>;
+
+Map evaluate(const NamedTerms& terms, cel::Scope& scope);
+
+// What a file's expressions need beyond its own nodes is done by helpers. Those have no name of their own in the trace
+// or in a failure. Everything throws WorkflowError.
+class Lowering {
+ public:
+  // Gives a record's values, as RecordLayout lists them.
+  using ReadRecord = std::function<void(cel::Scope&, Value*)>;
+  using MakeOutput = std::function<Node(const NameScope&)>;
+
+  Lowering(Graph& graph, const Functions& functions) noexcept : graph_(graph), functions_(functions) {}
+
+  // From now on, effects go through `steps`, which knows a record by this variable.
+  void save_steps(std::shared_ptr<SavedSteps> steps, Node record);
+
+  // A scope with the workflow's params, and with these variables for its inputs and `record`.
+  NameScope top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables);
+
+  // The whole workflow for one record. It gives what `output` makes, or null if `where` drops the record.
+  Node per_record(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& arguments, ReadRecord read,
+                  const MakeOutput& output);
+
+  void nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const Node* gate = nullptr);
+
+  Binder binder(const NameScope& scope, const std::string& subject = {});
+  NamedTerms compile_outputs(const WorkflowSpec& spec, Binder& binder);
+
+  // A variable with the expression's value.
+  Binding value(const Expression& expression, const NameScope& scope, const std::string& label);
+
+  Node helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
+              const VariableType& type = variable_type<Value>);
+
+  // Each of the three declares a body.
+  using Body = std::function<Node()>;
+  Node either(const Body& condition, const Body& then, const Body& otherwise);
+
+  const std::vector<std::string>& warnings() const noexcept { return warnings_; }
+  const std::deque<OutlineItem>& outline() const noexcept { return outline_; }
+
+  // Of exec, worker and call nodes.
+  bool has_effects() const noexcept { return has_effects_; }
+
+  // Whether some node can wait.
+  bool waits() const noexcept { return waits_; }
+
+  // The `concurrency` of each exec and worker; 0 where that is the number of threads.
+  const std::vector<std::size_t>& process_limits() const noexcept { return process_limits_; }
+
+ private:
+  GraphBuilder& builder() const;
+  Binding node(const NodeSpec& spec, const NameScope& scope);
+  Binding compute(const NodeSpec& spec, const NameScope& scope);
+  Node function_node(const NodeSpec& spec, const Binder& binder, std::unique_ptr<const Function> function);
+  void apply_policies(const NodeSpec& spec, const NameScope& scope, Binding& result);
+  Node condition(const Expression& expression, const NameScope& scope, const std::string& label);
+  static NamedTerms compile(const Assignments& assignments, Binder& binder, const std::string& label);
+  std::string unique_name(const std::string& name);
+
+  // In lowering_bodies.cpp.
+  Binding compound(const NodeSpec& spec, const NameScope& scope);
+  Binding loop(const NodeSpec& spec, const NameScope& scope);
+  std::vector<Node> loop_results(const NodeSpec& spec, const NameScope& body, cel::Shape& yielded);
+  Binding branch(const NodeSpec& spec, const NameScope& scope);
+  Binding included(const NodeSpec& spec, const NameScope& scope);
+
+  // In lowering_effects.cpp.
+  template <class Request, class Perform>
+  Node effect(const NodeSpec& spec, Binder& binder, Request request, Perform perform);
+  Node call(const NodeSpec& spec, const NameScope& scope);
+  Node exec(const NodeSpec& spec, const NameScope& scope);
+  Node worker(const NodeSpec& spec, const NameScope& scope);
+  Node limit_processes(const NodeSpec& spec, const Node& node);
+
+  Graph& graph_;
+  const Functions& functions_;
+  std::shared_ptr<SavedSteps> steps_;
+  Node record_;
+  std::vector<std::string> warnings_;
+  std::deque<OutlineItem> outline_;
+  OutlineItem top_{};
+  OutlineItem* current_ = &top_;  // the node that is being declared
+  std::set<std::string> ids_;
+  bool has_effects_ = false;
+  bool waits_ = false;
+  std::vector<std::size_t> process_limits_;
+};
+
+}  // namespace cellflow::detail

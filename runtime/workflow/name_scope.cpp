@@ -1,0 +1,155 @@
+#include "workflow/name_scope.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "graph/ordering.hpp"
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+class Labelled final : public cel::Term {
+ public:
+  Labelled(cel::TermPointer term, std::string label) noexcept : term_(std::move(term)), label_(std::move(label)) {}
+
+  const Value& evaluate(cel::Scope& scope, Value& room) const override {
+    try {
+      return term_->evaluate(scope, room);
+    } catch (const Error& error) {
+      throw Error(label_ + ": " + error.what());
+    }
+  }
+
+  const Value* constant() const noexcept override { return term_->constant(); }
+
+ private:
+  cel::TermPointer term_;
+  std::string label_;
+};
+
+// Also those that bodies bind themselves. Such a name is no sibling's, since that would be shadowing.
+void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
+  for (const Expression* expression : expressions_of(node)) {
+    for (cel::NameUse& use : cel::free_names(expression->syntax)) names.insert(std::move(use.name));
+  }
+  for (const Name& name : node.after) names.insert(name.text);
+  for (const BodySpec& body : node.bodies) {
+    for (const NodeSpec& inner : body.nodes) collect_uses(inner, names);
+    for (const NodeSpec& inner : body.nodes) names.erase(inner.name.text);
+  }
+  for (const Assignments* group : {&node.lists, &node.carry}) {
+    for (const Assignment& variable : *group) names.erase(variable.name.text);
+  }
+}
+
+}  // namespace
+
+NameScope::NameScope(const WorkflowSpec& spec)
+    : folder_{"the workflow's folder",
+              std::filesystem::absolute(spec.files[0]).parent_path().lexically_normal().string(),
+              {},
+              cel::Shape::other} {}
+
+Binding& NameScope::declare(const Name& name, const char* role) {
+  if (const Binding* taken = find(name.text); taken != nullptr && taken->role != folder_.role)
+    name.where.fail(in_quotes(name.text) + " is already the name of " + taken->role + ", which " + role +
+                    " cannot shadow; rename one of them");
+  return bindings_.emplace(name.text, Binding{role}).first->second;
+}
+
+const Binding* NameScope::find(const std::string& name) const {
+  if (const auto found = bindings_.find(name); found != bindings_.end()) return &found->second;
+  if (outer_ != nullptr) return outer_->find(name);
+  return name == "workflow_dir" ? &folder_ : nullptr;
+}
+
+std::vector<std::string> NameScope::names() const {
+  std::vector<std::string> all = outer_ != nullptr ? outer_->names() : std::vector<std::string>{"workflow_dir"};
+  for (const auto& binding : bindings_) all.push_back(binding.first);
+  return all;
+}
+
+cel::Compiled Binder::compile(const Expression& expression, const std::string& label) {
+  current_ = &expression;
+  check_quotes(expression);
+  try {
+    cel::Compiled compiled = cel::compile(expression.syntax, *this);
+    if (!label.empty()) compiled.term = std::make_unique<Labelled>(std::move(compiled.term), label);
+    return compiled;
+  } catch (const cel::SourceError& error) {
+    std::string message = error.what();
+    const bool has_cure = message.find("; ") != std::string::npos;
+    message.insert(std::min(message.size(), message.find("; ")), " in " + subject_);
+    if (expression.start != 0 && !has_cure) message += "; write $${ for a plain ${";
+    expression.where(error.offset).fail(message);
+  }
+}
+
+// YAML takes the quotes of 'review' for its own, which leaves a name.
+void Binder::check_quotes(const Expression& expression) {
+  const Yaml::Style style = expression.scalar->style;
+  if (expression.syntax.kind != cel::Syntax::Kind::name || expression.start != 0 || style == Yaml::Style::plain ||
+      style == Yaml::Style::block)
+    return;
+  const std::string& name = expression.syntax.text;
+  const std::string cure = "YAML takes the quotes for its own, so for the string write \"'" + name + "'\"";
+  const Where& where = expression.scalar->where;
+  if (scope_.find(name) == nullptr)
+    where.fail("unknown name " + in_quotes(name) + " in " + subject_ + "; " + cure + suggestion(name, all()));
+  const std::string both = in_quotes(name) + " in " + subject_ + " is a name, not a string; " + cure +
+                           ", and for the name leave the quotes out";
+  if (style == Yaml::Style::single_quoted) where.fail(both);
+  const std::string& text = where.file->text;
+  if (text[text.find_first_not_of(" \n")] != '{')
+    warn(where, both);  // in a file that is all JSON, there is no other way
+}
+
+void Binder::warn(const Where& where, const std::string& message) {
+  constexpr std::size_t most = 100;
+  if (warnings_.size() == most) return;
+  const std::string warning = where.says("warning: " + message);
+  if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(warning);
+}
+
+void Binder::note_uncertain_division(std::size_t offset) {
+  warn(current_->where(offset),
+       "this / drops the remainder if the data spells both numbers as integers (7 / 2 is 3), and not otherwise; "
+       "write double(x) / y or int(x) / int(y)");
+}
+
+std::size_t Binder::add_argument(const Node& variable) {
+  arguments_.push_back(variable);
+  return arguments_.size() - 1;
+}
+
+std::optional<cel::Compiled> Binder::find(const std::string& name) {
+  const Binding* binding = scope_.find(name);
+  if (binding == nullptr) return std::nullopt;
+  if (binding->constant) return cel::Compiled{cel::make_constant(*binding->constant), binding->shape};
+  if (!binding->origin.empty()) origins_.insert(binding->origin);
+  if (!positions_.contains(name)) positions_[name] = add_argument(binding->variable);
+  return cel::Compiled{cel::make_argument(positions_[name]), binding->shape};
+}
+
+std::vector<std::uint32_t> order_of(const std::vector<NodeSpec>& nodes) {
+  std::map<std::string, std::uint32_t> positions;
+  for (const NodeSpec& node : nodes) positions.emplace(node.name.text, positions.size());
+  Predecessors predecessors;
+  for (const NodeSpec& node : nodes) {
+    std::set<std::string> names;
+    collect_uses(node, names);
+    std::vector<std::uint32_t>& before = predecessors.emplace_back();
+    for (const std::string& name : names) {
+      if (const auto found = positions.find(name); found != positions.end()) before.push_back(found->second);
+    }
+  }
+  Ordering ordering = order_nodes(predecessors, false);
+  if (ordering.cycle.empty()) return std::move(ordering.order);
+  std::string path;
+  for (const std::uint32_t position : ordering.cycle) path += nodes[position].name.text + " -> ";
+  const Name& first = nodes[ordering.cycle[0]].name;
+  first.where.fail("these nodes wait for each other in a cycle: " + path + first.text);
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,172 @@
+#include "workflow/spec_reading.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Kind = Yaml::Kind;
+
+bool is_empty(const Yaml::Pointer& yaml) noexcept {
+  return !yaml || yaml->kind == Kind::nothing || yaml->kind == Kind::null;
+}
+
+Expression parse_part(const Yaml::Pointer& scalar, std::size_t start, std::size_t end) {
+  try {
+    return {scalar, start, cel::parse(std::string_view(scalar->text).substr(start, end - start))};
+  } catch (const cel::SourceError& error) {
+    const std::string_view line = scalar->where.file->line_at(scalar->where.offset);
+    const bool cut = scalar->style == Yaml::Style::plain && line.find(scalar->text + " #") != std::string_view::npos;
+    scalar->where_in_text(start + error.offset)
+        .fail(error.what() +
+              std::string(cut ? "; YAML takes \" #\" for a comment, so put the expression in double quotes" : ""));
+  }
+}
+
+// The brace that closes the ${ before `start`.
+std::size_t closing_brace(const Yaml& scalar, std::size_t start) {
+  constexpr const char* cure = "; write $${ for a plain ${";
+  try {
+    cel::Lexer lexer(scalar.text, start);
+    std::size_t open = 1;
+    for (cel::Token token = lexer.next(); token.kind != cel::Token::Kind::end; token = lexer.next()) {
+      if (token.text == "{") ++open;
+      if (token.text == "}" && --open == 0) return token.offset;
+    }
+  } catch (const cel::SourceError& error) {
+    scalar.where_in_text(error.offset).fail(error.what() + std::string(cure));
+  }
+  scalar.where_in_text(start - 2).fail(std::string("this ${ is never closed") + cure);
+}
+
+}  // namespace
+
+std::string advice(std::string_view name, const std::vector<std::string>& choices) {
+  constexpr std::size_t most = 20;
+  std::string text = suggestion(name, choices);
+  if (!text.empty()) return text;
+  if (choices.empty()) return "; there are none";
+  for (std::size_t i = 0; i < std::min(most, choices.size()); ++i)
+    text += (i == 0 ? "; choose from " : ", ") + choices[i];
+  return choices.size() > most ? text + ", ..." : text;
+}
+
+Section::Section(const Yaml& yaml, const std::string& what, const std::vector<std::string>& keys)
+    : yaml_(yaml), what_(what) {
+  if (yaml.kind != Kind::map) yaml.where.fail(what + " must be a map of keys and values");
+  for (const Yaml::Entry& entry : yaml.entries) {
+    const std::string& key = entry.key->text;
+    if (std::ranges::count(keys, key) == 0)
+      entry.key->where.fail("unknown key " + in_quotes(key) + " in " + what + advice(key, keys));
+  }
+}
+
+Yaml::Pointer Section::operator[](std::string_view key) const {
+  const auto found =
+      std::ranges::find_if(yaml_.entries, [&](const Yaml::Entry& entry) { return entry.key->text == key; });
+  return found == yaml_.entries.end() ? nullptr : found->value;
+}
+
+Yaml::Pointer Section::need(std::string_view key) const {
+  Yaml::Pointer value = (*this)[key];
+  if (!value) yaml_.where.fail(what_ + " needs " + in_quotes(key));
+  return value;
+}
+
+const std::vector<Yaml::Entry>& entries_of(const Yaml::Pointer& yaml, const std::string& what) {
+  static const std::vector<Yaml::Entry> none;
+  if (!is_empty(yaml) && yaml->kind != Kind::map)
+    yaml->where.fail(in_quotes(what) + " must be a map, with a \"name: value\" for each entry");
+  return yaml ? yaml->entries : none;
+}
+
+const std::vector<Yaml::Pointer>& items_of(const Yaml::Pointer& yaml, const std::string& what) {
+  static const std::vector<Yaml::Pointer> none;
+  if (!is_empty(yaml) && yaml->kind != Kind::list) yaml->where.fail(in_quotes(what) + " must be a list, as in [a, b]");
+  return yaml ? yaml->items : none;
+}
+
+const std::string& text_of(const Yaml& yaml, const std::string& what) {
+  if (yaml.kind != Kind::scalar || yaml.text.empty()) yaml.where.fail(what + " must be text");
+  return yaml.text;
+}
+
+Name name_of(const Yaml& yaml, const std::string& what) {
+  if (!cel::is_name(text_of(yaml, "the name of " + what))) {
+    yaml.where.fail(shown(yaml.text) + " cannot name " + what +
+                    "; a name has letters, digits and _, does not start with a digit, and is no word of CEL's" +
+                    (what == "an input" ? ". Give the data's own name as \"column\"" : ""));
+  }
+  return {yaml.text, yaml.where};
+}
+
+std::uint64_t count_of(const Yaml& yaml, const std::string& what, std::uint64_t least, std::uint64_t most) {
+  std::uint64_t count = 0;
+  const char* end = yaml.text.data() + yaml.text.size();
+  const auto parsed = std::from_chars(yaml.text.data(), end, count);
+  if (parsed.ec != std::errc() || parsed.ptr != end || count < least || count > most)
+    yaml.where.fail(in_quotes(what) + " must be a whole number from " + std::to_string(least) + " to " +
+                    std::to_string(most));
+  return count;
+}
+
+std::chrono::nanoseconds duration_of(const Yaml& yaml, const std::string& what) {
+  std::string number;
+  std::string unit;
+  if (!RE2::FullMatch(yaml.text, R"((\d{1,6}(?:\.\d+)?) ?(ms|s|m|h))", &number, &unit))
+    yaml.where.fail(in_quotes(what) + " must be a time with its unit, such as 500ms, 30s, 5m or 1h");
+  constexpr std::array<std::pair<std::string_view, double>, 4> units{
+      {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}}};
+  const double scale = std::ranges::find_if(units, [&](const auto& known) { return known.first == unit; })->second;
+  return std::chrono::nanoseconds(std::llround(parse_double(number, DecimalMark::point) * scale));
+}
+
+std::size_t choice_of(const Yaml& yaml, const std::string& what, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, text_of(yaml, "the " + what));
+  if (found == choices.end())
+    yaml.where.fail("unknown " + what + ' ' + in_quotes(yaml.text) + advice(yaml.text, choices));
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+Expression expression_of(const Yaml::Pointer& yaml) {
+  if (yaml->kind == Kind::list || yaml->kind == Kind::map) {
+    yaml->where.fail(std::string("an expression belongs here, and YAML reads this as a ") +
+                     (yaml->kind == Kind::list ? "list" : "map") + " of its own; put the expression in double quotes");
+  }
+  if (yaml->text.empty()) yaml->where.fail("an expression is missing here; for an empty string, write \"''\"");
+  return parse_part(yaml, 0, yaml->text.size());
+}
+
+std::optional<Expression> optional_expression(const Yaml::Pointer& yaml) {
+  return yaml ? std::optional(expression_of(yaml)) : std::nullopt;
+}
+
+Template template_of(const Yaml::Pointer& yaml) {
+  if (yaml->kind != Kind::scalar) yaml->where.fail("an argument must be text; put it in double quotes");
+  const std::string& text = yaml->text;
+  Template parts;
+  std::size_t done = 0;
+  for (std::size_t at = text.find("${"); at != std::string::npos; at = text.find("${", done)) {
+    const bool escaped = at > done && text[at - 1] == '$';
+    parts.emplace_back(text.substr(done, at - done) + (escaped ? "{" : ""));
+    done = escaped ? at + 2 : closing_brace(*yaml, at + 2) + 1;
+    if (!escaped) parts.emplace_back(parse_part(yaml, at + 2, done - 1));
+  }
+  parts.emplace_back(text.substr(done));
+  return parts;
+}
+
+Assignments assignments_of(const Yaml::Pointer& yaml, const std::string& what, bool variables) {
+  Assignments all;
+  for (const auto& [key, value] : entries_of(yaml, what))
+    all.push_back({variables ? name_of(*key, "a variable") : Name{key->text, key->where}, expression_of(value)});
+  return all;
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,49 @@
+// Reads the parts that every section of a workflow file is made of. Everything throws WorkflowError.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "workflow/spec.hpp"
+
+namespace cellflow::detail {
+
+// A YAML map that may have only certain keys.
+class Section {
+ public:
+  // `what` is as in "an input".
+  Section(const Yaml& yaml, const std::string& what, const std::vector<std::string>& keys);
+
+  // Null if it is absent.
+  Yaml::Pointer operator[](std::string_view key) const;
+  Yaml::Pointer need(std::string_view key) const;
+
+ private:
+  const Yaml& yaml_;
+  std::string what_;
+};
+
+// Both take null, or an empty value, as empty.
+const std::vector<Yaml::Entry>& entries_of(const Yaml::Pointer& yaml, const std::string& what);
+const std::vector<Yaml::Pointer>& items_of(const Yaml::Pointer& yaml, const std::string& what);
+
+const std::string& text_of(const Yaml& yaml, const std::string& what);
+Name name_of(const Yaml& yaml, const std::string& what);
+std::uint64_t count_of(const Yaml& yaml, const std::string& what, std::uint64_t least, std::uint64_t most);
+std::chrono::nanoseconds duration_of(const Yaml& yaml, const std::string& what);
+
+// The position of the text among `choices`.
+std::size_t choice_of(const Yaml& yaml, const std::string& what, const std::vector<std::string>& choices);
+
+Expression expression_of(const Yaml::Pointer& yaml);
+std::optional<Expression> optional_expression(const Yaml::Pointer& yaml);
+Template template_of(const Yaml::Pointer& yaml);
+
+// With `variables`, the keys must be names that an expression can use.
+Assignments assignments_of(const Yaml::Pointer& yaml, const std::string& what, bool variables);
+
+// `; did you mean "x"?`, or else all of the choices.
+std::string advice(std::string_view name, const std::vector<std::string>& choices);
+
+}  // namespace cellflow::detail

@@ -1,0 +1,104 @@
+#include <cellflow/workflow.hpp>
+
+#include "access.hpp"
+#include "expression/operators.hpp"
+#include "graph/graph_builder.hpp"
+#include "workflow/lowering.hpp"
+
+namespace cellflow {
+namespace detail {
+
+struct LoadedWorkflow {
+  Plan plan;
+  RecordLayout layout;
+  std::vector<std::string> warnings;
+  cel::TermPointer filter;                // or null
+  std::vector<Operand> filter_arguments;  // in one frame of the record's values
+};
+
+namespace {
+
+using Type = InputField::Type;
+
+template <Type Kind, bool Nullable>
+Value conform_input(const Value& given) {
+  return Nullable && given.is_null() ? given : InputField{.type = Kind}.typed(given.plain());
+}
+
+template <std::size_t... Kinds>
+Conform conform_for(Type type, bool nullable, std::index_sequence<Kinds...> /*all*/) {
+  constexpr std::array<std::array<Conform, 2>, sizeof...(Kinds)> table{
+      {{conform_input<static_cast<Type>(Kinds), false>, conform_input<static_cast<Type>(Kinds), true>}...}};
+  return table.at(static_cast<std::size_t>(type)).at(nullable ? 1 : 0);
+}
+
+Node add_input(Graph& graph, const InputField& field) {
+  const bool nullable = field.default_value && field.default_value->is_null();
+  const Conform conform = conform_for(field.type, nullable, std::make_index_sequence<InputField::type_names.size()>());
+  return Access::builder(graph).add_input(field.name, variable_type<Value>, conform, field.default_value);
+}
+
+bool uses_record(const RecordLayout& layout) noexcept { return layout.whole_record || !layout.record_keys.empty(); }
+
+LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
+  Graph graph(spec.name);
+  Lowering lowering(graph, options.functions);
+  std::vector<Node> variables;
+  for (const InputField& field : spec.layout.fields) variables.push_back(add_input(graph, field));
+  variables.push_back(uses_record(spec.layout) ? add_input(graph, {.name = "record", .type = Type::map}) : Node());
+  NameScope scope = lowering.top_scope(spec, params_of(spec, options.params, false), variables);
+
+  // The inputs were declared first, so their slots are their positions.
+  Binder names = lowering.binder(scope);
+  cel::TermPointer filter = spec.filter ? names.compile(*spec.filter, "where").term : nullptr;
+  std::vector<Operand> arguments;
+  for (const Node& argument : names.arguments())
+    arguments.push_back({0, Access::builder(graph).operand_of(argument).slot});
+
+  lowering.nodes(spec.nodes, scope);
+  for (const auto& [name, expression] : spec.outputs) {
+    try {
+      Access::builder(graph).add_output(name.text, lowering.value(expression, scope, "outputs." + name.text).variable);
+    } catch (const GraphError& error) {
+      name.where.fail(error.what());
+    }
+  }
+  return {graph.compile(), spec.layout, lowering.warnings(), std::move(filter), std::move(arguments)};
+}
+
+bool passes(const LoadedWorkflow& workflow, const List& values) {
+  if (!workflow.filter) return true;
+  std::vector<Slot> frame(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) frame[i].publish(values[i]);
+  Slot* const level = frame.data();
+  cel::Scope scope(workflow.filter_arguments.data(), &level, nullptr);
+  return cel::to_bool(workflow.filter->value(scope), "where");
+}
+
+}  // namespace
+}  // namespace detail
+
+Workflow Workflow::load(const std::string& path, const WorkflowOptions& options) {
+  return Workflow(std::make_shared<const detail::LoadedWorkflow>(detail::lower(*detail::read_workflow(path), options)));
+}
+
+const Plan& Workflow::plan() const noexcept { return loaded_->plan; }
+
+const std::vector<std::string>& Workflow::warnings() const noexcept { return loaded_->warnings; }
+
+std::optional<Inputs> Workflow::inputs(const Map& record) const {
+  const detail::RecordLayout& layout = loaded_->layout;
+  List values(layout.size());
+  try {
+    layout.read(Value(record).plain(), values.data());
+    if (!detail::passes(*loaded_, values)) return std::nullopt;
+  } catch (const Error& error) {
+    throw InputError(plan().name() + ": " + error.what());
+  }
+  Inputs inputs;
+  for (const detail::InputField& field : layout.fields) inputs.emplace_back(field.name, values[inputs.size()]);
+  if (detail::uses_record(layout)) inputs.emplace_back("record", values.back());
+  return inputs;
+}
+
+}  // namespace cellflow

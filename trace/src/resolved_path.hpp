@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+namespace cellflow::detail {
+
+// Absolute, and with every link followed, also one to a file that is not yet made. Throws filesystem_error.
+inline std::filesystem::path resolved_path(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  constexpr int most_links = 40;
+  fs::path resolved = fs::weakly_canonical(fs::absolute(path));
+  for (int links = 0; links < most_links && fs::is_symlink(resolved); ++links)
+    resolved = fs::weakly_canonical(resolved.parent_path() / fs::read_symlink(resolved));
+  return resolved;
+}
+
+}  // namespace cellflow::detail
