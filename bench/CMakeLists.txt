@@ -2,6 +2,7 @@ find_package(benchmark CONFIG REQUIRED)
 find_path(CELLFLOW_TASKFLOW_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR}/build/peers/include)
 
 cellflow_add_program(cellflow_bench
+  batch.cpp
   cellflow_durable.cpp
   cellflow_graphs.cpp
   cellflow_requests.cpp
@@ -14,6 +15,9 @@ cellflow_add_program(cellflow_bench
   work.cpp
   workloads.cpp)
 target_link_libraries(cellflow_bench PRIVATE benchmark::benchmark SQLite::SQLite3 TBB::tbb)
+
+target_compile_definitions(cellflow_bench PRIVATE CELLFLOW_COMMAND="$<TARGET_FILE:cellflow_command>")
+add_dependencies(cellflow_bench cellflow_command)
 
 # Taskflow is optional: without it, the table says that it was not measured.
 if(CELLFLOW_TASKFLOW_DIR)

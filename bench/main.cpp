@@ -1,6 +1,7 @@
 // Runs every workload on every system, and prints the ratios. It takes Google Benchmark's flags.
 #include <oneapi/tbb/info.h>
 
+#include "batch.hpp"
 #include "ratios.hpp"
 #include "workloads.hpp"
 
@@ -56,14 +57,38 @@ std::vector<Workload> workloads() {
            "open",
            "a new Runtime opens the file and reads a session's memory",
            {{"100 versions", Role::ours, cellflow_open_short_session, false},
-            {"100,000 versions", Role::variant, cellflow_open_long_session, false}}}};
+            {"100,000 versions", Role::variant, cellflow_open_long_session, false}}},
+          {"batch",
+           "record",
+           "1,000,000 JSON lines get three derived fields",
+           {{"cellflow", Role::ours, cellflow_batch},
+            {"--db --trace off", Role::variant, cellflow_batch_saved},
+            {"--db, with spans", Role::variant, cellflow_batch_traced},
+            {"jq", Role::peer, is_installed("jq") ? jq_batch : nullptr, false},
+            {"Miller", Role::peer, is_installed("mlr") ? miller_batch : nullptr},
+            {"DuckDB", Role::peer, is_installed("duckdb") ? duckdb_batch : nullptr}},
+           5},
+          {"exec",
+           "record",
+           "2,000 runs of echo, as many at once as there are threads",
+           {{"cellflow", Role::ours, cellflow_exec}, {"xargs -P", Role::peer, xargs_exec}},
+           9},
+          {"memory",
+           "record",
+           "the batch from a pipe, once",
+           {{"1 million", Role::ours, cellflow_memory_small},
+            {"10 million", Role::variant, cellflow_memory_large},
+            {"1 million, --db", Role::variant, cellflow_memory_small_saved},
+            {"10 million, --db", Role::variant, cellflow_memory_large_saved}},
+           1}};
 }
 
 void register_system(const Workload& workload, const System& system) {
   auto* added = benchmark::RegisterBenchmark((workload.name + '/' + system.name).c_str(), system.run);
   added->ArgName("threads")->UseRealTime();
   const int most = system.threaded ? tbb::info::default_concurrency() : 1;
-  for (int threads = 1; threads < most; threads *= 2) added->Arg(threads);
+  if (workload.whole_runs != 0) added->Iterations(1)->Repetitions(workload.whole_runs);
+  for (int threads = 1; workload.whole_runs == 0 && threads < most; threads *= 2) added->Arg(threads);
   added->Arg(most);
 }
 

@@ -24,7 +24,10 @@ void RatioReporter::ReportRuns(const std::vector<Run>& runs) {
       GetErrorStream() << run.run_name.function_name << '/' << run.run_name.args << ": " << ns << " ns\n";
       Best& best = best_[run.run_name.function_name];
       if (best.threads.empty() || ns < best.ns_per_unit) {
-        best = {ns, run.run_name.args, run.counters.contains("bytes") ? run.counters.at("bytes").value : 0};
+        const auto counter = [&](const char* name) {
+          return run.counters.contains(name) ? run.counters.at(name).value : 0;
+        };
+        best = {ns, run.run_name.args, counter("bytes"), counter("peak_mb")};
       }
     }
   }
@@ -40,7 +43,7 @@ void RatioReporter::print(const Workload& workload) {
   std::ostream& out = GetOutputStream();
   out << '\n' << workload.name << ": " << workload.description << '\n' << std::fixed << std::setprecision(1);
   for (const System& system : workload.systems) {
-    out << "  " << std::left << std::setw(20) << system.name << std::right;
+    out << std::setprecision(1) << "  " << std::left << std::setw(20) << system.name << std::right;
     const Best* best = find(system);
     if (best == nullptr) {
       out << "not measured\n";
@@ -48,11 +51,13 @@ void RatioReporter::print(const Workload& workload) {
     }
     out << std::setw(8) << best->ns_per_unit << " ns/" << std::left << std::setw(6) << workload.unit << best->threads;
     if (best->bytes_per_unit != 0) out << "   " << best->bytes_per_unit << " bytes";
+    if (best->peak_mb != 0) out << "   peak " << best->peak_mb << " MB";
     const double ratio = best->ns_per_unit / ours->ns_per_unit;
     if (system.role == System::Role::variant) {
       out << "   " << ratio << "x the time of the first";
     } else if (system.role != System::Role::ours) {
-      out << "   cellflow is " << (ratio >= 1 ? ratio : 1 / ratio) << (ratio >= 1 ? "x as fast" : "x as slow");
+      out << "   cellflow is " << std::setprecision(ratio > 0.8 && ratio < 1.25 ? 2 : 1)
+          << (ratio >= 1 ? ratio : 1 / ratio) << (ratio >= 1 ? "x as fast" : "x as slow");
     }
     out << (system.role == System::Role::limit ? " (the limit, not a peer)\n" : "\n");
   }

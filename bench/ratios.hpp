@@ -25,6 +25,7 @@ struct Workload {
   std::string unit;
   std::string description;
   std::vector<System> systems;  // ours first
+  int whole_runs = 0;           // if not 0, it is run this often, for one iteration, on all threads
 };
 
 // Collects the medians, and prints each system at its best thread count, as a ratio beside cellflow.
@@ -43,6 +44,7 @@ class RatioReporter final : public benchmark::BenchmarkReporter {
     double ns_per_unit = 0;
     std::string threads;
     double bytes_per_unit = 0;
+    double peak_mb = 0;
   };
 
   void print(const Workload& workload);

@@ -59,7 +59,8 @@ class ScratchFile {
   ScratchFile& operator=(const ScratchFile&) = delete;
   ~ScratchFile();
 
-  std::string path() const { return folder_ / "bench.db"; }
+  std::string path() const { return beside("bench.db"); }
+  std::string beside(const std::string& name) const { return folder_ / name; }
 
   // The first column of the first row, through a read-only connection.
   Int query(const char* sql) const;

@@ -23,12 +23,14 @@ need_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# want_taskflow PREFIX: Taskflow is an optional peer of the benchmarks. Debian 12 lacks it, and conda-forge has it.
-want_taskflow() {
-  [[ ! -e $1/include/taskflow/taskflow.hpp ]] || return 0
+# want_peer PREFIX PACKAGE FILE: an optional peer of the benchmarks, which Debian 12 lacks and conda-forge has.
+want_peer() {
+  [[ ! -e $1/$3 ]] || return 0
   if command -v micromamba >/dev/null; then
-    echo "Installing Taskflow from conda-forge into $1" >&2
-    micromamba create -y -q -p "$1" -c conda-forge --override-channels taskflow=4.0 >&2 && return
+    echo "Installing $2 from conda-forge into $1" >&2
+    micromamba create -y -q -p "$1" -c conda-forge --override-channels "$2" >&2 && return
   fi
-  echo "Taskflow is left out unless it is installed already. With micromamba on the PATH, this script fetches it." >&2
+  echo "$2 is left out unless it is installed already. With micromamba on the PATH, this script fetches it." >&2
 }
+
+want_taskflow() { want_peer "$1" taskflow=4.0 include/taskflow/taskflow.hpp; }

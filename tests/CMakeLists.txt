@@ -33,12 +33,13 @@ cellflow_add_test(cellflow_tests
   runtime/stream_test.cpp
   runtime/submit_test.cpp
   runtime/waiting_test.cpp
+  runtime/workflow_test.cpp
   state/memory_test.cpp
   state/state_test.cpp
   state/value_test.cpp
   trace/spans_test.cpp
   trace/writer_test.cpp)
-target_link_libraries(cellflow_tests PRIVATE test_support triage_workflow TBB::tbb)
+target_link_libraries(cellflow_tests PRIVATE test_support triage_workflow cellflow::workflow TBB::tbb)
 
 target_include_directories(cellflow_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 
@@ -72,6 +73,13 @@ target_link_libraries(interleaving_tests PRIVATE GTest::gtest_main)
 
 add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/outputs.sh $<TARGET_FILE_DIR:census>)
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
+
+# The real executable. A test that reads the public data beside the checkout is skipped without it.
+foreach(topic batch data examples expressions inputs mistakes nodes processes resume)
+  add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
+  set_tests_properties(Command.${topic} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+    "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;SANITIZER=${CELLFLOW_SANITIZE}")
+endforeach()
 
 set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # the packaged cpp-httplib is not instrumented, and gives false reports

@@ -7,7 +7,9 @@
 namespace cellflow::detail {
 namespace {
 
-const InputRecord& record_in(const cel::Scope& scope) noexcept { return read<InputRecord>(scope.arguments[0].in(scope.levels)); }
+const InputRecord& record_in(const cel::Scope& scope) noexcept {
+  return read<InputRecord>(scope.arguments[0].in(scope.levels));
+}
 
 Node json_output(Lowering& lowering, const WorkflowSpec& spec, const NameScope& scope) {
   Binder names = lowering.binder(scope, "the outputs");

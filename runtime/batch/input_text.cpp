@@ -84,15 +84,8 @@ InputText::InputText(const std::string& path, const std::string& encoding)
   if (const char* named = encoding.empty() ? wide_encoding(start_) : encoding.c_str())
     decoder_.emplace(named).decode(std::exchange(start_, {}), start_);
 
-  // Up to the byte after the end of the first line.
-  const auto line_end = [&] { return start_.find_first_of("\r\n"); };
-  while (start_.size() < piece && (line_end() == std::string::npos || start_.substr(line_end()) == "\r") &&
-         read_decoded(start_, {})) {
-  }
   surely_utf8_ = decoder_ || start_.starts_with(utf8_mark);
   while (start_.starts_with(utf8_mark)) start_.erase(0, utf8_mark.size());
-  const std::string_view ending = std::string_view(start_).substr(std::min(line_end(), start_.size()));
-  lines_end_in_return_ = ending.starts_with('\r') && !ending.starts_with("\r\n") && !ending.starts_with("\r\r\n");
 }
 
 InputText::~InputText() = default;
@@ -125,10 +118,19 @@ bool InputText::read_decoded(std::string& out, const std::stop_token& stop) {
 }
 
 bool InputText::read(std::string& out, const std::stop_token& stop) {
-  const auto before = std::ssize(out);
+  const std::size_t before = out.size();
   const bool more = !start_.empty() || read_decoded(out, stop);
   out += std::exchange(start_, {});
-  if (lines_end_in_return_) std::replace(out.begin() + before, out.end(), '\r', '\n');
+  // The end of the first line tells.
+  if (const std::size_t end = lines_end_in_return_.has_value() ? std::string::npos : out.find_first_of("\r\n", before);
+      end != std::string::npos) {
+    while (out.size() <= end + 2 && out.find_first_not_of('\r', end) == std::string::npos && read_decoded(out, stop)) {
+    }
+    const std::string_view ending = std::string_view(out).substr(end);
+    lines_end_in_return_ = !ending.starts_with('\n') && !ending.starts_with("\r\n") && !ending.starts_with("\r\r\n");
+  }
+  if (lines_end_in_return_ == true)
+    std::replace(out.begin() + static_cast<std::ptrdiff_t>(before), out.end(), '\r', '\n');
   return more;
 }
 

@@ -46,7 +46,7 @@ class InputText {
   std::string start_;  // read already, and not yet given out
   bool ended_ = false;
   bool surely_utf8_ = false;
-  bool lines_end_in_return_ = false;
+  std::optional<bool> lines_end_in_return_;
 };
 
 }  // namespace cellflow::detail

@@ -15,10 +15,20 @@ struct Use {
   bool written;
 };
 
+// What is wrong with a path is told when it is opened.
+std::string resolved(const std::string& path) {
+  try {
+    return resolved_path(path);
+  } catch (const fs::filesystem_error&) {
+    return path;
+  }
+}
+
 bool are_the_same(const std::string& first, const std::string& second) {
   std::error_code ignored;
-  if (fs::exists(first, ignored)) return fs::is_regular_file(first, ignored) && fs::equivalent(first, second, ignored);
-  return resolved_path(first) == resolved_path(second);
+  if (fs::exists(first, ignored) || fs::exists(second, ignored))
+    return fs::is_regular_file(first, ignored) && fs::equivalent(first, second, ignored);
+  return resolved(first) == resolved(second);
 }
 
 }  // namespace
@@ -33,7 +43,7 @@ void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
   for (const std::string& plugin : flags.flow.plugins) add("a plugin", plugin, false);
   if (!flags.database.empty()) {
     for (const char* suffix : {"", "-wal", "-shm", "-journal", "-lock"})
-      add("the database", resolved_path(flags.database).string() + suffix, true);
+      add("the database", resolved(flags.database) + suffix, true);
   }
   add("the output", flags.batch.output, true);
   add("the rejects", flags.batch.rejects, true);

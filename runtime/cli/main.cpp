@@ -30,13 +30,16 @@ template <class T>
 CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
                         const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
   std::vector<std::string> names;
-  for (const auto& choice : choices) names.push_back(choice.first);
+  std::string all;
+  for (const auto& choice : choices) all += (all.empty() ? "" : "|") + names.emplace_back(choice.first);
   const auto set = [&target, choices](const std::string& given) {
     for (const auto& [choice, value] : choices) {
       if (choice == given) target = value;
     }
   };
-  return command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(names))->type_name("");
+  return command.add_option_function<std::string>(name, set, help)
+      ->check(CLI::IsMember(names).description(""))
+      ->type_name(all);
 }
 
 void add_run_flags(CLI::App& run, RunFlags& flags) {
@@ -64,8 +67,8 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   run.add_flag("--resume", batch.resumes, "Runs only the records that are new, changed, failed or unfinished")
       ->needs(database);
   run.add_option("--input-format", batch.input.format, "By default, told by the name and the first bytes")
-      ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}).description(""))
+      ->type_name("jsonl|json|csv|tsv");
   run.add_option("--encoding", batch.input.encoding, "The input's, if not UTF-8, UTF-16 or Windows-1252")
       ->type_name("NAME");
   add_choice(run, "--decimal", batch.input.decimal_mark, {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},

@@ -19,8 +19,11 @@ if [[ $way == find_package ]]; then
   cmake --build source/build
   cmake --install source/build --prefix "$work/installed"
   rm -rf source
-  if grep -rE '#include *[<"](oneapi|tbb|sqlite|concurrentqueue)' installed/include; then exit 1; fi
-  get='find_package(cellflow 0.1 REQUIRED)'
+  if grep -rE '#include *[<"](oneapi|tbb|sqlite|concurrentqueue|simdjson|yaml|re2)' installed/include; then exit 1; fi
+  get='find_package(cellflow 0.1 REQUIRED)
+    add_executable(load load.cpp)
+    target_link_libraries(load PRIVATE cellflow::workflow)'
+  awk '/^```cpp$/ { inside = 1; next } inside && /^```$/ { exit } inside' "$root/docs/workflow-files.md" >app/load.cpp
 else
   git -C source init -q -b main
   git -C source add .
@@ -46,4 +49,11 @@ cmake --build app/build
 
 # Our warnings and our allocator stay ours.
 [[ $(grep -c -- -Werror app/build/compile_commands.json) == 1 ]]
-[[ $(ldd app/build/app) != *mimalloc* ]]
+[[ $(ldd app/build/app) != *@(mimalloc|yaml|simdjson|re2)* ]]
+
+if [[ $way == find_package ]]; then
+  cp "$root"/examples/workflows/plugin/words.* .
+  [[ $(app/build/load) == EXAMPLE ]]
+  c++ -std=c++20 -shared -fPIC -I installed/include words.cpp -o words.so
+  [[ $(installed/bin/cellflow run words.yaml --input words.jsonl --plugin words.so | head -n 1) == '{"longest":"example"}' ]]
+fi

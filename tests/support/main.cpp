@@ -3,10 +3,6 @@
 
 #include "support/child.hpp"
 
-// ConcurrentQueue's tokens synchronise through fences, which ThreadSanitizer does not model.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's own hook
-extern "C" const char* __tsan_default_suppressions() { return "race:moodycamel::\n"; }
-
 int main(int argc, char** argv) {
   // So that a Runtime of 8 threads has 8, on any machine.
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, 16);

@@ -1,7 +1,9 @@
 # The large packages of a Debian machine, and the shared libraries that they need. demo.sh runs it.
 name: packages
 inputs:
-  package: string
+  name:
+    type: string
+    column: package
   kib:
     type: int
     default: 0
@@ -14,16 +16,16 @@ nodes:
     map:
       clause: depends.split(', ').filter(c, c != '')
     nodes:
-      name:
+      needed:
         expr: clause.split(' ')[0]
-    yield: name
+    yield: needed
   size_class:
     branch:
       - when: kib >= 50 * 1024
         yield: "'huge'"
       - yield: "'large'"
 outputs:
-  package: package
+  package: name
   mib: math.round(kib / 102.4) / 10
   class: size_class
   libraries: size(needs.filter(n, n.startsWith('lib')))

@@ -1,0 +1,169 @@
+// Whole programs, from their start to their exit, as a user would time them.
+#include "batch.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "workloads.hpp"
+
+namespace bench {
+namespace {
+
+constexpr Int records = 1'000'000;
+constexpr Int processes = 2000;
+constexpr std::array tags{"red", "green", "blue", "grey"};
+constexpr std::array labels{"RED", "GREEN", "BLUE", "GREY"};
+
+Int quantity(Int id) { return 1 + (id % 19); }
+double price(Int id) { return 0.25 + (static_cast<double>(id * 7 % 199) / 2); }
+
+// NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread is at work
+bool shell(const std::string& command) { return std::system(command.c_str()) == 0; }
+
+// Made once, and shared by all systems.
+class Files {
+ public:
+  Files() {
+    std::ofstream orders(path("in.jsonl"));
+    for (Int id = 0; id < records; ++id) {
+      orders << R"({"id":)" << id << R"(,"qty":)" << quantity(id) << R"(,"price":)" << price(id) << R"(,"tag":")"
+             << tags.at(static_cast<std::size_t>(id) % tags.size()) << "\"}\n";
+    }
+    std::ofstream(path("orders.yaml")) << "inputs: {id: int, qty: int, price: double, tag: string}\n"
+                                          "nodes:\n"
+                                          "  total: {expr: qty * price}\n"
+                                          "  big: {expr: total > 500}\n"
+                                          "  label: {expr: tag.upperAscii()}\n"
+                                          "outputs: {id: id, total: total, big: big, label: label}\n";
+    std::ofstream(path("echo.yaml")) << R"(nodes: {said: {exec: [echo, "${record.n}"]}})";
+    std::ofstream numbers(path("numbers.txt"));
+    std::ofstream as_records(path("numbers.jsonl"));
+    for (Int n = 0; n < processes; ++n) {
+      numbers << n << '\n';
+      as_records << R"({"n":)" << n << "}\n";
+    }
+  }
+
+  std::string path(const std::string& name) const { return folder_.beside(name); }
+  bool run(const std::string& command) const { return shell("cd '" + path("") + "' && " + command); }
+
+ private:
+  ScratchFile folder_;
+};
+
+const Files& files() {
+  static const Files made;
+  return made;
+}
+
+std::string after(const std::string& line, const std::string& key) {
+  const std::size_t at = line.find('"' + key + "\":");
+  return at == std::string::npos ? "" : line.substr(line.find_first_not_of(' ', at + key.size() + 3));
+}
+
+bool orders_are_right(Int copies) {
+  std::ifstream output(files().path("out"));
+  Int count = 0;
+  for (std::string line; std::getline(output, line); ++count) {
+    const Int id = count % records;
+    const double total = static_cast<double>(quantity(id)) * price(id);
+    if (std::strtoll(after(line, "id").c_str(), nullptr, 10) != id ||
+        std::strtod(after(line, "total").c_str(), nullptr) != total ||
+        !after(line, "big").starts_with(total > 500 ? "true" : "false") ||
+        !after(line, "label")
+             .starts_with('"' + std::string(labels.at(static_cast<std::size_t>(id) % labels.size())) + '"'))
+      return false;
+  }
+  return count == copies * records;
+}
+
+// In any order, which is all that xargs keeps to.
+bool echoes_are_right() {
+  std::ifstream output(files().path("out"));
+  std::vector<Int> numbers;
+  for (std::string line; std::getline(output, line);)
+    numbers.push_back(std::stoll(line.substr(line.find_first_of("0123456789"))));
+  std::ranges::sort(numbers);
+  return numbers == counting(processes);
+}
+
+void time_command(benchmark::State& state, const std::string& command, Int units,
+                  const std::function<bool()>& is_right) {
+  files().run("rm -f out runs.db* && sync");
+  bool ran = true;
+  for ([[maybe_unused]] auto pass : state) ran = files().run(command) && ran;
+  if (!ran || !is_right()) state.SkipWithError("wrong answer");
+  state.counters["units"] = static_cast<double>(units);
+}
+
+void time_orders(benchmark::State& state, const std::string& command) {
+  time_command(state, command, records, [] { return orders_are_right(1); });
+}
+
+std::string threads(const benchmark::State& state) { return std::to_string(threads_of(state)); }
+
+std::string cellflow(const benchmark::State& state) {
+  return "'" CELLFLOW_COMMAND "' run --quiet --threads " + threads(state);
+}
+
+void measure_memory(benchmark::State& state, Int copies, const std::string& flags) {
+  const std::string command = "for _ in $(seq " + std::to_string(copies) +
+                              "); do cat in.jsonl; done | env time -f %M -o peak " + cellflow(state) +
+                              " orders.yaml --input - " + flags + " > out";
+  time_command(state, command, copies * records, [&] { return orders_are_right(copies); });
+  double kib = 0;
+  std::ifstream(files().path("peak")) >> kib;
+  state.counters["peak_mb"] = kib * 1024 / 1e6;
+}
+
+}  // namespace
+
+bool is_installed(const std::string& program) { return shell("command -v " + program + " > /dev/null"); }
+
+void cellflow_batch(benchmark::State& state) {
+  time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl > out");
+}
+
+void cellflow_batch_saved(benchmark::State& state) {
+  time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl --db runs.db --trace off > out");
+}
+
+void cellflow_batch_traced(benchmark::State& state) {
+  time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl --db runs.db > out");
+}
+
+void jq_batch(benchmark::State& state) {
+  time_orders(state,
+              "jq -c '(.qty * .price) as $total | {id, total: $total, big: ($total > 500), label: (.tag | "
+              "ascii_upcase)}' in.jsonl > out");
+}
+
+void miller_batch(benchmark::State& state) {
+  time_orders(
+      state,
+      R"(mlr --jsonl put 'total = $qty * $price; $* = {"id": $id, "total": total, "big": total > 500, "label": toupper($tag)}' in.jsonl > out)");
+}
+
+void duckdb_batch(benchmark::State& state) {
+  time_orders(
+      state, "duckdb -c \"SET threads = " + threads(state) +
+                 "; COPY (SELECT id, qty * price AS total, total > 500 AS big, upper(tag) AS label FROM "
+                 "read_ndjson('in.jsonl', "
+                 "columns = {id: 'BIGINT', qty: 'BIGINT', price: 'DOUBLE', tag: 'VARCHAR'})) TO 'out' (FORMAT json)\"");
+}
+
+void cellflow_exec(benchmark::State& state) {
+  time_command(state, cellflow(state) + " echo.yaml --input numbers.jsonl > out", processes, echoes_are_right);
+}
+
+void xargs_exec(benchmark::State& state) {
+  time_command(state, "xargs -n 1 -P " + threads(state) + " echo < numbers.txt >> out", processes, echoes_are_right);
+}
+
+void cellflow_memory_small(benchmark::State& state) { measure_memory(state, 1, ""); }
+void cellflow_memory_large(benchmark::State& state) { measure_memory(state, 10, ""); }
+void cellflow_memory_small_saved(benchmark::State& state) { measure_memory(state, 1, "--db runs.db"); }
+void cellflow_memory_large_saved(benchmark::State& state) { measure_memory(state, 10, "--db runs.db"); }
+
+}  // namespace bench

@@ -1,0 +1,67 @@
+import os
+import shlex
+import shutil
+import subprocess
+import unittest
+
+from command import PROGRAM, ROOT, CommandTest, parse_lines
+
+EXAMPLES = ROOT / "examples" / "workflows"
+
+
+class Examples(CommandTest):
+    def run_example(self, path):
+        """With the command that is in the file's own comment."""
+        shutil.copytree((EXAMPLES / path).parent, self.folder, dirs_exist_ok=True)
+        shutil.copy(os.environ["PLUGIN"], self.folder)
+        command = next(line for line in (EXAMPLES / path).read_text().splitlines() if line.startswith("#   cellflow"))
+        rows = parse_lines(self.cellflow(*shlex.split(command[1:])[1:]))
+        self.assertNotIn("warning", self.errors)
+        return [list(row.values()) for row in rows]
+
+    def test_orders(self):
+        self.assertEqual(self.run_example("orders/orders.yaml"), [["A1", 30.0, "approve"], ["A2", 210, "approve"], ["A3", 300, "approve"], ["A4", 0, "approve"]])
+
+    def test_worker(self):
+        self.assertEqual(self.run_example("worker/reviews.yaml"), [["2024-03-04", 3], ["2024-03-05", -3], ["2024-03-06", 0]])
+
+    def test_exec(self):
+        self.assertEqual(self.run_example("exec/files.yaml"), [["fruit.txt", "786ad7d6581e", 3], ["vegetables.txt", "2a27b8a94329", 1]])
+
+    def test_plugin(self):
+        self.assertEqual(self.run_example("plugin/words.yaml"), [["example"], [None]])
+        self.cellflow("check", "words.yaml", status=2)
+        self.assertIn("--plugin", self.errors)
+        self.cellflow("check", "words.yaml", "--plugin", "words.cpp", status=2)
+        self.assertIn("cannot load the plugin", self.errors)
+
+    @unittest.skipUnless(shutil.which("dpkg-query"), "this is not Debian")
+    def test_demo(self):
+        subprocess.run([EXAMPLES / "packages" / "demo.sh", PROGRAM, self.folder], check=True, capture_output=True)
+        sizes = [line.split("\t")[1] for line in self.read("packages.tsv").splitlines()[1:]]
+        self.assertEqual(len(parse_lines(self.read("packages.jsonl"))), sum(int(size or 0) >= 1024 for size in sizes))
+
+    def test_the_readmes_workflow_prints_what_it_says(self):
+        blocks = (ROOT / "README.md").read_text().split("```")
+        at = next(index for index, block in enumerate(blocks) if block.startswith("yaml\n"))
+        self.write("orders.yaml", blocks[at].removeprefix("yaml\n"))
+        command, *output = blocks[at + 2].splitlines()[1:]
+        path = {"PATH": os.path.dirname(PROGRAM) + os.pathsep + os.environ["PATH"]}
+        ended = subprocess.run(command.removeprefix("$ "), shell=True, cwd=self.folder, env=os.environ | path, capture_output=True, text=True, check=True)
+        self.assertEqual(ended.stdout.splitlines(), output)
+
+    def test_graph_draws_nodes_edges_and_boxes(self):
+        flow = str(EXAMPLES / "orders" / "orders.yaml")
+        dot = self.cellflow("graph", flow)
+        for part in ['digraph "orders"', 'subgraph cluster_n4 { label="priced"', r'n6 [label="total\nexpr"]', "n3 -> n6", "n7 -> n10"]:
+            self.assertIn(part, dot)
+        self.assertIn("n3 --> n6", self.cellflow("graph", flow, "--format", "mermaid"))
+
+    def test_every_help_has_an_example(self):
+        for command in [[], ["run"], ["check"], ["graph"], ["eval"]]:
+            self.assertRegex(self.cellflow(*command, "--help"), rf"Examples?:\n  cellflow {''.join(command)}")
+        self.cellflow("runn", status=2)
+        self.assertIn('did you mean "run"?', self.errors)
+
+
+unittest.main()
