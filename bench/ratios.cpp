@@ -49,7 +49,7 @@ void RatioReporter::print(const Workload& workload) {
       out << "not measured\n";
       continue;
     }
-    out << std::setw(8) << best->ns_per_unit << " ns/" << std::left << std::setw(6) << workload.unit << best->threads;
+    out << std::setw(8) << best->ns_per_unit << " ns/" << std::left << std::setw(10) << workload.unit << best->threads;
     if (best->bytes_per_unit != 0) out << "   " << best->bytes_per_unit << " bytes";
     if (best->peak_mb != 0) out << "   peak " << best->peak_mb << " MB";
     const double ratio = best->ns_per_unit / ours->ns_per_unit;

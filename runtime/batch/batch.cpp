@@ -64,7 +64,8 @@ RunHandle Batch::start(Runtime& runtime) {
     for (const auto& [name, value] : params_)
       traits.set("the param " + in_quotes(name), Map{{"value", value.to_json()}});
     SavedBatch::Definition definition{spec_->name, std::filesystem::absolute(spec_->files[0]).lexically_normal(),
-                                      std::move(traits), plan_.has_effects, reader_.format().context()};
+                                      std::move(traits), plan_.has_effects,
+                                      reader_.format().context(plan_.has_effects)};
     const std::string note =
         saved_->open(Access::engine(runtime).vault().store(), std::move(definition), options_.resumes);
     if (!note.empty()) report_("note: " + note);
@@ -81,7 +82,7 @@ std::vector<InputRecord> Batch::give(std::size_t most, const std::stop_token& st
     std::unique_ptr<Chunk> chunk = chunks_.wait_for_room(stop) ? reader_.next(stop) : nullptr;
     report_notes();
     if (!chunk) return {};
-    if (saved_) saved_->identify(*chunk);
+    if (saved_) saved_->identify(*chunk, reader_.format());
     ungiven_ = chunks_.add(std::move(chunk)).records;
   }
   const std::span<const InputRecord> given = ungiven_.first(std::min(most, ungiven_.size()));
@@ -147,6 +148,7 @@ void Batch::write_out(const std::stop_token& stop) {
 // As the last node of the run, so that the run's status in the database is that of the batch.
 void Batch::finish() {
   const Counts last = counts();
+  for (const std::string& note : reader_.format().last_notes()) report_(reader_.name() + ": note: " + note);
   write_out({});
   if (saved_) saved_->finish(last.failed == 0);
   if (rejects_) rejects_->commit();

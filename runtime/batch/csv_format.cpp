@@ -1,6 +1,7 @@
 #include "batch/csv_format.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <span>
 
 #include "batch/csv_row.hpp"
@@ -22,7 +23,8 @@ class Csv final : public RecordFormat {
       : separator_(header.separator),
         names_(std::move(header.names)),
         layout_(layout),
-        mark_(mark.value_or(separator_ == ';' ? DecimalMark::usually_comma : DecimalMark::usually_point)) {
+        mark_(mark.value_or(separator_ == ';' ? DecimalMark::usually_comma : DecimalMark::usually_point)),
+        mark_uses_(layout.fields.size()) {
     while (names_.size() > 1 && trimmed(names_.back()).empty()) names_.pop_back();
     if (names_.empty()) throw Error(std::string("in the header, ") + unclosed);
     // As in "id, name, price".
@@ -38,8 +40,10 @@ class Csv final : public RecordFormat {
       notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
     }
     for (std::size_t i = 0; i < names_.size(); ++i) {
-      if (layout.keeps(names_[i]) && std::ranges::count(names_, names_[i]) > 1) refuse_duplicate(names_[i]);
-      if (layout.keeps(names_[i])) kept_.push_back(i);
+      const bool repeated = std::ranges::count(names_, names_[i]) > 1;
+      if (!layout.keeps(names_[i]) || (repeated && trimmed(names_[i]).empty())) continue;
+      if (repeated) refuse_duplicate(names_[i]);
+      kept_.push_back(i);
     }
   }
 
@@ -57,12 +61,19 @@ class Csv final : public RecordFormat {
     if (!last && text.size() <= longest_record &&
         (whole ? row_.size == text.size() : row_.state == CsvRow::State::open_quote))
       return std::nullopt;
-    // A stray quote must not take the lines after it along.
-    if (!whole || (row_.size >= line->size + (line->lines == 0 ? 1 : 0) && !fits(row_)))
-      return Cut{line->size, line->lines, line->record, unclosed};
-    const std::string_view all = text.substr(0, row_.size + 1);
+    // A stray quote must not take good lines along, and the lines of a cell must not pass for records.
+    std::size_t size = row_.size;
+    if (!whole) {
+      const std::optional<std::size_t> end = end_of_broken_row(text, line->size, separator_);
+      if (!end && !last && text.size() <= longest_record) return std::nullopt;
+      size = end.value_or(0);
+    } else if (size >= line->size && !fits(row_) && each_line_fits(text.substr(line->size, size - line->size))) {
+      size = 0;
+    }
+    if (size == 0) return Cut{line->size, line->lines, line->record, unclosed};
+    const std::string_view all = text.substr(0, size + 1);
     return Cut{all.size(), static_cast<std::size_t>(std::ranges::count(all, '\n')),
-               row_.is_blank() ? "" : without_line_end(all)};
+               row_.is_blank() ? "" : without_line_end(all), whole ? nullptr : unclosed};
   }
 
   void read(std::string_view record, Value* values) const override {
@@ -71,6 +82,7 @@ class Csv final : public RecordFormat {
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const InputField& field = layout_.fields[i];
       *values++ = columns_[i] == none ? field.from_data(nullptr) : field.from_cell(cell(row, columns_[i], room), mark_);
+      if (field.type == InputField::Type::real && columns_[i] != none) note_mark(i, row.cells[columns_[i]].raw);
     }
     if (!layout_.whole_record && layout_.record_keys.empty()) return;
     Map map;
@@ -86,8 +98,22 @@ class Csv final : public RecordFormat {
     return map.size() == names_.size() ? Value(std::move(map)) : Value(record);
   }
 
-  std::string context() const override {
+  std::string context(bool decoded) const override {
+    const bool mark_is_given = mark_ == DecimalMark::point || mark_ == DecimalMark::comma;
+    if (decoded) return Value(List{Value::of(names_), mark_is_given ? Value::of(mark_) : Value()}).to_json();
     return Value(List{Value::of(names_), std::string(1, separator_), spaced_, Value::of(mark_)}).to_json();
+  }
+
+  std::vector<std::string> last_notes() const override {
+    constexpr auto both = static_cast<unsigned>(MarkUse::assumed) | static_cast<unsigned>(MarkUse::contrary);
+    const std::string usual = mark_ == DecimalMark::usually_point ? "point" : "comma";
+    std::vector<std::string> notes;
+    for (std::size_t i = 0; i < mark_uses_.size(); ++i) {
+      if (mark_uses_[i].load(std::memory_order_relaxed) != both) continue;  // Relaxed: see note_mark().
+      notes.push_back("the column " + in_quotes(layout_.fields[i].column) + " has both decimal marks. A " + usual +
+                      " before three digits was read as one, but may separate thousands; say which with --decimal");
+    }
+    return notes;
   }
 
  private:
@@ -113,6 +139,23 @@ class Csv final : public RecordFormat {
                                [](const CsvCell& extra) { return trimmed(extra.raw).empty(); });
   }
 
+  bool each_line_fits(std::string_view lines) const {
+    CsvRow row;
+    for (std::size_t start = 0, end = 0; start < lines.size(); start = end + 1) {
+      end = std::min(lines.size(), lines.find('\n', start));
+      row.scan(lines.substr(start, end - start), separator_);
+      if (!row.is_blank() && (row.state != CsvRow::State::whole || !fits(row))) return false;
+    }
+    return !lines.empty();
+  }
+
+  // Relaxed: the flags are read after the run. Each is written once, so its line stays shared.
+  void note_mark(std::size_t field, std::string_view cell) const noexcept {
+    const auto use = static_cast<std::uint8_t>(mark_use(cell, mark_));
+    if ((mark_uses_[field].load(std::memory_order_relaxed) & use) != use)
+      mark_uses_[field].fetch_or(use, std::memory_order_relaxed);
+  }
+
   std::string_view cell(const CsvRow& row, std::size_t column, std::string& room) const {
     const std::string_view text = row.cells[column].text(room);
     return spaced_ && column != 0 && !row.cells[column].quoted && text.starts_with(' ') ? text.substr(1) : text;
@@ -135,7 +178,8 @@ class Csv final : public RecordFormat {
     if (!fits(row)) {
       throw Error("the row has " + std::to_string(row.cells.size()) + " cells, and the header " +
                   std::to_string(names_.size()) +
-                  (row.cells.size() > names_.size() ? "; a cell with the separator in it needs quotes" : ""));
+                  (row.cells.size() > names_.size() ? "; a cell with the separator in it needs quotes" : "") +
+                  (names_.size() == 1 && separator_ == ',' ? ", or --decimal comma if it is a number" : ""));
     }
     if (is_the_header(row)) throw Error("the row repeats the header");
     return row;
@@ -145,6 +189,7 @@ class Csv final : public RecordFormat {
   std::vector<std::string> names_;
   const RecordLayout& layout_;
   const DecimalMark mark_;
+  mutable std::vector<std::atomic<std::uint8_t>> mark_uses_;  // of each field, as bits
   bool spaced_ = false;
   std::vector<std::size_t> columns_;  // of the layout's fields
   std::vector<std::size_t> kept_;     // in `record`
@@ -155,6 +200,7 @@ class Csv final : public RecordFormat {
 
 std::unique_ptr<RecordFormat> make_csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark,
                                        std::vector<std::string>& notes) {
+  if (header.names.size() == 1 && header.separator == ',' && mark == DecimalMark::comma) header.separator = ';';
   return std::make_unique<Csv>(std::move(header), layout, mark, notes);
 }
 

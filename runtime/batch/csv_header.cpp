@@ -33,24 +33,36 @@ class Search {
   }
 
   std::optional<CsvHeader> run() {
-    for (std::size_t start = 0; rows_.size() < rows_searched;) {
+    for (std::size_t start = 0; rows_.size() < rows_searched && !is_settled();) {
       const std::size_t end = line_end(start);
       if (start >= text_.size()) break;
       const std::string_view line = trimmed(std::string_view(text_).substr(start, end - start));
+      std::size_t next = end + 1;
       if (const std::size_t at = line.starts_with('"') ? 1 : 0;
           rows_.empty() && line.size() >= at + 4 && is_same_name(line.substr(at, 4), "sep=")) {
         separators_ = std::string(1, line.size() == at + 4 ? '\t' : line[at + 4]);
       } else if (line.find_first_not_of(",;\t|\" ") == std::string_view::npos) {
         for (std::size_t i = 0; !rows_.empty() && i < separators_.size(); ++i) rows_.back()[i].before_a_blank = true;
       } else if (const Candidate& best = add_row(start); best.matches != 0 && best.has_all_required) {
-        return best.header;
+        if (!found_ || replaces_title(best)) {
+          found_ = best.header;
+          next = best.header.end;
+        }
       }
-      start = end + 1;
+      start = next;
     }
-    return rows_.empty() ? std::nullopt : std::optional(best_guess().header);
+    return found_ || rows_.empty() ? found_ : best_guess().header;
   }
 
  private:
+  // A title can have the name of a column in it, so the row after it has a say.
+  bool is_settled() const noexcept { return found_ && rows_.size() > found_->rows_skipped + 1; }
+
+  bool replaces_title(const Candidate& next) const {
+    return next.header.names != found_->names &&
+           (rows_[found_->rows_skipped][0].before_a_blank || next.header.names.size() > found_->names.size());
+  }
+
   bool read_more() const { return text_.size() <= longest_record && more_(); }
 
   std::size_t line_end(std::size_t start) const {
@@ -113,6 +125,14 @@ class Search {
     return best;
   }
 
+  const Candidate& after_titles(const Candidate& header, std::size_t separator) const {
+    if (header.header.rows_skipped != 1) return header;
+    const Candidate& above = rows_[0][separator];
+    if (above.header.names.size() != 1 || above.before_a_blank) return header;
+    throw Error(shown(above.header.names[0]) +
+                " could be a title, or the header of a single column; declare a column in \"inputs\" to tell which");
+  }
+
   // Taking a title for the header fails every record, while skipping the header would go unnoticed. So it is slow to
   // skip.
   const Candidate& best_guess() const {
@@ -127,7 +147,7 @@ class Search {
       const bool set_apart = candidate.before_a_blank && candidate.filled() != width && candidate.filled() + 1 != width;
       if (width == 1 || (candidate.filled() > 1 && !set_apart) ||
           (width == 2 && trimmed(candidate.header.names.empty() ? "-" : candidate.header.names[0]).empty()))
-        return candidate;
+        return after_titles(candidate, separator);
     }
     return rows_[0][separator];
   }
@@ -137,6 +157,7 @@ class Search {
   const RecordLayout& layout_;
   std::string separators_;
   std::vector<std::vector<Candidate>> rows_;
+  std::optional<CsvHeader> found_;  // a row with all the required columns
 };
 
 }  // namespace

@@ -63,6 +63,18 @@ void CsvRow::scan(std::string_view text, char separator) {
   while (!cells.back().quoted && cells.back().raw.ends_with('\r')) cells.back().raw.remove_suffix(1);
 }
 
+std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept {
+  if (std::ranges::count(text.substr(0, second_line), '"') % 2 == 0) return 0;
+  const auto is_border = [&](char letter) { return letter == separator || letter == '\n' || letter == '\r'; };
+  for (std::size_t at = text.find('"', second_line); at != none; at = text.find('"', at + 1)) {
+    const bool closes = at + 1 == text.size() || is_border(text[at + 1]);
+    if (is_border(text[text.find_last_not_of(' ', at - 1)]) && !closes) return 0;  // it opens another row's cell
+    if (closes && text.find('\n', at) != none) return text.find('\n', at);
+    if (!closes && text[at + 1] == '"') ++at;
+  }
+  return std::nullopt;
+}
+
 // One quoted cell that is empty is how a file of one column writes an empty value.
 bool CsvRow::is_blank() const noexcept {
   return state == State::whole && (cells.size() != 1 || !cells[0].quoted) &&

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,5 +29,9 @@ struct CsvRow {
   std::size_t size = 0;  // of a whole row, without its line feed
   std::vector<CsvCell> cells;
 };
+
+// For a row that does not scan. If a cell of it has quotes inside and goes on past `second_line`, the size of the row
+// without its line feed; 0 if its first line is all of it; and nothing if the text is too short to tell.
+std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept;
 
 }  // namespace cellflow::detail

@@ -29,6 +29,16 @@ void refuse_other_formats(std::string_view start) {
   }
 }
 
+// One outside quotes, if there is any.
+std::size_t first_line_end(std::string_view text, std::size_t from) noexcept {
+  bool quoted = std::ranges::count(text.substr(0, from), '"') % 2 != 0;
+  for (std::size_t at = from; at < text.size(); ++at) {
+    if (text[at] == '"') quoted = !quoted;
+    if (!quoted && (text[at] == '\r' || text[at] == '\n')) return at;
+  }
+  return text.find_first_of("\r\n", from);
+}
+
 }  // namespace
 
 class InputText::Inflater {
@@ -122,7 +132,7 @@ bool InputText::read(std::string& out, const std::stop_token& stop) {
   const bool more = !start_.empty() || read_decoded(out, stop);
   out += std::exchange(start_, {});
   // The end of the first line tells.
-  if (const std::size_t end = lines_end_in_return_.has_value() ? std::string::npos : out.find_first_of("\r\n", before);
+  if (const std::size_t end = lines_end_in_return_.has_value() ? std::string::npos : first_line_end(out, before);
       end != std::string::npos) {
     while (out.size() <= end + 2 && out.find_first_not_of('\r', end) == std::string::npos && read_decoded(out, stop)) {
     }

@@ -56,12 +56,14 @@ class JsonValues final : public JsonLines {
 
  private:
   // Whether it has come to the end of the value.
-  bool scan(std::string_view text) noexcept {
+  bool scan(std::string_view text) {
+    if (scanned_ == 0) after_string_ = misquoted_ = false;
     while (scanned_ < text.size()) {
       const char letter = text[scanned_];
       if (!in_string_ && depth_ == 0 && scanned_ != 0 && (letter == ',' || letter == ']' || letter == '\n'))
         return true;
       ++scanned_;
+      watch_quotes(letter);
       if (in_string_) {
         in_string_ = letter != '\n' && (letter != '"' || escaped_);
         escaped_ = letter == '\\' && !escaped_;
@@ -76,11 +78,23 @@ class JsonValues final : public JsonLines {
     return false;
   }
 
+  // After a stray quote, strings and the rest change places until the line ends.
+  void watch_quotes(char letter) {
+    if (letter == '\n') after_string_ = misquoted_ = false;
+    if (in_string_ && misquoted_ && letter == '{')
+      throw Error("a string has a quote inside that is not escaped, which hides where the next record starts");
+    if (!in_string_ && after_string_ && std::string_view(" \t\r,:]}").find(letter) == std::string_view::npos)
+      misquoted_ = true;
+    if (in_string_ || (letter != ' ' && letter != '\t')) after_string_ = in_string_;
+  }
+
   bool in_array_ = false;
   std::size_t scanned_ = 0;
   std::size_t depth_ = 0;
   bool in_string_ = false;
   bool escaped_ = false;
+  bool after_string_ = false;
+  bool misquoted_ = false;
 };
 
 }  // namespace

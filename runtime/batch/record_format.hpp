@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "workflow/fields.hpp"
 
@@ -41,8 +42,11 @@ class RecordFormat {
   // All of the record, for a reject.
   virtual Value whole(std::string_view record) const = 0;
 
-  // What a record's meaning depends on besides its own text.
-  virtual std::string context() const { return {}; }
+  // What a record's meaning depends on besides its own text; or, if `decoded`, besides what whole() gives.
+  virtual std::string context(bool /*decoded*/) const { return {}; }
+
+  // What the user should know, once all records have been read.
+  virtual std::vector<std::string> last_notes() const { return {}; }
 };
 
 // The line that `text` starts with.

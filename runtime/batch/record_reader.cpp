@@ -20,7 +20,7 @@ std::string extension_of(std::string path) {
 }  // namespace
 
 RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layout)
-    : name_(options.path == "-" ? "standard input" : options.path) {
+    : name_(options.path == "-" ? "standard input" : options.path), layout_(layout) {
   try {
     open(options, layout);
   } catch (const Error& error) {
@@ -50,9 +50,16 @@ std::string RecordReader::find_format(const InputOptions& options) {
   }
   const std::size_t second = letter_from(first + 1);
   if (rest_[first] == '[') return named == "json" || rest_[second] == '{' || rest_[second] == ']' ? "json" : "jsonl";
-  return named == "json" && rest_.find('\n', first) == none         ? "json"
-         : rest_.find('\n', first) < second && rest_[second] != '{' ? "json"
-                                                                    : "jsonl";
+  while (rest_.find('\n', first) == none && rest_.size() <= longest_record && read_more({})) {
+  }
+  const std::size_t end = rest_.find('\n', first);
+  if (end == none) return named == "json" ? "json" : "jsonl";
+  // A line that stops short goes on in the next, unless that starts a record.
+  const bool goes_on =
+      end < second || std::string_view(",:[{").find(rest_[rest_.find_last_not_of(" \t\r", end - 1)]) != none;
+  if (!goes_on) return "jsonl";
+  const std::size_t next = letter_from(end);
+  return next == rest_.size() || (rest_[next] == '{' && rest_[next - 1] == '\n') ? "jsonl" : "json";
 }
 
 void RecordReader::open(const InputOptions& options, const RecordLayout& layout) {
@@ -128,12 +135,29 @@ void RecordReader::check_encoding(Chunk& chunk) {
   }
 }
 
+// As in {"data": [...]}.
+void RecordReader::note_wrapper(const InputRecord& first) try {
+  const Value record = format_->whole(first.text);
+  std::string wrapper;
+  for (const auto& [key, value] : record.as_map()) {
+    const auto is_its_column = [&name = key](const InputField& field) { return is_same_name(name, field.column); };
+    if (layout_.keeps(key) || std::ranges::any_of(layout_.fields, is_its_column)) return;
+    if (value.kind() == Value::Kind::list && !value.as_list().empty() && value.as_list()[0].kind() == Value::Kind::map)
+      wrapper = key;
+  }
+  if (!wrapper.empty() && !layout_.fields.empty())
+    notes_.push_back("the first record has none of the inputs. If the records are in its list " + shown(wrapper) +
+                     ", take them out first: jq -c '.[" + shown(wrapper) + "][]'");
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): that record fails when it is run
+}
+
 std::unique_ptr<Chunk> RecordReader::next(const std::stop_token& stop) {
   try {
     for (auto chunk = std::make_unique<Chunk>();; read_more(stop)) {
       cut_records(*chunk);
       if (!chunk->records.empty()) {
         check_encoding(*chunk);
+        if (!std::exchange(started_, true)) note_wrapper(chunk->records[0]);
         return chunk;
       }
       chunk->bytes.clear();

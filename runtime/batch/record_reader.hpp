@@ -47,12 +47,15 @@ class RecordReader {
   void open(const InputOptions& options, const RecordLayout& layout);
   void cut_records(Chunk& chunk);
   void check_encoding(Chunk& chunk);
+  void note_wrapper(const InputRecord& first);
 
   std::string name_;
+  const RecordLayout& layout_;
   std::optional<InputText> text_;
   std::unique_ptr<RecordFormat> format_;
   std::string rest_;  // read, and not yet in a chunk
   std::uint64_t line_ = 1;
+  bool started_ = false;
   bool ended_ = false;
   bool skipping_line_ = false;
   Encoding encoding_ = Encoding::ascii_so_far;

@@ -126,9 +126,21 @@ std::optional<std::string> SavedBatch::saved_result(const RecordKey& key) {
   return result_index_ ? result_index_->find(key) : std::nullopt;
 }
 
-void SavedBatch::identify(Chunk& chunk) {
+// Saving a file again changes its quotes, spaces and separators. That must not repeat effects, while running pure
+// expressions again costs less than decoding each record here.
+RecordKey SavedBatch::content_key(const InputRecord& record, const RecordFormat& format) const {
+  if (!definition_.has_effects || record.problem != nullptr)
+    return key_of(record.text, seed_ + (record.problem != nullptr ? 1 : 0));
+  try {
+    return key_of(to_bytes(format.whole(record.text)), seed_ + 2);
+  } catch (const Error&) {
+    return key_of(record.text, seed_);
+  }
+}
+
+void SavedBatch::identify(Chunk& chunk, const RecordFormat& format) {
   for (InputRecord& record : chunk.records) {
-    record.key = key_of(record.text, seed_ + (record.problem != nullptr ? 1 : 0));
+    record.key = content_key(record, format);
     if (const std::int64_t before = occurrences_ ? occurrences_->count(record.key) : 0)
       record.key = key_of(record.key.bytes(), static_cast<std::uint64_t>(before));
     if (std::optional<std::string> output = saved_result(record.key))
@@ -149,7 +161,7 @@ Value SavedBatch::once(const Value& record, NodeContext& context, const Value& r
   for (const std::uint64_t index : place.path().subspan(1)) put_varint(name, index);
   put_value(name, request);
   const RecordKey key = key_of(name, 0);
-  if (step_index_) {
+  if (step_index_ && context.attempt() == 1) {  // a retry is there to ask again
     const std::lock_guard lock(steps_mutex_);
     if (const std::optional<std::string> saved = step_index_->find(key)) return from_bytes(*saved);
   }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "batch/record_format.hpp"
 #include "batch/scratch_index.hpp"
 #include "checkpoints/store.hpp"
 #include "workflow/lowering.hpp"
@@ -35,7 +36,7 @@ class SavedBatch final : public SavedSteps {
   std::string open(CheckpointStore& store, Definition definition, bool resume);
 
   // Gives each record its key, and its saved result if it has one.
-  void identify(Chunk& chunk);
+  void identify(Chunk& chunk, const RecordFormat& format);
 
   // `output` is empty for a dropped record, and absent for a failed one.
   static void add_result(std::string& block, const RecordKey& key, std::optional<std::string_view> output);
@@ -72,6 +73,7 @@ class SavedBatch final : public SavedSteps {
   void check_not_renamed() const;
   void open_log(CheckpointStore::Tail& log, RowKind kind, bool resume) const;
   Row header(bool finished) const;
+  RecordKey content_key(const InputRecord& record, const RecordFormat& format) const;
   std::optional<std::string> saved_result(const RecordKey& key);
   static std::unique_ptr<ScratchIndex> index_of(Cursor cursor);
 

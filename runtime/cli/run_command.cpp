@@ -87,6 +87,9 @@ Exit run_command(RunFlags flags) {
   for (const std::string& name : {options.output, options.rejects}) {
     if (name.ends_with(".gz"))
       throw Error(name + " would not be compressed; write to standard output, and pipe that through gzip");
+    for (const char* ending : {".xlsx", ".xls", ".ods", ".parquet", ".zip", ".zst", ".xz", ".bz2"}) {
+      if (name.ends_with(ending)) throw Error(name + " would hold JSON Lines; name a .jsonl, .csv or .tsv file");
+    }
   }
   const Flow flow(flags.flow);
   check_distinct_files(flags, *flow.spec);

@@ -76,6 +76,16 @@ std::string_view trimmed(std::string_view text) noexcept {
   return text;
 }
 
+MarkUse mark_use(std::string_view text, DecimalMark mark) noexcept {
+  if (mark == DecimalMark::point || mark == DecimalMark::comma) return MarkUse::nothing;
+  const std::size_t last = text.find_last_of(".,");
+  if (last == std::string_view::npos) return MarkUse::nothing;
+  const bool usual = (text[last] == '.') == (mark == DecimalMark::usually_point);
+  if (usual != (text.find(text[last]) == last)) return MarkUse::contrary;
+  text.remove_prefix(std::min(text.size(), text.find_first_of("0123456789")));
+  return could_be_thousands(trimmed(text)) ? MarkUse::assumed : MarkUse::nothing;
+}
+
 std::int64_t parse_int(std::string_view text, DecimalMark mark) {
   if (const auto number = exactly<std::int64_t>(text)) return *number;
   std::string plain = plain_number(trimmed(text), mark, true);

@@ -16,12 +16,26 @@ enum class DecimalMark : std::uint8_t {
   comma,
 };
 
+// What a double's text says of its column, where the mark was not given.
+enum class MarkUse : std::uint8_t {
+  nothing = 0,
+  assumed = 1,   // its mark could also separate thousands
+  contrary = 2,  // its decimal mark is not the usual one
+};
+
+MarkUse mark_use(std::string_view text, DecimalMark mark) noexcept;
+
 std::int64_t parse_int(std::string_view text, DecimalMark mark);
 double parse_double(std::string_view text, DecimalMark mark);
 bool parse_bool(std::string_view text);
 
 // ISO 8601 text. `format` is empty, or for strptime().
 std::string parse_date(std::string_view text, const std::string& format);
+
+// Throws Error for a format with a part that would be dropped.
+void check_date_format(const std::string& format);
+
+bool is_iso_date(std::string_view text);
 
 // Without spaces, tabs, carriage returns and no-break spaces at its ends.
 std::string_view trimmed(std::string_view text) noexcept;

@@ -25,6 +25,10 @@ struct Day {
   }
 };
 
+Day day_of(const std::tm& time) noexcept {
+  return {time.tm_year + 1900, static_cast<unsigned>(time.tm_mon + 1), static_cast<unsigned>(time.tm_mday)};
+}
+
 std::string padded(long number, std::size_t width = 2) {
   const std::string digits = std::to_string(number);
   return std::string(width - std::min(width, digits.size()), '0') + digits;
@@ -101,17 +105,38 @@ std::string parse_with_format(std::string_view text, const std::string& format) 
   if (strptime_l(cell.c_str(), format.c_str(), &time, plain_locale) != cell.c_str() + cell.size() ||
       time.tm_year == unset)
     throw Error(shown(text) + " does not fit the format " + in_quotes(format));
-  std::string date =
-      iso({time.tm_year + 1900, static_cast<unsigned>(time.tm_mon + 1), static_cast<unsigned>(time.tm_mday)}, text);
+  if (time.tm_year + 1900 < 1000)
+    throw Error(shown(text) + " has a short year, which %Y would take for an ancient one; %y reads two digits");
+  std::string date = iso(day_of(time), text);
   if (time.tm_hour != unset) date += iso_time(time.tm_hour, time.tm_min, time.tm_sec);
   if (format.find("%z") == std::string::npos) return date;
   const long minutes = std::abs(time.tm_gmtoff) / 60;
   return date + (time.tm_gmtoff < 0 ? '-' : '+') + padded(minutes / 60) + ':' + padded(minutes % 60);
 }
 
+// strptime() would use the local time zone.
+std::string from_unix_time(std::string_view text) {
+  const std::time_t seconds = parse_int(text, DecimalMark::point);
+  std::tm time{};
+  if (gmtime_r(&seconds, &time) == nullptr) throw Error(shown(text) + " is not a day of the calendar");
+  return iso(day_of(time), text) + iso_time(time.tm_hour, time.tm_min, time.tm_sec) + 'Z';
+}
+
 }  // namespace
 
+void check_date_format(const std::string& format) {
+  std::string part;
+  if (format != "%s" && RE2::PartialMatch(format, "^(?:[^%]|%.)*?(%[EO]?[VGgZs])", &part))
+    throw Error("a format cannot have " + part + (part == "%s" ? " beside anything else" : ", which would be ignored"));
+}
+
+bool is_iso_date(std::string_view text) {
+  static const RE2 pattern(R"(\d{4}-\d\d-\d\d(T.*)?)");
+  return RE2::FullMatch({text.data(), text.size()}, pattern);
+}
+
 std::string parse_date(std::string_view text, const std::string& format) {
+  if (format == "%s") return from_unix_time(text);
   if (!format.empty()) return parse_with_format(text, format);
   re2::StringPiece rest(trimmed(text).data(), trimmed(text).size());
   if (const std::optional<Day> date = take_day(rest, text)) {

@@ -20,6 +20,16 @@ bool is_ascii(std::string_view text) noexcept {
   return bits < 0x80;
 }
 
+std::string valid_utf8(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::size_t size = utf8_sequence_size(bytes);
+    text += size == 0 ? "\uFFFD" : bytes.substr(0, size);
+    bytes.remove_prefix(size == 0 ? 1 : size);
+  }
+  return text;
+}
+
 const char* wide_encoding(std::string_view start) noexcept {
   using namespace std::string_view_literals;
   if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";

@@ -13,6 +13,9 @@ inline constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 bool is_utf8(std::string_view text) noexcept;
 bool is_ascii(std::string_view text) noexcept;
 
+// With U+FFFD for each byte that is not.
+std::string valid_utf8(std::string_view bytes);
+
 // iconv's name for UTF-16 or UTF-32, if the first four bytes are such a byte-order mark or such ASCII. Or null.
 const char* wide_encoding(std::string_view start) noexcept;
 

@@ -103,7 +103,7 @@ Value execute(const std::vector<std::string>& command, const std::optional<std::
   Execution execution(command, input, stop);
   if (const std::string end = execution.wait(); !end.empty()) {
     const std::string_view tail = execution.error_tail();
-    throw Error(command[0] + ' ' + end + (tail.empty() ? "" : ": ") + std::string(tail));
+    throw Error(command[0] + ' ' + end + (tail.empty() ? "" : ": ") + valid_utf8(tail));
   }
   try {
     std::string output = execution.take_output();

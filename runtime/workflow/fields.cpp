@@ -1,7 +1,9 @@
 #include "workflow/fields.hpp"
 
 #include <algorithm>
+#include <clocale>
 #include <cmath>
+#include <cwctype>
 
 #include "expression/operators.hpp"
 #include "text.hpp"
@@ -21,6 +23,18 @@ Value default_of(const InputField& field, const char* state) {
   return *field.default_value;
 }
 
+wint_t take_in_lower_case(std::string_view& text) noexcept {
+  const std::size_t size =
+      static_cast<unsigned char>(text[0]) < 0x80 ? 1 : std::max<std::size_t>(1, utf8_sequence_size(text));
+  const std::string_view letter = text.substr(0, size);
+  text.remove_prefix(size);
+  if (size == 1) return static_cast<unsigned char>(lower_case(letter[0]));
+  wint_t code = static_cast<unsigned char>(letter[0]) & (0x7FU >> size);
+  for (const char byte : letter.substr(1)) code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  return unicode != nullptr ? towlower_l(code, unicode) : code;
+}
+
 }  // namespace
 
 Value InputField::typed(const Value& value) const {
@@ -38,7 +52,8 @@ Value InputField::typed(const Value& value) const {
       if (cel::is_number(value)) return cel::to_double(value, {});
       break;
     case Type::date:
-      if (kind == Value::Kind::string) return parse_date(value.as_string(), format);
+      if (kind == Value::Kind::string) return parsed(value.as_string(), DecimalMark::point);
+      if (cel::is_int(value) && format == "%s") return parse_date(value.to_json(), format);
       break;
     default:
       constexpr std::array kinds{std::pair(Type::string, Value::Kind::string),
@@ -55,7 +70,7 @@ Value InputField::parsed(std::string_view text, DecimalMark mark) const {
     case Type::integer: return parse_int(text, mark);
     case Type::real: return parse_double(text, mark);
     case Type::boolean: return parse_bool(text);
-    case Type::date: return parse_date(text, format);
+    case Type::date: return takes_iso && is_iso_date(text) ? parse_date(text, "") : parse_date(text, format);
     case Type::list:
     case Type::map: return typed(parse_json(text));
     default: return text;
@@ -83,7 +98,12 @@ Value InputField::from_cell(std::string_view cell, DecimalMark mark) const {
 }
 
 bool is_same_name(std::string_view first, std::string_view second) noexcept {
-  return std::ranges::equal(trimmed(first), trimmed(second), {}, lower_case, lower_case);
+  first = trimmed(first);
+  second = trimmed(second);
+  while (!first.empty() && !second.empty()) {
+    if (take_in_lower_case(first) != take_in_lower_case(second)) return false;
+  }
+  return first.empty() && second.empty();
 }
 
 bool RecordLayout::keeps(std::string_view key) const noexcept {

@@ -33,10 +33,11 @@ struct InputField {
   Type type = Type::any;
   std::optional<Value> default_value{};
   std::string format{};
+  bool takes_iso = false;  // beside its format, since the date may have been read before
   bool used = true;
 };
 
-// Whether two names differ at most in the case of ASCII letters and in spaces at their ends.
+// Whether two names differ at most in letter case and in spaces at their ends.
 bool is_same_name(std::string_view first, std::string_view second) noexcept;
 
 // What a workflow takes from a record: a value for each field, and then `record`.

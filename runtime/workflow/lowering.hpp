@@ -5,6 +5,7 @@
 #include <cellflow/workflow.hpp>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -13,6 +14,9 @@
 #include "workflow/name_scope.hpp"
 
 namespace cellflow::detail {
+
+struct Concurrency;
+class WorkerPool;
 
 // A workflow as a picture shows it.
 struct OutlineItem {
@@ -109,6 +113,12 @@ class Lowering {
   const std::vector<std::size_t>& process_limits() const noexcept { return process_limits_; }
 
  private:
+  // What the copies of one node share, when its file is included several times.
+  struct Processes {
+    std::shared_ptr<Concurrency> limit;
+    std::shared_ptr<WorkerPool> workers;
+  };
+
   GraphBuilder& builder() const;
   Binding node(const NodeSpec& spec, const NameScope& scope);
   Binding compute(const NodeSpec& spec, const NameScope& scope);
@@ -145,6 +155,7 @@ class Lowering {
   bool has_effects_ = false;
   bool waits_ = false;
   std::vector<std::size_t> process_limits_;
+  std::map<const NodeSpec*, Processes> processes_;
 };
 
 }  // namespace cellflow::detail

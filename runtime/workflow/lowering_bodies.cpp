@@ -4,6 +4,7 @@
 
 #include "graph/graph_builder.hpp"
 #include "text.hpp"
+#include "workflow/encoding.hpp"
 #include "workflow/lowering.hpp"
 #include "workflow/spec_reading.hpp"
 
@@ -19,7 +20,7 @@ class CollectingWriter final : public ListWriter {
   void put(std::size_t index, Value&& value) override { items_[index] = Map{{"value", std::move(value)}}; }
 
   bool put_failure(std::size_t index, const Failure& failure) override {
-    items_[index] = Map{{"error", failure.node() + ": " + failure.message()}};
+    items_[index] = Map{{"error", failure.node() + ": " + valid_utf8(failure.message())}};
     return true;
   }
 
@@ -176,7 +177,10 @@ Binding Lowering::included(const NodeSpec& spec, const NameScope& scope) {
   check_with(spec);
   const WorkflowSpec& inner = *spec.included;
   RecordLayout layout = inner.layout;
-  for (InputField& field : layout.fields) field.column = field.name;
+  for (InputField& field : layout.fields) {
+    field.column = field.name;
+    field.takes_iso = true;
+  }
   Binder names = binder(scope);
   const auto with = std::make_shared<const NamedTerms>(compile(spec.with, names, "with"));
   const auto read = [layout, with](cel::Scope& values, Value* inputs) { layout.read(evaluate(*with, values), inputs); };

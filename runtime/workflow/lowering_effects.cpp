@@ -77,8 +77,12 @@ Node Lowering::limit_processes(const NodeSpec& spec, const Node& node) {
         "warning: the program " + in_quotes(spec.target.text) + " is not found" +
         (spec.target.text.find(' ') != std::string::npos ? "; give each argument as an item of the list" : "")));
   waits_ = true;
-  process_limits_.push_back(spec.concurrency);
-  GraphBuilder::set_concurrency(node, spec.concurrency);
+  std::shared_ptr<Concurrency>& limit = processes_[&spec].limit;
+  if (!limit) {
+    limit = std::make_shared<Concurrency>(spec.concurrency);
+    process_limits_.push_back(spec.concurrency);
+  }
+  GraphBuilder::set_concurrency(node, limit);
   return node.blocking();
 }
 
@@ -126,8 +130,11 @@ Node Lowering::worker(const NodeSpec& spec, const NameScope& scope) {
     }
   }
   auto request = [with = compile(spec.with, names, "with")](cel::Scope& values) { return evaluate(with, values); };
-  const auto perform = [pool = std::make_shared<WorkerPool>(std::move(command))](
-                           const Value& with, NodeContext& context) { return pool->ask(with, context.stop_token()); };
+  std::shared_ptr<WorkerPool>& workers = processes_[&spec].workers;
+  if (!workers) workers = std::make_shared<WorkerPool>(std::move(command));
+  const auto perform = [pool = workers](const Value& with, NodeContext& context) {
+    return pool->ask(with, context.stop_token());
+  };
   return limit_processes(spec, effect(spec, names, std::move(request), perform));
 }
 

@@ -1,7 +1,6 @@
 #include "workflow/name_scope.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "graph/ordering.hpp"
 #include "text.hpp"
@@ -45,11 +44,7 @@ void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
 
 }  // namespace
 
-NameScope::NameScope(const WorkflowSpec& spec)
-    : folder_{"the workflow's folder",
-              std::filesystem::absolute(spec.files[0]).parent_path().lexically_normal().string(),
-              {},
-              cel::Shape::other} {}
+NameScope::NameScope(const WorkflowSpec& spec) : folder_{"the workflow's folder", spec.folder, {}, cel::Shape::other} {}
 
 Binding& NameScope::declare(const Name& name, const char* role) {
   if (const Binding* taken = find(name.text); taken != nullptr && taken->role != folder_.role)
@@ -82,6 +77,8 @@ cel::Compiled Binder::compile(const Expression& expression, const std::string& l
     const bool has_cure = message.find("; ") != std::string::npos;
     message.insert(std::min(message.size(), message.find("; ")), " in " + subject_);
     if (expression.start != 0 && !has_cure) message += "; write $${ for a plain ${";
+    if (expression.start == 0 && expression.scalar->style == Yaml::Style::single_quoted)
+      message += quotes_cure(*expression.scalar);
     expression.where(error.offset).fail(message);
   }
 }

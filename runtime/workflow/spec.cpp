@@ -75,6 +75,17 @@ std::string canonical(const Yaml& yaml, bool expressions) {
   return yaml.kind == Yaml::Kind::list ? '[' + text + ']' : '{' + text + '}';
 }
 
+std::string format_of(const Yaml& yaml, InputField::Type type) {
+  if (type != InputField::Type::date) yaml.where.fail("only a date has a format");
+  const std::string& format = text_of(yaml, "a format");
+  try {
+    check_date_format(format);
+  } catch (const Error& error) {
+    yaml.where.fail(error.what());
+  }
+  return format;
+}
+
 InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   const Keys types(InputField::type_names.begin(), InputField::type_names.end());
   const auto type_of = [&](const Yaml& type) { return static_cast<InputField::Type>(choice_of(type, "type", types)); };
@@ -86,10 +97,13 @@ InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   const Section section(*yaml, "the input " + in_quotes(name.text), {"type", "column", "default", "format"});
   field.type = type_of(*section.need("type"));
   if (const auto column = section["column"]) field.column = text_of(*column, "a column");
+  if (const auto format = section["format"]) field.format = format_of(*format, field.type);
   const Yaml::Pointer given = section["default"];
   try {
     if (given && given->kind == Yaml::Kind::scalar && field.type != InputField::Type::any) {
-      field.default_value = field.parsed(given->text, DecimalMark::usually_point);
+      InputField lenient = field;
+      lenient.takes_iso = true;
+      field.default_value = lenient.parsed(given->text, DecimalMark::usually_point);
     } else if (given) {
       const Value value = given->to_value();
       field.default_value = value.is_null() ? value : field.typed(value);
@@ -99,16 +113,12 @@ InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   } catch (const Error& error) {
     given->where.fail("the default of " + in_quotes(name.text) + ": " + error.what());
   }
-  if (const auto format = section["format"]) {
-    if (field.type != InputField::Type::date) format->where.fail("only a date has a format");
-    field.format = text_of(*format, "a format");
-  }
   return field;
 }
 
 void note_uses(const Expression& expression, RecordLayout& layout, std::set<std::string>& used) {
   for (const cel::NameUse& use : cel::free_names(expression.syntax)) {
-    used.insert(use.name);
+    if (use.name != "workflow_dir" || expression.start == 0) used.insert(use.name);  // a program may move
     if (use.name != "record") continue;
     if (use.field == nullptr) layout.whole_record = true;
     if (use.field != nullptr && !layout.keeps(*use.field)) layout.record_keys.push_back(*use.field);
@@ -161,6 +171,7 @@ class FileReader {
     if (spec_.filter) note_uses(*spec_.filter, spec_.layout, used);
     for (const Assignment& output : spec_.outputs) note_uses(output.value, spec_.layout, used);
     for (InputField& field : spec_.layout.fields) field.used = used.contains(field.name);
+    if (used.contains("workflow_dir")) spec_.traits.set("workflow_dir", Map{{"value", in_quotes(spec_.folder)}});
   }
 
  private:
@@ -194,9 +205,11 @@ class FileReader {
       const std::string subject = "node " + in_quotes(key->text);
       NodeSpec& node = nodes.emplace_back(NodeSpec{.name = name_of(*key, "a node"), .kind = kind_of(*value, subject)});
       const Section section(*value, "the " + std::string(node.kind_name()) + ' ' + subject, keys_of_kind(node.kind));
-      read_by_kind(node, section, prefix + key->text);
       read_common(node, section);
+      const bool outer_absorbs = std::exchange(absorbs_, absorbs_ || node.fallback || node.collects);
+      read_by_kind(node, section, prefix + key->text);
       note_traits(node, section, prefix + key->text);
+      absorbs_ = outer_absorbs;
     }
     return nodes;
   }
@@ -241,6 +254,7 @@ class FileReader {
         library_.load((fs::path(yaml.where.file->path).parent_path() / node.target.text).string(), &yaml.where);
     count_nodes(node.included->all_nodes + node.included->layout.size(), yaml.where);
     for (const auto& [subject, aspects] : node.included->traits) spec_.traits.set(subject + " in " + path, aspects);
+    for (const auto& [subject, aspects] : node.included->limits) limits().set(subject + " in " + path, aspects);
     spec_.traits.set("the params of " + path, Map{{"values", Value(node.included->params).to_json()}});
     for (const std::string& file : node.included->files) {
       if (std::ranges::count(spec_.files, file) == 0) spec_.files.push_back(file);
@@ -255,11 +269,10 @@ class FileReader {
     if (const auto parse = section["parse"])
       node.parse = static_cast<NodeSpec::Parse>(choice_of(*parse, "parse", {"text", "lines", "json"}));
     const Yaml::Pointer input = section["stdin"];
-    try {
-      node.expression = optional_expression(input);
-    } catch (const WorkflowError&) {
-      if (input->text.find("${") == std::string::npos) throw;
+    if (input && input->text.find("${") != std::string::npos) {
       node.input_template = template_of(input);
+    } else {
+      node.expression = optional_expression(input);
     }
   }
 
@@ -295,10 +308,17 @@ class FileReader {
       aspects.set(key, section[key] ? canonical(*section[key], !text) : "nothing");
     }
     spec_.traits.set("the node " + path, std::move(aspects));
+    limits().set("a limit of the node " + path,
+                 Map{{"timeout", section["timeout"] ? section["timeout"]->text : "nothing"},
+                     {"retry", std::to_string(node.retries)},
+                     {"max_iterations", std::to_string(node.max_iterations)}});
   }
+
+  Map& limits() noexcept { return absorbs_ ? spec_.traits : spec_.limits; }
 
   Library& library_;
   WorkflowSpec& spec_;
+  bool absorbs_ = false;  // whether a failure of the node that is being read can become a result
 };
 
 std::shared_ptr<const WorkflowSpec> Library::load(const std::string& path, const Where* from) {
@@ -321,7 +341,10 @@ std::shared_ptr<const WorkflowSpec> Library::load(const std::string& path, const
   }
   open.emplace_back(identity, path);
   const auto spec = std::make_shared<WorkflowSpec>(
-      WorkflowSpec{.name = fs::path(path).stem().string(), .where = {file, 0}, .files = {path}});
+      WorkflowSpec{.name = fs::path(path).stem().string(),
+                   .where = {file, 0},
+                   .files = {path},
+                   .folder = fs::absolute(path).parent_path().lexically_normal().string()});
   FileReader(*this, *spec).read(*parse_yaml(file));
   open.pop_back();
   return loaded[identity] = spec;

@@ -95,8 +95,12 @@ struct WorkflowSpec {
   // All that results depend on but the params, by subject and aspect.
   Map traits{};
 
+  // Limits that become traits where a fallback or a collecting map can turn their failure into a result.
+  Map limits{};
+
   std::size_t all_nodes = 0;  // also nested and included ones
   std::vector<std::string> files{};
+  std::string folder{};
 };
 
 // Also reads the files that it includes. Throws WorkflowError.

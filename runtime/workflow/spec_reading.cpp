@@ -17,15 +17,54 @@ bool is_empty(const Yaml::Pointer& yaml) noexcept {
   return !yaml || yaml->kind == Kind::nothing || yaml->kind == Kind::null;
 }
 
+// What YAML has done to the text, if that explains an error in it.
+std::string cure_for(const Yaml& scalar, bool whole) {
+  if (scalar.style == Yaml::Style::double_quoted && scalar.text.find('\n') != std::string::npos)
+    return std::string("; ") + backslash_cure;
+  if (scalar.style == Yaml::Style::single_quoted && whole) return quotes_cure(scalar);
+  const std::string_view line = scalar.where.file->line_at(scalar.where.offset);
+  const bool cut = scalar.style == Yaml::Style::plain && line.find(scalar.text + " #") != std::string_view::npos;
+  return cut ? "; YAML takes \" #\" for a comment, so put the expression in double quotes" : "";
+}
+
+// Refuses what is valid CEL, and yet means something else than it seems to in a YAML file.
+void check_meaning(const Yaml& scalar, std::size_t start, std::size_t end) {
+  static const RE2 date(R"(\d{4}-\d\d?-\d\d?\b)");
+  static const RE2 padded(R"(0\d+)");
+  static const RE2 has_escape(R"re("(?:[^"\\]|\\["\\\n])*\\[^"\\\n])re");
+  const std::string_view text = std::string_view(scalar.text).substr(0, end);
+  const std::string_view source = std::string_view(scalar.where.file->text).substr(scalar.where.offset);
+  const auto starts_with = [](std::string_view whole, const RE2& pattern) {
+    re2::StringPiece rest(whole.data(), whole.size());
+    return RE2::Consume(&rest, pattern);
+  };
+  cel::Lexer lexer(text, start);
+  for (std::size_t done = start;;) {
+    const cel::Token token = lexer.next();
+    if (const std::size_t comment = text.substr(0, token.offset).find("//", done);
+        comment != std::string_view::npos && !source.starts_with('|'))
+      scalar.where_in_text(comment).fail(
+          "// starts a comment, which can stand only in a | block, since YAML joins other lines; to divide, write /");
+    if (token.kind == cel::Token::Kind::end) return;
+    done = token.offset + token.text.size();
+    if (token.kind != cel::Token::Kind::literal) continue;
+    if (starts_with(text.substr(token.offset), date) || RE2::FullMatch({token.text.data(), token.text.size()}, padded))
+      scalar.where_in_text(token.offset)
+          .fail(
+              "this is read as arithmetic, or as a number without its zeros; a string needs quotes of its own, "
+              "as in \"'2020-03-04'\"");
+    if (lower_case(token.text[0]) == 'r' && starts_with(source, has_escape))
+      scalar.where_in_text(token.offset).fail(std::string("this string is not raw: ") + backslash_cure);
+  }
+}
+
 Expression parse_part(const Yaml::Pointer& scalar, std::size_t start, std::size_t end) {
   try {
-    return {scalar, start, cel::parse(std::string_view(scalar->text).substr(start, end - start))};
+    Expression expression{scalar, start, cel::parse(std::string_view(scalar->text).substr(start, end - start))};
+    check_meaning(*scalar, start, end);
+    return expression;
   } catch (const cel::SourceError& error) {
-    const std::string_view line = scalar->where.file->line_at(scalar->where.offset);
-    const bool cut = scalar->style == Yaml::Style::plain && line.find(scalar->text + " #") != std::string_view::npos;
-    scalar->where_in_text(start + error.offset)
-        .fail(error.what() +
-              std::string(cut ? "; YAML takes \" #\" for a comment, so put the expression in double quotes" : ""));
+    scalar->where_in_text(start + error.offset).fail(error.what() + cure_for(*scalar, start == 0));
   }
 }
 
@@ -140,6 +179,9 @@ Expression expression_of(const Yaml::Pointer& yaml) {
                      (yaml->kind == Kind::list ? "list" : "map") + " of its own; put the expression in double quotes");
   }
   if (yaml->text.empty()) yaml->where.fail("an expression is missing here; for an empty string, write \"''\"");
+  static const RE2 no_string(R"([-+\d./]+|true|false|null)");
+  if (yaml->style == Yaml::Style::single_quoted && RE2::FullMatch(yaml->text, no_string))
+    yaml->where.fail("this is not a string" + quotes_cure(*yaml) + ", and otherwise leave the quotes out");
   return parse_part(yaml, 0, yaml->text.size());
 }
 

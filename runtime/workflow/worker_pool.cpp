@@ -133,7 +133,8 @@ Value WorkerPool::ask(const Value& request, const std::stop_token& stop) {
     idle_.push_back(std::move(child));
   }
   const Value* error = cel::is_map(answer) ? answer.as_map().find("$error") : nullptr;
-  if (error != nullptr) throw Error(cel::is_string(*error) ? std::string(error->as_string()) : error->to_json());
+  if (error != nullptr && !error->is_null())
+    throw Error(cel::is_string(*error) ? std::string(error->as_string()) : error->to_json());
   return answer;
 }
 

@@ -257,6 +257,11 @@ Value Yaml::to_value() const {
   return map;
 }
 
+std::string quotes_cure(const Yaml& scalar) {
+  if (scalar.text.find_first_of("'\"") != std::string::npos) return "";
+  return "; YAML takes the quotes for its own, so for the string write \"'" + scalar.text + "'\"";
+}
+
 Yaml::Pointer parse_yaml(const std::shared_ptr<const SourceFile>& file) {
   Builder builder(file);
   std::istringstream text(file->text);
@@ -269,7 +274,9 @@ Yaml::Pointer parse_yaml(const std::shared_ptr<const SourceFile>& file) {
     }
   } catch (const YAML::Exception& error) {
     const Where where = builder.at(error.mark);
-    const std::string cure = cure_for(file->line_at(where.offset));
+    const bool at_escape =
+        error.msg.starts_with(YAML::ErrorMsg::INVALID_ESCAPE) || error.msg == YAML::ErrorMsg::INVALID_HEX;
+    const std::string cure = at_escape ? backslash_cure : cure_for(file->line_at(where.offset));
     where.fail(cure.empty() ? "this is not YAML: " + error.msg : cure);
   }
   if (!builder.root() || builder.root()->kind == Kind::nothing)

@@ -38,6 +38,12 @@ struct Yaml {
   std::size_t depth = 1;
 };
 
+inline constexpr const char* backslash_cure =
+    "inside double quotes, YAML takes a backslash for its own; write each one twice, or use a | block";
+
+// For a scalar in quotes that may have been meant as a string.
+std::string quotes_cure(const Yaml& scalar);
+
 // Throws WorkflowError, with the cure for the ways in which YAML misreads an expression.
 Yaml::Pointer parse_yaml(const std::shared_ptr<const SourceFile>& file);
 

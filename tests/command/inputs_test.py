@@ -153,6 +153,65 @@ class Inputs(CommandTest):
         self.assertIn('there is no column "items", so every record has its default', self.errors)
         self.assertEqual(self.from_pipe(lines_of([{"day": "1/2/2020", "n": 1, "items": None, "any": None}])), [{"all": ["2020-02-01", 1, [], None]}])
 
+    def test_the_lines_of_a_broken_cell_do_not_pass_for_records(self):
+        self.flow("inputs: {id: string, note: string, q: int}\nnodes: {y: {expr: id}}")
+        for rows, good in [
+            ('1,"a\nb,c,4\nd"\n', []),
+            ('1,"Dear Ann,\nthanks, a 5" nail,4\nBest, Bob,5\nend",1\n', []),
+            ('1,"open,1\n7,"fine",2\n', ["7"]),
+            ('1,a,"open\n7,fine,2\n8,5",1\n', ["7", "8"]),
+        ]:
+            with self.subTest(rows):
+                self.assertEqual([row["y"] for row in self.from_pipe("id,note,q\n" + rows + "2,ok,3\n", status=1)], good + ["2"])
+                self.assertEqual(self.rejects("line"), [2])
+
+    def test_a_title_with_the_name_of_a_column_is_not_the_header(self):
+        self.flow("inputs: {name: string}\nnodes: {y: {expr: name}}")
+        for text in ["Sorted by,Name\n,\nname,city\nAnn,Oslo\n", "Name\ncity,name\nOslo,Ann\n", '"Order\ndate",name\r1,Ann\r']:
+            self.assertEqual(self.from_pipe(text), [{"y": "Ann"}])
+        self.assertEqual(self.from_pipe("name\n\nname\n"), [{"y": "name"}])
+        self.flow("inputs: {name: {type: string, column: Имя}}\nnodes: {y: {expr: name}}")
+        self.assertEqual(self.from_pipe("имя\nAnn\n"), [{"y": "Ann"}])
+
+    def test_a_single_column_with_commas(self):
+        self.flow("nodes: {all: {expr: record}}")
+        self.from_pipe("name\nSmith, John\nDoe, Jane\n", status=2)
+        self.assertIn('"name" could be a title, or the header', self.errors)
+        self.assertEqual(self.from_pipe("id,,,x\n1,,,2\n"), [{"all": {"id": "1", "x": "2"}}])
+        self.flow("inputs: {x: double}\nnodes: {y: {expr: x}}")
+        self.from_pipe("x\n1,5\n", status=1)
+        self.assertIn("--decimal comma", self.errors)
+        self.assertEqual(self.from_pipe("x\n1,5\n", "--decimal", "comma"), [{"y": 1.5}])
+
+    def test_a_column_with_both_decimal_marks_is_pointed_out(self):
+        self.flow("inputs: {x: double}\nnodes: {y: {expr: x}}")
+        for text, noted in [("1,5\t\n1.234\t", True), ("1.234.567\t\n-1.234\t", True), ("1,234.5\t\n1.234\t", False)]:
+            self.from_pipe("x\tz\n" + text)
+            self.assertEqual('the column "x" has both decimal marks' in self.errors, noted, text)
+
+    def test_json_that_is_not_a_record_a_line(self):
+        self.flow("inputs: {a: {type: int, default: 0}}\nnodes: {y: {expr: a}}")
+        self.assertEqual(self.from_pipe('{"a":1,\n "b":2}'), [{"y": 1}])
+        self.assertEqual(self.from_pipe('{"a":1,\n{"a":2}\n', status=1), [{"y": 2}])
+        self.from_pipe('{"data":[{"a":1},{"a":2}]}')
+        self.assertIn('If the records are in its list "data"', self.errors)
+        self.from_pipe('[{"a":2,"s":"5" nail"},{"a":3},{"a":4,"s":"6" nail"},{"a":5}]', status=2)
+        self.assertIn("hides where the next record starts", self.errors)
+
+    def test_date_formats_drop_nothing(self):
+        day = 'inputs:\n  d: {type: date, format: "%s", default: %s}\nnodes: {y: {expr: d}}'
+        self.flow(day % ("%d/%m/%Y", "01/02/2020"))
+        self.assertEqual(self.from_pipe("d,e\n,1\n03/04/20,1\n", status=1), [{"y": "2020-02-01"}])
+        self.assertIn("has a short year", self.errors)
+        self.write("part.yaml", self.read("flow.yaml"))
+        self.flow(self.read("part.yaml").replace("{expr: d}", "{workflow: part.yaml, with: {d: d}}"))
+        self.assertEqual(self.from_pipe("d\n03/04/2020\n"), [{"y": {"y": "2020-04-03"}}])
+        self.flow(day % ("%s", "null"))
+        self.assertEqual(self.from_pipe("d\n1583280000\n"), [{"y": "2020-03-04T00:00:00Z"}])
+        self.flow(day % ("%Y-W%V", "null"))
+        self.from_pipe("d\n2020-W10\n", status=2)
+        self.assertIn("a format cannot have %V", self.errors)
+
     def test_record_is_the_whole_row_as_text(self):
         self.flow("nodes: {all: {expr: record}}")
         for title in ["", "A title\n\n", "A title; 2020\n\n"]:

@@ -124,5 +124,33 @@ class Processes(CommandTest):
         self.run_flow([{}] * 5000, "--max-failures", "2", "--threads", "2", status=1)
         self.assertLess(len(self.read("log")), 400)
 
+    def test_stdin_with_an_expression_in_it_is_always_a_template(self):
+        self.flow("""
+            params: {id: 7}
+            nodes:
+              got: {exec: [cat], stdin: '{"id": "${id}"}', parse: json}
+            """)
+        self.assertEqual(self.run_flow([{}]), [{"got": {"id": "7"}}])
+
+    def test_concurrency_holds_across_copies_of_an_included_file(self):
+        self.write("part.yaml", "nodes: {n: {exec: [sh, -c, 'mkdir lock && sleep 0.02 && rmdir lock'], concurrency: 1}}")
+        self.flow("nodes: {a: {workflow: part.yaml}, b: {workflow: part.yaml}}")
+        self.assertEqual(len(self.run_flow([{}] * 5)), 5)
+
+    def test_standard_error_that_is_not_utf8_can_be_collected(self):
+        self.flow(r"""
+            nodes:
+              all:
+                map: {x: "[1]"}
+                on_error: collect
+                nodes: {n: {exec: [sh, -c, 'printf "caf\351" >&2; exit 1']}}
+                yield: n
+            """.removeprefix("\n"))
+        self.assertRegex(self.run_flow([{}])[0]["all"][0]["error"], "caf\ufffd$")
+
+    def test_a_null_error_is_no_error(self):
+        self.flow("nodes: {n: {worker: [cat], with: {$error: null}}}")
+        self.assertEqual(self.run_flow([{}]), [{"n": {"$error": None}}])
+
 
 unittest.main()

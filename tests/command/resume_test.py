@@ -47,6 +47,34 @@ class Resume(CommandTest):
         self.assertEqual(self.resume("aaa"), ["a!"] * 3)
         self.assertEqual(self.ran(), ["first a", "second a"])
 
+    def test_a_file_that_is_only_saved_again_repeats_no_effect(self):
+        for text, steps in [("word,n\na,1\n", 2), ('"word";"n"\r\n"a";1\r\n', 0), ("word,n\na,2\n", 2), ('{"word":"a"}', 2), ('{ "word": "\\u0061" }', 0)]:
+            self.assertEqual(self.run_flow(self.write("in", text), *RESUME), [{"word": "a!"}])
+            self.assertEqual(len(self.ran()), steps, text)
+
+    def test_a_retry_asks_again_what_was_saved(self):
+        self.flow("""
+            nodes:
+              poll:
+                retry: 3
+                backoff: 1ms
+                branch:
+                  - nodes:
+                      got: {exec: [sh, -c, "echo >> count; wc -l < count"], parse: json}
+                    yield: "got >= 6 ? got : 1 / 0"
+            """)
+        self.run_flow([{}], *RESUME, status=1)
+        self.assertEqual(self.run_flow([{}], *RESUME), [{"poll": 6}])
+
+    def test_a_limit_may_change_only_where_no_result_depends_on_it(self):
+        self.write("part.yaml", "nodes: {n: {expr: 1, timeout: 50s}}")
+        for fallback, status in [("", 0), (", fallback: 2", 2)]:
+            self.flow("nodes: {p: {workflow: part.yaml%s}}" % fallback)
+            self.run_flow([{}], "--db", "runs.db")
+            self.write("part.yaml", self.read("part.yaml").replace("0s", "00s"))
+            self.run_flow([{}], *RESUME, status=status)
+        self.assertIn("timeout", self.errors)
+
     def test_a_failed_record_runs_again_from_its_failed_node(self):
         self.write("fail-b", "")
         self.write("fail-c", "")

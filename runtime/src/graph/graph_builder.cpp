@@ -199,7 +199,10 @@ std::uint32_t GraphBuilder::declare(NodeKind kind, std::string path) {
 }
 
 Node GraphBuilder::add_item(std::uint32_t node, const VariableType& type) {
-  return add_variable(Role::item, node, plan_node(node).compound->scope, type);
+  Compound& loop = *plan_node(node).compound;
+  Node item = add_variable(Role::item, node, loop.scope, type);
+  if (!loop.lists.empty()) loop.lists.back().item = item.variable_;
+  return item;
 }
 
 Node GraphBuilder::add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type) {

@@ -95,7 +95,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   // For the methods of Node.
   static void set_blocking(const Node& ref);
   static void add_resource(const Node& ref, std::string_view resource);
-  static void set_concurrency(const Node& ref, std::size_t places);
+  static void set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit);
   static void set_timeout(const Node& ref, std::chrono::nanoseconds limit);
   static void set_retry(const Node& ref, const Retry& retry);
   static void set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,

@@ -25,7 +25,8 @@ struct PlanIdentity;
 struct ListSource {
   Operand list;
   const ListReader* reader;
-  std::uint32_t variable;  // the list's, for messages
+  std::uint32_t variable;  // the list's, and its item's, for messages
+  std::uint32_t item = 0;
 };
 
 // What only a node that holds other nodes, or a reduce, has. NodeBuilder says what the blocks of each kind are.

@@ -70,10 +70,10 @@ void GraphBuilder::add_resource(const Node& ref, std::string_view resource) {
   change.apply();
 }
 
-void GraphBuilder::set_concurrency(const Node& ref, std::size_t places) {
+void GraphBuilder::set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit) {
   PolicyChange change(ref, "concurrency");
   change.need_a_function();
-  change.policy.concurrency = std::make_shared<Concurrency>(places);
+  change.policy.concurrency = std::move(limit);
   change.apply();
 }
 

@@ -26,7 +26,10 @@ std::size_t Activity::list_size() const {
     return source.reader->size(source.list.in(outer_place().levels));
   };
   const auto described = [&](const ListSource& source) {
-    return in_quotes(run().plan().variables[source.variable].source) + " has " + std::to_string(size_of(source));
+    const PlanData& plan = run().plan();
+    const std::string& name = plan.variables[source.variable].source;  // that of a constant or a helper has a $
+    return in_quotes(node_.helper && name.find('$') != std::string::npos ? plan.variables[source.item].name : name) +
+           " has " + std::to_string(size_of(source));
   };
   const ListSource& first = compound_.lists.front();
   const std::size_t size = size_of(first);
