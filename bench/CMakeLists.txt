@@ -9,7 +9,9 @@ cellflow_add_program(cellflow_bench
   cellflow_trace.cpp
   flow_graph.cpp
   fused.cpp
+  inspect.cpp
   main.cpp
+  programs.cpp
   ratios.cpp
   sqlite_rows.cpp
   work.cpp

@@ -1,11 +1,9 @@
-// Whole programs, from their start to their exit, as a user would time them.
-#include "batch.hpp"
-
+// Records through the command, and through its peers.
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
-#include "workloads.hpp"
+#include "programs.hpp"
 
 namespace bench {
 namespace {
@@ -17,9 +15,6 @@ constexpr std::array labels{"RED", "GREEN", "BLUE", "GREY"};
 
 Int quantity(Int id) { return 1 + (id % 19); }
 double price(Int id) { return 0.25 + (static_cast<double>(id * 7 % 199) / 2); }
-
-// NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread is at work
-bool shell(const std::string& command) { return std::system(command.c_str()) == 0; }
 
 // Made once, and shared by all systems.
 class Files {
@@ -46,7 +41,7 @@ class Files {
   }
 
   std::string path(const std::string& name) const { return folder_.beside(name); }
-  bool run(const std::string& command) const { return shell("cd '" + path("") + "' && " + command); }
+  const ScratchFile& folder() const noexcept { return folder_; }
 
  private:
   ScratchFile folder_;
@@ -88,38 +83,23 @@ bool echoes_are_right() {
   return numbers == counting(processes);
 }
 
-void time_command(benchmark::State& state, const std::string& command, Int units,
-                  const std::function<bool()>& is_right) {
-  files().run("rm -f out runs.db* && sync");
-  bool ran = true;
-  for ([[maybe_unused]] auto pass : state) ran = files().run(command) && ran;
-  if (!ran || !is_right()) state.SkipWithError("wrong answer");
-  state.counters["units"] = static_cast<double>(units);
-}
-
 void time_orders(benchmark::State& state, const std::string& command) {
-  time_command(state, command, records, [] { return orders_are_right(1); });
+  time_program(state, files().folder(), command, records, [] { return orders_are_right(1); });
 }
 
 std::string threads(const benchmark::State& state) { return std::to_string(threads_of(state)); }
 
 std::string cellflow(const benchmark::State& state) {
-  return "'" CELLFLOW_COMMAND "' run --quiet --threads " + threads(state);
+  return cellflow_program + " run --quiet --threads " + threads(state);
 }
 
 void measure_memory(benchmark::State& state, Int copies, const std::string& flags) {
-  const std::string command = "for _ in $(seq " + std::to_string(copies) +
-                              "); do cat in.jsonl; done | env time -f %M -o peak " + cellflow(state) +
-                              " orders.yaml --input - " + flags + " > out";
-  time_command(state, command, copies * records, [&] { return orders_are_right(copies); });
-  double kib = 0;
-  std::ifstream(files().path("peak")) >> kib;
-  state.counters["peak_mb"] = kib * 1024 / 1e6;
+  const std::string command = "for _ in $(seq " + std::to_string(copies) + "); do cat in.jsonl; done | " +
+                              with_peak(cellflow(state)) + " orders.yaml --input - " + flags + " > out";
+  time_program(state, files().folder(), command, copies * records, [&] { return orders_are_right(copies); });
 }
 
 }  // namespace
-
-bool is_installed(const std::string& program) { return shell("command -v " + program + " > /dev/null"); }
 
 void cellflow_batch(benchmark::State& state) {
   time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl > out");
@@ -154,11 +134,13 @@ void duckdb_batch(benchmark::State& state) {
 }
 
 void cellflow_exec(benchmark::State& state) {
-  time_command(state, cellflow(state) + " echo.yaml --input numbers.jsonl > out", processes, echoes_are_right);
+  time_program(state, files().folder(), cellflow(state) + " echo.yaml --input numbers.jsonl > out", processes,
+               echoes_are_right);
 }
 
 void xargs_exec(benchmark::State& state) {
-  time_command(state, "xargs -n 1 -P " + threads(state) + " echo < numbers.txt >> out", processes, echoes_are_right);
+  time_program(state, files().folder(), "xargs -n 1 -P " + threads(state) + " echo < numbers.txt >> out", processes,
+               echoes_are_right);
 }
 
 void cellflow_memory_small(benchmark::State& state) { measure_memory(state, 1, ""); }

@@ -1,7 +1,7 @@
 // Runs every workload on every system, and prints the ratios. It takes Google Benchmark's flags.
 #include <oneapi/tbb/info.h>
 
-#include "batch.hpp"
+#include "programs.hpp"
 #include "ratios.hpp"
 #include "workloads.hpp"
 
@@ -73,6 +73,19 @@ std::vector<Workload> workloads() {
            "2,000 runs of echo, as many at once as there are threads",
            {{"cellflow", Role::ours, cellflow_exec}, {"xargs -P", Role::peer, xargs_exec}},
            9},
+          {"runs",
+           "call",
+           "the runs of a database of 10,000,000 spans are listed",
+           {{"cellflow", Role::ours, cellflow_runs}, {"a row per span", Role::peer, rows_runs}},
+           3},
+          {"stats",
+           "call",
+           "its nodes' times are summed up",
+           {{"cellflow", Role::ours, cellflow_stats},
+            {"cellflow show", Role::variant, cellflow_show},
+            {"cellflow report", Role::variant, cellflow_report},
+            {"a row per span", Role::peer, rows_stats}},
+           3},
           {"memory",
            "record",
            "the batch from a pipe, once",

@@ -1,5 +1,6 @@
 #include "ratios.hpp"
 
+#include <cmath>
 #include <iomanip>
 #include <ostream>
 
@@ -49,8 +50,10 @@ void RatioReporter::print(const Workload& workload) {
       out << "not measured\n";
       continue;
     }
-    out << std::setw(8) << best->ns_per_unit << " ns/" << std::left << std::setw(10) << workload.unit << best->threads;
-    if (best->bytes_per_unit != 0) out << "   " << best->bytes_per_unit << " bytes";
+    const bool is_long = ours->ns_per_unit >= 1e5;
+    out << std::setw(8) << best->ns_per_unit / (is_long ? 1e6 : 1) << (is_long ? " ms/" : " ns/") << std::left
+        << std::setw(10) << workload.unit << best->threads;
+    if (best->bytes_per_unit != 0) out << "   " << std::llround(best->bytes_per_unit) << " bytes";
     if (best->peak_mb != 0) out << "   peak " << best->peak_mb << " MB";
     const double ratio = best->ns_per_unit / ours->ns_per_unit;
     if (system.role == System::Role::variant) {

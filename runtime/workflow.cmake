@@ -49,6 +49,14 @@ cellflow_add_program(cellflow_command
   cli/commands.cpp
   cli/diagram.cpp
   cli/distinct_files.cpp
+  cli/inspect/clock_text.cpp
+  cli/inspect/export.cpp
+  cli/inspect/history.cpp
+  cli/inspect/prune.cpp
+  cli/inspect/runs.cpp
+  cli/inspect/show.cpp
+  cli/inspect/stats.cpp
+  cli/layout.cpp
   cli/main.cpp
   cli/run_command.cpp)
 target_include_directories(cellflow_command PRIVATE ${private_headers})

@@ -37,6 +37,7 @@ cellflow_add_test(cellflow_tests
   state/memory_test.cpp
   state/state_test.cpp
   state/value_test.cpp
+  trace/reader_test.cpp
   trace/spans_test.cpp
   trace/writer_test.cpp)
 target_link_libraries(cellflow_tests PRIVATE test_support triage_workflow cellflow::workflow TBB::tbb)
@@ -75,10 +76,10 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-foreach(topic batch data examples expressions inputs mistakes nodes processes resume)
+foreach(topic batch data examples expressions inputs inspect mistakes nodes processes resume)
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
   set_tests_properties(Command.${topic} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
-    "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;SANITIZER=${CELLFLOW_SANITIZE}")
+    "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;TRIAGE=$<TARGET_FILE:triage_demo>;SANITIZER=${CELLFLOW_SANITIZE}")
 endforeach()
 
 set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
@@ -89,6 +90,9 @@ endif()
 # These run the compiler or a browser, which a sanitizer adds nothing to.
 if(NOT CELLFLOW_SANITIZE)
   add_test(NAME Server.PageWorksInChromium COMMAND ${server_tests}/page_test.py $<TARGET_FILE:triage_server>)
+  add_test(NAME Command.report COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/report_test.py)
+  set_tests_properties(Server.PageWorksInChromium Command.report PROPERTIES ENVIRONMENT
+    "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support")
   add_test(NAME Graph.WrongTypesAreReadableCompileErrors
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.sh ${CMAKE_CXX_COMPILER} ${root})
   foreach(way find_package FetchContent)

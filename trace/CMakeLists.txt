@@ -1,11 +1,23 @@
+cellflow_embed_page(src/inspect/page report.html report.css data.js graph.js timeline.js tables.js)
+
 cellflow_add_library(cellflow_trace trace
   src/checkpoints/entry.cpp
   src/checkpoints/memory_store.cpp
   src/checkpoints/run_log.cpp
   src/checkpoints/session_log.cpp
+  src/checkpoints/sqlite_rows.cpp
   src/checkpoints/sqlite_store.cpp
   src/checkpoints/store.cpp
   src/format.cpp
+  src/inspect/chrome_trace.cpp
+  src/inspect/otlp.cpp
+  src/inspect/report.cpp
+  src/inspect/run_stats.cpp
+  src/inspect/span_scanner.cpp
+  src/inspect/span_tree.cpp
+  src/inspect/stored_run.cpp
+  src/inspect/timeline.cpp
+  src/inspect/trace_reader.cpp
   src/plan_table.cpp
   src/run_progress.cpp
   src/run_trace.cpp
@@ -16,6 +28,6 @@ cellflow_add_library(cellflow_trace trace
   src/trace_writer.cpp
   src/tracer.cpp
   src/writer_lock.cpp)
-target_include_directories(cellflow_trace PRIVATE ../state/src)
+target_include_directories(cellflow_trace PRIVATE ../state/src ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(cellflow_trace SYSTEM PRIVATE ${CELLFLOW_CONCURRENTQUEUE_DIR})
 target_link_libraries(cellflow_trace PUBLIC cellflow_state PRIVATE SQLite::SQLite3 Threads::Threads)

@@ -2,12 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 # The page is compiled in, so that the program is one file.
-foreach(file index.html app.js style.css)
-  string(MAKE_C_IDENTIFIER ${file} variable)
-  file(READ page/${file} ${variable})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${file})
-endforeach()
-configure_file(page.hpp.in page.hpp @ONLY)
+cellflow_embed_page(page index.html app.js style.css)
 
 cellflow_add_program(triage_server api.cpp http.cpp main.cpp metrics.cpp)
 target_include_directories(triage_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -76,11 +76,13 @@ Api::Api(cellflow::Runtime& runtime, std::chrono::milliseconds deadline, std::ch
 
 // cpp-httplib has a thread for each connection, so run() is the cheapest way. A server with an event loop would call
 // submit(), and answer from on_done().
-Reply Api::act(const std::string& session, std::string_view action, const std::string& json) const {
+Reply Api::act(const std::string& session, std::string_view action, const std::string& json,
+               const std::string& traceparent) const {
   const cellflow::Plan& plan = action == "assess" ? assess_ : action == "recheck" ? recheck_ : step_;
   try {
     const cellflow::Result result = runtime_.run(
-        plan, parse_inputs(json), {.session_id = session, .deadline = std::chrono::steady_clock::now() + deadline_});
+        plan, parse_inputs(json),
+        {.session_id = session, .deadline = std::chrono::steady_clock::now() + deadline_, .traceparent = traceparent});
     if (!result.ok()) return failure_reply(result);
     return {200, Map{{"request_id", result.request_id()}, {"memory", result.memory().to_value()}}};
   } catch (const InputError& error) {

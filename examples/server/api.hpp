@@ -23,7 +23,8 @@ class Api {
   Api(cellflow::Runtime& runtime, std::chrono::milliseconds deadline, std::chrono::milliseconds delay);
 
   // One run. `action` is "assess", "recheck" or "steps", and an empty `session` means none.
-  Reply act(const std::string& session, std::string_view action, const std::string& json) const;
+  Reply act(const std::string& session, std::string_view action, const std::string& json,
+            const std::string& traceparent) const;
 
   Reply memory(const std::string& session) const;
   Reply history(const std::string& session) const;

@@ -49,7 +49,9 @@ void add_api(httplib::Server& http, const Api& api) {
   const auto post = [&api](const Request& request, Response& response, const httplib::ContentReader& reader) {
     std::string body;
     const std::optional<Reply> refusal = read_body(request, reader, body);
-    send(response, refusal ? *refusal : api.act(request.matches[1], request.matches[2].str(), body));
+    send(response, refusal ? *refusal
+                           : api.act(request.matches[1], request.matches[2].str(), body,
+                                     request.get_header_value("traceparent")));
   };
   const std::string session = R"(/api/sessions/([\w-]{1,64}))";
   http.Post(session + "/(assess|recheck|steps)", post);
@@ -71,9 +73,9 @@ void add_page(httplib::Server& http) {
   const auto file = [&](const char* path, const char* content, const char* type) {
     http.Get(path, [=](const Request& /*request*/, Response& response) { response.set_content(content, type); });
   };
-  file("/", page::html, "text/html; charset=utf-8");
-  file("/app.js", page::script, "text/javascript; charset=utf-8");
-  file("/style.css", page::style, "text/css; charset=utf-8");
+  file("/", page::index_html, "text/html; charset=utf-8");
+  file("/app.js", page::app_js, "text/javascript; charset=utf-8");
+  file("/style.css", page::style_css, "text/css; charset=utf-8");
   http.set_default_headers({{"Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"},
                             {"X-Content-Type-Options", "nosniff"},
                             {"Cache-Control", "no-store"}});

@@ -1,10 +1,11 @@
 // One case through the triage assistant: an assessment, two steps done, and a recheck.
+// Given a database, it leaves the case there for `cellflow history`.
 #include <cellflow/cellflow.hpp>
 #include <iostream>
 
 #include "triage/workflow.hpp"
 
-int main() {
+int main(int argc, char** argv) {
   const triage::Fields f;
   const cellflow::MemoryManager manager = triage::make_manager(f);
   const auto report = [&](const char* event, const cellflow::Memory& memory, const std::string& earlier) {
@@ -13,10 +14,10 @@ int main() {
               << memory.get(f.completed_steps).size() << " steps done\n";
   };
 
-  cellflow::Runtime runtime;
+  cellflow::Runtime runtime({.trace = {.path = argc > 1 ? argv[1] : ""}});
   cellflow::Session session = runtime.session("case-1", manager);
   std::cout << session.memory().get(f.notice) << '\n';
-  const cellflow::RunOptions in_session{.session_id = session.id()};
+  const cellflow::RunOptions in_session{.session_id = session.id(), .durable = true};
 
   report(
       "assessed",

@@ -74,7 +74,7 @@ RunHandle Batch::start(Runtime& runtime) {
       Source<InputRecord>::batches([this](std::size_t most, const std::stop_token& stop) { return give(most, stop); });
   const auto sink =
       Sink<Outcome<Value>>::batches([this](const auto& results, const std::stop_token& stop) { take(results, stop); });
-  return runtime.submit(plan_.plan, {{"records", source}, {"results", sink}});
+  return runtime.submit(plan_.plan, {{"records", source}, {"results", sink}}, options_.run);
 }
 
 std::vector<InputRecord> Batch::give(std::size_t most, const std::stop_token& stop) {

@@ -25,6 +25,7 @@ struct BatchOptions {
   std::size_t threads = 1;
   bool saves = false;
   bool resumes = false;
+  RunOptions run{};
 };
 
 // Ends a batch whose records have all been run, or as many as `max_failures` allows.

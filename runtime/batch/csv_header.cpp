@@ -44,7 +44,7 @@ class Search {
       } else if (line.find_first_not_of(",;\t|\" ") == std::string_view::npos) {
         for (std::size_t i = 0; !rows_.empty() && i < separators_.size(); ++i) rows_.back()[i].before_a_blank = true;
       } else if (const Candidate& best = add_row(start); best.matches != 0 && best.has_all_required) {
-        if (!found_ || replaces_title(best)) {
+        if (!found_ || replaces_title(*found_, best)) {
           found_ = best.header;
           next = best.header.end;
         }
@@ -58,9 +58,9 @@ class Search {
   // A title can have the name of a column in it, so the row after it has a say.
   bool is_settled() const noexcept { return found_ && rows_.size() > found_->rows_skipped + 1; }
 
-  bool replaces_title(const Candidate& next) const {
-    return next.header.names != found_->names &&
-           (rows_[found_->rows_skipped][0].before_a_blank || next.header.names.size() > found_->names.size());
+  bool replaces_title(const CsvHeader& title, const Candidate& next) const {
+    return next.header.names != title.names &&
+           (rows_[title.rows_skipped][0].before_a_blank || next.header.names.size() > title.names.size());
   }
 
   bool read_more() const { return text_.size() <= longest_record && more_(); }

@@ -27,37 +27,32 @@ std::string_view CsvCell::text(std::string& room) const {
   return room;
 }
 
-void CsvRow::scan(std::string_view text, char separator) {
-  cells.clear();
-  state = State::whole;
+// It ends at `size`. Many TSV files have no quoting, so there a quote can be a letter like any other.
+void CsvRow::scan_cell(std::string_view text, std::size_t start, char separator) {
   const auto ends_a_cell = [&](std::size_t at) {
     return at >= text.size() || text[at] == separator || text[at] == '\n';
   };
+  const std::size_t opening = text.find_first_not_of(' ', start);
+  if (opening != none && text[opening] == '"') {
+    const std::size_t closing = closing_quote(text, opening);
+    const std::string_view inside = text.substr(opening + 1, closing - opening - 1);
+    size = closing == none ? text.size() : std::min(text.size(), text.find_first_not_of(" \r", closing + 1));
+    if (closing != none && ends_a_cell(size)) return cells.push_back({inside, true});
+    if (closing == none || separator != '\t' || inside.find('\n') != none) {
+      state = closing == none ? State::open_quote : State::text_after_quote;
+      return;
+    }
+  }
+  for (size = start; !ends_a_cell(size);) ++size;
+  cells.push_back({text.substr(start, size - start)});
+}
+
+void CsvRow::scan(std::string_view text, char separator) {
+  cells.clear();
+  state = State::whole;
   for (std::size_t start = 0;; start = size + 1) {
-    size = start;
-    while (size < text.size() && text[size] == ' ') ++size;
-    bool quoted = size < text.size() && text[size] == '"';
-    if (quoted) {
-      const std::size_t opening = size;
-      const std::size_t closing = closing_quote(text, opening);
-      const std::string_view inside = text.substr(opening + 1, closing - opening - 1);
-      size = closing == none ? text.size() : std::min(text.size(), text.find_first_not_of(" \r", closing + 1));
-      if (closing == none || !ends_a_cell(size)) {
-        // Many TSV files have no quoting, so there a quote can be a letter like any other.
-        if (closing == none || separator != '\t' || inside.find('\n') != none) {
-          state = closing == none ? State::open_quote : State::text_after_quote;
-          return;
-        }
-        quoted = false;
-        size = start;
-      } else {
-        cells.push_back({inside, true});
-      }
-    }
-    if (!quoted) {
-      while (!ends_a_cell(size)) ++size;
-      cells.push_back({text.substr(start, size - start)});
-    }
+    scan_cell(text, start, separator);
+    if (state != State::whole) return;
     if (size == text.size() || text[size] == '\n') break;
   }
   while (!cells.back().quoted && cells.back().raw.ends_with('\r')) cells.back().raw.remove_suffix(1);

@@ -28,6 +28,9 @@ struct CsvRow {
   State state = State::whole;
   std::size_t size = 0;  // of a whole row, without its line feed
   std::vector<CsvCell> cells;
+
+ private:
+  void scan_cell(std::string_view text, std::size_t start, char separator);
 };
 
 // For a row that does not scan. If a cell of it has quotes inside and goes on past `second_line`, the size of the row

@@ -71,8 +71,8 @@ class JsonValues final : public JsonLines {
         in_string_ = true;
       } else if (letter == '{' || letter == '[') {
         ++depth_;
-      } else if ((letter == '}' || letter == ']') && depth_ != 0 && --depth_ == 0) {
-        return true;
+      } else if ((letter == '}' || letter == ']') && depth_ != 0) {
+        if (--depth_ == 0) return true;
       }
     }
     return false;

@@ -34,13 +34,14 @@ bool RecordReader::read_more(const std::stop_token& stop) {
   return !ended_;
 }
 
+std::size_t RecordReader::letter_from(std::size_t start) {
+  while (rest_.find_first_not_of(" \t\r\n", start) == none && rest_.size() <= longest_record && read_more({})) {
+  }
+  return std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n", start));
+}
+
 std::string RecordReader::find_format(const InputOptions& options) {
-  const auto letter_from = [&](std::size_t start) {
-    while (rest_.find_first_not_of(" \t\r\n", start) == none && rest_.size() <= longest_record && read_more({})) {
-    }
-    return std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n", start));
-  };
-  const std::string named = options.format.empty() ? extension_of(options.path) : options.format;
+  std::string named = options.format.empty() ? extension_of(options.path) : options.format;
   const std::size_t first = letter_from(0);
   if (first == rest_.size()) return "jsonl";
   if (named == "csv" || named == "tsv" || options.format == "jsonl") return named;

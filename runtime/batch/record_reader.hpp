@@ -43,6 +43,7 @@ class RecordReader {
   enum class Encoding : std::uint8_t { ascii_so_far, utf8, windows_1252 };
 
   bool read_more(const std::stop_token& stop);
+  std::size_t letter_from(std::size_t start);  // the first that is not space, or the end
   std::string find_format(const InputOptions& options);
   void open(const InputOptions& options, const RecordLayout& layout);
   void cut_records(Chunk& chunk);

@@ -28,12 +28,12 @@ BatchPlan checked_plan(const Flow& flow) {
   return plan;
 }
 
+}  // namespace
+
 Exit print(const std::string& text) {
   OutputFile("-").write(text, {});
   return Exit::ok;
 }
-
-}  // namespace
 
 Flow::Flow(const FlowFlags& flags) : spec(read_workflow(flags.path)) {
   Map given;

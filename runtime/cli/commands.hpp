@@ -40,6 +40,8 @@ struct Flow {
   Functions functions;
 };
 
+Exit print(const std::string& text);
+
 Exit run_command(RunFlags flags);
 Exit check_command(const FlowFlags& flags);
 Exit graph_command(const FlowFlags& flags, bool mermaid);

@@ -9,6 +9,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::array database_suffixes{"", "-wal", "-shm", "-journal", "-lock"};
+
 struct Use {
   std::string role;
   std::string path;
@@ -33,6 +35,13 @@ bool are_the_same(const std::string& first, const std::string& second) {
 
 }  // namespace
 
+void check_not_the_database(const std::string& output, const std::string& database) {
+  for (const char* suffix : database_suffixes) {
+    if (are_the_same(output == "-" ? "/dev/stdout" : output, resolved(database) + suffix))
+      throw Error("the output and the database are the same file, " + database + suffix + "; name another");
+  }
+}
+
 void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
   std::vector<Use> uses;
   const auto add = [&](const char* role, const std::string& path, bool written) {
@@ -42,8 +51,7 @@ void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
   for (const std::string& file : spec.files) add("the workflow", file, false);
   for (const std::string& plugin : flags.flow.plugins) add("a plugin", plugin, false);
   if (!flags.database.empty()) {
-    for (const char* suffix : {"", "-wal", "-shm", "-journal", "-lock"})
-      add("the database", resolved(flags.database) + suffix, true);
+    for (const char* suffix : database_suffixes) add("the database", resolved(flags.database) + suffix, true);
   }
   add("the output", flags.batch.output, true);
   add("the rejects", flags.batch.rejects, true);

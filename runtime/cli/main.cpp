@@ -5,10 +5,13 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <csignal>
+#include <functional>
 #include <iostream>
 
 #include "cli/commands.hpp"
+#include "cli/inspect/commands.hpp"
 #include "text.hpp"
+#include "traceparent.hpp"
 #include "workflow/spec_reading.hpp"
 
 namespace cellflow::detail {
@@ -42,14 +45,26 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
       ->type_name(all);
 }
 
+template <class Count>
+CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::pair<std::int64_t, std::int64_t> range,
+                       const char* help) {
+  const auto set = [&count](const std::string& digits) { count = static_cast<std::uint64_t>(std::stoll(digits)); };
+  const auto check = [range](const std::string& text) -> std::string {
+    const bool is_a_count =
+        !text.empty() && text.size() < 19 && text.find_first_not_of("0123456789") == std::string::npos;
+    if (is_a_count && std::stoll(text) >= range.first && std::stoll(text) <= range.second) return "";
+    return "it must be a whole number from " + std::to_string(range.first) +
+           (range.second == INT64_MAX ? " on" : " to " + std::to_string(range.second));
+  };
+  return command.add_option_function<std::string>(name, set, help)->type_name("N")->check(check);
+}
+
 void add_run_flags(CLI::App& run, RunFlags& flags) {
   BatchOptions& batch = flags.batch;
   const auto add_file = [&](const char* name, std::string& path, const char* help) {
     return run.add_option(name, path, help)->type_name("FILE")->check(not_empty);
   };
-  const auto add_count = [&](const char* name, auto& count, std::int64_t most, const char* help) {
-    run.add_option(name, count, help)->type_name("N")->check(CLI::Range(std::int64_t{1}, most).description(""));
-  };
+
   add_flow_flags(run, flags.flow);
   add_file("-i,--input", batch.input.path,
            "JSON Lines, a JSON array, CSV or TSV, plain or gzipped; - is standard input.\nWithout it, the workflow "
@@ -57,14 +72,25 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   add_file("-o,--output", batch.output,
            "JSON Lines, or CSV or TSV by its name; it appears only when it is complete.\nWithout it, standard output");
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
-  add_count("--max-failures", batch.max_failures, INT64_MAX, "Stops at the Nth failure, and writes no output file");
-  add_count("--threads", flags.batch.threads, 1024, "By default, the CPUs that the process may use");
+  add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
+            "Stops at the Nth failure, and writes no output file");
+  add_count(run, "--threads", flags.batch.threads, {1, 1024}, "By default, the CPUs that the process may use");
   CLI::Option* database = add_file("--db", flags.database, "Saves finished records and a trace in this SQLite file");
   add_choice(run, "--trace", flags.trace,
              {{"off", TraceLevel::off}, {"spans", TraceLevel::spans}, {"values", TraceLevel::values}},
              "What is traced; spans by default")
       ->needs(database);
   run.add_flag("--resume", batch.resumes, "Runs only the records that are new, changed, failed or unfinished")
+      ->needs(database);
+  run.add_option("--tag", batch.run.tags, "Tags the run in the database")
+      ->type_name("TAG")
+      ->allow_extra_args(false)
+      ->needs(database);
+  run.add_option("--traceparent", batch.run.traceparent, "A W3C header; an export then joins that trace")
+      ->type_name("HEADER")
+      ->check([](const std::string& header) {
+        return checked_traceparent(header).empty() ? "it must be 00-<32 hex digits>-<16>-<2>, in lower case" : "";
+      })
       ->needs(database);
   run.add_option("--input-format", batch.input.format, "By default, told by the name and the first bytes")
       ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}).description(""))
@@ -77,28 +103,132 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   run.add_flag("-q,--quiet", flags.quiet, "Leaves out the progress and the summary");
 }
 
+// What to do once the flags are parsed.
+using Action = std::function<Exit()>;
+
+void add_workflow_commands(CLI::App& app, Action& action) {
+  struct Flags : RunFlags {
+    bool mermaid = false;
+    std::string expression;
+  };
+  const auto flags = std::make_shared<Flags>();
+  const auto add = [&](const char* name, const char* help, const char* footer, const Action& chosen) -> CLI::App& {
+    return *app.add_subcommand(name, help)->footer(footer)->callback([&action, chosen] { action = chosen; });
+  };
+  add_run_flags(
+      add("run", "Runs a workflow once for each record, and writes the outputs in order",
+          "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
+          "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n\n"
+          "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write, 130 or 143 "
+          "interrupted.",
+          [flags] { return run_command(*flags); }),
+      *flags);
+  add_flow_flags(add("check", "Reports the mistakes in a workflow, and runs nothing",
+                     "Example:\n  cellflow check orders.yaml", [flags] { return check_command(flags->flow); }),
+                 flags->flow);
+  CLI::App& graph = add("graph", "Draws a workflow", "Example:\n  cellflow graph orders.yaml | dot -Tsvg > orders.svg",
+                        [flags] { return graph_command(flags->flow, flags->mermaid); });
+  add_flow_flags(graph, flags->flow);
+  add_choice(graph, "--format", flags->mermaid, {{"dot", false}, {"mermaid", true}}, "dot by default");
+  add("eval", "Prints the value of an expression as JSON",
+      "Examples:\n  cellflow eval '[1, 2, 3].map(x, x * 10).sum()'\n  cellflow eval -- '-(7 / 2)'",
+      [flags] { return eval_command(flags->expression); })
+      .add_option("EXPR", flags->expression, "In CEL; after -- if it starts with a minus")
+      ->required();
+}
+
+void add_filter_flags(CLI::App& runs, InspectFlags& flags) {
+  std::vector<std::pair<std::string, std::optional<RunStatus>>> statuses;
+  for (const RunStatus status : {RunStatus::ok, RunStatus::failed, RunStatus::cancelled, RunStatus::paused,
+                                 RunStatus::running, RunStatus::crashed})
+    statuses.emplace_back(to_string(status), status);
+  add_choice(runs, "--status", flags.filter.status, statuses, "");
+  runs.add_option("--workflow", flags.filter.workflow)->type_name("NAME");
+  runs.add_option("--request", flags.filter.request_id)->type_name("ID");
+  runs.add_option("--session", flags.filter.session_id)->type_name("ID");
+  runs.add_option("--user", flags.filter.user_id)->type_name("ID");
+  runs.add_option("--tag", flags.filter.tags, "If it is repeated, a run has all")
+      ->type_name("TAG")
+      ->allow_extra_args(false);
+  runs.add_option("--since", flags.since, "An age such as 2h, or a time such as 2026-03-04T09:30")->type_name("TIME");
+  runs.add_option("--until", flags.until)->type_name("TIME");
+}
+
+void add_database_commands(CLI::App& app, Action& action) {
+  const auto flags = std::make_shared<InspectFlags>();
+  const auto add = [&](const char* name, const char* help, const std::string& example,
+                       std::string (*command)(const InspectFlags&)) -> CLI::App& {
+    const Action chosen = [flags, command] {
+      try {
+        return print(command(*flags));
+      } catch (const TraceError& error) {
+        if (command == prune_command) throw;
+        throw Error(error.what());  // it is reading that has failed
+      }
+    };
+    CLI::App& added = *app.add_subcommand(name, help)->callback([&action, chosen] { action = chosen; });
+    added.footer("Example:\n  cellflow " + std::string(name) + " runs.db " + example);
+    added.add_option("DB", flags->database, "The database")->required()->check(not_empty);
+    if (command != export_command) added.add_flag("--json", flags->json, "Prints JSON");
+    return added;
+  };
+  const auto with_run = [&](CLI::App& command) -> CLI::App& {
+    command.add_option("RUN", flags->run, "An id or a request id; the latest run by default")->check(not_empty);
+    return command;
+  };
+  const auto add_limit = [&](CLI::App& command) {
+    add_count(command, "--limit", flags->limit, {0, INT64_MAX}, "Lists the last N, 50 by default; 0 lists all");
+  };
+
+  CLI::App& runs = add("runs", "Lists runs, newest first", "--status failed --since 2h", runs_command);
+  add_filter_flags(runs, *flags);
+  add_limit(runs);
+  CLI::App& show = with_run(add("show", "Prints a run's nodes and iterations", "--context '[2].[1]'", show_command));
+  show.add_option("--context", flags->context, "Only this iteration")->type_name("PATH")->check(not_empty);
+  add_count(show, "--iterations", flags->iterations, {0, 100'000}, "Of each loop, 5 by default");
+  with_run(add("stats", "Prints where a run's time and cost went", "7 --json", stats_command));
+
+  CLI::App& history =
+      add("history", "Lists the checkpoints of a session or a durable run", "alice --checkpoint 3", history_command);
+  CLI::Option* session =
+      history.add_option("SESSION", flags->session, "By default, the latest run's")->check(not_empty);
+  history.add_option("--run", flags->run, "A durable run's id or request id")
+      ->type_name("RUN")
+      ->check(not_empty)
+      ->excludes(session);
+  add_count(history, "--checkpoint", flags->checkpoint, {0, INT64_MAX}, "Prints the memory at this checkpoint")
+      ->excludes(history.add_option("--at", flags->at, "Prints the memory at this time or age")
+                     ->type_name("TIME")
+                     ->check(not_empty));
+  add_limit(history);
+
+  CLI::App& report = with_run(add("report", "Writes a run as one HTML page", "-o report.html", export_command));
+  report.add_option("-o,--output", flags->output, "- is standard output")
+      ->type_name("FILE")
+      ->required()
+      ->check(not_empty);
+  CLI::App& exported = with_run(
+      add("export", "Writes a run for Perfetto or OpenTelemetry", "--format chrome -o trace.json", export_command));
+  add_choice(exported, "--format", flags->format, {{"chrome", ExportFormat::chrome}, {"otlp", ExportFormat::otlp}}, "")
+      ->required();
+  exported.add_option("-o,--output", flags->output, "Without it, standard output")->type_name("FILE")->check(not_empty);
+  add_count(exported, "--spans-per-line", flags->otlp.spans_per_line, {1, INT64_MAX},
+            "Splits OTLP into requests, one to a line");
+
+  CLI::App& prune = add("prune", "Deletes old runs, but nothing that a resume needs", "--older-than 7d", prune_command);
+  add_count(prune, "--keep", flags->keep, {0, INT64_MAX}, "Keeps the newest N runs")
+      ->excludes(prune.add_option("--older-than", flags->older_than, "An age such as 7d, or a time")
+                     ->type_name("TIME")
+                     ->check(not_empty));
+}
+
 Exit dispatch(int argc, char** argv) {
-  CLI::App app("Runs workflows over records, in parallel.", "cellflow");
+  CLI::App app("Runs workflows over records, in parallel, and shows what happened.", "cellflow");
   app.set_version_flag("--version", "cellflow " CELLFLOW_VERSION);
   app.footer("Example:\n  cellflow run orders.yaml --input orders.jsonl\n\nEach command has --help.");
-  RunFlags flags;
-  bool mermaid = false;
-  std::string expression;
-
-  CLI::App* run = app.add_subcommand("run", "Runs a workflow once for each record, and writes the outputs in order");
-  add_run_flags(*run, flags);
-  run->footer(
-      "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
-      "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n\n"
-      "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write, 130 or 143 interrupted.");
-  CLI::App* check = app.add_subcommand("check", "Reports the mistakes in a workflow, and runs nothing");
-  add_flow_flags(*check->footer("Example:\n  cellflow check orders.yaml"), flags.flow);
-  CLI::App* graph = app.add_subcommand("graph", "Draws a workflow");
-  add_flow_flags(*graph->footer("Example:\n  cellflow graph orders.yaml | dot -Tsvg > orders.svg"), flags.flow);
-  add_choice(*graph, "--format", mermaid, {{"dot", false}, {"mermaid", true}}, "dot by default");
-  CLI::App* eval = app.add_subcommand("eval", "Prints the value of an expression as JSON");
-  eval->footer("Examples:\n  cellflow eval '[1, 2, 3].map(x, x * 10).sum()'\n  cellflow eval -- '-(7 / 2)'");
-  eval->add_option("EXPR", expression, "In CEL; after -- if it starts with a minus")->required();
+  Action action;
+  add_workflow_commands(app, action);
+  add_database_commands(app, action);
   app.require_subcommand(1);
 
   if (std::vector<std::string> names; argc > 1 && argv[1][0] != '-') {
@@ -112,9 +242,7 @@ Exit dispatch(int argc, char** argv) {
     if (argc == 1) std::cerr << app.help();
     return argc != 1 && app.exit(error) == 0 ? Exit::ok : Exit::nothing_ran;
   }
-  if (run->parsed()) return run_command(std::move(flags));
-  if (check->parsed()) return check_command(flags.flow);
-  return graph->parsed() ? graph_command(flags.flow, mermaid) : eval_command(expression);
+  return action();
 }
 
 Exit report(const std::exception& error, Exit status) {

@@ -40,7 +40,8 @@ RunOptions as_run(const std::string& request_id, const ResumeOptions& options) {
           .keep_frames = options.keep_frames,
           .stop_token = options.stop_token,
           .durable = true,
-          .deadline = options.deadline};
+          .deadline = options.deadline,
+          .traceparent = options.traceparent};
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ struct WorkflowSpec;
 // An arm of a branch; or the body of a loop, whose `when` is the condition of a while.
 struct BodySpec {
   std::optional<Expression> when{};
-  std::vector<NodeSpec> nodes{};
+  std::vector<NodeSpec> nodes;
   std::optional<Expression> yield{};
 };
 

@@ -43,7 +43,8 @@ TEST(AsyncInBulk, NestedMapsShareOneBoundOnTheIterationsThatWait) {
   EXPECT_EQ(in_flight.size() + pendings.size(), 16'384);
   for (std::size_t left = std::size_t{150} * 150;; in_flight = pendings.take(1)) {
     for (const auto& [done, value] : in_flight) done(value);
-    if ((left -= in_flight.size()) == 0) break;
+    left -= in_flight.size();
+    if (left == 0) break;
   }
   EXPECT_TRUE(run.get().ok());
 }
@@ -276,6 +277,7 @@ TEST_P(Resource, RunsTakeTurnsSoAShortOneDoesNotWaitForAWholeMap) {
     done(value);
   }
   EXPECT_THAT(order, testing::Contains(-1));
+  shared.shutdown();  // the long run still uses `pendings`
 }
 
 TEST_P(Resource, AnAbandonedAttemptHoldsItUntilItLetsGoAndAWaiterCanBeCancelled) {

@@ -1,6 +1,7 @@
 #include "format.hpp"
 
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <thread>
@@ -21,12 +22,14 @@ CREATE TABLE stored_plans (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL, work
 CREATE INDEX stored_plans_by_digest ON stored_plans (digest);
 
 CREATE TABLE stored_runs (id INTEGER PRIMARY KEY AUTOINCREMENT, plan_id INTEGER NOT NULL, request_id TEXT NOT NULL,
-  session_id TEXT NOT NULL, user_id TEXT NOT NULL, start_ns INTEGER NOT NULL, status TEXT NOT NULL, error TEXT,
-  tags TEXT NOT NULL, duration_ns INTEGER, dropped_spans INTEGER NOT NULL, totals TEXT NOT NULL);
+  session_id TEXT NOT NULL, user_id TEXT NOT NULL, start_ns INTEGER NOT NULL, threads INTEGER NOT NULL, traceparent TEXT,
+  status TEXT NOT NULL, error TEXT, duration_ns INTEGER, spans INTEGER NOT NULL, dropped_spans INTEGER NOT NULL,
+  tags TEXT NOT NULL, totals TEXT NOT NULL);
 CREATE INDEX stored_runs_running ON stored_runs (id) WHERE status = 'running';
 
 CREATE TABLE stored_spans (id INTEGER PRIMARY KEY, run_id INTEGER NOT NULL, thread INTEGER NOT NULL,
-  base_id INTEGER NOT NULL, base_ns INTEGER NOT NULL, spans TEXT NOT NULL);
+  base_id INTEGER NOT NULL, base_ns INTEGER NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
+  failures INTEGER NOT NULL, spans TEXT NOT NULL);
 CREATE INDEX stored_spans_by_run ON stored_spans (run_id);
 
 CREATE TABLE stored_checkpoints (kind INTEGER NOT NULL, name BLOB NOT NULL, part BLOB NOT NULL,
@@ -39,7 +42,7 @@ INSERT INTO stored_losses VALUES (0, 0);
 constexpr const char* views = R"sql(
 CREATE VIEW runs AS
 SELECT r.id, p.workflow, r.request_id, r.session_id, r.user_id, r.status, r.error, r.tags, r.start_ns, r.duration_ns,
-       r.dropped_spans, r.plan_id
+       r.dropped_spans, r.plan_id, r.threads, r.spans AS span_count, r.traceparent
 FROM stored_runs r LEFT JOIN stored_plans p ON p.id = r.plan_id;
 
 CREATE VIEW spans AS
@@ -71,11 +74,13 @@ SELECT r.id AS run_id, n.node, n.parent,
        json_extract(t.value, '$[4]') AS max_ns,
        coalesce(json_extract(t.value, '$[5]'), 0) AS prompt_tokens,
        coalesce(json_extract(t.value, '$[6]'), 0) AS completion_tokens,
-       coalesce(json_extract(t.value, '$[7]'), 0.0) AS cost
+       coalesce(json_extract(t.value, '$[7]'), 0.0) AS cost,
+       coalesce(json_extract(t.value, '$[8]'), 0) AS retries
 FROM stored_runs r CROSS JOIN json_each(r.totals) t LEFT JOIN stored_names n ON n.id = json_extract(t.value, '$[0]');
 
 CREATE VIEW plan_nodes AS
-SELECT p.id AS plan_id, n.node, n.parent, json_extract(e.value, '$[1]') AS kind
+SELECT p.id AS plan_id, n.node, n.parent, json_extract(e.value, '$[1]') AS kind,
+       coalesce(json_extract(e.value, '$[2]'), 0) AS waits
 FROM stored_plans p CROSS JOIN json_each(p.nodes) e LEFT JOIN stored_names n ON n.id = json_extract(e.value, '$[0]');
 
 CREATE VIEW plan_edges AS
@@ -145,7 +150,51 @@ void enter_wal_mode(Connection& connection, std::chrono::milliseconds lock_timeo
   }
 }
 
+// Anything that is refused is refused here, before SQLite makes its files beside it.
+Connection open_for_reading(const std::string& given) {
+  namespace fs = std::filesystem;
+  const std::string path = checked_path(given);
+  std::error_code ignored;
+  if (!fs::exists(path, ignored))
+    throw TraceError(given + ": there is no such file; `cellflow run --db FILE` or a Runtime's trace makes one");
+  if (fs::file_size(path, ignored) == 0) throw TraceError(given + ": the file is empty, and so no cellflow database");
+  if (!fs::exists(path + "-wal", ignored)) {
+    Connection glance(path, Connection::Mode::peek, {});
+    check_identity(glance);
+    const std::int64_t size = glance.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+    // A writer that has just started may be making the file longer.
+    if (fs::file_size(path, ignored) < static_cast<std::uintmax_t>(size) && !WriterLock::is_held(path))
+      refuse_damaged(path);
+    if (access(fs::path(path).parent_path().c_str(), W_OK) != 0) return glance;  // there is no room for a WAL's index
+  }
+  return {path, Connection::Mode::read_only, std::chrono::seconds(10)};
+}
+
 }  // namespace
+
+void refuse_damaged(const std::string& path) {
+  throw TraceError(path + ": the database is damaged or cut short; restore it, together with any -wal file beside it");
+}
+
+ReadableDatabase::ReadableDatabase(const std::string& path) : connection_(open_for_reading(path)) {
+  if (check_identity(connection_)) refuse_foreign(path);
+}
+
+// A run whose writer starts or ends meanwhile has not crashed.
+ReadableDatabase::Snapshot::Snapshot(ReadableDatabase& database)
+    : connection_(database.connection_), has_writer_(WriterLock::is_held(connection_.path())) {
+  Statement start(connection_, "SELECT 1 FROM stored_losses");
+  start.step();
+  connection_.execute("BEGIN");
+  has_writer_ = has_writer_ || WriterLock::is_held(connection_.path());
+}
+
+ReadableDatabase::Snapshot::~Snapshot() {
+  try {
+    connection_.execute("COMMIT");
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an error has ended the transaction already
+  }
+}
 
 WritableDatabase::WritableDatabase(const std::string& path, std::chrono::milliseconds lock_timeout)
     : path_(checked_path(path)), lock_(path_), connection_(path_, Connection::Mode::read_write, lock_timeout) {

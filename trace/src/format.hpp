@@ -9,6 +9,38 @@
 
 namespace cellflow::detail {
 
+[[noreturn]] void refuse_damaged(const std::string& path);
+
+// A connection that changes nothing, and works beside a writer.
+class ReadableDatabase {
+ public:
+  // While it lives, all queries see the same commit.
+  class Snapshot {
+   public:
+    explicit Snapshot(ReadableDatabase& database);
+    Snapshot(const Snapshot&) = delete;
+    Snapshot& operator=(const Snapshot&) = delete;
+    ~Snapshot();
+
+    Connection& connection() const noexcept { return connection_; }
+
+    // If not, a run that reads `running` has crashed.
+    bool has_writer() const noexcept { return has_writer_; }
+
+   private:
+    Connection& connection_;
+    bool has_writer_;
+  };
+
+  // Throws TraceError for a file that is missing, foreign, cut short or newer.
+  explicit ReadableDatabase(const std::string& path);
+
+ private:
+  Connection connection_;
+};
+
+using Snapshot = ReadableDatabase::Snapshot;
+
 // The one connection that writes a database, with the lock that makes it the only one.
 class WritableDatabase {
  public:

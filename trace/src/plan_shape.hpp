@@ -15,6 +15,7 @@ struct PlanShape {
     std::string parent;
     std::string_view kind;  // a literal: "node", "map", ...
     bool hidden = false;    // it is left out of the stored plan
+    bool waits = false;     // its spans hold no worker for some of their time
   };
 
   std::string workflow;

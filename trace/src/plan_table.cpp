@@ -23,7 +23,9 @@ StoredPlan PlanTable::store(const PlanShape& shape) {
   List nodes;
   for (const PlanShape::Node& node : shape.nodes) {
     stored.name_ids.push_back(name_id(node.path, node.parent));
-    if (!node.hidden) nodes.emplace_back(List{stored.name_ids.back(), node.kind});
+    if (node.hidden) continue;
+    const std::int64_t name = stored.name_ids.back();
+    nodes.emplace_back(node.waits ? List{name, node.kind, 1} : List{name, node.kind});
   }
   List edges;
   for (const auto& [from, to] : shape.edges) edges.emplace_back(List{stored.name_ids[from], stored.name_ids[to]});

@@ -30,6 +30,8 @@ struct RunInfo {
   Ids ids;
   std::int64_t start_ns = 0;
   std::vector<std::string> first_tags;
+  std::size_t threads = 0;
+  std::string traceparent;
 
   // Set before the run's end is published, and not read until then.
   std::string_view status;  // a literal

@@ -3,30 +3,31 @@
 #include <algorithm>
 #include <cmath>
 
+#include "saturating.hpp"
 #include "text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-// Counts come from users, so a sum of them must not overflow.
-void add_saturating(std::int64_t& sum, std::int64_t more) noexcept {
-  if (__builtin_add_overflow(sum, more, &sum)) sum = more < 0 ? INT64_MIN : INT64_MAX;
-}
+// A reader gets those of a smaller or unfinished run from its spans.
+constexpr std::uint64_t spans_worth_a_histogram = 4096;
 
 }  // namespace
 
 RunInfo::RunInfo() = default;
 RunInfo::~RunInfo() = default;
 
-void RunProgress::Totals::add(const Record& record) noexcept {
-  ++spans;
+void RunProgress::Totals::add(const Record& record) {
+  if (++spans == 2) durations.add(total_ns);
+  if (spans >= 2) durations.add(record.duration_ns);
   if (record.status == SpanStatus::failed) ++failures;
-  add_saturating(total_ns, record.duration_ns);
+  total_ns = saturating_sum(total_ns, record.duration_ns);
   max_ns = std::max(max_ns, record.duration_ns);
   if (!record.detail) return;
+  if (record.detail->attempt != 1) ++retries;
   const Usage& usage = record.detail->usage;
-  add_saturating(prompt_tokens, usage.prompt_tokens.value_or(0));
-  add_saturating(completion_tokens, usage.completion_tokens.value_or(0));
+  prompt_tokens = saturating_sum(prompt_tokens, usage.prompt_tokens.value_or(0));
+  completion_tokens = saturating_sum(completion_tokens, usage.completion_tokens.value_or(0));
   if (usage.cost && std::isfinite(*usage.cost)) cost += *usage.cost;
 }
 
@@ -57,10 +58,19 @@ std::string RunProgress::totals_json() const {
     more(node.failures);
     more(node.total_ns);
     more(node.max_ns);
-    if (node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0) {
+    const bool with_durations = closing && spans >= spans_worth_a_histogram && node.spans > 1;
+    if (node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0 || node.retries != 0 ||
+        with_durations) {
       more(node.prompt_tokens);
       more(node.completion_tokens);
       text += ',' + Value(node.cost).to_json();
+      more(node.retries);
+    }
+    if (with_durations) {
+      text += ",[";
+      append_number(text, node.durations.first_bucket());
+      std::ranges::for_each(node.durations.counts(), more);
+      text += ']';
     }
     text += ']';
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "histogram.hpp"
 #include "plan_table.hpp"
 #include "record.hpp"
 
@@ -15,7 +16,7 @@ namespace cellflow::detail {
 struct RunProgress {
   // One row of the node_totals view.
   struct Totals {
-    void add(const Record& record) noexcept;
+    void add(const Record& record);
 
     std::int64_t name_id = 0;
     std::uint64_t spans = 0;
@@ -25,6 +26,8 @@ struct RunProgress {
     std::int64_t prompt_tokens = 0;
     std::int64_t completion_tokens = 0;
     double cost = 0;
+    std::uint64_t retries = 0;
+    Histogram durations{};  // empty until the second span, so that a small run allocates nothing
   };
 
   Totals& totals_of(const Record& record, PlanTable& plans);
@@ -33,6 +36,7 @@ struct RunProgress {
   std::shared_ptr<const StoredPlan> plan;
   std::vector<Totals> totals;                                          // by node
   std::map<std::pair<std::string, std::string>, std::size_t> by_name;  // for a run that has no plan
+  std::uint64_t spans = 0;
   bool has_row = false;
   bool changed = false;  // listed among the rows to write
   bool closing = false;  // its end and all of its spans have been consumed

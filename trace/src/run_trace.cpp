@@ -1,8 +1,9 @@
 #include "run_trace.hpp"
 
+#include "inspect/span_scanner.hpp"
 #include "push_list.hpp"
-#include "span_store.hpp"
 #include "text.hpp"
+#include "traceparent.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -16,7 +17,12 @@ class StoredLog final : public SpanLog {
 
   std::vector<Span> spans() const override {
     if (const std::shared_ptr<TraceWriter> writer = writer_.lock()) writer->flush();
-    return read_spans(path_, run_id_);
+    ReadableDatabase database(path_);
+    const Snapshot snapshot(database);
+    std::vector<Span> all;
+    if (const std::optional<StoredRun> run = StoredRun::find(snapshot, run_id_))
+      SpanScanner(*run).scan({}, [&](const RawSpan& span) { all.push_back(span.spelled_out()); });
+    return all;
   }
 
  private:
@@ -78,7 +84,8 @@ class RunTrace::MemoryLog final : public SpanLog {
 };
 
 RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
-                   std::shared_ptr<const PlanShape> shape, const Labels& labels)
+                   std::shared_ptr<const PlanShape> shape, const Labels& labels, std::size_t threads,
+                   std::string_view traceparent)
     : writer_(writer.get()) {
   if (level == TraceLevel::memory) {
     auto log = std::make_unique<MemoryLog>(shape, start_ns_);
@@ -93,6 +100,8 @@ RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer,
   info->ids = labels.ids();
   info->start_ns = start_ns_;
   info->first_tags = labels.tags();
+  info->threads = threads;
+  info->traceparent = checked_traceparent(traceparent);
   info_ = writer->start_run(*buffer, std::move(info));  // nothing may throw from here on
   if (info_ != nullptr) id_ = info_->id;
   if (stored) {

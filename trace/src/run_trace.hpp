@@ -21,7 +21,8 @@ class RunTrace {
  public:
   // `buffer` is the calling thread's, and null exactly when `writer` is. Throws what TraceWriter::start_run() throws.
   RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
-           std::shared_ptr<const PlanShape> shape, const Labels& labels);
+           std::shared_ptr<const PlanShape> shape, const Labels& labels, std::size_t threads,
+           std::string_view traceparent);
   RunTrace(const RunTrace&) = delete;
   RunTrace& operator=(const RunTrace&) = delete;
 

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "saturating.hpp"
+
 namespace cellflow::detail {
 namespace {
 
@@ -38,6 +40,7 @@ std::string without_nul(std::string text) {
 
 void SpanRow::start(const Record& first) noexcept {
   size_ = 0;
+  summary_ = {};
   base_id_ = static_cast<std::int64_t>(first.id);
   base_ns_ = first.start_ns;
 }
@@ -80,6 +83,9 @@ void SpanRow::append_rest(const Record& record) {
 }
 
 void SpanRow::append(const Record& record, std::int64_t name_id) {
+  summary_.first_ns = std::min(summary_.first_ns, record.start_ns - base_ns_);
+  summary_.last_ns = std::max(summary_.last_ns, saturating_sum(record.start_ns - base_ns_, record.duration_ns));
+  summary_.failures += record.status == SpanStatus::failed ? 1 : 0;
   rest_.clear();
   if (record.detail || record.status != SpanStatus::ok) append_rest(record);
   const std::span<const std::uint64_t> path = record.path();

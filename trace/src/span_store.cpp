@@ -14,24 +14,20 @@ std::string tags_json(const std::vector<std::string>& tags) {
   return text;
 }
 
-SpanStatus parse_status(std::string_view text) noexcept {
-  if (text == to_string(SpanStatus::ok)) return SpanStatus::ok;
-  return text == to_string(SpanStatus::failed) ? SpanStatus::failed : SpanStatus::cancelled;
-}
-
 }  // namespace
 
 SpanStore::SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout, bool survive_power_loss)
     : database_(path, lock_timeout),
       plans_(database_.connection()),
-      insert_run_(database_.connection(),
-                  "INSERT INTO stored_runs (id, status, error, tags, duration_ns, dropped_spans, totals, plan_id,"
-                  " request_id, session_id, user_id, start_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      insert_run_(
+          database_.connection(),
+          "INSERT INTO stored_runs (id, status, error, tags, duration_ns, dropped_spans, totals, spans, plan_id,"
+          " request_id, session_id, user_id, start_ns, threads, traceparent)"
+          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
       update_run_(database_.connection(),
                   "UPDATE stored_runs SET status = ?2, error = ?3, tags = ?4, duration_ns = ?5, dropped_spans = ?6,"
-                  " totals = ?7 WHERE id = ?1"),
-      insert_spans_(database_.connection(),
-                    "INSERT INTO stored_spans (run_id, thread, base_id, base_ns, spans) VALUES (?, ?, ?, ?, ?)"),
+                  " totals = ?7, spans = ?8 WHERE id = ?1"),
+      insert_spans_(database_.connection(), "INSERT INTO stored_spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"),
       update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {
   if (survive_power_loss) database_.connection().execute("PRAGMA synchronous = FULL");
 }
@@ -79,7 +75,10 @@ void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
     totals.add(span);
     row_.append(span, totals.name_id);
   }
-  insert_spans_.run(run.id, thread, row_.base_id(), run.start_ns + row_.base_ns(), row_.finish());
+  progress.spans += spans.size();
+  const SpanRow::Summary& summary = row_.summary();
+  insert_spans_.run(run.id, thread, row_.base_id(), run.start_ns + row_.base_ns(), summary.first_ns, summary.last_ns,
+                    summary.failures, row_.finish());
 }
 
 void SpanStore::close(RunInfo& run) { touch(run).closing = true; }
@@ -99,10 +98,11 @@ void SpanStore::write_run(const RunInfo& run) {
   const std::uint64_t dropped = run.dropped_spans.load(std::memory_order_relaxed);  // Relaxed: see RunInfo.
   const std::string totals = progress.totals_json();
   if (std::exchange(progress.has_row, true)) {
-    update_run_.run(run.id, status, error, tags, duration, dropped, totals);
+    update_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.spans);
   } else {
-    insert_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.plan->id, run.ids.request,
-                    run.ids.session, run.ids.user, run.start_ns);
+    insert_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.spans, progress.plan->id,
+                    run.ids.request, run.ids.session, run.ids.user, run.start_ns, run.threads,
+                    run.traceparent.empty() ? nullptr : &run.traceparent);
   }
   progress.changed = false;
 }
@@ -114,34 +114,6 @@ void SpanStore::commit() {
   changed_.clear();
   database_.connection().execute("COMMIT");
   in_transaction_ = false;
-}
-
-std::vector<Span> read_spans(const std::string& path, std::int64_t run_id) {
-  Connection connection(path, Connection::Mode::read_only, std::chrono::seconds(10));
-  Statement row(connection,
-                "SELECT node, parent, context, span_id, parent_span_id, attempt, thread, start_ns, duration_ns, status,"
-                " error, model, prompt_tokens, completion_tokens, cost, inputs, outputs, metadata"
-                " FROM spans WHERE run_id = ?");
-  const auto text = [&](int column) { return std::string(row.text(column)); };
-  std::vector<Span> spans;
-  for (row.with(run_id); row.step();) {
-    spans.push_back({.node = text(0),
-                     .parent = text(1),
-                     .context = row.text(2),
-                     .id = static_cast<std::uint64_t>(row.integer(3)),
-                     .parent_id = static_cast<std::uint64_t>(row.integer(4)),
-                     .attempt = static_cast<std::uint32_t>(row.integer(5)),
-                     .thread = static_cast<std::uint32_t>(row.integer(6)),
-                     .start_ns = row.integer(7),
-                     .duration_ns = row.integer(8),
-                     .status = parse_status(row.text(9)),
-                     .error = text(10),
-                     .usage = {text(11), row.optional_integer(12), row.optional_integer(13), row.optional_real(14)},
-                     .inputs = text(15),
-                     .outputs = text(16),
-                     .metadata = text(17)});
-  }
-  return spans;
 }
 
 }  // namespace cellflow::detail

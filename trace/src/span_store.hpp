@@ -52,7 +52,4 @@ class SpanStore {
   bool in_transaction_ = false;
 };
 
-// The committed spans of one run, through a connection of its own.
-std::vector<Span> read_spans(const std::string& path, std::int64_t run_id);
-
 }  // namespace cellflow::detail

@@ -39,6 +39,7 @@ Connection::Connection(std::string path, Mode mode, std::chrono::milliseconds lo
 void Connection::check(int result) const {
   if (result == SQLITE_OK) return;
   std::string message = path_ + ": " + sqlite3_errmsg(handle_.get());
+  if (result == SQLITE_CORRUPT) message += "; it is damaged or cut short, so restore it, with any -wal file beside it";
   const int system_error = sqlite3_system_errno(handle_.get());
   if ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) && system_error != 0) {
     message += " (" + std::generic_category().message(system_error) + ")";

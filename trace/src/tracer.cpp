@@ -14,7 +14,7 @@ class StandaloneLog final : public SpanLog {
       : writer_(std::move(writer)),
         state_(state),
         trace_(writer_->level(), writer_, &buffer, std::make_shared<const PlanShape>(PlanShape{state.schema().name}),
-               state.labels()),
+               state.labels(), 0, {}),
         reader_(trace_.take_log()) {}
 
   StandaloneLog(const StandaloneLog&) = delete;

@@ -39,6 +39,16 @@ WriterLock::WriterLock(const std::string& database) : path_(database + "-lock") 
   }
 }
 
+bool WriterLock::is_held(const std::string& database) {
+  const int descriptor = open((database + "-lock").c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno != ENOENT;
+  struct flock whole_file = {};
+  whole_file.l_type = F_RDLCK;
+  const bool free = fcntl(descriptor, F_OFD_GETLK, &whole_file) == 0 && whole_file.l_type == F_UNLCK;
+  close(descriptor);
+  return !free;
+}
+
 WriterLock::~WriterLock() {
   if (still_named(descriptor_, path_)) unlink(path_.c_str());
   close(descriptor_);

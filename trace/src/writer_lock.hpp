@@ -16,6 +16,9 @@ class WriterLock {
   WriterLock& operator=(const WriterLock&) = delete;
   ~WriterLock();
 
+  // It takes no lock, so it cannot turn a writer away.
+  static bool is_held(const std::string& database);
+
  private:
   std::string path_;
   int descriptor_ = -1;

@@ -6,7 +6,7 @@ folder=$2
 
 {
   printf 'package\tkib\tdepends\n'
-  dpkg-query --show --showformat='${Package}\t${Installed-Size}\t${Depends}\n'
+  dpkg-query --show --showformat='${binary:Package}\t${Installed-Size}\t${Depends}\n'
 } >"$folder/packages.tsv"
 
 show() {
@@ -17,5 +17,5 @@ show() {
 show "$cellflow" run "$(dirname "$0")/packages.yaml" --input "$folder/packages.tsv" --output "$folder/packages.jsonl" \
   --db "$folder/demo.db"
 show head -n 3 "$folder/packages.jsonl"
-show sqlite3 -column "$folder/demo.db" \
-  'SELECT node, count(*), sum(duration_ns) / 1e6 AS ms FROM spans WHERE run_id = (SELECT max(id) FROM runs) GROUP BY node'
+show "$cellflow" stats "$folder/demo.db"
+show "$cellflow" report "$folder/demo.db" --output "$folder/report.html"

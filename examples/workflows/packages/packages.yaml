@@ -1,4 +1,5 @@
-# The large packages of a Debian machine, and the shared libraries that they need. demo.sh runs it.
+# The large packages of a Debian machine, the libraries that they need and the programs that they bring.
+# demo.sh runs it.
 name: packages
 inputs:
   name:
@@ -19,13 +20,23 @@ nodes:
       needed:
         expr: clause.split(' ')[0]
     yield: needed
-  size_class:
+  libraries:
+    expr: needs.filter(n, n.startsWith('lib'))
+  files:
+    exec: [dpkg-query, --listfiles, "${name}"]
+    parse: lines
+  programs:
+    expr: files.filter(f, f.matches('^(/usr)?/s?bin/'))
+  kind:
     branch:
-      - when: kib >= 50 * 1024
-        yield: "'huge'"
-      - yield: "'large'"
+      - when: size(programs) > 0
+        yield: "'tool'"
+      - when: size(libraries) > 0
+        yield: "'library'"
+      - yield: "'data'"
 outputs:
   package: name
   mib: math.round(kib / 102.4) / 10
-  class: size_class
-  libraries: size(needs.filter(n, n.startsWith('lib')))
+  kind: kind
+  programs: size(programs)
+  libraries: size(libraries)

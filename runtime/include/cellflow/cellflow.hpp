@@ -5,4 +5,5 @@
 #include <cellflow/memory_manager.hpp>
 #include <cellflow/runtime.hpp>
 #include <cellflow/state.hpp>
+#include <cellflow/trace_reader.hpp>
 #include <cellflow/tracer.hpp>

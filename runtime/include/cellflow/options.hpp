@@ -87,6 +87,9 @@ struct RunOptions {
 
   // Stops the run as its token would, also while it is still queued. Its error then says timed_out().
   std::optional<std::chrono::steady_clock::time_point> deadline{};
+
+  // The W3C header of the request that this run serves, so that an export joins its trace. A malformed one is ignored.
+  std::string traceparent{};
 };
 
 // What a paused node gives: `{"orders.each.approval", "[1]", true}`.
@@ -105,6 +108,7 @@ struct ResumeOptions {
   bool keep_frames = false;
   std::stop_token stop_token{};
   std::optional<std::chrono::steady_clock::time_point> deadline{};
+  std::string traceparent{};
 };
 
 struct ForkOptions {

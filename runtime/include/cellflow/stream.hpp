@@ -127,6 +127,7 @@ class Sink {
   template <detail::CallableWithToken<std::vector<T>> F>
   static Sink batches(F take) {
     Sink sink;
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): `take` may keep it
     sink.write_ = [shared = std::make_shared<F>(std::move(take))](std::vector<T> items, const std::stop_token& stop) {
       detail::call_with_token(*shared, stop, std::move(items));
     };

@@ -125,6 +125,11 @@ class Compiler {
       while (plan_.in_order.size() < std::max(node.arguments.size(), node.policy->fallback_arguments.size()))
         plan_.in_order.push_back({0, static_cast<std::uint32_t>(plan_.in_order.size())});
     }
+    for (std::size_t index = 0; index < plan_.nodes.size(); ++index) {
+      const PlanNode& node = plan_.nodes[index];  // the span of a call leaves out the wait for a resource
+      plan_.shape->nodes[index].waits =
+          node.compound ? node.waits : node.policy && node.policy->call != Policy::Call::in_line;
+    }
     plan_.arguments.reserve(arguments);  // steps point into it
     plan_.resources.assign(resources.begin(), resources.end());
   }

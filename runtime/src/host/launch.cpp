@@ -99,7 +99,8 @@ std::shared_ptr<ResultData> Launch::end_unstarted() const {
   StateCore& core = StateCore::of(result->state);
   std::optional<TraceQueue::Claim> claim;
   const TraceQueue::Claim* buffer = engine_.writer() ? &claim.emplace(engine_.writer()->buffers()) : nullptr;
-  RunTrace trace(engine_.level(), engine_.writer(), buffer, planned.shape, core.labels());
+  RunTrace trace(engine_.level(), engine_.writer(), buffer, planned.shape, core.labels(), engine_.arena().threads(),
+                 options().traceparent);
   core.set_log(trace.take_log());
   result->run_id = trace.id();
   trace.finish(buffer, to_string(result->status), read<Failure>(result->failure).what(), core.labels());

@@ -97,7 +97,7 @@ void Submission::serve(bool in_arena) noexcept {
 void Submission::end() noexcept {
   const std::shared_ptr<Submission> self = std::move(work_->self);
   Engine& engine = work_->engine;
-  if (work_->run && !refusal_) result_ = work_->run->take_result();
+  if (std::optional<Run>& run = work_->run; run && !refusal_) result_ = run->take_result();
   if (result_) work_->launch.count_end(result_->status);
   halt_.disconnect();
   work_.reset();

@@ -126,7 +126,9 @@ bool BlockRun::careful_call(Worker& worker, const Step& step) noexcept {
     note_exception(step.node);
     succeeded = false;
   }
-  const bool only_witness = !succeeded && !has_span && run_.records_spans() && parent_span_ == 0;
+  // A helper's failure is otherwise in the span around it, or at the top is the run's error.
+  const bool only_witness =
+      !succeeded && !has_span && run_.records_spans() && parent_span_ == 0 && !place_.path.empty();
   if (only_witness) span.open(run_, worker, place_.attempt);
   if (has_span || only_witness)
     span.close(*this, worker, step.node, &notes, succeeded ? Value() : place_.slots[step.first_output].peek());

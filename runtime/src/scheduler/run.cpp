@@ -57,7 +57,8 @@ Task* Run::after_checkpoint(Task& next) noexcept {
 
 void Run::start_trace(const Worker& worker) {
   if (!records_spans() && !engine_.writer()) return;
-  trace_ = std::make_unique<RunTrace>(engine_.level(), engine_.writer(), worker.buffer(), plan_.shape, core_.labels());
+  trace_ = std::make_unique<RunTrace>(engine_.level(), engine_.writer(), worker.buffer(), plan_.shape, core_.labels(),
+                                      threads(), options_.traceparent);
   core_.set_log(trace_->take_log());
   result_->run_id = trace_->id();
 }

@@ -79,7 +79,7 @@ Entries::Entries(std::vector<Row> blocks) : blocks_(std::move(blocks)) {
   }
 }
 
-std::vector<RunRecord> RunLog::records(const CheckpointStore& store, const std::string& first, std::size_t limit) {
+std::vector<RunRecord> RunLog::records(const CheckpointReader& store, const std::string& first, std::size_t limit) {
   std::vector<RunRecord> found;
   for (const Row& row : store.read(KeyRange::names_from(RowKind::run_status, first), limit, Order::ascending)) {
     found.push_back(parse_record(row.key.name, from_bytes(row.data)));

@@ -78,10 +78,10 @@ class Entries {
 // Threads: any number may read. Only the holder of the run's turn writes.
 class RunLog {
  public:
-  RunLog(const CheckpointStore& store, std::string request_id) noexcept : store_(store), id_(std::move(request_id)) {}
+  RunLog(const CheckpointReader& store, std::string request_id) noexcept : store_(store), id_(std::move(request_id)) {}
 
   // A page of the runs whose request ids are from `first` on.
-  static std::vector<RunRecord> records(const CheckpointStore& store, const std::string& first, std::size_t limit);
+  static std::vector<RunRecord> records(const CheckpointReader& store, const std::string& first, std::size_t limit);
 
   std::optional<RunRecord> find_record() const;
 
@@ -109,7 +109,7 @@ class RunLog {
  private:
   Value need(RowKind kind, const std::string& name) const;
 
-  const CheckpointStore& store_;
+  const CheckpointReader& store_;
   std::string id_;
 };
 

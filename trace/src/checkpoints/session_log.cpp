@@ -12,7 +12,7 @@ namespace cellflow::detail {
 using Order = CheckpointStore::Order;
 using Names = std::vector<std::string>;
 
-Names SessionLog::ids(const CheckpointStore& store, const std::string& first, std::size_t limit) {
+Names SessionLog::ids(const CheckpointReader& store, const std::string& first, std::size_t limit) {
   Names found;
   for (Row& row : store.read(KeyRange::names_from(RowKind::session, first), limit, Order::ascending))
     found.push_back(std::move(row.key.name));
@@ -68,6 +68,12 @@ Map SessionLog::fields_at(std::uint64_t version) const {
     if (!deltas[i].empty()) fields.set(now.fields[i], replay.value());
   }
   return fields;
+}
+
+Value SessionLog::delta(const std::string& field, std::uint64_t version) const {
+  const std::optional<std::string> bytes =
+      store_.find({RowKind::field, id_, field, static_cast<std::int64_t>(version)});
+  return bytes ? from_bytes(*bytes) : Value();
 }
 
 void SessionLog::add_version(Changes& changes, SessionHead& head, const Map& before, const Map& after,

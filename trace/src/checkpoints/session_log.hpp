@@ -22,10 +22,10 @@ struct SessionHead {
 // Threads: any number may read and prune. Versions are added only by the holder of the session's turn.
 class SessionLog {
  public:
-  SessionLog(const CheckpointStore& store, std::string id) noexcept : store_(store), id_(std::move(id)) {}
+  SessionLog(const CheckpointReader& store, std::string id) noexcept : store_(store), id_(std::move(id)) {}
 
   // A page of the ids from `first` on.
-  static std::vector<std::string> ids(const CheckpointStore& store, const std::string& first, std::size_t limit);
+  static std::vector<std::string> ids(const CheckpointReader& store, const std::string& first, std::size_t limit);
 
   const std::string& id() const noexcept { return id_; }
 
@@ -34,6 +34,9 @@ class SessionLog {
 
   // {"layer.field": value, ...}. Throws CheckpointError for a version that was pruned or never made.
   Map fields_at(std::uint64_t version) const;
+
+  // How the field changed in that version, as deltas.hpp has it; or null.
+  Value delta(const std::string& field, std::uint64_t version) const;
 
   // Moves `head` on, and puts it. Of `version`, the number, the time and the changed fields are filled in here.
   void add_version(Changes& changes, SessionHead& head, const Map& before, const Map& after,
@@ -51,7 +54,7 @@ class SessionLog {
   // The field's deltas, newest first, back to the last whole value, with that one's version.
   std::pair<List, std::uint64_t> deltas_up_to(const std::string& field, std::uint64_t version) const;
 
-  const CheckpointStore& store_;
+  const CheckpointReader& store_;
   std::string id_;
 };
 

@@ -3,22 +3,13 @@
 #include <algorithm>
 #include <iterator>
 
+#include "checkpoints/sqlite_rows.hpp"
+
 namespace cellflow::detail {
 namespace {
 
 constexpr std::size_t hurry_at_bytes = std::size_t{1} << 20U;
 constexpr std::size_t wait_at_bytes = std::size_t{8} << 20U;
-
-std::string over_range(const char* before, const char* after = "") {
-  return std::string(before) + " stored_checkpoints WHERE (kind, name, part, number) >= (?, ?, ?, ?)" +
-         " AND (kind, name, part, number) < (?, ?, ?, ?)" + after;
-}
-
-Statement& with_range(Statement& statement, const KeyRange& range) {
-  const auto& [from, to] = range;
-  return statement.with(static_cast<int>(from.kind), Blob{from.name}, Blob{from.part}, from.number,
-                        static_cast<int>(to.kind), Blob{to.name}, Blob{to.part}, to.number);
-}
 
 void delete_old_traces(Connection& connection, std::int64_t cutoff_ns) {
   const std::string old = "stored_runs WHERE status != 'running' AND start_ns + coalesce(duration_ns, 0) < ?";
@@ -31,16 +22,10 @@ void delete_old_traces(Connection& connection, std::int64_t cutoff_ns) {
 }  // namespace
 
 struct SqliteStore::Reader {
-  explicit Reader(const std::string& path)
-      : connection(path, Connection::Mode::read_only, std::chrono::seconds(10)),
-        ascending(connection, over_range(columns, " ORDER BY kind, name, part, number").c_str()),
-        descending(connection, over_range(columns, " ORDER BY kind DESC, name DESC, part DESC, number DESC").c_str()) {}
-
-  static constexpr const char* columns = "SELECT kind, name, part, number, data FROM";
+  explicit Reader(const std::string& path) : connection(path, Connection::Mode::read_only, std::chrono::seconds(10)) {}
 
   Connection connection;
-  Statement ascending;
-  Statement descending;
+  SqliteRows rows{connection};
 };
 
 struct SqliteStore::Writer {
@@ -109,17 +94,7 @@ SqliteStore::Reader& SqliteStore::reader() const {
 
 std::vector<Row> SqliteStore::read(const KeyRange& range, std::size_t limit, Order order) const {
   const std::lock_guard lock(read_mutex_);
-  Statement& row = with_range(order == Order::ascending ? reader().ascending : reader().descending, range);
-  // A query that is left open would make the WAL grow without end.
-  const auto reset = [](Statement* statement) { statement->reset(); };
-  const std::unique_ptr<Statement, decltype(reset)> open(&row, reset);
-  std::vector<Row> rows;
-  while (rows.size() < limit && row.step()) {
-    rows.push_back(
-        {{static_cast<RowKind>(row.integer(0)), std::string(row.text(1)), std::string(row.text(2)), row.integer(3)},
-         std::string(row.text(4))});
-  }
-  return rows;
+  return reader().rows.read(range, limit, order);
 }
 
 std::uint64_t SqliteStore::bytes() const {

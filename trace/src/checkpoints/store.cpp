@@ -31,7 +31,7 @@ void CheckpointStore::commit(Changes changes) {
   wait_until_committed();
 }
 
-std::optional<std::string> CheckpointStore::find(const Key& key) const {
+std::optional<std::string> CheckpointReader::find(const Key& key) const {
   std::vector<Row> rows = read({key, {key.kind, key.name, key.part, key.number + 1}}, 1, Order::ascending);
   return rows.empty() ? std::nullopt : std::optional(std::move(rows[0].data));
 }

@@ -55,11 +55,27 @@ struct Row {
 // A Row is put, and a KeyRange is erased.
 using Changes = std::vector<std::variant<Row, KeyRange>>;
 
+// The reading side of a CheckpointStore.
+class CheckpointReader {
+ public:
+  enum class Order : std::uint8_t { ascending, descending };
+
+  CheckpointReader() = default;
+  CheckpointReader(const CheckpointReader&) = delete;
+  CheckpointReader& operator=(const CheckpointReader&) = delete;
+  virtual ~CheckpointReader() = default;
+
+  // What is committed.
+  virtual std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const = 0;
+
+  std::optional<std::string> find(const Key& key) const;
+};
+
 // Where checkpoints and sessions are kept: an ordered map whose writes commit in order, perhaps later. All that knows
 // what the rows mean is above this, and so is the same in memory and in SQLite.
 //
 // Threads: any number. Once the store has failed, every write throws TraceError.
-class CheckpointStore {
+class CheckpointStore : public CheckpointReader {
  public:
   // The end of one log, such as a run's. Only the store touches it, once it is in use.
   struct Tail {
@@ -69,13 +85,6 @@ class CheckpointStore {
     std::uint64_t block = 0;  // where the store left off
     std::uint64_t round = 0;
   };
-
-  enum class Order : std::uint8_t { ascending, descending };
-
-  CheckpointStore() = default;
-  CheckpointStore(const CheckpointStore&) = delete;
-  CheckpointStore& operator=(const CheckpointStore&) = delete;
-  virtual ~CheckpointStore() = default;
 
   // All of them commit, or none.
   virtual void write(Changes changes) = 0;
@@ -89,9 +98,6 @@ class CheckpointStore {
   virtual bool when_settled(std::function<void()> then) = 0;
   virtual void throw_if_failed() const = 0;
 
-  // What is committed.
-  virtual std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const = 0;
-
   // All that the store holds, a database's trace included.
   virtual std::uint64_t bytes() const = 0;
 
@@ -104,8 +110,6 @@ class CheckpointStore {
 
   // Writes, and returns after the commit.
   void commit(Changes changes);
-
-  std::optional<std::string> find(const Key& key) const;
 
  protected:
   static constexpr std::size_t block_bytes = std::size_t{64} * 1024;

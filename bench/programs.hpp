@@ -1,0 +1,39 @@
+// Whole programs, from their start to their exit, as a user would time them.
+#pragma once
+
+#include <string>
+
+#include "workloads.hpp"
+
+namespace bench {
+
+inline const std::string cellflow_program = "'" CELLFLOW_COMMAND "'";
+
+bool is_installed(const std::string& program);
+
+// Runs a shell command in the folder. If it has a part with_peak(), that part's peak memory is reported too.
+void time_program(benchmark::State& state, const ScratchFile& folder, const std::string& command, Int units,
+                  const std::function<bool()>& is_right);
+std::string with_peak(const std::string& command);
+
+void cellflow_batch(benchmark::State& state);
+void cellflow_batch_saved(benchmark::State& state);
+void cellflow_batch_traced(benchmark::State& state);
+void jq_batch(benchmark::State& state);
+void miller_batch(benchmark::State& state);
+void duckdb_batch(benchmark::State& state);
+void cellflow_exec(benchmark::State& state);
+void xargs_exec(benchmark::State& state);
+void cellflow_memory_small(benchmark::State& state);
+void cellflow_memory_large(benchmark::State& state);
+void cellflow_memory_small_saved(benchmark::State& state);
+void cellflow_memory_large_saved(benchmark::State& state);
+
+void cellflow_runs(benchmark::State& state);
+void cellflow_stats(benchmark::State& state);
+void cellflow_show(benchmark::State& state);
+void cellflow_report(benchmark::State& state);
+void rows_runs(benchmark::State& state);
+void rows_stats(benchmark::State& state);
+
+}  // namespace bench

@@ -1,0 +1,53 @@
+// The commands that work on a database. Each throws Error.
+#pragma once
+
+#include <cellflow/trace_reader.hpp>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace cellflow::detail {
+
+enum class ExportFormat : std::uint8_t { report, chrome, otlp };
+
+struct InspectFlags {
+  std::string database;
+  std::string run;  // an id or a request id; empty for the latest
+  bool json = false;
+  std::size_t limit = 50;  // 0 means none
+
+  RunFilter filter;
+  std::string since;
+  std::string until;
+
+  std::string context;
+  std::size_t iterations = TreeOptions().iterations;
+
+  std::string session;
+  std::optional<std::uint64_t> checkpoint;
+  std::string at;
+
+  ExportFormat format = ExportFormat::report;
+  std::string output = "-";
+  OtlpOptions otlp;
+
+  std::optional<std::uint64_t> keep;
+  std::string older_than;
+};
+
+TracedRun chosen_run(const TraceReader& trace, const InspectFlags& flags);
+Map to_json(const TracedRun& run);
+
+// Its lines of text, for the top of a command's output.
+std::string heading(const TracedRun& run);
+
+// These return what to print.
+std::string runs_command(const InspectFlags& flags);
+std::string stats_command(const InspectFlags& flags);
+std::string show_command(const InspectFlags& flags);
+std::string history_command(const InspectFlags& flags);
+std::string prune_command(const InspectFlags& flags);
+
+std::string export_command(const InspectFlags& flags);  // nothing, since it writes as it goes
+
+}  // namespace cellflow::detail

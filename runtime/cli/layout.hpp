@@ -1,0 +1,22 @@
+// Text for people at a terminal.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cellflow::detail {
+
+// On one line, and unable to steer the terminal, whatever a record has put in it. Beyond `bytes` it ends in "...".
+std::string printable(std::string_view text, std::size_t bytes = 2000);
+
+std::string count_text(std::uint64_t count);                      // 1,234
+std::string counted(std::uint64_t count, std::string_view noun);  // 1 run, 2 runs
+std::string duration_text(std::int64_t ns);                       // 1.23 ms
+std::string fixed_text(double number, int decimals);
+
+// `alignments` has a `<` or a `>` for each column.
+std::string table(std::string_view alignments, const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace cellflow::detail

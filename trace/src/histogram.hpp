@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace cellflow::detail {
+
+// Counts durations in 32 buckets for each power of two, so the middle of a bucket is within 1/64 of all in it.
+// The buckets are stored: docs/database.md gives them.
+class Histogram {
+ public:
+  static constexpr std::size_t buckets = std::size_t{59} * 32;
+
+  Histogram() = default;
+  Histogram(std::size_t first_bucket, std::vector<std::uint64_t> counts) noexcept
+      : first_(first_bucket), counts_(std::move(counts)) {}
+
+  void add(std::int64_t ns) {
+    const auto value = static_cast<std::uint64_t>(std::max<std::int64_t>(ns, 0));
+    const auto shift = static_cast<std::size_t>(std::bit_width(value | 32U)) - 6;
+    const std::size_t bucket = (32 * shift) + (value >> shift);
+    if (bucket - first_ >= counts_.size()) [[unlikely]]
+      reach(bucket);
+    ++counts_[bucket - first_];
+  }
+
+  // The `rank`th shortest, from 1.
+  std::int64_t at_rank(std::uint64_t rank) const noexcept {
+    std::size_t bucket = first_;
+    for (auto count = counts_.begin(); count != counts_.end() && *count < rank; ++count, ++bucket) rank -= *count;
+    bucket = std::min(bucket, buckets - 1);
+    const std::size_t shift = std::max<std::size_t>(bucket / 32, 1) - 1;
+    return static_cast<std::int64_t>(((bucket - (32 * shift)) << shift) + ((std::uint64_t{1} << shift) / 2));
+  }
+
+  std::size_t first_bucket() const noexcept { return first_; }
+  const std::vector<std::uint64_t>& counts() const noexcept { return counts_; }
+
+ private:
+  void reach(std::size_t bucket) {
+    if (counts_.empty()) first_ = bucket;
+    if (bucket >= first_) return counts_.resize(bucket - first_ + 1);
+    counts_.insert(counts_.begin(), first_ - bucket, 0);
+    first_ = bucket;
+  }
+
+  std::size_t first_ = 0;
+  std::vector<std::uint64_t> counts_;
+};
+
+}  // namespace cellflow::detail
