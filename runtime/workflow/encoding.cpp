@@ -6,6 +6,7 @@
 #include <cellflow/error.hpp>
 #include <cerrno>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "text.hpp"
@@ -15,9 +16,13 @@ namespace cellflow::detail {
 bool is_utf8(std::string_view text) noexcept { return simdjson::validate_utf8(text.data(), text.size()); }
 
 bool is_ascii(std::string_view text) noexcept {
-  unsigned char bits = 0;
+  std::uint64_t bits = 0;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
   for (const char byte : text) bits |= static_cast<unsigned char>(byte);
-  return bits < 0x80;
+  return (bits & 0x8080'8080'8080'8080U) == 0;
 }
 
 std::string valid_utf8(std::string_view bytes) {

@@ -18,7 +18,12 @@ element parse(std::string_view text) {
   element document;
   simdjson::error_code error =
       parser.max_depth() == deepest_json + 1 ? simdjson::SUCCESS : parser.allocate(4096, deepest_json + 1);
-  if (error == simdjson::SUCCESS) error = parser.parse(text.data(), text.size()).get(document);
+  // The parser reads past the end. Left to itself, it would allocate a padded copy of each text.
+  static thread_local std::array<char, 4096 + simdjson::SIMDJSON_PADDING> padded;
+  const bool fits = text.size() + simdjson::SIMDJSON_PADDING <= padded.size();
+  if (fits) std::ranges::copy(text, padded.begin());
+  if (error == simdjson::SUCCESS)
+    error = parser.parse(fits ? padded.data() : text.data(), text.size(), !fits).get(document);
   switch (error) {
     case simdjson::SUCCESS: return document;
     case simdjson::DEPTH_ERROR: throw Error("the JSON is nested more than " + std::to_string(deepest_json) + " deep");
@@ -91,6 +96,42 @@ Value read_field(simdjson::dom::object object, const InputField& field) {
   return field.from_data(&value);
 }
 
+// Whether the JSON is a scalar of the field's own type.
+bool read_scalar(element json, InputField::Type type, Value& value) {
+  using Type = InputField::Type;
+  switch (json.type()) {
+    case element_type::INT64: {
+      const std::int64_t number = json.get_int64().value_unsafe();
+      value = type == Type::real ? Value(static_cast<double>(number)) : Value(number);
+      return type == Type::integer || type == Type::real;
+    }
+    case element_type::DOUBLE: value = json.get_double().value_unsafe(); return type == Type::real;
+    case element_type::BOOL: value = json.get_bool().value_unsafe(); return type == Type::boolean;
+    case element_type::STRING:
+      if (type == Type::string) value = json.get_string().value_unsafe();
+      return type == Type::string;
+    default: return false;
+  }
+}
+
+// One pass finds the usual fields: those that are there once, as they are spelled, and need no converting. It returns a
+// bit for each. It looks at the first 64.
+std::uint64_t read_usual_fields(simdjson::dom::object object, const std::vector<InputField>& fields, Value* values) {
+  const std::size_t count = std::min<std::size_t>(fields.size(), 64);
+  std::uint64_t seen = 0;
+  std::uint64_t usual = 0;
+  for (const auto [key, json] : object) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::string& column = fields[i].column;
+      if (column.size() != key.size() || !std::equal(key.begin(), key.end(), column.begin(), std::equal_to())) continue;
+      const std::uint64_t bit = std::uint64_t{1} << i;
+      usual = (seen & bit) == 0 && read_scalar(json, fields[i].type, values[i]) ? usual | bit : usual & ~bit;
+      seen |= bit;
+    }
+  }
+  return usual;
+}
+
 }  // namespace
 
 Value parse_json(std::string_view text) { return to_value(parse(text)); }
@@ -99,7 +140,12 @@ void read_json_record(std::string_view text, const RecordLayout& layout, Value* 
   const element document = parse(text);
   if (!document.is_object()) throw Error("a record must be a JSON object, not " + cel::describe(to_value(document)));
   const simdjson::dom::object object = document.get_object().value_unsafe();
-  for (const InputField& field : layout.fields) *values++ = read_field(object, field);
+  std::uint64_t usual = read_usual_fields(object, layout.fields, values);
+  for (const InputField& field : layout.fields) {
+    if ((usual & 1U) == 0) *values = read_field(object, field);
+    usual >>= 1U;
+    ++values;
+  }
   if (layout.whole_record || !layout.record_keys.empty())
     *values = to_map(object, [&](std::string_view key) { return layout.keeps(key); });
 }

@@ -70,7 +70,8 @@ cel::Compiled Binder::compile(const Expression& expression, const std::string& l
   check_quotes(expression);
   try {
     cel::Compiled compiled = cel::compile(expression.syntax, *this);
-    if (!label.empty()) compiled.term = std::make_unique<Labelled>(std::move(compiled.term), label);
+    if (!label.empty() && expression.syntax.kind != cel::Syntax::Kind::name)  // a name cannot fail
+      compiled.term = std::make_unique<Labelled>(std::move(compiled.term), label);
     return compiled;
   } catch (const cel::SourceError& error) {
     std::string message = error.what();

@@ -16,6 +16,50 @@
 
 namespace cellflow::detail {
 
+namespace {
+
+std::string search_path() {
+  const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): as safe as starting the program is
+  return path != nullptr ? path : "/bin:/usr/bin";
+}
+
+// Empty if there is none.
+std::string find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return access(name.c_str(), X_OK) == 0 ? name : "";
+  std::istringstream folders(search_path());
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::string path = (folder.empty() ? "." : folder) + '/' + name;
+    if (access(path.c_str(), X_OK) == 0) return path;
+  }
+  return "";
+}
+
+// As a shell does, since trying each folder costs a tenth of a short program's time.
+const std::string& remembered_program(const std::string& name) {
+  static thread_local std::string key;
+  static thread_local std::string path;
+  if (std::string wanted = name + '\0' + search_path(); wanted != key) {
+    path = find_program(name);
+    key = std::move(wanted);
+  }
+  return path;
+}
+
+// What its host ignores for its own reasons, a child should not. Naming the others too spares posix_spawn() a system
+// call for each.
+sigset_t signals_to_reset() noexcept {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action = {};
+    const bool ignored = sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_IGN;
+    if (!ignored || signal == SIGPIPE || signal == SIGXFSZ) sigaddset(&signals, signal);
+  }
+  return signals;
+}
+
+}  // namespace
+
 Process::Process(const std::vector<std::string>& command, int input, int output, int errors) {
   std::vector<char*> arguments;
   for (const std::string& argument : command) {
@@ -32,17 +76,19 @@ Process::Process(const std::vector<std::string>& command, int input, int output,
   if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   if (error == 0 && errors >= 0) error = posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 
-  // What its host blocks or ignores for its own reasons, a child should not.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&signals, signal);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
+  static const sigset_t to_reset = signals_to_reset();
+  posix_spawnattr_setsigdefault(&attributes, &to_reset);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  if (error == 0) error = posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
+  const std::string& known = remembered_program(command[0]);
+  if (error == 0 &&
+      (known.empty() || posix_spawn(&pid_, known.c_str(), &actions, &attributes, arguments.data(), environ) != 0))
+    error = posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw_system_error("cannot run " + shown(command[0]), error);
@@ -81,14 +127,6 @@ const Descriptor& Process::end_event() {
   return end_event_.emplace(number < 0 ? Descriptor() : Descriptor(number, {}));
 }
 
-bool program_exists(const std::string& name) {
-  if (name.find('/') != std::string::npos) return access(name.c_str(), X_OK) == 0;
-  const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): as safe as starting the program is
-  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (access(((folder.empty() ? "." : folder) + '/' + name).c_str(), X_OK) == 0) return true;
-  }
-  return false;
-}
+bool program_exists(const std::string& name) { return !find_program(name).empty(); }
 
 }  // namespace cellflow::detail

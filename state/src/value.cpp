@@ -4,6 +4,21 @@
 
 namespace cellflow {
 
+namespace {
+
+// Of up to 8 bytes, the first lowest.
+std::uint64_t word_of(std::string_view bytes) noexcept {
+  const auto part = [&]<class Part>(Part loaded, std::size_t at) {
+    std::memcpy(&loaded, bytes.data() + at, sizeof loaded);
+    return std::uint64_t{loaded} << (8 * at);
+  };
+  if (bytes.size() >= 4) return part(std::uint32_t{}, 0) | part(std::uint32_t{}, bytes.size() - 4);
+  if (bytes.empty()) return 0;
+  return part(std::uint8_t{}, 0) | part(std::uint8_t{}, bytes.size() / 2) | part(std::uint8_t{}, bytes.size() - 1);
+}
+
+}  // namespace
+
 void detail::Box::release() noexcept {
   // Release: this holder's reads precede the deletion. Acquire: the last holder sees those of all the others.
   if (unique() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
@@ -17,7 +32,13 @@ Value::Value(std::string_view text) {
     return;
   }
   words_[1] = static_cast<std::uint64_t>(Tag::short_string) << tag_shift | std::uint64_t{text.size()} << size_shift;
-  if (!text.empty()) std::memcpy(words_, text.data(), text.size());
+  if constexpr (std::endian::native == std::endian::little) {
+    // By words: one that is read just after it was written by bytes stalls the CPU.
+    words_[0] = word_of(text.substr(0, 8));
+    if (text.size() > 8) words_[1] |= word_of(text.substr(8));
+  } else if (!text.empty()) {
+    std::memcpy(words_, text.data(), text.size());
+  }
 }
 
 Value::Value(std::string text)

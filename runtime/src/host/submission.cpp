@@ -77,11 +77,11 @@ bool Submission::wait_for_places() {
   }
 }
 
-void Submission::serve(bool in_arena) noexcept {
+bool Submission::serve(bool in_arena) noexcept {
   std::shared_ptr<Inbox> inbox;
   Task* first = nullptr;
   try {
-    if (!wait_for_places()) return;
+    if (!wait_for_places()) return false;
     if (!result_) {
       Run& run = work_->run.emplace(work_->launch, work_->order.inputs);
       first = &run.prepare_without_caller(work_->float_mode, [this] { end(); });
@@ -92,6 +92,7 @@ void Submission::serve(bool in_arena) noexcept {
     refusal_ = std::current_exception();
   }
   inbox ? inbox->start(*first, in_arena) : end();
+  return false;
 }
 
 void Submission::end() noexcept {

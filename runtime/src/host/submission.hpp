@@ -46,7 +46,7 @@ class Submission final : public Dispatcher::Client, public std::enable_shared_fr
  private:
   struct Work;
 
-  void serve(bool in_arena) noexcept override;
+  bool serve(bool in_arena) noexcept override;
   bool wait_for_places();
   void end() noexcept;
   void publish(Engine& engine) noexcept;

@@ -34,6 +34,11 @@ void Dispatcher::summon() noexcept {
   if (std::exchange(lent_is_idle_, false)) return changed_.notify_all();
   try {
     if (lent_ == 0 && lends_.load(std::memory_order_relaxed)) return start_lent_thread();  // Relaxed: under the mutex.
+    if (lingering_ != 0) {
+      --lingering_;
+      ++callbacks_;
+      return called_back_.notify_one();
+    }
     if (workers_ + 1 >= arena_.threads()) return;
     arena_.enqueue([this] { work_in_arena(); });
     ++workers_;
@@ -42,20 +47,27 @@ void Dispatcher::summon() noexcept {
 }
 
 bool Dispatcher::serve_next(std::unique_lock<std::mutex>& lock, bool in_arena) noexcept {
-  if (!first_) return false;
   std::shared_ptr<Client> client = std::exchange(first_, std::move(first_->next_));
   if (--client->wanted_ != 0) append(client);
   if (!first_) has_waiting_.store(false, std::memory_order_relaxed);  // Relaxed: see has_waiting().
   lock.unlock();
-  std::exchange(client, nullptr)->serve(in_arena);
+  const bool asks_again = std::exchange(client, nullptr)->serve(in_arena);
   lock.lock();
-  return true;
+  return asks_again;
+}
+
+// Back in oneTBB an idle worker spins, on a CPU that the programs and threads which the run waits for could use.
+void Dispatcher::linger(std::unique_lock<std::mutex>& lock) noexcept {
+  ++lingering_;
+  called_back_.wait_for(lock, std::chrono::milliseconds(2), [&] { return callbacks_ != 0 || stopping_; });
+  --(callbacks_ != 0 ? callbacks_ : lingering_);
 }
 
 void Dispatcher::work_in_arena() noexcept {
   const Duty duty({.engine = &engine_, .in_arena = true});
   std::unique_lock lock(mutex_);
-  while (serve_next(lock, true)) {
+  while (first_) {
+    if (serve_next(lock, true) && !first_) linger(lock);
   }
   --workers_;
 }
@@ -64,7 +76,10 @@ void Dispatcher::work_as_lent_thread() noexcept {
   const Duty duty({.engine = &engine_, .cover = this});
   std::unique_lock lock(mutex_);
   while (lent_ == 1) {
-    if (serve_next(lock, false)) continue;
+    if (first_) {
+      serve_next(lock, false);
+      continue;
+    }
     if (stopping_) break;
     lent_is_idle_ = true;
     changed_.wait(lock);
@@ -90,6 +105,7 @@ void Dispatcher::stop() noexcept {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
     changed_.notify_all();
+    called_back_.notify_all();
   }
   crew_.join();
   arena_.wait_for_enqueued();

@@ -30,7 +30,8 @@ class Dispatcher final : private Cover {
     Client& operator=(const Client&) = delete;
     virtual ~Client() = default;
 
-    virtual void serve(bool in_arena) noexcept = 0;
+    // Returns whether it is likely to ask again soon.
+    virtual bool serve(bool in_arena) noexcept = 0;
 
    private:
     friend class Dispatcher;
@@ -61,7 +62,8 @@ class Dispatcher final : private Cover {
   void thread_returned() noexcept override;
 
   void append(std::shared_ptr<Client> client) noexcept;
-  bool serve_next(std::unique_lock<std::mutex>& lock, bool in_arena) noexcept;
+  bool serve_next(std::unique_lock<std::mutex>& lock, bool in_arena) noexcept;  // as serve()
+  void linger(std::unique_lock<std::mutex>& lock) noexcept;
   void summon() noexcept;
   void start_lent_thread();
   void work_as_lent_thread() noexcept;
@@ -76,10 +78,13 @@ class Dispatcher final : private Cover {
 
   alignas(cache_line) std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable called_back_;
   std::shared_ptr<Client> first_;
   Client* last_ = nullptr;
-  std::size_t workers_ = 0;  // of the arena: at work here, or asked for
-  std::size_t lent_ = 0;     // that are not stuck
+  std::size_t workers_ = 0;    // of the arena: at work here, or asked for
+  std::size_t lingering_ = 0;  // of those, and not yet called back
+  std::size_t callbacks_ = 0;
+  std::size_t lent_ = 0;  // that are not stuck
   bool lent_is_idle_ = false;
   bool stopping_ = false;
   Crew crew_{"cellflow-run"};

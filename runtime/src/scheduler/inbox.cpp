@@ -58,7 +58,7 @@ Task* Inbox::wait_for_task() noexcept {
   return take(in_order_ ? oldest_ : newest_);
 }
 
-void Inbox::serve(bool in_arena) noexcept {
+bool Inbox::serve(bool in_arena) noexcept {
   const Ticks slice_end = ticks_now() + time_slice;
   std::unique_lock lock(mutex_);
   while (Task* task = take(oldest_)) {
@@ -69,14 +69,17 @@ void Inbox::serve(bool in_arena) noexcept {
       post(*task);
     }
     lock.lock();
-    if (oldest_ != nullptr && dispatcher_.has_waiting() && ticks_now() > slice_end)
-      return dispatcher_.request(shared_from_this());  // as the same helper, at the back of the line
+    if (oldest_ != nullptr && dispatcher_.has_waiting() && ticks_now() > slice_end) {
+      dispatcher_.request(shared_from_this());  // as the same helper, at the back of the line
+      return false;
+    }
   }
   --helpers_;
-  if (!closed_ || !ended_) return;
+  if (!closed_ || !ended_) return in_order_ && !closed_;
   const std::function<void()> ended = std::exchange(ended_, nullptr);
   lock.unlock();
   ended();
+  return false;
 }
 
 void Inbox::thread_stalled() noexcept {

@@ -36,7 +36,7 @@ class Inbox final : public Dispatcher::Client, public Cover, public std::enable_
   // Null once the run has ended.
   Task* wait_for_task() noexcept;
 
-  void serve(bool in_arena) noexcept override;
+  bool serve(bool in_arena) noexcept override;
   void thread_stalled() noexcept override;
   void thread_returned() noexcept override;
 
