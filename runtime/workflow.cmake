@@ -34,7 +34,7 @@ target_include_directories(cellflow_workflow
   PRIVATE ${private_headers})
 target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2})
 
-cellflow_add_program(cellflow_command
+add_library(cellflow_cli OBJECT
   batch/batch.cpp
   batch/batch_plan.cpp
   batch/csv_format.cpp
@@ -43,9 +43,12 @@ cellflow_add_program(cellflow_command
   batch/csv_row.cpp
   batch/input_text.cpp
   batch/json_formats.cpp
+  batch/json_output.cpp
   batch/output_file.cpp
+  batch/record_key.cpp
   batch/record_reader.cpp
   batch/saved_batch.cpp
+  cli/command_line.cpp
   cli/commands.cpp
   cli/diagram.cpp
   cli/distinct_files.cpp
@@ -57,11 +60,34 @@ cellflow_add_program(cellflow_command
   cli/inspect/show.cpp
   cli/inspect/stats.cpp
   cli/layout.cpp
-  cli/main.cpp
+  cli/process_limits.cpp
   cli/run_command.cpp)
-target_include_directories(cellflow_command PRIVATE ${private_headers})
-target_compile_definitions(cellflow_command PRIVATE CELLFLOW_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cellflow_command PRIVATE cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
-# Plugins use the program's own copy of the library.
-set_target_properties(cellflow_command PROPERTIES OUTPUT_NAME cellflow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
-  ENABLE_EXPORTS ON INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+target_include_directories(cellflow_cli PUBLIC ${private_headers})
+target_compile_definitions(cellflow_cli PUBLIC CELLFLOW_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cellflow_cli PUBLIC cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
+cellflow_set_flags(cellflow_cli)
+
+function(cellflow_add_command target name)
+  cellflow_add_program(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE cellflow_cli)
+  # Plugins use the program's own copy of the library.
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+    ENABLE_EXPORTS ON INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+endfunction()
+
+cellflow_add_command(cellflow_command cellflow cli/main.cpp)
+
+# A program of its own, so that `cellflow` needs no MPI.
+if(MPI_CXX_FOUND)
+  cellflow_add_command(cellflow_mpi cellflow-mpi
+    mpi/batch_ends.cpp
+    mpi/coordinator.cpp
+    mpi/dealer.cpp
+    mpi/executor.cpp
+    mpi/job_trace.cpp
+    mpi/main.cpp
+    mpi/messages.cpp
+    mpi/post.cpp
+    mpi/rank.cpp)
+  target_link_libraries(cellflow_mpi PRIVATE MPI::MPI_CXX)
+endif()

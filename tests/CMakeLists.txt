@@ -82,6 +82,12 @@ foreach(topic batch data examples expressions inputs inspect mistakes nodes proc
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;TRIAGE=$<TARGET_FILE:triage_demo>;SANITIZER=${CELLFLOW_SANITIZE}")
 endforeach()
 
+if(TARGET cellflow_mpi AND NOT CELLFLOW_SANITIZE STREQUAL "thread") # the packaged Open MPI is not instrumented
+  add_test(NAME Command.mpi COMMAND bash ${root}/scripts/without-network.sh python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/mpi_test.py)
+  set_tests_properties(Command.mpi PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+    "CELLFLOW=$<TARGET_FILE:cellflow_command>;SANITIZER=${CELLFLOW_SANITIZE};ASAN_OPTIONS=detect_leaks=0")
+endif()
+
 set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # the packaged cpp-httplib is not instrumented, and gives false reports
   add_test(NAME Server.AnswersOverHttp COMMAND ${server_tests}/http_test.py $<TARGET_FILE:triage_server>)

@@ -10,6 +10,7 @@ cellflow_add_library(cellflow_trace trace
   src/checkpoints/store.cpp
   src/format.cpp
   src/inspect/chrome_trace.cpp
+  src/inspect/failures.cpp
   src/inspect/otlp.cpp
   src/inspect/report.cpp
   src/inspect/run_stats.cpp

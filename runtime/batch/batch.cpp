@@ -47,7 +47,7 @@ BatchPlan Batch::make_plan(const Functions& functions) {
       {.read = [this](std::string_view record, Value* values) { reader_.format().read(record, values); },
        .finish = [this] { finish(); },
        .steps = saved_,
-       .resumes = options_.resumes,
+       .skips = options_.resumes || options_.spreads,
        .csv = csv_,
        .threads = options_.threads});
   std::ranges::for_each(plan.warnings, report_);
@@ -58,18 +58,17 @@ void Batch::report_notes() {
   for (const std::string& note : reader_.take_notes()) report_(reader_.name() + ": note: " + note);
 }
 
+void Batch::open_store(CheckpointStore& store) {
+  Map traits = spec_->traits;
+  for (const auto& [name, value] : params_) traits.set("the param " + in_quotes(name), Map{{"value", value.to_json()}});
+  SavedBatch::Definition definition{spec_->name, std::filesystem::absolute(spec_->files[0]).lexically_normal(),
+                                    std::move(traits), plan_.has_effects, reader_.format().context(plan_.has_effects)};
+  const std::string note = saved_->open(store, std::move(definition), options_.resumes);
+  if (!note.empty()) report_("note: " + note);
+}
+
 RunHandle Batch::start(Runtime& runtime) {
-  if (saved_) {
-    Map traits = spec_->traits;
-    for (const auto& [name, value] : params_)
-      traits.set("the param " + in_quotes(name), Map{{"value", value.to_json()}});
-    SavedBatch::Definition definition{spec_->name, std::filesystem::absolute(spec_->files[0]).lexically_normal(),
-                                      std::move(traits), plan_.has_effects,
-                                      reader_.format().context(plan_.has_effects)};
-    const std::string note =
-        saved_->open(Access::engine(runtime).vault().store(), std::move(definition), options_.resumes);
-    if (!note.empty()) report_("note: " + note);
-  }
+  if (saved_) open_store(Access::engine(runtime).vault().store());
   const auto source =
       Source<InputRecord>::batches([this](std::size_t most, const std::stop_token& stop) { return give(most, stop); });
   const auto sink =
@@ -78,10 +77,15 @@ RunHandle Batch::start(Runtime& runtime) {
 }
 
 std::vector<InputRecord> Batch::give(std::size_t most, const std::stop_token& stop) {
-  if (ungiven_.empty()) {
+  while (ungiven_.empty()) {
     std::unique_ptr<Chunk> chunk = chunks_.wait_for_room(stop) ? reader_.next(stop) : nullptr;
     report_notes();
     if (!chunk) return {};
+    const RecordFormat* decoder = plan_.has_effects ? &reader_.format() : nullptr;
+    if (options_.shard.count != 1)
+      std::erase_if(chunk->records, [&](const InputRecord& record) { return !options_.shard.has(record, decoder); });
+    if (chunk->records.empty() && stop.stop_requested()) return {};
+    if (chunk->records.empty()) continue;
     if (saved_) saved_->identify(*chunk, reader_.format());
     ungiven_ = chunks_.add(std::move(chunk)).records;
   }

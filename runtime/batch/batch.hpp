@@ -25,7 +25,9 @@ struct BatchOptions {
   std::size_t threads = 1;
   bool saves = false;
   bool resumes = false;
+  bool spreads = false;  // over ranks, whose plans must be the same as this one
   RunOptions run{};
+  Shard shard{};
 };
 
 // Ends a batch whose records have all been run, or as many as `max_failures` allows.
@@ -36,7 +38,8 @@ class RecordsFailed : public Error {
 
 // One run of a workflow over an input: the two ends of its stream.
 //
-// Threads: start() and what comes before it on one thread. Then the Runtime's, and any number call counts().
+// Threads: one constructs and opens it. Then one at a time calls give(), one take() and finish(), and any number
+// counts().
 class Batch {
  public:
   struct Counts {
@@ -56,10 +59,22 @@ class Batch {
   Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functions& functions, BatchOptions options,
         Report report);
 
-  // The Runtime must be shut down before the Batch is destroyed. Throws CheckpointError if it cannot resume.
+  // Needed if it saves. Throws CheckpointError if it cannot resume.
+  void open_store(CheckpointStore& store);
+
+  // Runs it here. The Runtime must be shut down before the Batch is destroyed.
   RunHandle start(Runtime& runtime);
 
-  std::size_t processes() const noexcept { return plan_.processes; }
+  // Or else: these give the records, none at the end, and take their results in the same order. take() and finish()
+  // throw OutputError and RecordsFailed.
+  std::vector<InputRecord> give(std::size_t most, const std::stop_token& stop);
+  void take(const std::vector<Outcome<Value>>& results, const std::stop_token& stop);
+  void finish();
+
+  const BatchPlan& plan() const noexcept { return plan_; }
+  const std::optional<CsvStyle>& csv() const noexcept { return csv_; }
+  RecordFormat& format() const noexcept { return reader_.format(); }
+  SavedBatch* saved() const noexcept { return saved_.get(); }
   double progress() const noexcept { return reader_.progress(); }
   Counts counts() const;
 
@@ -69,12 +84,9 @@ class Batch {
  private:
   BatchPlan make_plan(const Functions& functions);
   void report_notes();
-  std::vector<InputRecord> give(std::size_t most, const std::stop_token& stop);
-  void take(const std::vector<Outcome<Value>>& results, const std::stop_token& stop);
   void take_success(const InputRecord& record, const Value& result, Counts& counts);
   void take_failure(const InputRecord& record, const Failure& failure, Counts& counts);
   void write_out(const std::stop_token& stop);
-  void finish();
 
   const std::shared_ptr<const WorkflowSpec> spec_;
   const Map params_;

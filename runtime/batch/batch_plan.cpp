@@ -1,6 +1,7 @@
 #include "batch/batch_plan.hpp"
 
 #include "access.hpp"
+#include "batch/json_output.hpp"
 #include "graph/graph_builder.hpp"
 #include "workflow/json.hpp"
 
@@ -14,31 +15,14 @@ const InputRecord& record_in(const cel::Scope& scope) noexcept {
 Node json_output(Lowering& lowering, const WorkflowSpec& spec, const NameScope& scope) {
   Binder names = lowering.binder(scope, "the outputs");
   NamedTerms terms = lowering.compile_outputs(spec, names);
-  for (auto& [name, term] : terms) name = Value(name).to_json() + ':';
-  auto to_json = [terms = std::move(terms)](cel::Scope& values) {
-    static thread_local std::string line;
-    line = '{';
-    for (const auto& [key, term] : terms) {
-      if (line.size() != 1) line += ',';
-      line += key;
-      Value room;
-      const Value& value = term->evaluate(values, room);
-      try {
-        JsonWriter::exact(line).value(value);
-      } catch (const Error& error) {
-        throw Error("the output " + key + ' ' + error.what());
-      }
-    }
-    return Value(std::string_view(line += '}'));
-  };
-  return lowering.helper(names.arguments(), function_of(std::move(to_json)));
+  return lowering.helper(names.arguments(), json_line_of(std::move(terms)));
 }
 
 // From the JSON, so that a saved result can be written in either format.
 Node with_csv(Lowering& lowering, const Node& json, const CsvStyle& style) {
   return lowering.helper({json}, function_of([style](cel::Scope& scope) -> Value {
                            const Value& line = scope.arguments[0].in(scope.levels);
-                           if (line.is_null()) return line;
+                           if (line.kind() != Value::Kind::string) return line;
                            const Value outputs = parse_json(line.as_string());
                            List cells;
                            for (const auto& output : outputs.as_map()) cells.push_back(output.second);
@@ -58,15 +42,19 @@ Node one_record(Lowering& lowering, const WorkflowSpec& spec, const Map& params,
     return lowering.per_record(spec, params, {record}, parse,
                                [&](const NameScope& scope) { return json_output(lowering, spec, scope); });
   };
-  const auto is_saved = [](cel::Scope& scope) -> Value { return record_in(scope).saved.has_value(); };
+  // Relaxed: a hint.
+  const auto is_skipped = [](cel::Scope& scope) -> Value {
+    const InputRecord& input = record_in(scope);
+    return input.saved.has_value() || (input.recalled != nullptr && input.recalled->load(std::memory_order_relaxed));
+  };
   const auto saved = [](cel::Scope& scope) {
-    const std::string_view output = record_in(scope).saved.value_or("");
-    return output.empty() ? Value() : Value(output);
+    const std::optional<std::string_view>& output = record_in(scope).saved;
+    return !output ? Value(false) : output->empty() ? Value() : Value(*output);
   };
   const Node json =
-      !parts.resumes
+      !parts.skips
           ? run()
-          : lowering.either([&] { return lowering.helper({record}, function_of(is_saved), variable_type<bool>); },
+          : lowering.either([&] { return lowering.helper({record}, function_of(is_skipped), variable_type<bool>); },
                             [&] { return lowering.helper({record}, function_of(saved)); }, run);
   return parts.csv ? with_csv(lowering, json, *parts.csv) : json;
 }
@@ -83,6 +71,11 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   NodeBuilder stream(Access::builder(graph), NodeKind::stream, NodeBuilder::Helper());
   stream.set_options({}, true);
   const auto [record] = stream.connect<OutcomeWriter<Value, Results>>(records, results, {});
+  GraphBuilder::rename(record, "record");
+  stream.set_indexing([](const Value& items, std::vector<std::uint64_t>& indices) {
+    indices.clear();
+    for (const InputRecord& item : read<std::vector<InputRecord>>(items)) indices.push_back(item.index);
+  });
   if (parts.steps) lowering.save_steps(parts.steps, record);
   stream.open_block(false);
   stream.add_result(one_record(lowering, spec, params, record, parts));
@@ -99,7 +92,8 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
                     finish();
                     return Value();
                   }));
-  return {graph.compile(), lowering.warnings(), lowering.outline(), lowering.has_effects(), processes};
+  return {graph.compile(),        lowering.warnings(), lowering.outline(),
+          lowering.has_effects(), lowering.waits(),    processes};
 }
 
 }  // namespace cellflow::detail

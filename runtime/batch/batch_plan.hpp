@@ -18,12 +18,13 @@ namespace cellflow::detail {
 // What a batch's plan needs from outside. Its inputs are "records", a Source<InputRecord>, and "results", a
 // Sink<Outcome<Value>>.
 //
-// A result is null for a dropped record. Otherwise it is the record's JSON; and then, for CSV, a line feed and its row.
+// A result is null for a dropped record, and false for a recalled one. Otherwise it is the record's JSON; and then, for
+// CSV, a line feed and its row.
 struct BatchParts {
   std::function<void(std::string_view record, Value* values)> read{};
   std::function<void()> finish{};  // after the last result, unless the stream has failed
   std::shared_ptr<SavedSteps> steps{};
-  bool resumes = false;
+  bool skips = false;  // whether a record can be saved or recalled
   std::optional<CsvStyle> csv{};
   std::size_t threads = 1;
 };
@@ -37,6 +38,7 @@ struct BatchPlan {
   std::vector<std::string> warnings;
   std::deque<OutlineItem> outline;
   bool has_effects;
+  bool waits;
   std::size_t processes;  // the most that run at once
 };
 

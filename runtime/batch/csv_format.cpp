@@ -20,7 +20,8 @@ constexpr const char* unclosed =
 class Csv final : public RecordFormat {
  public:
   Csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark, std::vector<std::string>& notes)
-      : separator_(header.separator),
+      : description_(List{std::string(1, header.separator), Value::of(header.names), Value::of(mark)}),
+        separator_(header.separator),
         names_(std::move(header.names)),
         layout_(layout),
         mark_(mark.value_or(separator_ == ';' ? DecimalMark::usually_comma : DecimalMark::usually_point)),
@@ -104,6 +105,20 @@ class Csv final : public RecordFormat {
     return Value(List{Value::of(names_), std::string(1, separator_), spaced_, Value::of(mark_)}).to_json();
   }
 
+  Value description() const override { return description_; }
+
+  // Relaxed, both: see note_mark().
+  std::string observations() const override {
+    std::string uses;
+    for (const auto& use : mark_uses_) uses += static_cast<char>(use.load(std::memory_order_relaxed));
+    return uses;
+  }
+
+  void add_observations(std::string_view uses) override {
+    for (std::size_t i = 0; i < uses.size(); ++i)
+      mark_uses_.at(i).fetch_or(static_cast<std::uint8_t>(uses[i]), std::memory_order_relaxed);
+  }
+
   std::vector<std::string> last_notes() const override {
     constexpr auto both = static_cast<unsigned>(MarkUse::assumed) | static_cast<unsigned>(MarkUse::contrary);
     const std::string usual = mark_ == DecimalMark::usually_point ? "point" : "comma";
@@ -185,6 +200,7 @@ class Csv final : public RecordFormat {
     return row;
   }
 
+  const Value description_;
   const char separator_;
   std::vector<std::string> names_;
   const RecordLayout& layout_;
@@ -197,6 +213,13 @@ class Csv final : public RecordFormat {
 };
 
 }  // namespace
+
+std::unique_ptr<RecordFormat> make_format(const Value& description, const RecordLayout& layout) {
+  if (description.is_null()) return make_json_lines(layout);
+  std::vector<std::string> told_already;
+  return make_csv({description.at(0).as_string().at(0), description.at(1).as<std::vector<std::string>>()}, layout,
+                  description.at(2).as<std::optional<DecimalMark>>(), told_already);
+}
 
 std::unique_ptr<RecordFormat> make_csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark,
                                        std::vector<std::string>& notes) {

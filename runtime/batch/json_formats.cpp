@@ -16,6 +16,7 @@ class JsonLines : public RecordFormat {
   std::optional<Cut> cut(std::string_view text, bool last) override {
     std::optional<Cut> line = cut_line(text, last);
     if (!line) return line;
+    if (line->record.starts_with('{') && line->record.ends_with('}')) return line;
     if (line->record.starts_with(utf8_mark))
       line->record.remove_prefix(utf8_mark.size());  // of a file that was appended
     line->record = trimmed(line->record);

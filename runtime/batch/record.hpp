@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -24,10 +26,12 @@ struct RecordKey {
 // One record of the input, not yet parsed. Its views point into its Chunk.
 struct InputRecord {
   std::string_view text{};
+  std::uint64_t index = 0;        // its context
   std::uint64_t line = 0;         // of its start, from 1
   const char* problem = nullptr;  // why it cannot be parsed, if that is known already
   RecordKey key{};
-  std::optional<std::string_view> saved{};  // its output from an earlier run; empty if `where` dropped it
+  std::optional<std::string_view> saved{};      // its output from an earlier run; empty if `where` dropped it
+  const std::atomic<bool>* recalled = nullptr;  // once that is set, it is not started
 };
 
 // Records that were read together.
@@ -38,3 +42,9 @@ struct Chunk {
 };
 
 }  // namespace cellflow::detail
+
+// For the span of a record that could not be read.
+template <>
+struct cellflow::Codec<cellflow::detail::InputRecord> {
+  static Value encode(const detail::InputRecord& record) { return Map{{"line", record.line}, {"text", record.text}}; }
+};

@@ -45,6 +45,13 @@ class RecordFormat {
   // What a record's meaning depends on besides its own text; or, if `decoded`, besides what whole() gives.
   virtual std::string context(bool /*decoded*/) const { return {}; }
 
+  // For make_format() in another process.
+  virtual Value description() const { return {}; }
+
+  // What read() has noticed so far, as bytes; and the same from another process.
+  virtual std::string observations() const { return {}; }
+  virtual void add_observations(std::string_view /*bytes*/) {}
+
   // What the user should know, once all records have been read.
   virtual std::vector<std::string> last_notes() const { return {}; }
 };
@@ -54,6 +61,9 @@ std::optional<RecordFormat::Cut> cut_line(std::string_view text, bool last) noex
 
 // The layout outlives the format.
 std::unique_ptr<RecordFormat> make_json_lines(const RecordLayout& layout);
+
+// One that can read the records which the described one has cut.
+std::unique_ptr<RecordFormat> make_format(const Value& description, const RecordLayout& layout);
 
 // The items of an array, or objects that each take several lines.
 std::unique_ptr<RecordFormat> make_json_values(const RecordLayout& layout);

@@ -91,6 +91,7 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
 void RecordReader::cut_records(Chunk& chunk) {
   chunk.bytes.swap(rest_);
   std::string_view text = chunk.bytes;
+  chunk.records.reserve(usual_records_);
   while (!text.empty()) {
     std::optional<RecordFormat::Cut> cut = skipping_line_ ? cut_line(text, true) : format_->cut(text, ended_);
     if (skipping_line_ && cut) {
@@ -103,7 +104,7 @@ void RecordReader::cut_records(Chunk& chunk) {
       skipping_line_ = true;
     }
     if (cut->record.size() > longest_record) *cut = {cut->size, cut->lines, cut->record.substr(0, 200), too_long};
-    if (!cut->record.empty()) chunk.records.push_back({cut->record, line_, cut->problem});
+    if (!cut->record.empty()) chunk.records.push_back({cut->record, records_++, line_, cut->problem});
     line_ += cut->lines;
     text.remove_prefix(cut->size);
   }
@@ -157,6 +158,7 @@ std::unique_ptr<Chunk> RecordReader::next(const std::stop_token& stop) {
     for (auto chunk = std::make_unique<Chunk>();; read_more(stop)) {
       cut_records(*chunk);
       if (!chunk->records.empty()) {
+        usual_records_ = chunk->records.size() + (chunk->records.size() / 8);
         check_encoding(*chunk);
         if (!std::exchange(started_, true)) note_wrapper(chunk->records[0]);
         return chunk;

@@ -30,7 +30,7 @@ class RecordReader {
   // Null at the end. It waits only if there is no whole record.
   std::unique_ptr<Chunk> next(const std::stop_token& stop);
 
-  const RecordFormat& format() const noexcept { return *format_; }
+  RecordFormat& format() const noexcept { return *format_; }
   const std::string& name() const noexcept { return name_; }
 
   // From 0 to 1, or below 0 if the size is unknown. Relaxed: a number to show.
@@ -54,7 +54,9 @@ class RecordReader {
   const RecordLayout& layout_;
   std::optional<InputText> text_;
   std::unique_ptr<RecordFormat> format_;
-  std::string rest_;  // read, and not yet in a chunk
+  std::string rest_;               // read, and not yet in a chunk
+  std::size_t usual_records_ = 0;  // in a chunk
+  std::uint64_t records_ = 0;
   std::uint64_t line_ = 1;
   bool started_ = false;
   bool ended_ = false;

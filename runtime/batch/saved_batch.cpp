@@ -1,10 +1,6 @@
 #include "batch/saved_batch.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include <bit>
-
+#include "batch/record_key.hpp"
 #include "binary.hpp"
 #include "durable/plan_identity.hpp"
 #include "text.hpp"
@@ -19,12 +15,6 @@ constexpr std::size_t traits_at = 0;
 constexpr std::size_t file_at = 1;
 constexpr std::size_t runs_at = 2;
 constexpr std::size_t finished_at = 3;
-
-RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept {
-  XXH128_canonical_t hash;
-  XXH128_canonicalFromHash(&hash, XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed));
-  return std::bit_cast<RecordKey>(hash);
-}
 
 }  // namespace
 
@@ -126,21 +116,9 @@ std::optional<std::string> SavedBatch::saved_result(const RecordKey& key) {
   return result_index_ ? result_index_->find(key) : std::nullopt;
 }
 
-// Saving a file again changes its quotes, spaces and separators. That must not repeat effects, while running pure
-// expressions again costs less than decoding each record here.
-RecordKey SavedBatch::content_key(const InputRecord& record, const RecordFormat& format) const {
-  if (!definition_.has_effects || record.problem != nullptr)
-    return key_of(record.text, seed_ + (record.problem != nullptr ? 1 : 0));
-  try {
-    return key_of(to_bytes(format.whole(record.text)), seed_ + 2);
-  } catch (const Error&) {
-    return key_of(record.text, seed_);
-  }
-}
-
 void SavedBatch::identify(Chunk& chunk, const RecordFormat& format) {
   for (InputRecord& record : chunk.records) {
-    record.key = content_key(record, format);
+    record.key = content_key(record, definition_.has_effects ? &format : nullptr, seed_);
     if (const std::int64_t before = occurrences_ ? occurrences_->count(record.key) : 0)
       record.key = key_of(record.key.bytes(), static_cast<std::uint64_t>(before));
     if (std::optional<std::string> output = saved_result(record.key))
@@ -152,25 +130,16 @@ void SavedBatch::save_results(std::string_view block) {
   if (!block.empty()) store_->append(results_, block);
 }
 
-Value SavedBatch::once(const Value& record, NodeContext& context, const Value& request,
-                       const std::function<Value()>& perform) {
-  std::string name(read<InputRecord>(record).key.bytes());
-  put_value(name, context.node());
-  const Context place = context.context();
-  put_varint(name, place.path().size());
-  for (const std::uint64_t index : place.path().subspan(1)) put_varint(name, index);
-  put_value(name, request);
-  const RecordKey key = key_of(name, 0);
-  if (step_index_ && context.attempt() == 1) {  // a retry is there to ask again
-    const std::lock_guard lock(steps_mutex_);
-    if (const std::optional<std::string> saved = step_index_->find(key)) return from_bytes(*saved);
-  }
-  Value result = perform();
-  if (context.stop_token().stop_requested()) return result;  // it may have been cut short, and does not count
+std::optional<std::string> SavedBatch::find(const RecordKey& key) {
+  if (!step_index_) return std::nullopt;
+  const std::lock_guard lock(steps_mutex_);
+  return step_index_->find(key);
+}
+
+void SavedBatch::add(const RecordKey& key, std::string_view result) {
   std::string entry;
-  add_result(entry, key, to_bytes(result));
+  add_result(entry, key, result);
   store_->append(steps_, entry);
-  return result;
 }
 
 void SavedBatch::finish(bool all_succeeded) {

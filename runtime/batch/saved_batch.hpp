@@ -8,10 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "batch/record_format.hpp"
+#include "batch/record_key.hpp"
 #include "batch/scratch_index.hpp"
 #include "checkpoints/store.hpp"
-#include "workflow/lowering.hpp"
 
 namespace cellflow::detail {
 
@@ -20,8 +19,8 @@ namespace cellflow::detail {
 //
 // A resume reads the results beside the input, in order. Only once the two differ does it index them.
 //
-// Threads: one at a time calls identify(), and one save_results(). Any number call once().
-class SavedBatch final : public SavedSteps {
+// Threads: one at a time calls identify(), and one save_results(). Any number call the rest.
+class SavedBatch final : public KeyedSteps {
  public:
   struct Definition {
     std::string workflow;
@@ -42,8 +41,9 @@ class SavedBatch final : public SavedSteps {
   static void add_result(std::string& block, const RecordKey& key, std::optional<std::string_view> output);
   void save_results(std::string_view block);
 
-  Value once(const Value& record, NodeContext& context, const Value& request,
-             const std::function<Value()>& perform) override;
+  bool has_steps() const noexcept { return step_index_ != nullptr; }
+  std::optional<std::string> find(const RecordKey& key) override;
+  void add(const RecordKey& key, std::string_view result) override;
 
   // The whole input has been run. Returns after the commit.
   void finish(bool all_succeeded);
@@ -73,7 +73,7 @@ class SavedBatch final : public SavedSteps {
   void check_not_renamed() const;
   void open_log(CheckpointStore::Tail& log, RowKind kind, bool resume) const;
   Row header(bool finished) const;
-  RecordKey content_key(const InputRecord& record, const RecordFormat& format) const;
+
   std::optional<std::string> saved_result(const RecordKey& key);
   static std::unique_ptr<ScratchIndex> index_of(Cursor cursor);
 

@@ -1,4 +1,6 @@
-// The flags of `cellflow`, and its exit status.
+// The flags of `cellflow`, and its exit status. All that uses CLI11 is here, since it is slow to compile.
+#include "cli/command_line.hpp"
+
 #include <fcntl.h>
 
 #include <CLI/App.hpp>
@@ -8,7 +10,6 @@
 #include <functional>
 #include <iostream>
 
-#include "cli/commands.hpp"
 #include "cli/inspect/commands.hpp"
 #include "text.hpp"
 #include "traceparent.hpp"
@@ -59,6 +60,16 @@ CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::p
   return command.add_option_function<std::string>(name, set, help)->type_name("N")->check(check);
 }
 
+Shard parse_shard(const std::string& text) {
+  Shard shard;
+  const char* end = text.data() + text.size();
+  const auto first = std::from_chars(text.data(), end, shard.number);
+  const auto second =
+      first.ec == std::errc() && *first.ptr == '/' ? std::from_chars(first.ptr + 1, end, shard.count) : first;
+  if (second.ec == std::errc() && second.ptr == end && first.ptr != end && shard.number < shard.count) return shard;
+  throw CLI::ValidationError("--shard", "it must be I/N with I from 0 to N - 1, as in 0/8");
+}
+
 void add_run_flags(CLI::App& run, RunFlags& flags) {
   BatchOptions& batch = flags.batch;
   const auto add_file = [&](const char* name, std::string& path, const char* help) {
@@ -74,7 +85,11 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
   add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
             "Stops at the Nth failure, and writes no output file");
-  add_count(run, "--threads", flags.batch.threads, {1, 1024}, "By default, the CPUs that the process may use");
+  add_count(run, "--threads", flags.threads, {1, 1024}, "By default, the CPUs that the process may use");
+  run.add_option_function<std::string>(
+         "--shard", [&batch](const std::string& text) { batch.shard = parse_shard(text); },
+         "Runs only part I of N, from 0; a record's content decides its part")
+      ->type_name("I/N");
   CLI::Option* database = add_file("--db", flags.database, "Saves finished records and a trace in this SQLite file");
   add_choice(run, "--trace", flags.trace,
              {{"off", TraceLevel::off}, {"spans", TraceLevel::spans}, {"values", TraceLevel::values}},
@@ -121,7 +136,7 @@ void add_workflow_commands(CLI::App& app, Action& action) {
           "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n\n"
           "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write, 130 or 143 "
           "interrupted.",
-          [flags] { return run_command(*flags); }),
+          [flags] { return run_command(*flags, drive_here); }),
       *flags);
   add_flow_flags(add("check", "Reports the mistakes in a workflow, and runs nothing",
                      "Example:\n  cellflow check orders.yaml", [flags] { return check_command(flags->flow); }),
@@ -222,13 +237,29 @@ void add_database_commands(CLI::App& app, Action& action) {
                      ->check(not_empty));
 }
 
-Exit dispatch(int argc, char** argv) {
+void add_mpi_command(CLI::App& app, Action& action, const Driver& across_ranks) {
+  const auto flags = std::make_shared<RunFlags>();
+  flags->batch.spreads = true;
+  const std::string example =
+      "Example:\n  mpirun -np 8 cellflow-mpi run orders.yaml -i orders.jsonl -o totals.jsonl --db runs.db --resume";
+  app.name("cellflow-mpi")->description("Runs a batch across the ranks of an MPI job.")->footer(example);
+  CLI::App& run =
+      *app.add_subcommand("run", "As `cellflow run`; --threads and `concurrency` are for each rank")->footer(example);
+  add_run_flags(run, *flags);
+  action = [flags, across_ranks] { return run_command(*flags, across_ranks); };
+}
+
+Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
   CLI::App app("Runs workflows over records, in parallel, and shows what happened.", "cellflow");
   app.set_version_flag("--version", "cellflow " CELLFLOW_VERSION);
   app.footer("Example:\n  cellflow run orders.yaml --input orders.jsonl\n\nEach command has --help.");
   Action action;
-  add_workflow_commands(app, action);
-  add_database_commands(app, action);
+  if (across_ranks) {
+    add_mpi_command(app, action, across_ranks);
+  } else {
+    add_workflow_commands(app, action);
+    add_database_commands(app, action);
+  }
   app.require_subcommand(1);
 
   if (std::vector<std::string> names; argc > 1 && argv[1][0] != '-') {
@@ -250,9 +281,9 @@ Exit report(const std::exception& error, Exit status) {
   return status;
 }
 
-Exit guarded(int argc, char** argv) {
+Exit guarded(int argc, char** argv, const Driver& across_ranks) {
   try {
-    return dispatch(argc, argv);
+    return dispatch(argc, argv, across_ranks);
   } catch (const OutputClosed&) {
     return exit_for_signal(SIGPIPE);
   } catch (const OutputError& error) {
@@ -265,14 +296,18 @@ Exit guarded(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace cellflow::detail
 
-int main(int argc, char** argv) {
+void prepare_process() noexcept {
   // Or else a file of ours would get the number of a standard stream that is closed, and take its writes.
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
   // Both then show as errors of a write.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
-  return static_cast<int>(cellflow::detail::guarded(argc, argv));
 }
+
+int run_command_line(int argc, char** argv, const Driver& across_ranks) {
+  return static_cast<int>(guarded(argc, argv, across_ranks));
+}
+
+}  // namespace cellflow::detail

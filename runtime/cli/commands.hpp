@@ -25,7 +25,8 @@ struct FlowFlags {
 
 struct RunFlags {
   FlowFlags flow;
-  BatchOptions batch{.threads = 0};
+  BatchOptions batch;
+  std::size_t threads = 0;  // as it was given
   std::string database;
   TraceLevel trace = TraceLevel::spans;
   bool quiet = false;
@@ -42,7 +43,27 @@ struct Flow {
 
 Exit print(const std::string& text);
 
-Exit run_command(RunFlags flags);
+// A batch that is ready to run. `tick` shows its progress, and is to be called a few times a second.
+struct BatchRun {
+  Batch& batch;
+  const Flow& flow;
+  const RunFlags& flags;
+  std::function<void()> tick;
+};
+
+// Why a batch did not finish, if it did not.
+struct Ending {
+  int signal = 0;
+  std::string reason{};
+};
+
+// Runs a batch to its end, with its database committed. Throws what stopped it, unless that was its records or a
+// signal.
+using Driver = std::function<Ending(const BatchRun&)>;
+
+Ending drive_here(const BatchRun& run);
+
+Exit run_command(RunFlags flags, const Driver& drive);
 Exit check_command(const FlowFlags& flags);
 Exit graph_command(const FlowFlags& flags, bool mermaid);
 Exit eval_command(const std::string& expression);

@@ -14,6 +14,10 @@ namespace cellflow::detail {
 // Threads: any number.
 class Console {
  public:
+  Console() = default;
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console() { put("", false); }
   // A message can hold text from records, which must not be able to steer the terminal.
   void say(std::string line) {
     for (char& letter : line)
@@ -24,8 +28,6 @@ class Console {
   void show_progress(const std::string& line) {
     if (isatty(STDERR_FILENO) == 1) put(line, true);
   }
-
-  void clear_progress() { put("", false); }
 
  private:
   void put(const std::string& text, bool is_progress) {

@@ -1,16 +1,14 @@
 #include <oneapi/tbb/global_control.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include <array>
-#include <csignal>
 #include <iomanip>
 #include <sstream>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/distinct_files.hpp"
+#include "cli/process_limits.hpp"
 #include "scheduler/arena.hpp"
 
 namespace cellflow::detail {
@@ -30,26 +28,6 @@ std::string summary(const std::string& workflow, const Batch::Counts& counts, Cl
   return text.str();
 }
 
-// Before any thread starts, so that all have them blocked and they arrive here.
-Descriptor catch_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
-  struct sigaction hangup = {};
-  if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-    sigaddset(&signals, SIGHUP);  // unless under nohup
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return {signalfd(-1, &signals, SFD_CLOEXEC), "cannot watch for signals"};
-}
-
-void make_room_for(std::size_t processes) {
-  const rlim_t needed = 256 + (8 * processes);
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed) return;
-  files.rlim_cur = std::min(needed, files.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &files);
-}
-
 // Calls `tick` now and then. A signal cancels the run, and is returned. A second one ends the program at once.
 int supervise(const RunHandle& run, const Descriptor& signals, const std::function<void()>& tick) {
   const auto ended = std::make_shared<Descriptor>(eventfd(0, EFD_CLOEXEC), "cannot make an event");
@@ -58,10 +36,10 @@ int supervise(const RunHandle& run, const Descriptor& signals, const std::functi
     std::array<pollfd, 2> events{{{ended->number(), POLLIN, 0}, {signals.number(), POLLIN, 0}}};
     poll(events.data(), events.size(), 200);
     if (run.done()) return received;
-    signalfd_siginfo signal{};
-    if (events[1].revents == 0 || ::read(signals.number(), &signal, sizeof signal) <= 0) continue;
+    const int signal = take_signal(signals);
+    if (signal == 0) continue;
     if (received != 0) _exit(static_cast<int>(exit_for_signal(received)));
-    received = static_cast<int>(signal.ssi_signo);
+    received = signal;
     run.cancel();
   }
 }
@@ -78,12 +56,28 @@ void throw_if_broken(const Result& result) {
 
 }  // namespace
 
-Exit run_command(RunFlags flags) {
+Ending drive_here(const BatchRun& run) {
+  const BatchOptions& options = run.flags.batch;
+  const std::size_t processes = run.batch.plan().processes;
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, options.threads);
+  make_room_for(processes);
+  const Descriptor signals = catch_signals();
+  Runtime runtime({.threads = options.threads,
+                   .trace = {.path = run.flags.database, .level = options.saves ? run.flags.trace : TraceLevel::off},
+                   .limits = {.blocking_threads = Limits().blocking_threads + processes}});
+  const RunHandle handle = run.batch.start(runtime);
+  const int signal = supervise(handle, signals, run.tick);
+  runtime.shutdown();
+  const Result result = handle.get();
+  throw_if_broken(result);
+  return {result.status() == RunStatus::cancelled ? signal : 0, result.ok() ? "" : result.error()->message()};
+}
+
+Exit run_command(RunFlags flags, const Driver& drive) {
   const Clock::time_point start = Clock::now();
   BatchOptions& options = flags.batch;
   options.saves = !flags.database.empty();
-  if (options.threads == 0) options.threads = Arena(0).threads();
-  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, options.threads);
+  options.threads = flags.threads != 0 ? flags.threads : Arena(0).threads();
   for (const std::string& name : {options.output, options.rejects}) {
     if (name.ends_with(".gz"))
       throw Error(name + " would not be compressed; write to standard output, and pipe that through gzip");
@@ -96,32 +90,23 @@ Exit run_command(RunFlags flags) {
   Console console;
   Batch batch(flow.spec, flow.params, flow.functions, options, [&](const std::string& line) { console.say(line); });
 
-  make_room_for(batch.processes());
-  const Descriptor signals = catch_signals();
-  Runtime runtime({.threads = options.threads,
-                   .trace = {.path = flags.database, .level = options.saves ? flags.trace : TraceLevel::off},
-                   .limits = {.blocking_threads = Limits().blocking_threads + batch.processes()}});
-  const RunHandle run = batch.start(runtime);
   // On the same terminal as the output, progress would only get in its way.
   const bool shows_progress = !flags.quiet && (options.output != "-" || isatty(STDOUT_FILENO) == 0);
-  const int signal = supervise(run, signals, [&] {
+  const auto show_progress = [&] {
     const std::string part =
         batch.progress() < 0 ? "" : ", " + std::to_string(static_cast<int>(100 * batch.progress())) + "% read";
     if (shows_progress) console.show_progress(summary(flow.spec->name, batch.counts(), start) + part);
-  });
-  console.clear_progress();
-  runtime.shutdown();
-  const Result result = run.get();
-  throw_if_broken(result);
+  };
+  const Ending ending = drive({batch, flow, flags, show_progress});
 
   const Batch::Counts counts = batch.counts();
   if (!flags.quiet && !options.input.path.empty()) console.say(summary(flow.spec->name, counts, start));
   if (batch.finished()) return counts.failed == 0 ? Exit::ok : Exit::records_failed;
-  const bool interrupted = result.status() == RunStatus::cancelled;
-  console.say("cellflow: " + (interrupted ? "interrupted" : result.error()->message()) +
+  const bool interrupted = ending.signal != 0;
+  console.say("cellflow: " + (interrupted ? "interrupted" : ending.reason) +
               (options.output == "-" ? "" : "; " + options.output + " was not written") +
               (options.saves ? "; what had finished is saved, and --resume goes on from there" : ""));
-  return interrupted ? exit_for_signal(signal) : Exit::records_failed;
+  return interrupted ? exit_for_signal(ending.signal) : Exit::records_failed;
 }
 
 }  // namespace cellflow::detail

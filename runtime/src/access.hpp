@@ -8,6 +8,7 @@ namespace cellflow::detail {
 // What the libraries that are built on the runtime need of its public classes, and users must not have.
 struct Access {
   static GraphBuilder& builder(const Graph& graph) { return graph.builder(); }
+  static const PlanOwner& owner(const Plan& plan) noexcept { return *plan.owner_; }
   static Engine& engine(const Runtime& runtime) noexcept { return *runtime.engine_; }
 
   template <class Functions>

@@ -2,6 +2,7 @@
 import os
 import pathlib
 import pty
+import random
 import resource
 import signal
 import stat
@@ -149,6 +150,36 @@ class Batch(CommandTest):
         self.assertEqual(self.errors.count("\n"), 1)
         self.run_flow([{"n": 1}], "--quiet")
         self.assertEqual(self.errors, "")
+
+    def test_a_double_is_written_with_the_fewest_digits(self):
+        self.flow("inputs: {x: double}\nnodes: {y: {expr: x}, z: {expr: '[x]'}}")
+        chance = random.Random(1)
+        numbers = [round(chance.uniform(-1, 1) * 10 ** chance.randint(-4, 12), chance.randint(0, 9)) for _ in range(20_000)]
+        numbers = [x for x in numbers if abs(x) >= 1e-4] + [0.0, -0.0, 0.0001, 999999999.999999, 0.1 + 0.2]
+        lines = self.cellflow("run", "flow.yaml", "--input", self.write("in.jsonl", [{"x": x} for x in numbers])).splitlines()
+        self.assertTrue(lines == [f'{{"y":{x!r},"z":[{x!r}]}}' for x in numbers])
+
+    def test_shards_hold_every_record_once_with_its_context_and_line(self):
+        self.flow("inputs: {x: int}\nnodes: {y: {expr: x + 0 / (x % 50)}}")
+        records = [{"x": x % 4000} for x in range(5000)]
+        whole = [row["y"] for row in self.run_flow(records, status=1)]
+        rejects = self.rejects("line", "context", "record")
+        parts, rejected = [], []
+        for number in range(3):
+            parts.append([row["y"] for row in self.run_flow(records, "--shard", f"{number}/3", "--db", "runs.db", status=1)])
+            rejected += self.rejects("line", "context", "record")
+            self.assertIn(f"flow: {len(parts[-1]) + len(self.rejects('line'))} records", self.errors)
+            self.assertGreater(len(parts[-1]), 1400)
+            members = set(parts[-1])
+            self.assertEqual(parts[-1], [y for y in whole if y in members])
+        self.assertEqual(sorted(sum(parts, [])), sorted(whole))
+        self.assertEqual(sorted(rejected), rejects)
+        self.assertEqual(self.query("SELECT count(*), count(DISTINCT context) FROM spans"), [(5000, 5000)])
+        edited = [row["y"] for row in self.run_flow([{"x": -1}] + records[1:], "--shard", "2/3", "--db", "runs.db", "--resume", status=1)]
+        self.assertEqual([y for y in edited if y != -1], parts[2])
+        self.assertIn(f"({len(parts[2])} from an earlier run)", self.errors)
+        for shard in ["3/3", "1", "1/0", "-1/2", "1/2x", "/2", "1/"]:
+            self.run_flow(records, f"--shard={shard}", status=2)
 
 
 unittest.main()

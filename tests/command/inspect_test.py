@@ -65,6 +65,25 @@ class Questions(InspectTest):
         self.assertEqual((tree["folded_spans"], [child["context"] for child in tree["children"]]), (4, ["[2]"]))
         self.assertEqual(tree["children"][0]["children"][-1]["inputs"], {"line": 0})
 
+    def test_a_failure_that_was_made_up_for_does_not_hide_one_that_was_not(self):
+        self.flow("""
+            inputs: {x: int}
+            nodes:
+              a: {expr: 10 / (x % 2), fallback: 0}
+              inner: {map: {y: "[x]"}, nodes: {z: {expr: 1 / 0}}, yield: z, retry: 1, backoff: 0ms, fallback: 0}
+              b: {expr: 10 / (x - 500)}
+              said: {exec: ["true"], after: b}
+            outputs: {c: 1 / (x - 550)}
+            """)
+        self.run_flow([{"x": x} for x in range(495, 605)] + [{"x": "?"}], "--db", "runs.db", "--trace", "values", status=1)
+        spans = self.ask("show", "--iterations", "3")["children"]
+        self.assertEqual([(span["context"], span["inputs"]) for span in spans if span["status"] == "failed" and not span["superseded"]],
+                         [("[5]", {"x": 500}), ("[55]", {"x": 550}), ("[110]", {"record": {"line": 111, "text": '{"x": "?"}'}})])
+        self.assertEqual(self.query("SELECT DISTINCT inputs FROM spans WHERE node = 'flow.said'"), [(None,)])
+        failures = json.loads(re.search(r'id="data">(.*?)</script>', self.cellflow("report", "runs.db", "-o", "-"))[1])["failures"]
+        self.assertEqual([failure["context"] for failure in failures[:4]], ["[5]", "[55]", "[110]", "[0].[0]"])
+        self.assertRegex(self.cellflow("show", "runs.db", "--context", "[1]"), r"  a .* failed: division by zero\n(.*\n)*  a .* fallback\n")
+
     def test_text_from_records_cannot_steer_the_terminal(self):
         self.flow("inputs: {x: string}\nnodes: {t: {expr: \"{'$tags': x}\"}, y: {exec: [sh, -c, 'echo \"$0\" >&2; false', '${x}']}}")
         self.run_flow([{"x": "a\x1b[2J\x9b\nb"}], "--db", "runs.db", "--trace", "values", status=1)
@@ -114,6 +133,13 @@ class Questions(InspectTest):
                     self.assertRegex(self.errors, f"{name}: .*{message}")
                     self.assertEqual(sorted(os.listdir(self.folder)), listing)
                     self.assertTrue(content is None or (self.folder / name).read_bytes() == content)
+
+    @unittest.skipIf(os.geteuid() == 0, "root can write any file")
+    def test_a_reader_that_cannot_write_leaves_no_files(self):
+        self.record()
+        (self.folder / "runs.db").chmod(0o444)
+        self.assertEqual(len(self.ask("runs")), 1)
+        self.assertEqual([name for name in os.listdir(self.folder) if name.startswith("runs.db")], ["runs.db"])
 
     def test_the_manuals_queries(self):
         self.record()

@@ -105,12 +105,14 @@ TEST_P(Figures, OfTheRunEqualSql) {
 
   const auto longest_chain = [&](const std::string& column, const std::string& parent) {
     return sql()
-        .rows("WITH mean AS (SELECT node, sum(duration_ns) / sum(attempt = 1) AS ns FROM spans WHERE parent = '" +
-              parent +
-              "' GROUP BY node), chain(last, ns, path) AS (SELECT node, ns, node FROM mean UNION ALL"
-              " SELECT node, chain.ns + mean.ns, path || ' ' || node FROM chain, plan_edges, mean"
-              " WHERE from_node = last AND to_node = node) SELECT " +
-              column + " FROM chain ORDER BY ns DESC LIMIT 1")
+        .rows(
+            "WITH mean AS (SELECT node, sum(duration_ns) / iif(parent = 'g', sum(attempt = 1), 1) AS ns FROM spans "
+            "WHERE parent = '" +
+            parent +
+            "' GROUP BY node), chain(last, ns, path) AS (SELECT node, ns, node FROM mean UNION ALL"
+            " SELECT node, chain.ns + mean.ns, path || ' ' || node FROM chain, plan_edges, mean"
+            " WHERE from_node = last AND to_node = node) SELECT " +
+            column + " FROM chain ORDER BY ns DESC LIMIT 1")
         .at(0);
   };
   EXPECT_EQ(std::to_string(stats.critical_path_ns), longest_chain("ns", "g"));

@@ -63,7 +63,8 @@ SELECT b.run_id,
        json_extract(s.value, '$[6].prompt_tokens') AS prompt_tokens,
        json_extract(s.value, '$[6].completion_tokens') AS completion_tokens,
        json_extract(s.value, '$[6].cost') AS cost,
-       json_extract(s.value, '$[6].metadata') AS metadata
+       json_extract(s.value, '$[6].metadata') AS metadata,
+       coalesce(json_extract(s.value, '$[6].superseded'), 0) AS superseded
 FROM stored_spans b CROSS JOIN json_each(b.spans) s LEFT JOIN stored_names n ON n.id = json_extract(s.value, '$[2]');
 
 CREATE VIEW node_totals AS
@@ -158,14 +159,18 @@ Connection open_for_reading(const std::string& given) {
   if (!fs::exists(path, ignored))
     throw TraceError(given + ": there is no such file; `cellflow run --db FILE` or a Runtime's trace makes one");
   if (fs::file_size(path, ignored) == 0) throw TraceError(given + ": the file is empty, and so no cellflow database");
-  if (!fs::exists(path + "-wal", ignored)) {
+  const bool has_room = access(fs::path(path).parent_path().c_str(), W_OK) == 0;  // for a WAL's index
+  if (const std::uintmax_t logged = fs::file_size(path + "-wal", ignored); ignored || logged == 0) {
     Connection glance(path, Connection::Mode::peek, {});
     check_identity(glance);
     const std::int64_t size = glance.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
     // A writer that has just started may be making the file longer.
     if (fs::file_size(path, ignored) < static_cast<std::uintmax_t>(size) && !WriterLock::is_held(path))
       refuse_damaged(path);
-    if (access(fs::path(path).parent_path().c_str(), W_OK) != 0) return glance;  // there is no room for a WAL's index
+    // The files that SQLite would leave beside it could turn the database's owner away.
+    if ((!has_room || access(path.c_str(), W_OK) != 0) && !WriterLock::is_held(path)) return glance;
+  } else if (!has_room && !fs::exists(path + "-shm", ignored)) {
+    throw TraceError(given + ": its -wal file can be read only in a folder that can be written; copy both to one");
   }
   return {path, Connection::Mode::read_only, std::chrono::seconds(10)};
 }

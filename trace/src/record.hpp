@@ -58,6 +58,7 @@ struct SpanDetail {
   std::string node{};                      // these two for a run that has no plan
   std::string parent{};
   std::uint32_t attempt = 1;
+  bool superseded = false;
 
   std::size_t bytes() const noexcept {
     return sizeof(SpanDetail) + error.size() + usage.model.size() + inputs.size() + outputs.size() + metadata.size() +

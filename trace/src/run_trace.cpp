@@ -1,7 +1,7 @@
 #include "run_trace.hpp"
 
 #include "inspect/span_scanner.hpp"
-#include "push_list.hpp"
+#include "memory_log.hpp"
 #include "text.hpp"
 #include "traceparent.hpp"
 
@@ -33,61 +33,11 @@ class StoredLog final : public SpanLog {
 
 }  // namespace
 
-// Keeps records as they are, and spells them out only when asked.
-class RunTrace::MemoryLog final : public SpanLog {
- public:
-  MemoryLog(std::shared_ptr<const PlanShape> shape, std::int64_t start_ns) noexcept
-      : shape_(std::move(shape)), start_ns_(start_ns) {}
-
-  void add(std::uint32_t thread, Record&& record) { kept_.push({std::move(record), thread}); }
-
-  void count_lost() noexcept { lost_.fetch_add(1, std::memory_order_relaxed); }  // Relaxed: a count.
-
-  std::vector<Span> spans() const override {
-    if (const std::uint64_t lost = lost_.load(std::memory_order_relaxed)) {  // Relaxed: a count.
-      throw TraceError(std::to_string(lost) + " spans of this run were lost for want of memory");
-    }
-    std::vector<Span> all;
-    kept_.for_each([&](const Kept& kept) { all.push_back(spell_out(kept)); });
-    return all;
-  }
-
- private:
-  struct Kept {
-    Record record;
-    std::uint32_t thread;
-  };
-
-  Span spell_out(const Kept& kept) const {
-    const Record& record = kept.record;
-    SpanDetail detail = record.detail ? *record.detail : SpanDetail();
-    const bool named = record.node == Record::named_in_detail;
-    return {.node = named ? detail.node : shape_->nodes[record.node].path,
-            .parent = named ? detail.parent : shape_->nodes[record.node].parent,
-            .context = Context(std::vector(record.path().begin(), record.path().end())),
-            .id = record.id,
-            .parent_id = record.parent_id,
-            .attempt = detail.attempt,
-            .thread = kept.thread,
-            .start_ns = start_ns_ + record.start_ns,
-            .duration_ns = record.duration_ns,
-            .status = record.status,
-            .error = std::move(detail.error),
-            .usage = std::move(detail.usage),
-            .metadata = std::move(detail.metadata)};
-  }
-
-  std::shared_ptr<const PlanShape> shape_;
-  std::int64_t start_ns_;
-  PushList<Kept> kept_;
-  Atomic<std::uint64_t> lost_{0};
-};
-
 RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
                    std::shared_ptr<const PlanShape> shape, const Labels& labels, std::size_t threads,
                    std::string_view traceparent)
     : writer_(writer.get()) {
-  if (level == TraceLevel::memory) {
+  if (level == TraceLevel::memory || (level != TraceLevel::off && !writer)) {
     auto log = std::make_unique<MemoryLog>(shape, start_ns_);
     memory_ = log.get();
     log_ = std::move(log);

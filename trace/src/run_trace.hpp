@@ -13,6 +13,8 @@
 
 namespace cellflow::detail {
 
+class MemoryLog;
+
 // One run's side of the trace: its clock, and where its spans go.
 //
 // Threads:  any number may add spans, each with its own buffer. finish() comes after all of them.
@@ -54,8 +56,6 @@ class RunTrace {
               const Labels& labels) noexcept;
 
  private:
-  class MemoryLog;
-
   void keep(std::uint32_t thread, Record&& span) noexcept;
 
   TraceWriter* writer_;

@@ -69,6 +69,7 @@ void SpanRow::append_rest(const Record& record) {
   if (record.status != SpanStatus::ok) field("status", to_string(record.status));
   if (const SpanDetail* detail = record.detail.get()) {
     const Usage& usage = detail->usage;
+    if (detail->superseded) field("superseded", true);
     if (detail->attempt != 1) field("attempt", detail->attempt);
     if (!detail->error.empty()) field("error", without_nul(detail->error));
     if (!usage.model.empty()) field("model", without_nul(usage.model));

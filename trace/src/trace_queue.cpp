@@ -83,7 +83,7 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, Record::Ki
   }
   Block* block = nullptr;
   if (!queues_->spare.try_dequeue(block)) block = new Block;
-  block->thread = thread;
+  block->thread = buffer.stands_in_for_.value_or(thread);
   buffer.block_ = block;
   buffer.room_ = block_records;
   buffer.detail_bytes_ = 0;

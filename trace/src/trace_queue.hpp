@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "claim_list.hpp"
@@ -43,6 +44,7 @@ class TraceQueue {
     Block* block_ = nullptr;
     std::uint32_t room_ = 0;
     std::size_t detail_bytes_ = 0;
+    std::optional<std::uint32_t> stands_in_for_;
     std::unique_ptr<Token> token_;
 
     // Written by the holder, read by the consumer.
@@ -78,6 +80,11 @@ class TraceQueue {
     block.records[size - 1] = std::move(record);
     block.published.store(size, std::memory_order_release);  // Release: pairs with the acquire in consume_new().
     return true;
+  }
+
+  // From now on, the buffer's records are those of this thread, which is in another process.
+  static void stand_in_for(const Claim& claim, std::uint32_t thread) noexcept {
+    if (std::exchange(claim->stands_in_for_, thread) != thread) claim->room_ = 0;
   }
 
   // Gives `consume` every record that was pushed before the call and not given yet, and perhaps some later ones.

@@ -35,7 +35,7 @@ Time instant(std::tm fields, const std::string& zone) {
 
 std::optional<Period> iso_period(const std::string& text) {
   static const RE2 pattern(R"((\d{4})-(\d\d)-(\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?)?)"
-                           R"( ?(Z|[-+]\d\d:?\d\d)?)");
+                           R"( ?(Z|[-+][01]\d:?[0-5]\d)?)");
   std::tm fields{};
   std::array<std::string, 5> parts;
   auto& [hour, minute, second, fraction, zone] = parts;

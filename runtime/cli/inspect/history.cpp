@@ -99,6 +99,9 @@ std::string run_history(const TraceReader& trace, const std::string& request, co
   std::optional<std::uint64_t> number = flags.checkpoint;
   if (!flags.at.empty()) {
     const Time time = parse_period(flags.at, "--at").last;
+    const std::vector<TracedRun> runs = trace.runs({.request_id = request});
+    if (!runs.empty() && to_time(runs.back().start_ns) > time && (checkpoints.empty() || checkpoints[0].time > time))
+      throw Error("the run " + shown(request) + " had not started by " + flags.at);
     number = std::ranges::find_if(checkpoints, [&](const Checkpoint& next) { return next.time > time; }) -
              checkpoints.begin();
   }

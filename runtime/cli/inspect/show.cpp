@@ -20,6 +20,7 @@ void append_span(std::string& out, const SpanTree& tree) {
                             {"duration_ns", span.duration_ns},
                             {"status", to_string(span.status)},
                             {"error", or_null(span.error)},
+                            {"superseded", span.superseded},
                             {"model", or_null(span.usage.model)},
                             {"prompt_tokens", Value::of(span.usage.prompt_tokens)},
                             {"completion_tokens", Value::of(span.usage.completion_tokens)},
@@ -59,7 +60,8 @@ class TreePrinter {
 
   std::string text;
   bool has_folded = false;
-  bool lacks_inputs = false;
+  bool has_failures = false;
+  bool has_values = false;
 
  private:
   void span(const SpanTree& tree, const Span& parent, const std::string& indent) {
@@ -67,16 +69,18 @@ class TreePrinter {
     const bool is_inside = own.parent == parent.node && own.node.starts_with(parent.node + '.');
     text += indent + printable(own.node.substr(is_inside ? parent.node.size() + 1 : 0)) + "  " +
             duration_text(own.duration_ns);
-    if (own.attempt != 1) text += "  attempt " + std::to_string(own.attempt);
+    const bool is_a_fallback = own.metadata == R"({"fallback":true})";
+    if (own.attempt != 1) text += is_a_fallback ? "  fallback" : "  attempt " + std::to_string(own.attempt);
     if (own.status != SpanStatus::ok) text += "  " + std::string(to_string(own.status));
     if (!own.error.empty() && !own.error.starts_with(own.node + '.')) text += ": " + printable(own.error);
     usage(own.usage);
     text += '\n';
     for (const auto& [label, json] : {std::pair("in ", &own.inputs), {"out", &own.outputs}, {"meta", &own.metadata}}) {
-      if (json->size() > 2)
+      if (json->size() > 2 && !(is_a_fallback && json == &own.metadata))
         text += indent + "  | " + label + ' ' + printable(*json, own.status == SpanStatus::ok ? 200 : 2000) + '\n';
     }
-    lacks_inputs = lacks_inputs || (own.status == SpanStatus::failed && own.inputs.empty() && own.node != own.parent);
+    has_failures = has_failures || own.status == SpanStatus::failed;
+    has_values = has_values || !own.inputs.empty() || !own.outputs.empty();
     children(tree, indent + "  ");
   }
 
@@ -108,7 +112,7 @@ std::string show_command(const InspectFlags& flags) {
   if (printer.has_folded)
     printer.text +=
         "\nFailed and slow iterations come first. --context '[N]' opens any other, and --iterations shows more.\n";
-  if (printer.lacks_inputs) printer.text += "\nInputs are recorded with --trace values.\n";
+  if (printer.has_failures && !printer.has_values) printer.text += "\nInputs are recorded with --trace values.\n";
   return heading(run) + (tree.children.empty() ? "" : "\n") + printer.text;
 }
 

@@ -54,6 +54,7 @@ std::string node_table(const std::vector<NodeStats>& nodes) {
 
 std::string path_lines(const RunStats& stats) {
   constexpr std::size_t most = 30;
+  if (stats.critical_path.empty()) return "critical path: not known, since no node at the top has ended\n";
   std::string text = "critical path: " + duration_text(stats.critical_path_ns) + ", by mean times\n";
   for (std::size_t i = 0; i < std::min(most, stats.critical_path.size()); ++i)
     text += "  " + printable(stats.critical_path[i], 200) + '\n';

@@ -8,6 +8,7 @@ namespace cellflow {
 
 namespace detail {
 struct Access;
+struct Access;
 class PlanOwner;
 }  // namespace detail
 
@@ -27,6 +28,7 @@ class Plan {
  private:
   friend class Graph;
   friend class Runtime;
+  friend struct detail::Access;
 
   explicit Plan(std::shared_ptr<const detail::PlanOwner> owner) noexcept : owner_(std::move(owner)) {}
 

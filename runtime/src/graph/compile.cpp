@@ -196,7 +196,9 @@ class Compiler {
   std::string source_name(const GraphBuilder::Variable& variable) const {
     if (variable.role == Role::input || variable.role == Role::memory) return variable.name;
     if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
-    if (graph_.nodes[variable.node].plan.helper && variable.name != "value") return variable.name;
+    const PlanNode& owner = graph_.nodes[variable.node].plan;
+    if (owner.helper && owner.kind == NodeKind::stream) return "";
+    if (owner.helper && variable.name != "value") return variable.name;
     const std::string node = graph_.path_of(variable.node).substr(graph_.name.size() + 1);
     return variable.name == "value" && !graph_.input_names.contains(node) ? node : node + '.' + variable.name;
   }

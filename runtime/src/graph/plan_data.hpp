@@ -51,6 +51,7 @@ struct Compound {
   const StreamEnds* ends = nullptr;
   Operand sink;
   StreamOptions stream_options;
+  NodeBuilder::IndexItems index_items = nullptr;
 };
 
 // A resource of one node's own, over all runs of its plans. 0 places means as many as its first run has threads.
@@ -111,7 +112,7 @@ struct PlanNode {
 struct PlanVariable {
   Operand operand;
   std::string name;          // within its node
-  std::string source;        // as a reader's span names it
+  std::string source;        // as a reader's span names it; empty if only a helper's does
   const VariableType* type;  // null for a constant
 };
 

@@ -30,6 +30,9 @@ class Engine {
   void flush();
   Stats stats() const noexcept;
 
+  // Before any run, and without a database: spans are kept in memory, with all that this level would store.
+  void keep_spans_at(TraceLevel level) noexcept { level_ = level; }
+
   TraceLevel level() const noexcept { return level_; }
   const std::shared_ptr<TraceWriter>& writer() const noexcept { return writer_; }
   std::size_t max_value_bytes() const noexcept { return max_value_bytes_; }

@@ -105,25 +105,31 @@ Task* Guard::succeeded(Worker& worker, SpanNotes* notes) noexcept {
 
 Task* Guard::failed(Worker& worker, Value failure, SpanNotes* notes) noexcept {
   in_attempt_ = false;
-  close_span(worker, notes, failure);
   last_failure_ = std::move(failure);
+  const auto& error = read<Failure>(last_failure_);
+  const Retry& retry = policy_.retry;
+  const bool goes_on = error.kind() == Failure::Kind::fault && !falling_back_;
+  bool retries = false;
   try {
-    return retry_or_fall_back(read<Failure>(last_failure_));
+    retries = goes_on && attempts_ <= retry.retries && (!retry.when || retry.when(error));
+  } catch (...) {
+    close_span(worker, notes, last_failure_);
+    return give_up(current_failure());
+  }
+  falling_back_ = goes_on && !retries && policy_.fallback;
+  if (retries || falling_back_) span_.supersede();
+  close_span(worker, notes, last_failure_);
+  return retries ? after_backoff() : falling_back_ ? this : give_up(last_failure_);
+}
+
+Task* Guard::after_backoff() noexcept {
+  const std::chrono::nanoseconds wait = backoff(policy_.retry, attempts_, std::bit_cast<std::uintptr_t>(this));
+  if (wait.count() == 0) return this;
+  try {
+    return sleeper_.wait_until(run().engine().timers(), instant_after(wait), halt().token()) ? this : nullptr;
   } catch (...) {
     return give_up(current_failure());
   }
-}
-
-Task* Guard::retry_or_fall_back(const Failure& failure) {
-  if (failure.kind() != Failure::Kind::fault || falling_back_) return give_up(last_failure_);
-  const Retry& retry = policy_.retry;
-  if (attempts_ <= retry.retries && (!retry.when || retry.when(failure))) {
-    const std::chrono::nanoseconds wait = backoff(retry, attempts_, std::bit_cast<std::uintptr_t>(this));
-    if (wait.count() == 0) return this;
-    return sleeper_.wait_until(run().engine().timers(), instant_after(wait), halt().token()) ? this : nullptr;
-  }
-  falling_back_ = true;
-  return policy_.fallback ? this : give_up(last_failure_);
 }
 
 Task* Guard::fall_back(Worker& worker) noexcept {

@@ -49,7 +49,7 @@ class Guard : public NodeTask {
 
  private:
   Task* publish(Worker& worker, Attempt::Verdict& verdict) noexcept;
-  Task* retry_or_fall_back(const Failure& failure);
+  Task* after_backoff() noexcept;
   Task* fall_back(Worker& worker) noexcept;
   Task* give_up(const Value& failure) noexcept;
   void close_span(Worker& worker, SpanNotes* notes, const Value& failure) const noexcept;

@@ -8,7 +8,11 @@ void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, Spa
   const std::vector<PlanVariable>& variables = run.plan().variables;
   const Levels levels = block.place().levels;
   Map inputs;
-  for (const std::uint32_t read : node.reads) inputs.set(variables[read].source, variables[read].operand.in(levels));
+  for (const std::uint32_t read : node.reads) {
+    const PlanVariable& variable = variables[read];
+    if (node.helper || !variable.source.empty())
+      inputs.set(variable.source.empty() ? variable.name : variable.source, variable.operand.in(levels));
+  }
   detail.inputs = values_json(inputs, run.engine().max_value_bytes());
   if (!succeeded || !node.has_value) return;
   Map outputs;
@@ -38,14 +42,15 @@ void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, 
       const auto& error = read<Failure>(failure);
       const bool its_own = error.node() == run.plan().shape->nodes[node].path;
       record.status = error.kind() == Failure::Kind::fault ? SpanStatus::failed : SpanStatus::cancelled;
-      record.need_detail().error = traced_error(its_own ? std::string_view(error.message()) : error.what());
+      record.need_detail().superseded = superseded_;
+      record.detail->error = traced_error(its_own ? std::string_view(error.message()) : error.what());
     }
     if (notes != nullptr && notes->any) [[unlikely]] {
       record.need_detail().usage = std::move(notes->usage);
       record.detail->metadata = notes->firings.is_null() ? values_json(notes->metadata, run.engine().max_value_bytes())
                                                          : Value(Map{{"rules", notes->firings}}).to_json();
     }
-    if (run.engine().level() == TraceLevel::values && !planned.helper) {
+    if (run.engine().level() == TraceLevel::values) {
       add_values(block, planned, record.status == SpanStatus::ok, record.need_detail());
     }
   } catch (const std::bad_alloc&) {

@@ -26,6 +26,7 @@ class NodeSpan {
  public:
   void open(const Run& run, Worker& worker, std::uint32_t attempt) noexcept {
     attempt_ = attempt;
+    superseded_ = false;
     id_ = worker.next_span_id();
     start_ns_ = run.trace().now();
   }
@@ -35,6 +36,8 @@ class NodeSpan {
 
   // It stands for a span that something else opens and closes.
   void refer_to(std::uint64_t id) noexcept { id_ = id; }
+
+  void supersede() noexcept { superseded_ = true; }
 
   std::uint64_t id() const noexcept { return id_; }
 
@@ -46,6 +49,7 @@ class NodeSpan {
   std::uint64_t id_ = 0;
   std::int64_t start_ns_ = 0;
   std::uint32_t attempt_ = 1;
+  bool superseded_ = false;
 };
 
 }  // namespace cellflow::detail

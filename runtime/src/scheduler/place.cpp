@@ -33,6 +33,7 @@ Iteration::Iteration(Run& run, const Compound& loop, const Place& outer, const C
 
 void Iteration::attach(const Part& part) noexcept {
   first_ = part.first;
+  indices_ = part.indices;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     items_[i].list = part.list != nullptr ? part.list : &loop_.lists[i].list.in(outer_.levels);
     items_[i].read = loop_.lists[i].reader->item;

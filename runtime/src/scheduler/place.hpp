@@ -46,10 +46,11 @@ inline Context to_context(Path path) { return Context(std::vector(path.begin(), 
 // Threads: one at a time; the nodes of the current iteration share its frame as Slot allows.
 class Iteration {
  public:
-  // For a stream: a list in place of the loop's own, and the index of its first item.
+  // For a stream: a list in place of the loop's own, how many items came before it, and perhaps each one's index.
   struct Part {
     const Value* list = nullptr;
     std::uint64_t first = 0;
+    const std::uint64_t* indices = nullptr;
   };
 
   Iteration(Run& run, const Compound& loop, const Place& outer, const Cutoff* cutoff = nullptr);
@@ -61,7 +62,7 @@ class Iteration {
 
   // Publishes the items at `index`. If it throws, leave_after_failure() must be called.
   void enter(std::uint64_t index) {
-    path_.back() = first_ + index;
+    path_.back() = indices_ == nullptr ? first_ + index : indices_[index];
     if (place_.retained) [[unlikely]]
       use_kept_frame();
     for (std::size_t i = 0; i < items_.size(); ++i) {
@@ -108,6 +109,7 @@ class Iteration {
   std::span<std::uint64_t> path_;
   std::vector<Item> items_;
   std::uint64_t first_ = 0;
+  const std::uint64_t* indices_ = nullptr;
   Place place_;
 };
 

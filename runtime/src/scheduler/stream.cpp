@@ -64,12 +64,17 @@ class Stream final : public Activity {
     std::size_t set_up() override {
       const std::size_t count = part_.first < stream_.first_failed_.load(std::memory_order_relaxed) ? size : 0;
       results_.resize(count);
+      if (compound().index_items != nullptr) {
+        compound().index_items(items_, indices_);
+        part_.indices = indices_.data();
+      }
       return count;
     }
 
     bool excludes(std::uint64_t index) const noexcept override {
-      return part_.first > stream_.first_failed_.load(std::memory_order_relaxed) ||
-             MapLoop::excludes(index);  // As above.
+      if (part_.first > stream_.first_failed_.load(std::memory_order_relaxed)) return true;  // As above.
+      if (part_.indices == nullptr) return MapLoop::excludes(index);
+      return limit() < indices_.size() && index > indices_[limit()];
     }
 
     Task* conclude(Worker& /*worker*/, Value error, std::size_t done) noexcept override {
@@ -88,6 +93,7 @@ class Stream final : public Activity {
 
     Stream& stream_;
     Value items_;
+    std::vector<std::uint64_t> indices_;
   };
 
   class EndJob final : public BlockingPool::Job {

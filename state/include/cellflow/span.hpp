@@ -40,6 +40,7 @@ struct Span {
   std::string inputs{};  // JSON or empty, as are the next two
   std::string outputs{};
   std::string metadata{};
+  bool superseded = false;  // it failed, and another attempt or the fallback followed
 };
 
 // What State::record() is told about work that the caller did itself.

@@ -75,7 +75,8 @@ struct RunStats {
   std::int64_t waiting_ns = 0;     // in innermost nodes that are blocking or asynchronous
   double efficiency = 0;           // work over elapsed time and threads
 
-  // The chain of dependent nodes whose mean times add up to most; each is followed by that chain inside it.
+  // The chain of dependent nodes whose mean times add up to most; each is followed by the chain inside it
+  // with the greatest total.
   std::vector<std::string> critical_path{};
   std::int64_t critical_path_ns = 0;  // of the outermost chain
 };
@@ -88,7 +89,7 @@ struct SpanTree {
 
   // Children that are left out.
   std::uint64_t folded_spans = 0;
-  std::uint64_t folded_failures = 0;
+  std::uint64_t folded_failures = 0;  // that were not superseded
 };
 
 struct TreeOptions {
@@ -132,7 +133,8 @@ class TraceReader {
   // A span whose parent is not stored, because that is still running or was dropped, is at the top.
   SpanTree tree(std::int64_t run_id, const TreeOptions& options = {}) const;
 
-  // The first by context of the spans that failed by themselves, and not through one inside them.
+  // Spans that failed by themselves, and not through one inside them, by context. Those that a retry, a fallback or a
+  // collecting map made up for come last.
   std::vector<Span> failures(std::int64_t run_id, std::size_t limit = 100) const;
 
   // In no particular order. `visit` must not use this reader.

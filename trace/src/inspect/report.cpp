@@ -112,6 +112,7 @@ Value report_data(const StoredRun& run) {
     failures.emplace_back(Map{{"node", cut(span.node, 200)},
                               {"context", cut(span.context.to_string(), 100)},
                               {"attempt", span.attempt},
+                              {"superseded", span.superseded},
                               {"error", cut(span.error, 1200)},
                               {"inputs", cut(span.inputs, 2400)}});
   }

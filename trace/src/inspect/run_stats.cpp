@@ -55,7 +55,9 @@ class CriticalPath {
     }
     for (std::size_t next = 0; next < ready.size(); ++next) {
       const std::uint32_t node = ready[next];
-      length_[node] = saturating_sum(length_[node], mean_ns(run.nodes[node].stats));
+      const NodeStats& stats = run.nodes[node].stats;  // by its total, an arm that is seldom taken counts for little
+      length_[node] =
+          saturating_sum(length_[node], stats.parent == run.summary.workflow ? mean_ns(stats) : stats.total_ns);
       for (const std::uint32_t successor : successors[node]) {
         if (length_[node] > length_[successor])
           std::tie(length_[successor], before_[successor]) = std::pair(length_[node], node);

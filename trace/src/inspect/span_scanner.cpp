@@ -88,6 +88,8 @@ void read_field(Cursor& json, std::string_view key, Span& span) {
     (key == "error" ? span.error : span.usage.model) = json.string();
   } else if (key == "inputs" || key == "outputs") {
     (key == "inputs" ? span.inputs : span.outputs) = json.object();
+  } else if (key == "superseded") {
+    span.superseded = json.skip("true");
   } else if (key == "metadata") {
     span.metadata = json.object();
   } else {

@@ -16,6 +16,10 @@ struct RawSpan {
   Span spelled_out() const;
   std::int64_t end_ns() const noexcept { return saturating_sum(start_ns, duration_ns); }
 
+  bool has_finally_failed() const noexcept {
+    return status == SpanStatus::failed && !rest.starts_with(R"({"status":"failed","superseded")");
+  }
+
   const StoredRun* run = nullptr;
   std::uint32_t node = 0;  // among the run's
   std::uint32_t thread = 0;

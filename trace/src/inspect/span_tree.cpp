@@ -23,7 +23,7 @@ class Ranking {
   explicit Ranking(std::size_t size) noexcept : size_(size) {}
 
   void add(const RawSpan& span) {
-    const bool failed = span.status == SpanStatus::failed;
+    const bool failed = span.has_finally_failed();
     if (best_.size() == size_ && (size_ == 0 || !Better::is(failed, span.duration_ns, span.context, *best_.rbegin()))) {
       overflowed_ = overflowed_ || !ranks_.contains(span.context);
       return;
@@ -121,12 +121,12 @@ class TreeBuilder {
 
   static void fold(Open& parent, const RawSpan& span) noexcept {
     ++parent.tree.folded_spans;
-    if (span.status == SpanStatus::failed) ++parent.tree.folded_failures;
+    if (span.has_finally_failed()) ++parent.tree.folded_failures;
   }
 
   // There is room beyond the limits for failures.
   void add(Open& parent, const RawSpan& span) {
-    const std::size_t room = span.status == SpanStatus::failed ? 2 : 1;
+    const std::size_t room = span.has_finally_failed() ? 2 : 1;
     const bool crowded = span.context == parent.context && parent.tree.children.size() >= room * most_in_one_context;
     if (crowded || size_ >= room * most_spans) return fold(parent, span);
     parent.tree.children.push_back({span.spelled_out()});
@@ -181,7 +181,7 @@ Span whole_run(const StoredRun& run) {
           .status = status == RunStatus::failed || status == RunStatus::crashed ? SpanStatus::failed
                     : status == RunStatus::ok || status == RunStatus::running   ? SpanStatus::ok
                                                                                 : SpanStatus::cancelled,
-          .error = run.summary.error};
+          .error = status == RunStatus::crashed ? "its process died" : run.summary.error};
 }
 
 SpanTree tree_of(const StoredRun& run, const TreeOptions& options) {
@@ -189,26 +189,6 @@ SpanTree tree_of(const StoredRun& run, const TreeOptions& options) {
   TreeBuilder(run, options).fill(root);
   keep_only(root, options.context.to_string());
   return root;
-}
-
-// The error of a span that failed through another starts with that one's path.
-std::vector<Span> failures_of(const StoredRun& run, std::size_t limit) {
-  const auto earlier = [](const Span& first, const Span& second) {
-    return std::tie(first.context, first.start_ns) < std::tie(second.context, second.start_ns);
-  };
-  std::multiset<Span, decltype(earlier)> first;
-  std::string last_context;
-  SpanScanner(run).scan({.failed = true}, [&](const RawSpan& raw) {
-    if (raw.status != SpanStatus::failed || limit == 0) return;
-    if (first.size() == limit && context_less(last_context, raw.context)) return;
-    Span span = raw.spelled_out();
-    const std::string_view error = span.error;
-    if (!run.nodes[raw.node].stats.kind.empty() && error.starts_with(span.node + '.')) return;
-    first.insert(std::move(span));
-    if (first.size() > limit) first.erase(std::prev(first.end()));
-    last_context = first.rbegin()->context.to_string();
-  });
-  return {first.begin(), first.end()};
 }
 
 }  // namespace cellflow::detail

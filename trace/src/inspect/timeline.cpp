@@ -15,10 +15,11 @@ constexpr std::size_t most_exact = 20'000;
 constexpr std::size_t most_beside_slices = 6'000;
 constexpr std::size_t most_slices = 48'000;
 constexpr std::size_t most_slices_in_a_lane = 8'192;
-constexpr std::int64_t most_threads = 128;  // higher numbers share their lanes
+constexpr std::int64_t most_threads = 128;
 constexpr std::size_t longest_context = 40;
 
 // The lanes that are not threads.
+constexpr std::int64_t other_threads_lane = -3;
 constexpr std::int64_t around_lane = -2;
 constexpr std::int64_t waiting_lane = -1;
 
@@ -106,11 +107,11 @@ class Kept {
 
 Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vector<std::uint32_t>& shown) {
   const bool exact = run.summary.span_count <= most_exact;
-  const std::int64_t threads =
-      Statement(*run.connection, "SELECT count(DISTINCT thread % ?) FROM stored_spans WHERE run_id = ?")
-          .find(most_threads, run.summary.id)
-          .value_or(0);
-  Slices slices(elapsed_ns, std::min(most_slices_in_a_lane, most_slices / static_cast<std::size_t>(threads + 1)));
+  Statement thread(*run.connection, "SELECT DISTINCT thread FROM stored_spans WHERE run_id = ? ORDER BY 1 LIMIT ?");
+  std::size_t threads = 0;
+  std::int64_t last_thread = 0;
+  for (thread.with(run.summary.id, most_threads); thread.step(); ++threads) last_thread = thread.integer(0);
+  Slices slices(elapsed_ns, std::min(most_slices_in_a_lane, most_slices / (threads + 2)));
   Kept longest(exact ? most_exact : most_beside_slices);
   Kept failed(exact ? most_exact : most_beside_slices / 4);
 
@@ -121,7 +122,8 @@ Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vect
     lanes.push_back(node.holds_its_thread() ? 0 : is_a_call ? waiting_lane : around_lane);
   }
   SpanScanner(run).scan({}, [&](const RawSpan& span) {
-    const std::int64_t lane = lanes[span.node] != 0 ? lanes[span.node] : span.thread % most_threads;
+    const std::int64_t own_lane = span.thread <= last_thread ? span.thread : other_threads_lane;
+    const std::int64_t lane = lanes[span.node] != 0 ? lanes[span.node] : own_lane;
     const std::int64_t start_ns = saturating_sum(span.start_ns, -run.summary.start_ns);
     const bool has_failed = span.status == SpanStatus::failed;
     if (const auto start = static_cast<double>(start_ns); !exact && lane != around_lane)

@@ -103,6 +103,10 @@ class NodeBuilder {
   void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
   void set_options(const StreamOptions& options);
+
+  // For a stream whose items know their own contexts: gives the rising indices of a list of them.
+  using IndexItems = void (*)(const Value& items, std::vector<std::uint64_t>& indices);
+  void set_indexing(IndexItems index_items);
   void show_as(const char* kind);  // in the trace; a literal
   void set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
                    const Node& start);

@@ -17,7 +17,7 @@ function showRun() {
   figure('Spans', count(run.spans));
   if (run.threads) figure(`Time of ${run.threads} thread${run.threads === 1 ? '' : 's'} in nodes`, `${(100 * run.efficiency).toFixed(1)}%`);
   if (run.waiting_ns) figure('Waiting, in all', duration(run.waiting_ns));
-  figure('Critical path', duration(run.critical_path_ns));
+  if (run.critical_path_ns) figure('Critical path', duration(run.critical_path_ns));
   figure('Dropped spans', count(run.dropped_spans));
 }
 
@@ -51,9 +51,9 @@ function showFailures() {
   if (data.failures.length && !data.failures.some((failure) => failure.inputs)) notes.push('Inputs are recorded at the trace level "values".');
   byId('failures-note').textContent = notes.join(' ');
   if (!data.failures.length) add(byId('failures'), 'p', 'No span has failed.', {class: 'quiet'});
-  for (const {node, context, attempt, error, inputs} of data.failures) {
+  for (const {node, context, attempt, superseded, error, inputs} of data.failures) {
     const box = add(byId('failures'), 'div', '', {class: 'failure'});
-    add(box, 'strong', `${node} at ${context}${attempt > 1 ? `, attempt ${attempt}` : ''}`);
+    add(box, 'strong', `${node} at ${context}${attempt > 1 ? `, attempt ${attempt}` : ''}${superseded ? ' (a retry or the fallback followed)' : ''}`);
     add(box, 'pre', error, {class: 'error'});
     if (inputs) add(box, 'pre', inputs, {class: 'inputs'});
   }

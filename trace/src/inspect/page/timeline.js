@@ -30,7 +30,7 @@ function makeRows() {
   return lanes.flatMap((lane) => {
     const own = spans.filter((span) => span.lane === lane);
     if (lane >= 0) return [{title: `thread ${lane}`, spans: own, slices: slices.get(lane)}];
-    const title = lane === -1 ? 'waiting' : 'loops, branches';
+    const title = ['waiting', 'loops, branches', 'other threads'][-lane - 1];
     const rows = [...(slices.has(lane) ? [{spans: [], slices: slices.get(lane)}] : []), ...packed(own).map((row) => ({spans: row}))];
     return rows.map((row, index) => ({...row, title: index ? '' : title}));
   });

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "mpi/post.hpp"
+
+namespace cellflow::detail {
+
+// A rank's side of a batch: it runs each parcel as one run of the batch's plan, on a Runtime of its own.
+//
+// Threads: the Post's. Nothing here waits for the coordinator.
+class Executor {
+ public:
+  // Says hello.
+  explicit Executor(Post& post);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  // What goes wrong is sent to the coordinator.
+  void handle(Message message);
+
+  // Now and then. A parcel that takes too long starts no more of its records, so that other ranks can.
+  void recall_overdue();
+
+  // Cancels what is running, and waits for it. Later parcels are ignored.
+  void halt() noexcept;
+
+  bool has_said_bye() const noexcept { return said_bye_; }
+
+ private:
+  class Work;
+
+  Post& post_;
+  std::unique_ptr<Work> work_;
+  bool halted_ = false;
+  bool said_bye_ = false;
+};
+
+}  // namespace cellflow::detail

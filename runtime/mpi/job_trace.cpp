@@ -1,0 +1,54 @@
+#include "mpi/job_trace.hpp"
+
+#include "access.hpp"
+#include "graph/plan_owner.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::uint32_t threads_per_rank = 1000;
+constexpr unsigned id_bits_per_rank = 40;
+
+Labels& tagged(Labels& labels, const std::vector<std::string>& tags) {
+  for (const std::string& tag : tags) labels.add_tag(tag);
+  return labels;
+}
+
+}  // namespace
+
+JobTrace::JobTrace(std::shared_ptr<TraceWriter> writer, const BatchPlan& plan, const RunOptions& options,
+                   std::size_t threads)
+    : writer_(std::move(writer)),
+      shape_(Access::owner(plan.plan).plan()->shape),
+      buffer_(writer_->buffers()),
+      labels_(options.request_id, options.session_id, options.user_id),
+      trace_(writer_->level(), writer_, &buffer_, shape_, tagged(labels_, options.tags), threads, options.traceparent) {
+}
+
+void JobTrace::add(int rank, const ParcelResults& reply) {
+  tagged(labels_, reply.tags);
+  for (std::uint64_t lost = 0; lost < reply.lost_spans; ++lost) trace_.count_lost_span();
+  std::vector<std::pair<std::uint32_t, Record>> spans;
+  for (ByteReader reader(reply.spans); !reader.rest().empty();) {
+    auto& [thread, span] = spans.emplace_back();
+    span = take_span(reader, thread);
+    if (span.node >= shape_->nodes.size()) throw Error("a rank's span fits no node");
+  }
+  // Each change of thread starts a row.
+  std::ranges::stable_sort(spans, {}, [](const auto& entry) { return entry.first; });
+  const std::uint64_t base = static_cast<std::uint64_t>(rank) << id_bits_per_rank;
+  for (auto& [lane, span] : spans) {
+    span.id += base;
+    if (span.parent_id != 0) span.parent_id += base;
+    const std::uint32_t thread = (static_cast<std::uint32_t>(rank) * threads_per_rank) + (lane % threads_per_rank);
+    TraceQueue::stand_in_for(buffer_, thread);
+    trace_.add(&buffer_, thread, std::move(span));
+  }
+}
+
+void JobTrace::finish(RunStatus status, const std::string& error) {
+  trace_.finish(&buffer_, to_string(status), error, labels_);
+  writer_->flush();
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "mpi/messages.hpp"
+#include "run_trace.hpp"
+
+namespace cellflow::detail {
+
+// The one run that a job is in its database, with the spans of every rank.
+//
+// Threads: one.
+class JobTrace {
+ public:
+  JobTrace(std::shared_ptr<TraceWriter> writer, const BatchPlan& plan, const RunOptions& options, std::size_t threads);
+
+  std::int64_t now() const noexcept { return trace_.now(); }
+
+  void add(int rank, const ParcelResults& reply);
+
+  // Returns after the commit, and throws TraceError if the writer has failed.
+  void finish(RunStatus status, const std::string& error);
+
+ private:
+  const std::shared_ptr<TraceWriter> writer_;
+  const std::shared_ptr<const PlanShape> shape_;
+  const TraceQueue::Claim buffer_;
+  Labels labels_;
+  RunTrace trace_;
+};
+
+}  // namespace cellflow::detail
