@@ -59,7 +59,7 @@ target_include_directories(cellflow_runtime PRIVATE ../state/src ../trace/src)
 target_link_libraries(cellflow_runtime PUBLIC cellflow_trace PRIVATE TBB::tbb)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the constructor of std::stop_source
-  set_source_files_properties(src/waiting/halt.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+  target_compile_options(cellflow_runtime PRIVATE -Wno-maybe-uninitialized)
 endif()
 
 if(CELLFLOW_BUILD_WORKFLOW)

@@ -13,7 +13,6 @@
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
 constexpr const char* unclosed =
     "a quote is never closed, or has text after it; a quote inside a cell is written twice";
 
@@ -35,7 +34,7 @@ class Csv final : public RecordFormat {
     for (std::size_t i = 1; spaced_ && i < names_.size(); ++i) names_[i].erase(0, 1);
     for (const InputField& field : layout.fields) {
       columns_.push_back(column_of(field.column));
-      if (columns_.back() != none) continue;
+      if (columns_.back() != std::string_view::npos) continue;
       const std::string missing = "there is no column " + in_quotes(field.column);
       if (!field.default_value) throw Error(missing + advice(field.column, names_));
       notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
@@ -51,7 +50,7 @@ class Csv final : public RecordFormat {
   std::optional<Cut> cut(std::string_view text, bool last) override {
     std::optional<Cut> line = cut_line(text, last);
     if (!line) return line;
-    if (line->record.find('"') == none) {
+    if (line->record.find('"') == std::string_view::npos) {
       const bool blank = std::ranges::all_of(
           line->record, [&](char letter) { return letter == separator_ || letter == ' ' || letter == '\t'; });
       if (blank) line->record = {};
@@ -82,8 +81,10 @@ class Csv final : public RecordFormat {
     std::string room;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const InputField& field = layout_.fields[i];
-      *values++ = columns_[i] == none ? field.from_data(nullptr) : field.from_cell(cell(row, columns_[i], room), mark_);
-      if (field.type == InputField::Type::real && columns_[i] != none) note_mark(i, row.cells[columns_[i]].raw);
+      *values++ = columns_[i] == std::string_view::npos ? field.from_data(nullptr)
+                                                        : field.from_cell(cell(row, columns_[i], room), mark_);
+      if (field.type == InputField::Type::real && columns_[i] != std::string_view::npos)
+        note_mark(i, row.cells[columns_[i]].raw);
     }
     if (!layout_.whole_record && layout_.record_keys.empty()) return;
     Map map;
@@ -145,7 +146,7 @@ class Csv final : public RecordFormat {
     const auto matches = [&](const std::string& name) { return exact ? name == wanted : is_same_name(name, wanted); };
     if (std::ranges::count_if(names_, matches) > 1) refuse_duplicate(wanted);
     const auto found = std::ranges::find_if(names_, matches);
-    return found == names_.end() ? none : static_cast<std::size_t>(found - names_.begin());
+    return found == names_.end() ? std::string_view::npos : static_cast<std::size_t>(found - names_.begin());
   }
 
   bool fits(const CsvRow& row) const noexcept {

@@ -7,18 +7,16 @@
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
-
 std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
   std::size_t at = text.find('"', opening + 1);
-  while (at != none && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
   return at;
 }
 
 }  // namespace
 
 std::string_view CsvCell::text(std::string& room) const {
-  if (!quoted || (raw.find('"') == none && raw.find('\r') == none)) return raw;
+  if (!quoted || (raw.find('"') == std::string_view::npos && raw.find('\r') == std::string_view::npos)) return raw;
   room.clear();
   for (std::size_t at = 0; at < raw.size(); ++at) {
     if (raw[at] == '"' || raw.substr(at, 2) == "\r\n") ++at;
@@ -33,13 +31,14 @@ void CsvRow::scan_cell(std::string_view text, std::size_t start, char separator)
     return at >= text.size() || text[at] == separator || text[at] == '\n';
   };
   const std::size_t opening = text.find_first_not_of(' ', start);
-  if (opening != none && text[opening] == '"') {
+  if (opening != std::string_view::npos && text[opening] == '"') {
     const std::size_t closing = closing_quote(text, opening);
     const std::string_view inside = text.substr(opening + 1, closing - opening - 1);
-    size = closing == none ? text.size() : std::min(text.size(), text.find_first_not_of(" \r", closing + 1));
-    if (closing != none && ends_a_cell(size)) return cells.push_back({inside, true});
-    if (closing == none || separator != '\t' || inside.find('\n') != none) {
-      state = closing == none ? State::open_quote : State::text_after_quote;
+    size = closing == std::string_view::npos ? text.size()
+                                             : std::min(text.size(), text.find_first_not_of(" \r", closing + 1));
+    if (closing != std::string_view::npos && ends_a_cell(size)) return cells.push_back({inside, true});
+    if (closing == std::string_view::npos || separator != '\t' || inside.find('\n') != std::string_view::npos) {
+      state = closing == std::string_view::npos ? State::open_quote : State::text_after_quote;
       return;
     }
   }
@@ -61,10 +60,10 @@ void CsvRow::scan(std::string_view text, char separator) {
 std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept {
   if (std::ranges::count(text.substr(0, second_line), '"') % 2 == 0) return 0;
   const auto is_border = [&](char letter) { return letter == separator || letter == '\n' || letter == '\r'; };
-  for (std::size_t at = text.find('"', second_line); at != none; at = text.find('"', at + 1)) {
+  for (std::size_t at = text.find('"', second_line); at != std::string_view::npos; at = text.find('"', at + 1)) {
     const bool closes = at + 1 == text.size() || is_border(text[at + 1]);
     if (is_border(text[text.find_last_not_of(' ', at - 1)]) && !closes) return 0;  // it opens another row's cell
-    if (closes && text.find('\n', at) != none) return text.find('\n', at);
+    if (closes && text.find('\n', at) != std::string_view::npos) return text.find('\n', at);
     if (!closes && text[at + 1] == '"') ++at;
   }
   return std::nullopt;

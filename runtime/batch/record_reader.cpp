@@ -7,7 +7,6 @@
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t none = std::string::npos;
 constexpr const char* too_long = "the record is longer than 16 MiB";
 
 std::string extension_of(std::string path) {
@@ -35,7 +34,8 @@ bool RecordReader::read_more(const std::stop_token& stop) {
 }
 
 std::size_t RecordReader::letter_from(std::size_t start) {
-  while (rest_.find_first_not_of(" \t\r\n", start) == none && rest_.size() <= longest_record && read_more({})) {
+  while (rest_.find_first_not_of(" \t\r\n", start) == std::string_view::npos && rest_.size() <= longest_record &&
+         read_more({})) {
   }
   return std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n", start));
 }
@@ -51,13 +51,13 @@ std::string RecordReader::find_format(const InputOptions& options) {
   }
   const std::size_t second = letter_from(first + 1);
   if (rest_[first] == '[') return named == "json" || rest_[second] == '{' || rest_[second] == ']' ? "json" : "jsonl";
-  while (rest_.find('\n', first) == none && rest_.size() <= longest_record && read_more({})) {
+  while (rest_.find('\n', first) == std::string_view::npos && rest_.size() <= longest_record && read_more({})) {
   }
   const std::size_t end = rest_.find('\n', first);
-  if (end == none) return named == "json" ? "json" : "jsonl";
+  if (end == std::string_view::npos) return named == "json" ? "json" : "jsonl";
   // A line that stops short goes on in the next, unless that starts a record.
-  const bool goes_on =
-      end < second || std::string_view(",:[{").find(rest_[rest_.find_last_not_of(" \t\r", end - 1)]) != none;
+  const bool goes_on = end < second || std::string_view(",:[{").find(rest_[rest_.find_last_not_of(" \t\r", end - 1)]) !=
+                                           std::string_view::npos;
   if (!goes_on) return "jsonl";
   const std::size_t next = letter_from(end);
   return next == rest_.size() || (rest_[next] == '{' && rest_[next - 1] == '\n') ? "jsonl" : "json";
@@ -73,7 +73,7 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   const std::string format = find_format(options);
   format_ = format == "json" ? make_json_values(layout) : make_json_lines(layout);
   if (format.starts_with("json")) return;
-  if (rest_.substr(0, 1024).find('\0') != none) throw Error("it is not text");
+  if (rest_.substr(0, 1024).find('\0') != std::string_view::npos) throw Error("it is not text");
 
   std::optional<CsvHeader> header =
       find_csv_header(rest_, [this] { return read_more({}); }, layout, format == "tsv" ? '\t' : ',');

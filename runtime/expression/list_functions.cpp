@@ -118,7 +118,7 @@ Value range(const Arguments& given) {
   return items;
 }
 
-constexpr std::array functions{
+constexpr std::array list_builtins{
     Builtin{"size", Style::both, 1, 1, size, Shape::integer},
     Builtin{"sum", Style::method, 1, 1, sum, Shape::unknown},
     Builtin{"min", Style::method, 1, 1, extreme<false>, Shape::unknown},
@@ -135,7 +135,7 @@ constexpr std::array functions{
 
 }  // namespace
 
-std::span<const Builtin> list_functions() noexcept { return functions; }
+std::span<const Builtin> list_functions() noexcept { return list_builtins; }
 
 std::int64_t Arguments::integer(std::size_t index) const { return to_int((*this)[index], function_); }
 double Arguments::number(std::size_t index) const { return to_double((*this)[index], function_); }

@@ -59,7 +59,7 @@ Value rounded(const Arguments& given) {
   return given[0].kind() == Value::Kind::integer ? given[0] : Value(Round(given.number(0)));
 }
 
-constexpr std::array functions{
+constexpr std::array number_builtins{
     Builtin{"int", Style::function, 1, 1, convert_to_int, Shape::integer},
     Builtin{"double", Style::function, 1, 1,
             [](const Arguments& a) { return is_number(a[0]) ? Value(a.number(0)) : parse_number<double>(a); },
@@ -78,6 +78,6 @@ constexpr std::array functions{
 
 }  // namespace
 
-std::span<const Builtin> number_functions() noexcept { return functions; }
+std::span<const Builtin> number_functions() noexcept { return number_builtins; }
 
 }  // namespace cellflow::detail::cel

@@ -130,7 +130,7 @@ Value trim(const Arguments& given) {
   return text.substr(start, end - start);
 }
 
-constexpr std::array functions{
+constexpr std::array string_builtins{
     Builtin{"contains", Style::method, 2, 2,
             [](const Arguments& a) { return Value(a.text(0).find(a.text(1)) != Text::npos); }},
     Builtin{"startsWith", Style::method, 2, 2,
@@ -152,7 +152,7 @@ constexpr std::array functions{
 
 }  // namespace
 
-std::span<const Builtin> string_functions() noexcept { return functions; }
+std::span<const Builtin> string_functions() noexcept { return string_builtins; }
 
 std::size_t count_characters(Text text) noexcept {
   return static_cast<std::size_t>(std::ranges::count_if(text, starts_a_character));

@@ -29,7 +29,7 @@ std::size_t Descriptor::read_into(std::string& out, std::size_t most) const {
   out.resize(before + most);
   ssize_t got = 0;
   do {
-    got = read(number_, out.data() + before, most);
+    got = ::read(number_, out.data() + before, most);
   } while (got < 0 && errno == EINTR);
   out.resize(before + static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
   if (got < 0) throw_system_error("cannot read it", errno);

@@ -90,6 +90,7 @@ Node Lowering::limit_processes(const NodeSpec& spec, const Node& node) {
 Node Lowering::exec(const NodeSpec& spec, const NameScope& scope) {
   Binder names = binder(scope);
   std::vector<cel::Terms> command;
+  command.reserve(spec.command.size());
   for (const Template& argument : spec.command) command.push_back(compile_template(argument, names));
   cel::Terms input;
   if (spec.expression) input.push_back(names.compile(*spec.expression, "stdin").term);

@@ -11,10 +11,8 @@
 namespace cellflow::detail {
 namespace {
 
-using Kind = Yaml::Kind;
-
 bool is_empty(const Yaml::Pointer& yaml) noexcept {
-  return !yaml || yaml->kind == Kind::nothing || yaml->kind == Kind::null;
+  return !yaml || yaml->kind == Yaml::Kind::nothing || yaml->kind == Yaml::Kind::null;
 }
 
 // What YAML has done to the text, if that explains an error in it.
@@ -98,7 +96,7 @@ std::string advice(std::string_view name, const std::vector<std::string>& choice
 
 Section::Section(const Yaml& yaml, const std::string& what, const std::vector<std::string>& keys)
     : yaml_(yaml), what_(what) {
-  if (yaml.kind != Kind::map) yaml.where.fail(what + " must be a map of keys and values");
+  if (yaml.kind != Yaml::Kind::map) yaml.where.fail(what + " must be a map of keys and values");
   for (const Yaml::Entry& entry : yaml.entries) {
     const std::string& key = entry.key->text;
     if (std::ranges::count(keys, key) == 0)
@@ -120,19 +118,20 @@ Yaml::Pointer Section::need(std::string_view key) const {
 
 const std::vector<Yaml::Entry>& entries_of(const Yaml::Pointer& yaml, const std::string& what) {
   static const std::vector<Yaml::Entry> none;
-  if (!is_empty(yaml) && yaml->kind != Kind::map)
+  if (!is_empty(yaml) && yaml->kind != Yaml::Kind::map)
     yaml->where.fail(in_quotes(what) + " must be a map, with a \"name: value\" for each entry");
   return yaml ? yaml->entries : none;
 }
 
 const std::vector<Yaml::Pointer>& items_of(const Yaml::Pointer& yaml, const std::string& what) {
   static const std::vector<Yaml::Pointer> none;
-  if (!is_empty(yaml) && yaml->kind != Kind::list) yaml->where.fail(in_quotes(what) + " must be a list, as in [a, b]");
+  if (!is_empty(yaml) && yaml->kind != Yaml::Kind::list)
+    yaml->where.fail(in_quotes(what) + " must be a list, as in [a, b]");
   return yaml ? yaml->items : none;
 }
 
 const std::string& text_of(const Yaml& yaml, const std::string& what) {
-  if (yaml.kind != Kind::scalar || yaml.text.empty()) yaml.where.fail(what + " must be text");
+  if (yaml.kind != Yaml::Kind::scalar || yaml.text.empty()) yaml.where.fail(what + " must be text");
   return yaml.text;
 }
 
@@ -174,9 +173,10 @@ std::size_t choice_of(const Yaml& yaml, const std::string& what, const std::vect
 }
 
 Expression expression_of(const Yaml::Pointer& yaml) {
-  if (yaml->kind == Kind::list || yaml->kind == Kind::map) {
+  if (yaml->kind == Yaml::Kind::list || yaml->kind == Yaml::Kind::map) {
     yaml->where.fail(std::string("an expression belongs here, and YAML reads this as a ") +
-                     (yaml->kind == Kind::list ? "list" : "map") + " of its own; put the expression in double quotes");
+                     (yaml->kind == Yaml::Kind::list ? "list" : "map") +
+                     " of its own; put the expression in double quotes");
   }
   if (yaml->text.empty()) yaml->where.fail("an expression is missing here; for an empty string, write \"''\"");
   static const RE2 no_string(R"([-+\d./]+|true|false|null)");
@@ -190,7 +190,7 @@ std::optional<Expression> optional_expression(const Yaml::Pointer& yaml) {
 }
 
 Template template_of(const Yaml::Pointer& yaml) {
-  if (yaml->kind != Kind::scalar) yaml->where.fail("an argument must be text; put it in double quotes");
+  if (yaml->kind != Yaml::Kind::scalar) yaml->where.fail("an argument must be text; put it in double quotes");
   const std::string& text = yaml->text;
   Template parts;
   std::size_t done = 0;

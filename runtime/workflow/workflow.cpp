@@ -18,17 +18,16 @@ struct LoadedWorkflow {
 
 namespace {
 
-using Type = InputField::Type;
-
-template <Type Kind, bool Nullable>
+template <InputField::Type Kind, bool Nullable>
 Value conform_input(const Value& given) {
   return Nullable && given.is_null() ? given : InputField{.type = Kind}.typed(given.plain());
 }
 
 template <std::size_t... Kinds>
-Conform conform_for(Type type, bool nullable, std::index_sequence<Kinds...> /*all*/) {
+Conform conform_for(InputField::Type type, bool nullable, std::index_sequence<Kinds...> /*all*/) {
   constexpr std::array<std::array<Conform, 2>, sizeof...(Kinds)> table{
-      {{conform_input<static_cast<Type>(Kinds), false>, conform_input<static_cast<Type>(Kinds), true>}...}};
+      {{conform_input<static_cast<InputField::Type>(Kinds), false>,
+        conform_input<static_cast<InputField::Type>(Kinds), true>}...}};
   return table.at(static_cast<std::size_t>(type)).at(nullable ? 1 : 0);
 }
 
@@ -44,8 +43,10 @@ LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
   Graph graph(spec.name);
   Lowering lowering(graph, options.functions);
   std::vector<Node> variables;
+  variables.reserve(spec.layout.fields.size() + 1);
   for (const InputField& field : spec.layout.fields) variables.push_back(add_input(graph, field));
-  variables.push_back(uses_record(spec.layout) ? add_input(graph, {.name = "record", .type = Type::map}) : Node());
+  variables.push_back(uses_record(spec.layout) ? add_input(graph, {.name = "record", .type = InputField::Type::map})
+                                               : Node());
   NameScope scope = lowering.top_scope(spec, params_of(spec, options.params, false), variables);
 
   // The inputs were declared first, so their slots are their positions.

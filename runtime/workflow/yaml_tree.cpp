@@ -16,7 +16,6 @@
 namespace cellflow::detail {
 namespace {
 
-using Kind = Yaml::Kind;
 using Style = Yaml::Style;
 
 constexpr std::size_t deepest = 100;
@@ -85,9 +84,9 @@ class Builder final : public YAML::EventHandler {
     const std::string_view rest = std::string_view(file_->text).substr(node.where.offset);
     const std::string_view word = rest.substr(0, rest.find_first_of(" \t\n,]}:"));
     const bool is_a_key = rest.substr(word.size()).starts_with(':');
-    const bool key_is_due = !open_.empty() && open_.back().node.kind == Kind::map && !open_.back().key;
+    const bool key_is_due = !open_.empty() && open_.back().node.kind == Yaml::Kind::map && !open_.back().key;
     if ((word == "null" || word == "~" || word == "Null" || word == "NULL") && is_a_key == key_is_due) {
-      node.kind = is_a_key ? Kind::scalar : Kind::null;
+      node.kind = is_a_key ? Yaml::Kind::scalar : Yaml::Kind::null;
       node.text = is_a_key ? word : "null";
     } else if (!open_.empty() && open_.back().key) {
       node.where = open_.back().key->where;  // the mark is that of whatever comes next
@@ -105,7 +104,7 @@ class Builder final : public YAML::EventHandler {
                 const std::string& value) override {
     Yaml node = begin(mark, tag, anchor);
     const std::string_view rest = std::string_view(file_->text).substr(node.where.offset);
-    node.kind = Kind::scalar;
+    node.kind = Yaml::Kind::scalar;
     node.text = value;
     node.weight += value.size();
     if (rest.starts_with('"') || rest.starts_with('\'')) {
@@ -119,11 +118,11 @@ class Builder final : public YAML::EventHandler {
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value style) override {
-    open(Kind::list, begin(mark, tag, anchor), anchor, style);
+    open(Yaml::Kind::list, begin(mark, tag, anchor), anchor, style);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value style) override {
-    open(Kind::map, begin(mark, tag, anchor), anchor, style);
+    open(Yaml::Kind::map, begin(mark, tag, anchor), anchor, style);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -137,7 +136,7 @@ class Builder final : public YAML::EventHandler {
     return {.where = std::move(where), .weight = weight_of_a_value};
   }
 
-  void open(Kind kind, Yaml node, YAML::anchor_t anchor, YAML::EmitterStyle::value style) {
+  void open(Yaml::Kind kind, Yaml node, YAML::anchor_t anchor, YAML::EmitterStyle::value style) {
     if (open_.size() == deepest) node.where.fail("the file is nested more than " + std::to_string(deepest) + " deep");
     node.kind = kind;
     open_.push_back({std::move(node), anchor, style == YAML::EmitterStyle::Flow});
@@ -160,7 +159,7 @@ class Builder final : public YAML::EventHandler {
 
   void add(const Yaml::Pointer& node) {
     if (open_.empty()) {
-      if (root_ && node->kind != Kind::nothing)
+      if (root_ && node->kind != Yaml::Kind::nothing)
         node->where.fail("a workflow file has one YAML document, and this is a second");
       if (!root_) root_ = node;
       return;
@@ -170,12 +169,12 @@ class Builder final : public YAML::EventHandler {
     parent.node.depth = std::max(parent.node.depth, node->depth + 1);
     if (parent.node.weight > heaviest || parent.node.depth > deepest)
       parent.node.where.fail("with its aliases spelled out, this is too large or too deep for a workflow");
-    if (parent.node.kind == Kind::list) return parent.node.items.push_back(node);
+    if (parent.node.kind == Yaml::Kind::list) return parent.node.items.push_back(node);
     parent.key ? add_entry(parent, {std::exchange(parent.key, nullptr), node}) : set_key(parent, node);
   }
 
   static void set_key(Open& map, const Yaml::Pointer& key) {
-    if (key->kind != Kind::scalar)
+    if (key->kind != Yaml::Kind::scalar)
       key->where.fail("a key must be text; if this is an expression, put it in double quotes");
     map.key = key;
   }
@@ -184,14 +183,14 @@ class Builder final : public YAML::EventHandler {
     const Yaml& key = *entry.key;
     const std::string_view after =
         std::string_view(key.where.file->text).substr(key.where.offset).substr(0, key.text.size() + 1);
-    if (map.flow && entry.value->kind == Kind::nothing && !map.node.entries.empty() && !after.ends_with(':')) {
+    if (map.flow && entry.value->kind == Yaml::Kind::nothing && !map.node.entries.empty() && !after.ends_with(':')) {
       map.node.entries.back().value->where.fail(
           "inside {...}, YAML has split this at a comma; put the expression in double quotes, or use block style");
     }
     if (key.text == "<<" && key.style == Style::plain) {
       for (const Yaml::Pointer& source :
-           entry.value->kind == Kind::list ? entry.value->items : std::vector{entry.value}) {
-        if (source->kind != Kind::map) key.where.fail("<< merges a map, or a list of maps");
+           entry.value->kind == Yaml::Kind::list ? entry.value->items : std::vector{entry.value}) {
+        if (source->kind != Yaml::Kind::map) key.where.fail("<< merges a map, or a list of maps");
         map.merged.insert(map.merged.end(), source->entries.begin(), source->entries.end());
       }
       return;
@@ -245,13 +244,13 @@ Where Yaml::where_in_text(std::size_t offset) const {
 }
 
 Value Yaml::to_value() const {
-  if (kind == Kind::scalar) return style == Style::plain ? plain_value(*this) : Value(text);
-  if (kind == Kind::list) {
+  if (kind == Yaml::Kind::scalar) return style == Style::plain ? plain_value(*this) : Value(text);
+  if (kind == Yaml::Kind::list) {
     List list;
     for (const Pointer& item : items) list.push_back(item->to_value());
     return list;
   }
-  if (kind != Kind::map) return {};
+  if (kind != Yaml::Kind::map) return {};
   Map map;
   for (const Entry& entry : entries) map.set(entry.key->text, entry.value->to_value());
   return map;
@@ -279,7 +278,7 @@ Yaml::Pointer parse_yaml(const std::shared_ptr<const SourceFile>& file) {
     const std::string cure = at_escape ? backslash_cure : cure_for(file->line_at(where.offset));
     where.fail(cure.empty() ? "this is not YAML: " + error.msg : cure);
   }
-  if (!builder.root() || builder.root()->kind == Kind::nothing)
+  if (!builder.root() || builder.root()->kind == Yaml::Kind::nothing)
     Where{file, 0}.fail("the file is empty; a workflow needs \"nodes\"");
   return builder.root();
 }

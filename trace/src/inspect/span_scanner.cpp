@@ -41,7 +41,7 @@ class Cursor {
     for (expect("\""); !skip("\"");) {
       if (skip("\\u00")) {
         const std::string_view digits = take(2);
-        std::from_chars(digits.data(), digits.data() + 2, text.append(1, '\0').back(), 16);
+        std::from_chars(digits.data(), digits.data() + digits.size(), text.append(1, '\0').back(), 16);
       } else if (skip("\\n")) {
         text += '\n';
       } else {

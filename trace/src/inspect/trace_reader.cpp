@@ -37,7 +37,8 @@ struct OpenLog {
 }  // namespace
 
 void detail::write_text(std::ostream& out, std::string_view text) {
-  if (!out.write(text.data(), std::ssize(text))) throw TraceError("the stream could not be written");
+  if (!out.write(text.data(), static_cast<std::streamsize>(text.size())))
+    throw TraceError("the stream could not be written");
 }
 
 TraceReader::TraceReader(const std::string& path) : database_(std::make_unique<detail::ReadableDatabase>(path)) {}
