@@ -195,16 +195,15 @@ Executor::Executor(Post& post) : post_(post) { post.send({0, Kind::hello, Hello:
 
 Executor::~Executor() = default;
 
-void Executor::halt() noexcept {
+void Executor::halt() {
   halted_ = true;
-  work_.reset();
+  if (work_) halting_ = std::async(std::launch::async, [work = std::move(work_)]() mutable { work.reset(); });
 }
 
 void Executor::handle(Message message) {
   if (message.kind == Kind::stop) {
     halt();
-    said_bye_ = true;
-    return post_.send({0, Kind::bye});
+    owes_a_bye_ = true;
   }
   if (halted_) return;
   try {
@@ -220,8 +219,11 @@ void Executor::handle(Message message) {
   }
 }
 
-void Executor::recall_overdue() {
+void Executor::tend() {
   if (work_) work_->recall_overdue();
+  if (!owes_a_bye_ || said_bye_) return;
+  said_bye_ = !halting_.valid() || halting_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  if (said_bye_) post_.send({0, Kind::bye});
 }
 
 }  // namespace cellflow::detail

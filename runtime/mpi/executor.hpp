@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 
 #include "mpi/post.hpp"
@@ -21,10 +22,10 @@ class Executor {
   void handle(Message message);
 
   // Now and then. A parcel that takes too long starts no more of its records, so that other ranks can.
-  void recall_overdue();
+  void tend();
 
-  // Cancels what is running, and waits for it. Later parcels are ignored.
-  void halt() noexcept;
+  // Cancels what is running, and ignores later parcels. It does not wait, since a node may be slow to stop.
+  void halt();
 
   bool has_said_bye() const noexcept { return said_bye_; }
 
@@ -33,7 +34,9 @@ class Executor {
 
   Post& post_;
   std::unique_ptr<Work> work_;
+  std::future<void> halting_;
   bool halted_ = false;
+  bool owes_a_bye_ = false;
   bool said_bye_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace cellflow::detail {
 namespace {
@@ -76,13 +77,17 @@ struct Post::Traffic {
     leaving.remove_if([](Piece& piece) { return is_complete(piece.request); });
     while (start_receiving()) {
     }
-    for (; !arriving.empty() && is_complete(arriving.front().request); arriving.pop_front()) {
-      Piece& piece = arriving.front();
+    // In each sender's order, but without waiting for one that has stalled.
+    std::set<int> behind;
+    arriving.remove_if([&](Piece& piece) {
+      if (!is_complete(piece.request)) behind.insert(piece.rank);
+      if (behind.contains(piece.rank)) return false;
       std::string& bytes = partial[piece.rank];
       bytes.empty() ? bytes = std::move(piece.bytes) : bytes += piece.bytes;
       if (piece.tag != more_follows)
         arrived.push_back({piece.rank, static_cast<Message::Kind>(piece.tag), std::exchange(bytes, {})});
-    }
+      return true;
+    });
   }
 
   std::mutex mutex;

@@ -13,10 +13,11 @@ void Rank::catch_signals() { signals_ = detail::catch_signals(); }
 // mpirun kills a rank one second after its SIGTERM, and rank 0 has yet to commit.
 void Rank::step(const Handler& coordinator) {
   using namespace std::chrono_literals;
-  executor_.recall_overdue();
+  executor_.tend();
   std::optional<Message> message = post_.receive();
   if (!message) post_.wait(signals_);
-  if (const int signal = take_signal(signals_); signal != 0 && std::exchange(signal_, signal) == 0) {
+  if (const int signal = take_signal(signals_); signal != 0) {
+    if (std::exchange(signal_, signal) != 0) Post::end_the_job(static_cast<int>(exit_for_signal(signal)));
     post_.send({0, Kind::signalled, std::to_string(signal)});
     give_up_at_ = Clock::now() + (post_.rank() == 0 ? 300ms : 5s);
     if (post_.rank() != 0) executor_.halt();
@@ -44,7 +45,6 @@ void Rank::stop_all(const Handler& coordinator) {
 
 void Rank::leave(int status) {
   if (post_.rank() == 0) stop_all([](const Message& /*too_late*/) {});
-  executor_.halt();
   if (post_.rank() == 0 && stopped_ < post_.ranks()) Post::end_the_job(status);
   post_.close();
 }
