@@ -3,23 +3,44 @@ find_path(CELLFLOW_TASKFLOW_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR
 
 cellflow_add_program(cellflow_bench
   batch.cpp
+  catalogue.cpp
   cellflow_durable.cpp
   cellflow_graphs.cpp
   cellflow_requests.cpp
   cellflow_trace.cpp
+  cells.cpp
+  dag.cpp
   flow_graph.cpp
   fused.cpp
   inspect.cpp
+  loops.cpp
   main.cpp
+  plots.cpp
   programs.cpp
-  ratios.cpp
   sqlite_rows.cpp
+  tables.cpp
   work.cpp
   workloads.cpp)
 target_link_libraries(cellflow_bench PRIVATE benchmark::benchmark SQLite::SQLite3 TBB::tbb)
 
-target_compile_definitions(cellflow_bench PRIVATE CELLFLOW_COMMAND="$<TARGET_FILE:cellflow_command>")
-add_dependencies(cellflow_bench cellflow_command)
+# Apart, so that what the compiler inlines for one contender does not depend on another.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set_target_properties(cellflow_bench PROPERTIES UNITY_BUILD OFF)
+endif()
+
+add_library(probe OBJECT allocator_probe.cpp)
+target_link_libraries(probe PUBLIC cellflow::cellflow)
+cellflow_set_flags(probe)
+cellflow_add_program(allocator_probe $<TARGET_OBJECTS:probe>)
+add_executable(allocator_probe_without_mimalloc)
+target_link_libraries(allocator_probe_without_mimalloc PRIVATE probe)
+
+target_compile_definitions(cellflow_bench PRIVATE
+  CELLFLOW_COMMAND="$<TARGET_FILE:cellflow_command>" CELLFLOW_PROBE="$<TARGET_FILE:allocator_probe>")
+add_dependencies(cellflow_bench cellflow_command allocator_probe allocator_probe_without_mimalloc)
+if(TARGET cellflow_mpi)
+  add_dependencies(cellflow_bench cellflow_mpi)
+endif()
 
 # Taskflow is optional: without it, the table says that it was not measured.
 if(CELLFLOW_TASKFLOW_DIR)

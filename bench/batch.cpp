@@ -34,10 +34,16 @@ class Files {
     std::ofstream(path("echo.yaml")) << R"(nodes: {said: {exec: [echo, "${record.n}"]}})";
     std::ofstream numbers(path("numbers.txt"));
     std::ofstream as_records(path("numbers.jsonl"));
+    std::ofstream uneven(path("uneven.jsonl"));
     for (Int n = 0; n < processes; ++n) {
       numbers << n << '\n';
       as_records << R"({"n":)" << n << "}\n";
+      uneven << R"({"n":)" << n << R"(,"size":)" << (n % 50 == 0 ? 2000 : n * 7919 % 100) << "}\n";
     }
+    std::ofstream(path("uneven.yaml"))
+        << "inputs: {n: int, size: int}\n"
+           "nodes: {sum: {expr: 'lists.range(size).map(x, lists.range(1000).map(y, x * y % 7).sum()).sum()'}}\n"
+           "outputs: {n: 'sum >= 0 ? n : -1'}\n";
   }
 
   std::string path(const std::string& name) const { return folder_.beside(name); }
@@ -141,6 +147,28 @@ void cellflow_exec(benchmark::State& state) {
 void xargs_exec(benchmark::State& state) {
   time_program(state, files().folder(), "xargs -n 1 -P " + threads(state) + " echo < numbers.txt >> out", processes,
                echoes_are_right);
+}
+
+void cellflow_threads(benchmark::State& state) {
+  time_program(state, files().folder(), cellflow(state) + " uneven.yaml -i uneven.jsonl -o out", processes,
+               echoes_are_right);
+}
+
+void cellflow_ranks(benchmark::State& state) {
+  time_program(state, files().folder(),
+               "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader -np " +
+                   threads(state) + ' ' + cellflow_program +
+                   "-mpi run --quiet --threads 1 uneven.yaml -i uneven.jsonl -o out",
+               processes, echoes_are_right);
+}
+
+// These two check their own answers.
+void with_mimalloc(benchmark::State& state) {
+  time_program(state, files().folder(), "'" CELLFLOW_PROBE "' 200000", 200'000, [] { return true; });
+}
+
+void with_system_allocator(benchmark::State& state) {
+  time_program(state, files().folder(), "'" CELLFLOW_PROBE "_without_mimalloc' 200000", 200'000, [] { return true; });
 }
 
 void cellflow_memory_small(benchmark::State& state) { measure_memory(state, 1, ""); }

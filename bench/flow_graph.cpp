@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "workloads.hpp"
+#include "dag.hpp"
 
 namespace bench {
 namespace {
@@ -96,7 +96,34 @@ void time_graph_for_each_caller(benchmark::State& state) {
   });
 }
 
+template <class Policy>
+void dag_in_arena(benchmark::State& state, const Dag& dag) {
+  flow::graph graph;
+  std::vector<Int> values(dag.operands.size() + 1);
+  flow::broadcast_node<flow::continue_msg> start(graph);
+  std::deque<flow::continue_node<flow::continue_msg, Policy>> nodes;
+  for (std::size_t node = 0; node < dag.operands.size(); ++node) {
+    nodes.emplace_back(graph, [&, node](flow::continue_msg) noexcept { dag.run_node(node, values); });
+    if (dag.operands[node] == std::array<std::size_t, 2>{}) flow::make_edge(start, nodes.back());
+  }
+  dag.for_each_edge([&](std::size_t from, std::size_t to) { flow::make_edge(nodes[from], nodes[to]); });
+  time_dag(state, dag, [&](Int input) {
+    values[0] = input;
+    start.try_put({});
+    graph.wait_for_all();
+    return values.back();
+  });
+}
+
 }  // namespace
+
+void flow_graph_dag(benchmark::State& state, const Dag& dag) {
+  tbb::task_arena(static_cast<int>(threads_of(state))).execute([&] { dag_in_arena<flow::lightweight>(state, dag); });
+}
+
+void flow_graph_task_dag(benchmark::State& state, const Dag& dag) {
+  tbb::task_arena(static_cast<int>(threads_of(state))).execute([&] { dag_in_arena<flow::queueing>(state, dag); });
+}
 
 void flow_graph_requests(benchmark::State& state) { time_graph_for_each_caller<flow::lightweight>(state); }
 

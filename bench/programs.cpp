@@ -20,8 +20,7 @@ void time_program(benchmark::State& state, const ScratchFile& folder, const std:
   const std::string inside = "cd '" + folder.beside("") + "' && ";
   bool ran = shell(inside + "rm -f out peak runs.db* && sync");
   for ([[maybe_unused]] auto pass : state) ran = shell(inside + command) && ran;
-  if (!ran || !is_right()) state.SkipWithError("wrong answer");
-  state.counters["units"] = static_cast<double>(units);
+  conclude(state, ran && is_right(), units);
   if (double kib = 0; std::ifstream(folder.beside("peak")) >> kib) state.counters["peak_mb"] = kib * 1024 / 1e6;
 }
 

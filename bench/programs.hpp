@@ -29,6 +29,10 @@ void cellflow_memory_large(benchmark::State& state);
 void cellflow_memory_small_saved(benchmark::State& state);
 void cellflow_memory_large_saved(benchmark::State& state);
 
+void cellflow_ranks(benchmark::State& state);
+void cellflow_threads(benchmark::State& state);
+void with_mimalloc(benchmark::State& state);
+void with_system_allocator(benchmark::State& state);
 void cellflow_runs(benchmark::State& state);
 void cellflow_stats(benchmark::State& state);
 void cellflow_show(benchmark::State& state);

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <taskflow/taskflow.hpp>
 
-#include "workloads.hpp"
+#include "dag.hpp"
 
 namespace bench {
 
@@ -18,6 +18,22 @@ void taskflow_chain(benchmark::State& state) {
     value = start;
     executor.run(graph).wait();
     return value;
+  });
+}
+
+void taskflow_dag(benchmark::State& state, const Dag& dag) {
+  tf::Executor executor(threads_of(state));
+  tf::Taskflow graph;
+  std::vector<Int> values(dag.operands.size() + 1);
+  std::vector<tf::Task> tasks;
+  tasks.reserve(dag.operands.size());
+  for (std::size_t node = 0; node < dag.operands.size(); ++node)
+    tasks.push_back(graph.emplace([&, node] { dag.run_node(node, values); }));
+  dag.for_each_edge([&](std::size_t from, std::size_t to) { tasks[from].precede(tasks[to]); });
+  time_dag(state, dag, [&](Int input) {
+    values[0] = input;
+    executor.run(graph).wait();
+    return values.back();
   });
 }
 

@@ -24,6 +24,10 @@ using Parts = std::array<Int, request_parts>;
 Int part(Int value, std::size_t index);
 Int total(const Parts& parts);
 
+// Works for some rounds, which do not change the answer. rounds_for() measures this machine, once.
+Int combine(Int first, Int second, Int rounds);
+Int rounds_for(Int ns);
+
 // Computes for about this long, and returns `value`.
 Int spin(Int value, std::chrono::nanoseconds time);
 

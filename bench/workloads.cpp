@@ -11,11 +11,18 @@
 #include <thread>
 
 namespace bench {
-namespace {
 
-void count_units(benchmark::State& state, Int units) { state.counters["units"] = static_cast<double>(units); }
+void warm_up(const std::function<void()>& run) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(10);
+  do {
+    run();
+  } while (std::chrono::steady_clock::now() < end);
+}
 
-}  // namespace
+void conclude(benchmark::State& state, bool right, Int units) {
+  if (!right) state.SkipWithError("wrong answer");
+  state.counters["units"] = static_cast<double>(units);
+}
 
 std::vector<Int> counting(std::size_t size) {
   std::vector<Int> numbers(size);
@@ -30,8 +37,7 @@ void time_chain(benchmark::State& state, const std::function<Int(Int start)>& ru
     ++start;
     right = run(start) == start + chain_nodes && right;
   }
-  if (!right) state.SkipWithError("wrong answer");
-  count_units(state, chain_nodes);
+  conclude(state, right, chain_nodes);
 }
 
 void time_map(benchmark::State& state, const std::function<std::span<const Int>()>& run,
@@ -47,8 +53,7 @@ void time_map(benchmark::State& state, const std::function<std::span<const Int>(
     forget();
     state.ResumeTiming();
   }
-  if (!right) state.SkipWithError("wrong answer");
-  count_units(state, map_items);
+  conclude(state, right, map_items);
 }
 
 void time_requests(benchmark::State& state,
@@ -72,15 +77,13 @@ void time_requests(benchmark::State& state,
   for (std::jthread& thread : callers) thread = std::jthread(caller, serve);
   one_pass();
   for ([[maybe_unused]] auto pass : state) one_pass();
-  if (!right) state.SkipWithError("wrong answer");
-  count_units(state, request_callers * requests_per_caller);
+  conclude(state, right, request_callers * requests_per_caller);
 }
 
 void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count) {
   run();
   for ([[maybe_unused]] auto pass : state) run();
-  if (count() != (state.iterations() + 1) * trace_spans) state.SkipWithError("spans are missing from the file");
-  count_units(state, trace_spans);
+  conclude(state, count() == (state.iterations() + 1) * trace_spans, trace_spans);
 }
 
 void time_counter(benchmark::State& state, const ScratchFile& file, const std::function<Int()>& run,
@@ -88,10 +91,9 @@ void time_counter(benchmark::State& state, const ScratchFile& file, const std::f
   bool right = run() == counter_steps;
   for ([[maybe_unused]] auto pass : state) right = run() == counter_steps && right;
   const Int steps = (state.iterations() + 1) * counter_steps;
-  if (!right || saved() != steps) state.SkipWithError("wrong answer, or steps are missing from the file");
   const Int bytes = file.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
   state.counters["bytes"] = static_cast<double>(bytes) / static_cast<double>(steps);
-  count_units(state, counter_steps);
+  conclude(state, right && saved() == steps, counter_steps);
 }
 
 ScratchFile::ScratchFile() {

@@ -26,7 +26,13 @@ inline std::size_t threads_of(const benchmark::State& state) { return static_cas
 // 0, 1, 2, ...
 std::vector<Int> counting(std::size_t size);
 
-// Each runs once to warm up, times the rest, and checks every answer.
+// Calls `run` for 10 ms, and at least once.
+void warm_up(const std::function<void()>& run);
+
+// `units` is the nodes, items or records of one pass.
+void conclude(benchmark::State& state, bool right, Int units);
+
+// Each warms up, times the rest, and checks every answer.
 void time_chain(benchmark::State& state, const std::function<Int(Int start)>& run);
 
 // The span that `run` returns must stay valid until the next call. `forget` then spoils it, outside the timed region,
@@ -69,6 +75,9 @@ class ScratchFile {
   std::filesystem::path folder_;
 };
 
+void cellflow_cells(benchmark::State& state, Int writes_in_100);
+void locked_map_cells(benchmark::State& state, Int writes_in_100);
+void concurrent_map_cells(benchmark::State& state, Int writes_in_100);
 void cellflow_chain(benchmark::State& state);
 void cellflow_map(benchmark::State& state);
 void cellflow_trace(benchmark::State& state);

@@ -48,6 +48,7 @@ add_library(cellflow_cli OBJECT
   batch/record_key.cpp
   batch/record_reader.cpp
   batch/saved_batch.cpp
+  cli/bench_command.cpp
   cli/command_line.cpp
   cli/commands.cpp
   cli/diagram.cpp

@@ -72,6 +72,18 @@ target_include_directories(interleaving_tests PRIVATE
 target_include_directories(interleaving_tests SYSTEM PRIVATE ${CELLFLOW_CONCURRENTQUEUE_DIR})
 target_link_libraries(interleaving_tests PRIVATE GTest::gtest_main)
 
+# The instrumented libraries, with a model of the caches in place of the sanitizer, and the packaged oneTBB.
+if(CELLFLOW_SANITIZE STREQUAL "thread")
+  find_library(CELLFLOW_PACKAGED_TBB tbb REQUIRED)
+  add_executable(sharing_tests sharing/cache_model.cpp sharing/sharing_test.cpp)
+  set_source_files_properties(sharing/sharing_test.cpp PROPERTIES COMPILE_OPTIONS -fsanitize=thread)
+  target_compile_features(sharing_tests PRIVATE cxx_std_20)
+  target_include_directories(sharing_tests PRIVATE . $<TARGET_PROPERTY:cellflow_runtime,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(sharing_tests PRIVATE $<TARGET_FILE:cellflow_runtime> $<TARGET_FILE:cellflow_trace>
+    $<TARGET_FILE:cellflow_state> ${CELLFLOW_PACKAGED_TBB} SQLite::SQLite3 GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(sharing_tests DISCOVERY_MODE PRE_TEST)
+endif()
+
 add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/outputs.sh $<TARGET_FILE_DIR:census>)
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 

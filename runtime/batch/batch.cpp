@@ -108,7 +108,7 @@ void Batch::take_failure(const InputRecord& record, const Failure& failure, Coun
     report_((record.line == 0 ? "" : reader_.name() + ':' + std::to_string(record.line) + ": ") + failure.what());
   } else if (counts.failed == failures_reported + 1) {
     report_("more records have failed; " +
-            (rejects_ ? "all are in " + options_.rejects : "--rejects FILE lists them all"));
+            (rejects_ && !options_.observer ? "all are in " + options_.rejects : "--rejects FILE lists them all"));
   }
   if (saved_) SavedBatch::add_result(saved_block_, record.key, std::nullopt);
   if (!rejects_) return;
@@ -146,6 +146,7 @@ void Batch::write_out(const std::stop_token& stop) {
   if (saved_) saved_->save_results(saved_block_);
   if (rejects_) rejects_->write(rejects_text_, stop);
   output_.write(output_text_, stop);
+  if (options_.observer) options_.observer(output_text_, rejects_text_);
   for (std::string* text : {&saved_block_, &rejects_text_, &output_text_}) text->clear();
 }
 

@@ -28,6 +28,7 @@ struct BatchOptions {
   bool spreads = false;  // over ranks, whose plans must be the same as this one
   RunOptions run{};
   Shard shard{};
+  std::function<void(std::string_view output, std::string_view rejects)> observer{};  // of what is written
 };
 
 // Ends a batch whose records have all been run, or as many as `max_failures` allows.

@@ -70,6 +70,16 @@ Shard parse_shard(const std::string& text) {
   throw CLI::ValidationError("--shard", "it must be I/N with I from 0 to N - 1, as in 0/8");
 }
 
+void add_reading_flags(CLI::App& command, InputOptions& input) {
+  command.add_option("--input-format", input.format, "By default, told by the name and the first bytes")
+      ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}).description(""))
+      ->type_name("jsonl|json|csv|tsv");
+  command.add_option("--encoding", input.encoding, "The input's, if not UTF-8, UTF-16 or Windows-1252")
+      ->type_name("NAME");
+  add_choice(command, "--decimal", input.decimal_mark, {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
+             "The decimal mark of numbers in CSV");
+}
+
 void add_run_flags(CLI::App& run, RunFlags& flags) {
   BatchOptions& batch = flags.batch;
   const auto add_file = [&](const char* name, std::string& path, const char* help) {
@@ -107,13 +117,7 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
         return checked_traceparent(header).empty() ? "it must be 00-<32 hex digits>-<16>-<2>, in lower case" : "";
       })
       ->needs(database);
-  run.add_option("--input-format", batch.input.format, "By default, told by the name and the first bytes")
-      ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}).description(""))
-      ->type_name("jsonl|json|csv|tsv");
-  run.add_option("--encoding", batch.input.encoding, "The input's, if not UTF-8, UTF-16 or Windows-1252")
-      ->type_name("NAME");
-  add_choice(run, "--decimal", batch.input.decimal_mark, {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
-             "The decimal mark of numbers in CSV");
+  add_reading_flags(run, batch.input);
   run.add_flag("--raw-csv", batch.raw_csv, "Puts no ' before text that a spreadsheet would take for a formula");
   run.add_flag("-q,--quiet", flags.quiet, "Leaves out the progress and the summary");
 }
@@ -150,6 +154,27 @@ void add_workflow_commands(CLI::App& app, Action& action) {
       [flags] { return eval_command(flags->expression); })
       .add_option("EXPR", flags->expression, "In CEL; after -- if it starts with a minus")
       ->required();
+}
+
+void add_bench_command(CLI::App& app, Action& action) {
+  const auto flags = std::make_shared<BenchFlags>();
+  CLI::App& bench =
+      *app.add_subcommand("bench", "Times a workflow at several thread counts, and checks that its outputs agree");
+  bench.footer("Example:\n  cellflow bench orders.yaml --input orders.jsonl --threads 2,8,32");
+  bench.callback([&action, flags] { action = [flags] { return bench_command(*flags); }; });
+  add_flow_flags(bench, flags->run.flow);
+  bench.add_option("-i,--input", flags->run.batch.input.path, "As for run, but not a pipe")
+      ->type_name("FILE")
+      ->required()
+      ->check(not_empty);
+  add_reading_flags(bench, flags->run.batch.input);
+  bench.add_option("--threads", flags->threads, "Beside 1. By default, powers of two up to the CPUs, and twice those")
+      ->type_name("N,N")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 1024).description(""));
+  add_count(bench, "--trials", flags->trials, {1, 1000}, "At each thread count, 3 by default");
+  bench.add_flag("--json", flags->json, "Prints JSON");
 }
 
 void add_filter_flags(CLI::App& runs, InspectFlags& flags) {
@@ -258,6 +283,7 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
     add_mpi_command(app, action, across_ranks);
   } else {
     add_workflow_commands(app, action);
+    add_bench_command(app, action);
     add_database_commands(app, action);
   }
   app.require_subcommand(1);

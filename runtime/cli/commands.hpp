@@ -32,6 +32,13 @@ struct RunFlags {
   bool quiet = false;
 };
 
+struct BenchFlags {
+  RunFlags run;
+  std::vector<std::size_t> threads;
+  std::size_t trials = 3;
+  bool json = false;
+};
+
 struct Flow {
   // Loads the plugins too. Throws Error.
   explicit Flow(const FlowFlags& flags);
@@ -64,6 +71,7 @@ using Driver = std::function<Ending(const BatchRun&)>;
 Ending drive_here(const BatchRun& run);
 
 Exit run_command(RunFlags flags, const Driver& drive);
+Exit bench_command(const BenchFlags& flags);
 Exit check_command(const FlowFlags& flags);
 Exit graph_command(const FlowFlags& flags, bool mermaid);
 Exit eval_command(const std::string& expression);

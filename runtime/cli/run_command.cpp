@@ -70,7 +70,7 @@ Ending drive_here(const BatchRun& run) {
   runtime.shutdown();
   const Result result = handle.get();
   throw_if_broken(result);
-  return {result.status() == RunStatus::cancelled ? signal : 0, result.ok() ? "" : result.error()->message()};
+  return {signal, result.ok() ? "" : result.error()->message()};
 }
 
 Exit run_command(RunFlags flags, const Driver& drive) {

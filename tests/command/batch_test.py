@@ -10,7 +10,7 @@ import subprocess
 import time
 import unittest
 
-from command import SANITIZED, CommandTest, eventually, lines_of
+from command import SANITIZED, CommandTest, eventually, lines_of, parse_lines
 
 DIVIDE = "inputs: {n: int, d: {type: int, default: 1}}\nnodes:\n  q: {expr: n / d}"
 
@@ -150,6 +150,22 @@ class Batch(CommandTest):
         self.assertEqual(self.errors.count("\n"), 1)
         self.run_flow([{"n": 1}], "--quiet")
         self.assertEqual(self.errors, "")
+
+    def test_bench_sweeps_threads_and_notices_outputs_that_differ(self):
+        self.flow("inputs: {x: int}\nnodes: {y: {expr: 10 / x}}")
+        bench = ["bench", "flow.yaml", "--input", self.write("in.jsonl", [{"x": x} for x in range(1, 5001)])]
+        sweep = parse_lines(self.cellflow(*bench, "--threads", "5,2", "--json"))[0]
+        self.assertEqual((sweep["records"], sweep["outputs_equal"], [row["threads"] for row in sweep["results"]]), (5000, True, [1, 2, 5]))
+        last = sweep["results"][-1]
+        self.assertAlmostEqual(last["records_per_second"] * last["seconds"], 5000)
+        self.assertAlmostEqual(last["efficiency"] * 5, sweep["results"][0]["seconds"] / last["seconds"])
+        self.write("in.jsonl", [{"x": 0}])
+        self.assertIn("1 record, 1 failed", self.cellflow(*bench, status=1))
+        self.assertEqual(self.errors.count("division by zero"), 1)
+        self.flow("nodes: {y: {exec: [sh, -c, 'echo >> count; wc -l < count']}}")
+        self.assertNotIn("equal", self.cellflow(*bench, "--trials", "1", status=1))
+        self.assertIn("the outputs differ", self.errors)
+        self.cellflow("bench", "flow.yaml", "--input", "-", status=2)
 
     def test_a_double_is_written_with_the_fewest_digits(self):
         self.flow("inputs: {x: double}\nnodes: {y: {expr: x}, z: {expr: '[x]'}}")

@@ -184,6 +184,8 @@ class Compiler {
     for (const std::uint32_t position : ordering.order) add_step(block, nodes[position]);
     block.strands = std::move(ordering.strands);
     for (Strand& strand : block.strands) {
+      if (strand.predecessors == 0)
+        block.first_strands.push_back(static_cast<std::uint32_t>(&strand - block.strands.data()));
       strand.waits = std::any_of(block.steps.begin() + strand.first_step, block.steps.begin() + strand.end_step,
                                  [&](const Step& step) { return plan_.nodes[step.node].waits; });
     }

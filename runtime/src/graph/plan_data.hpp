@@ -136,8 +136,9 @@ struct Strand {
 
 // The nodes of the graph's top, a loop's body, a condition or an arm.
 struct Block {
-  std::vector<Step> steps;      // in an order in which one thread can run them
-  std::vector<Strand> strands;  // empty if no two steps can overlap
+  std::vector<Step> steps;                   // in an order in which one thread can run them
+  std::vector<Strand> strands;               // empty if no two steps can overlap
+  std::vector<std::uint32_t> first_strands;  // those with no predecessor
   std::vector<std::uint32_t> successors;
   std::vector<Operand> results;
   std::uint32_t tasks = 0;

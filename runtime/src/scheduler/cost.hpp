@@ -27,6 +27,12 @@ inline Ticks ticks_between(Ticks start, Ticks end) noexcept { return end > start
 // Handing a strand to a thread that is already awake costs about this much.
 inline constexpr Ticks heavy_strand = ticks_per_microsecond / 5;
 
+// A strand that takes less may keep another waiting, since it will soon see whether a thread is idle.
+inline constexpr Ticks long_strand = 10 * ticks_per_microsecond;
+
+// Counting a strand's predecessors and timing it costs about this much.
+inline constexpr Ticks counted_strand = ticks_per_microsecond / 16;
+
 // Less work than this is over before another thread could join in.
 inline constexpr Ticks worth_forking = 4 * ticks_per_microsecond;
 
@@ -40,6 +46,8 @@ inline constexpr Ticks time_slice = 100 * ticks_per_microsecond;
 // period, so it does not fall into step with a pattern in the data.
 inline constexpr std::uint32_t executions_between_samples = 60;
 
+enum class Weight : std::uint8_t { cheap, brief, long_lasting };
+
 // One number that a thread keeps about a part of a plan. Zero means that nothing is known yet.
 //
 // Threads: its own thread reads it, and whichever thread finishes the measured work writes it. Relaxed throughout:
@@ -52,15 +60,18 @@ class Cost {
     if (word != get()) word_.store(word, std::memory_order_relaxed);  // an unchanged line stays shared
   }
 
-  // As a verdict. Unknown counts as heavy, and what was heavy must be cheap several times running to count as cheap.
-  bool heavy() const noexcept { return get() != cheap; }
-  void observe(bool was_heavy) noexcept {
-    set(was_heavy ? cheap + cheap_runs_to_forget : std::max(get(), cheap + 1) - 1);
+  // As a verdict. Unknown counts as long, and a weight must be lower several times running to count as lower.
+  Weight weight() const noexcept {
+    const std::uint32_t word = get();
+    return word == 0 ? Weight::long_lasting : static_cast<Weight>((word + runs_to_forget - 2) / runs_to_forget);
+  }
+
+  void observe(Weight seen) noexcept {
+    set(std::max((static_cast<std::uint32_t>(seen) * runs_to_forget) + 2, get()) - 1);
   }
 
  private:
-  static constexpr std::uint32_t cheap = 1;
-  static constexpr std::uint32_t cheap_runs_to_forget = 4;
+  static constexpr std::uint32_t runs_to_forget = 4;
 
   std::atomic<std::uint32_t> word_{0};
 };

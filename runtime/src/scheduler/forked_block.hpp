@@ -9,9 +9,12 @@
 
 namespace cellflow::detail {
 
-// Runs a block's strands as their predecessors finish, and times each. A walker runs the cheap strands that it makes
-// ready, then one heavy one, and spawns a new walker for every other heavy one. The times decide which strands are
-// heavy next time, and whether the block needs any of this. A strand that can wait always counts as heavy.
+// Runs a block's strands as their predecessors finish, and times each. The times say how a walker treats a strand that
+// it makes ready next time, and whether the block needs any of this:
+//
+//   cheap  It runs the strand itself.
+//   brief  It keeps the strand, but gives half of those that it has to a new walker while there are fewer than threads.
+//   long   It keeps one if it has no brief ones, and spawns a walker for every other. A strand that can wait is long.
 //
 // Threads:  the walkers, each on one thread at a time. The last to finish resumes the block's parent.
 // Progress: wait-free, apart from spawning.
@@ -24,31 +27,40 @@ class ForkedBlock {
  private:
   static constexpr std::uint32_t none = UINT32_MAX;
 
-  // A strand's counter, and the walker that starts at the strand if one has to.
-  class Walker final : public Task {
+  struct Progress {
+    JoinCounter waiting;
+    std::uint32_t below = none;  // in the Stack of the walker that holds it
+  };
+
+  struct Stack {
+    std::uint32_t top = none;
+    std::uint32_t size = 0;
+  };
+
+  // All but the first free themselves.
+  class alignas(cache_line) Walker final : public Task {
    public:
+    explicit Walker(ForkedBlock& owner) noexcept : owner_(owner) {}
+
+    void take(Worker& worker, std::uint32_t strand) noexcept;
+    void share(Worker& worker) noexcept;
     Task* resume(Worker& worker) noexcept override;
 
    private:
-    friend class ForkedBlock;
-
-    void reset(std::uint32_t heavy) noexcept;
-    void take(Worker& worker, std::uint32_t strand) noexcept;
+    void push(Stack& stack, std::uint32_t strand) noexcept;
+    std::uint32_t pop(Stack& stack) noexcept;
+    void give_away(Worker& worker, std::uint32_t strand) noexcept;
+    void spawn(Worker& worker, Walker& other) noexcept;
     bool pick_next() noexcept;
     void finish_strand(Worker& worker) noexcept;
 
-    ForkedBlock* owner_ = nullptr;
-
-    // The strand's.
-    JoinCounter waiting_;
-    std::uint32_t next_cheap_ = none;
-
-    // The walker's.
+    ForkedBlock& owner_;
     std::uint32_t current_ = none;
     std::uint32_t next_step_ = 0;
-    std::uint32_t cheap_ = none;  // a stack through next_cheap_
-    std::uint32_t heavy_ = none;
-    Ticks strand_start_ = 0;
+    Stack cheap_;
+    Stack brief_;
+    std::uint32_t long_ = none;
+    Ticks strand_start_ = 0;  // 0 if the clock has to be read again
     Ticks heavy_ticks_ = 0;
   };
 
@@ -59,9 +71,11 @@ class ForkedBlock {
 
   BlockRun& block_;
   const std::vector<Strand>& strands_;
-  std::vector<Walker> walkers_;
+  const std::size_t threads_;
+  std::vector<Progress> progress_;
   Cost* costs_ = nullptr;  // those of the thread that started the block
   bool forks_ = false;     // false while a cheap block is only being sampled
+  Walker first_{*this};
 
   alignas(cache_line) JoinCounter walking_;
   Atomic<Ticks> heavy_ticks_{0};

@@ -18,6 +18,9 @@ class JoinCounter {
   // Only by a thread that has yet to arrive. Relaxed: that keeps the count above zero, and nothing is published.
   void expect_another() noexcept { left_.fetch_add(1, std::memory_order_relaxed); }
 
+  // Relaxed: a hint.
+  std::uint32_t expected() const noexcept { return left_.load(std::memory_order_relaxed); }
+
   // Release publishes this thread's work; acquire gives the last one everybody's.
   bool arrive() noexcept { return left_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
 

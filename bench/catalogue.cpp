@@ -1,0 +1,204 @@
+#include "catalogue.hpp"
+
+#include <oneapi/tbb/info.h>
+
+#include "dag.hpp"
+#include "loops.hpp"
+#include "programs.hpp"
+
+namespace bench {
+namespace {
+
+using enum System::Role;
+using enum System::Threads;
+using Run = std::function<void(benchmark::State&)>;
+using Workloads = std::vector<Workload>;
+
+#ifdef CELLFLOW_BENCH_TASKFLOW
+#define IF_TASKFLOW(run) Run(run)
+#else
+#define IF_TASKFLOW(run) Run()
+#endif
+
+template <class Function, class... Arguments>
+Run with(Function function, Arguments... arguments) {
+  return [=](benchmark::State& state) { function(state, arguments...); };
+}
+
+void add_overheads(Workloads& list) {
+  list.push_back({"chain",
+                  "node",
+                  "1,000 nodes pass an integer",
+                  {{"cellflow", ours, cellflow_chain, beyond},
+                   {"TBB flow graph", peer, flow_graph_chain},
+                   {"Taskflow", peer, IF_TASKFLOW(taskflow_chain)},
+                   {"hand-fused loop", limit, fused_chain, one}}});
+  list.push_back({"map",
+                  "item",
+                  "200,000 items go through a diamond of 4 nodes",
+                  {{"cellflow", ours, cellflow_map, beyond},
+                   {"TBB flow graph", peer, flow_graph_map},
+                   {"Taskflow", peer, IF_TASKFLOW(taskflow_map)},
+                   {"hand-fused loop", limit, fused_map}}});
+  list.push_back({"requests",
+                  "run",
+                  "4 caller threads each run a graph of 1, 8 and then 1 nodes",
+                  {{"cellflow", ours, cellflow_requests, beyond},
+                   {"TBB flow graph", peer, flow_graph_requests},
+                   {"the same, as tasks", peer, flow_graph_task_requests},
+                   {"Taskflow", peer, IF_TASKFLOW(taskflow_requests)},
+                   {"hand-fused calls", limit, fused_requests, one}}});
+}
+
+Workload dag_workload(const std::string& name, const std::string& shape, const Dag& dag, Int ns) {
+  const System::Threads theirs = ns == 0 ? up_to_all : all;
+  return {with_cost(name, ns),
+          "node",
+          shape,
+          {{"cellflow", ours, with(cellflow_dag, dag), beyond},
+           {"TBB flow graph", peer, with(flow_graph_dag, dag), theirs},
+           {"the same, as tasks", peer, with(flow_graph_task_dag, dag), theirs},
+           {"Taskflow", peer, IF_TASKFLOW(with(taskflow_dag, dag)), theirs},
+           {"a serial loop", limit, with(serial_dag, dag), one}}};
+}
+
+Workload loop_workload(const std::string& name, const std::string& shape, const Loop& loop) {
+  return {name,
+          "item",
+          shape,
+          {{"cellflow", ours, with(cellflow_loop, loop, Tracing::off), beyond},
+           {"parallel_for", peer, with(parallel_for_loop, loop), all},
+           {"a serial loop", limit, with(serial_loop, loop), one}}};
+}
+
+void add_node_costs(Workloads& list) {
+  for (const Int ns : node_costs_ns) {
+    const std::size_t side = ns > 10'000 ? 20 : 64;
+    list.push_back(dag_workload("wavefront", "a grid of " + std::to_string(side) + " by " + std::to_string(side),
+                                Dag::wavefront(side, ns), ns));
+  }
+  for (const Int ns : {270, 1000, 4000})
+    list.push_back(dag_workload("layers", "128 layers of 32, with random edges", Dag::layered(128, 32, ns), ns));
+  for (const Int ns : {270, 1000, 100'000})
+    list.push_back(loop_workload(with_cost("map", ns), "20 ms of items",
+                                 Loop::flat(static_cast<std::size_t>(20'000'000 / ns), ns)));
+  list.push_back(loop_workload(with_cost("ragged", 1000),
+                               "a map in a map, over 500 rows of 10 to 5,000 items of uneven cost",
+                               Loop::ragged(500, 1000)));
+}
+
+void add_sizes(Workloads& list) {
+  list.push_back({"nodes",
+                  "node",
+                  "a wavefront is declared, compiled and run once",
+                  {{"1,024", ours, with(cellflow_new_dag, Dag::wavefront(32, 0)), all},
+                   {"10,000", variant, with(cellflow_new_dag, Dag::wavefront(100, 0)), all},
+                   {"99,856", variant, with(cellflow_new_dag, Dag::wavefront(316, 0)), all}}});
+  list.push_back({"items",
+                  "item",
+                  "the map is declared, compiled and run once",
+                  {{"100,000", ours, with(cellflow_new_map, std::size_t{100'000}), all},
+                   {"1 million", variant, with(cellflow_new_map, std::size_t{1'000'000}), all},
+                   {"10 million", variant, with(cellflow_new_map, std::size_t{10'000'000}), all}}});
+  list.push_back({"records",
+                  "record",
+                  "the batch from a pipe, once",
+                  {{"1 million", ours, cellflow_memory_small, all},
+                   {"10 million", variant, cellflow_memory_large, all},
+                   {"1 million, --db", variant, cellflow_memory_small_saved, all},
+                   {"10 million, --db", variant, cellflow_memory_large_saved, all}},
+                  1});
+}
+
+void add_state(Workloads& list) {
+  for (const Int writes : {5, 50}) {
+    list.push_back({"cells " + std::to_string(writes) + "% writes",
+                    "call",
+                    "all threads read and write the same 64 keys",
+                    {{"cellflow", ours, with(cellflow_cells, writes), beyond},
+                     {"a map and a mutex", peer, with(locked_map_cells, writes), all},
+                     {"concurrent_hash_map", peer, with(concurrent_map_cells, writes), all}}});
+  }
+  list.push_back({"trace",
+                  "span",
+                  "1,000,000 spans go into SQLite, final commit included",
+                  {{"cellflow", ours, cellflow_trace}, {"a row per span", peer, sqlite_rows_trace, one}}});
+  const Loop traced = Loop::flat(20'000, 5000);
+  list.push_back({"tracing",
+                  "item",
+                  "a map of 5 us nodes, final commit included",
+                  {{"off", ours, with(cellflow_loop, traced, Tracing::off), all},
+                   {"spans", variant, with(cellflow_loop, traced, Tracing::spans), all}}});
+  list.push_back({"checkpoint",
+                  "step",
+                  "a counter loop saves each of 20,000 steps in SQLite, final commit included",
+                  {{"cellflow", ours, cellflow_counter, one},
+                   {"with spans too", variant, cellflow_counter_with_spans, one},
+                   {"a commit per step", peer, sqlite_commits_counter, one}}});
+  list.push_back({"session",
+                  "open",
+                  "a new Runtime opens the file and reads a session's memory",
+                  {{"100 versions", ours, cellflow_open_short_session, one},
+                   {"100,000 versions", variant, cellflow_open_long_session, one}}});
+}
+
+void add_programs(Workloads& list) {
+  const auto if_installed = [](const std::string& program, const Run& run) {
+    return is_installed(program) ? run : Run();
+  };
+  list.push_back({"batch",
+                  "record",
+                  "1,000,000 JSON lines get three derived fields",
+                  {{"cellflow", ours, cellflow_batch, beyond},
+                   {"--db --trace off", variant, cellflow_batch_saved, all},
+                   {"--db, with spans", variant, cellflow_batch_traced, all},
+                   {"jq", peer, if_installed("jq", jq_batch), one},
+                   {"Miller", peer, if_installed("mlr", miller_batch), all},
+                   {"DuckDB", peer, if_installed("duckdb", duckdb_batch), all}},
+                  3});
+  list.push_back({"exec",
+                  "record",
+                  "2,000 runs of echo, as many at once as there are threads",
+                  {{"cellflow", ours, cellflow_exec, all}, {"xargs -P", peer, xargs_exec, all}},
+                  7});
+  list.push_back({"mpi",
+                  "record",
+                  "2,000 records of uneven cost, the job's start included",
+                  {{"a rank for each core", ours, if_installed(cellflow_program + "-mpi", cellflow_ranks), all},
+                   {"one process", peer, cellflow_threads, all}},
+                  3});
+  list.push_back({"allocator",
+                  "run",
+                  "a caller for each core runs a map over 8 strings",
+                  {{"mimalloc", ours, with_mimalloc, all}, {"glibc's malloc", variant, with_system_allocator, all}},
+                  5});
+  list.push_back({"runs",
+                  "call",
+                  "the runs of a database of 10,000,000 spans are listed",
+                  {{"cellflow", ours, cellflow_runs, one}, {"a row per span", peer, rows_runs, one}},
+                  3});
+  list.push_back({"stats",
+                  "call",
+                  "its nodes' times are summed up",
+                  {{"cellflow", ours, cellflow_stats, one},
+                   {"cellflow show", variant, cellflow_show, one},
+                   {"cellflow report", variant, cellflow_report, one},
+                   {"a row per span", peer, rows_stats, one}},
+                  3});
+}
+
+}  // namespace
+
+int cores() { return tbb::info::default_concurrency(); }
+
+std::string with_cost(const std::string& workload, std::int64_t ns) {
+  return workload + ' ' + (ns < 1000 ? std::to_string(ns) + " ns" : std::to_string(ns / 1000) + " us");
+}
+
+std::vector<Workload> all_workloads() {
+  Workloads list;
+  for (const auto add : {add_overheads, add_node_costs, add_sizes, add_state, add_programs}) add(list);
+  return list;
+}
+
+}  // namespace bench

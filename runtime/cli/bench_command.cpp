@@ -1,0 +1,143 @@
+// `cellflow bench`: one batch at several thread counts.
+#include <zlib.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/layout.hpp"
+#include "scheduler/arena.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Of a text that comes in pieces, however it is cut.
+class Digest {
+ public:
+  void add(std::string_view text) noexcept {
+    checksum_ = crc32_z(checksum_, reinterpret_cast<const Bytef*>(text.data()), text.size());
+    size_ += text.size();
+  }
+
+  std::uint64_t value() const noexcept { return (size_ << 32) ^ checksum_; }
+
+ private:
+  uLong checksum_ = 0;
+  std::uint64_t size_ = 0;
+};
+
+struct Trial {
+  double seconds;
+  Batch::Counts counts;
+  std::pair<std::uint64_t, std::uint64_t> digests;
+  int signal;
+};
+
+Trial try_once(const Flow& flow, RunFlags flags, std::size_t threads, const Batch::Report& report) {
+  Digest output;
+  Digest rejects;
+  flags.batch.threads = threads;
+  flags.batch.output = flags.batch.rejects = "/dev/null";
+  flags.batch.observer = [&](std::string_view lines, std::string_view rejected) {
+    output.add(lines);
+    rejects.add(rejected);
+  };
+  Batch batch(flow.spec, flow.params, flow.functions, flags.batch, report);
+  if (batch.plan().has_effects) report("cellflow: note: each trial runs the workflow's programs and functions again");
+  const Clock::time_point start = Clock::now();
+  const Ending ending = drive_here({batch, flow, flags, [] {}});
+  return {std::chrono::duration<double>(Clock::now() - start).count(),
+          batch.counts(),
+          {output.value(), rejects.value()},
+          ending.signal};
+}
+
+std::vector<std::size_t> thread_counts(std::vector<std::size_t> counts) {
+  const std::size_t cpus = Arena(0).threads();
+  if (counts.empty()) {
+    for (std::size_t threads = 2; threads < cpus; threads *= 2) counts.push_back(threads);
+    counts.insert(counts.end(), {cpus, 2 * cpus});
+  }
+  counts.push_back(1);
+  std::ranges::sort(counts);
+  counts.erase(std::ranges::unique(counts).begin(), counts.end());
+  return counts;
+}
+
+struct Sweep {
+  std::string text(bool json) {
+    const auto median = [&](std::size_t row) {
+      std::ranges::sort(seconds[row]);
+      return (seconds[row][seconds[row].size() / 2] + seconds[row][(seconds[row].size() - 1) / 2]) / 2;
+    };
+    List results;
+    std::vector<std::vector<std::string>> rows{{"threads", "time", "records/s", "speed-up", "efficiency"}};
+    for (std::size_t row = 0; row < threads.size(); ++row) {
+      const double rate = static_cast<double>(counts.all()) / median(row);
+      const double speed_up = median(0) / median(row);
+      const double efficiency = speed_up / static_cast<double>(threads[row]);
+      results.emplace_back(Map{{"threads", threads[row]},
+                               {"seconds", median(row)},
+                               {"records_per_second", rate},
+                               {"speed_up", speed_up},
+                               {"efficiency", efficiency}});
+      rows.push_back({std::to_string(threads[row]), duration_text(static_cast<std::int64_t>(median(row) * 1e9)),
+                      rate < 100 ? fixed_text(rate, 2) : count_text(static_cast<std::uint64_t>(rate)),
+                      fixed_text(speed_up, 2), fixed_text(100 * efficiency, 0) + '%'});
+    }
+    const std::size_t cpus = Arena(0).threads();
+    if (json) {
+      return Value(Map{{"records", counts.all()},
+                       {"failed", counts.failed},
+                       {"cpus", cpus},
+                       {"outputs_equal", equal},
+                       {"results", results}})
+                 .to_json() +
+             '\n';
+    }
+    return counted(counts.all(), "record") + ", " + count_text(counts.failed) + " failed, on " + counted(cpus, "CPU") +
+           "; medians of " + counted(seconds[0].size(), "trial") + "\n\n" + table(">>>>>", rows) +
+           (equal ? "\nThe outputs and rejects of all trials are equal.\n" : "");
+  }
+
+  std::vector<std::size_t> threads;
+  std::vector<std::vector<double>> seconds{threads.size()};
+  Batch::Counts counts{};
+  bool equal = true;
+};
+
+}  // namespace
+
+// The first run warms up. The thread counts then take turns, so that a drift of the machine's speed hits them alike.
+Exit bench_command(const BenchFlags& flags) {
+  std::error_code ignored;
+  const std::string& input = flags.run.batch.input.path;
+  if (input == "-" || (std::filesystem::exists(input, ignored) && !std::filesystem::is_regular_file(input, ignored)))
+    throw Error("bench reads its input several times, so that must be a file");
+  const Flow flow(flags.run.flow);
+  Console console;
+  Sweep sweep{thread_counts(flags.threads)};
+  const Trial first =
+      try_once(flow, flags.run, Arena(0).threads(), [&](const std::string& line) { console.say(line); });
+  if (first.signal != 0) return exit_for_signal(first.signal);
+  sweep.counts = first.counts;
+  for (std::size_t trial = 0, all = flags.trials * sweep.threads.size(); trial < all; ++trial) {
+    console.show_progress("trial " + std::to_string(trial + 1) + " of " + std::to_string(all));
+    const std::size_t row = trial % sweep.threads.size();
+    const Trial next = try_once(flow, flags.run, sweep.threads[row], [](const std::string& /*said_already*/) {});
+    if (next.signal != 0) return exit_for_signal(next.signal);
+    sweep.seconds[row].push_back(next.seconds);
+    if (next.digests != first.digests && std::exchange(sweep.equal, false))
+      console.say(
+          "cellflow: the outputs differ between trials; a node depends on time, chance or the order of records");
+  }
+  console.show_progress("");
+  print(sweep.text(flags.json));
+  return sweep.equal && sweep.counts.failed == 0 ? Exit::ok : Exit::records_failed;
+}
+
+}  // namespace cellflow::detail
