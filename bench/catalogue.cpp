@@ -14,6 +14,8 @@ using enum System::Threads;
 using Run = std::function<void(benchmark::State&)>;
 using Workloads = std::vector<Workload>;
 
+constexpr bool once = true;
+
 #ifdef CELLFLOW_BENCH_TASKFLOW
 #define IF_TASKFLOW(run) Run(run)
 #else
@@ -21,7 +23,7 @@ using Workloads = std::vector<Workload>;
 #endif
 
 template <class Function, class... Arguments>
-Run with(Function function, Arguments... arguments) {
+Run with(Function function, const Arguments&... arguments) {
   return [=](benchmark::State& state) { function(state, arguments...); };
 }
 
@@ -152,8 +154,8 @@ void add_programs(Workloads& list) {
                   {{"cellflow", ours, cellflow_batch, beyond},
                    {"--db --trace off", variant, cellflow_batch_saved, all},
                    {"--db, with spans", variant, cellflow_batch_traced, all},
-                   {"jq", peer, if_installed("jq", jq_batch), one},
-                   {"Miller", peer, if_installed("mlr", miller_batch), all},
+                   {"jq", peer, if_installed("jq", jq_batch), one, once},
+                   {"Miller", peer, if_installed("mlr", miller_batch), all, once},
                    {"DuckDB", peer, if_installed("duckdb", duckdb_batch), all}},
                   3});
   list.push_back({"exec",
@@ -175,15 +177,15 @@ void add_programs(Workloads& list) {
   list.push_back({"runs",
                   "call",
                   "the runs of a database of 10,000,000 spans are listed",
-                  {{"cellflow", ours, cellflow_runs, one}, {"a row per span", peer, rows_runs, one}},
+                  {{"cellflow", ours, cellflow_runs, one}, {"a row per span", peer, rows_runs, one, once}},
                   3});
   list.push_back({"stats",
                   "call",
                   "its nodes' times are summed up",
                   {{"cellflow", ours, cellflow_stats, one},
-                   {"cellflow show", variant, cellflow_show, one},
+                   {"cellflow show", variant, cellflow_show, one, once},
                    {"cellflow report", variant, cellflow_report, one},
-                   {"a row per span", peer, rows_stats, one}},
+                   {"a row per span", peer, rows_stats, one, once}},
                   3});
 }
 

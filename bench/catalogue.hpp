@@ -24,6 +24,7 @@ struct System {
   Role role;
   std::function<void(benchmark::State&)> run;  // empty if it is not installed
   Threads threads = Threads::up_to_all;
+  bool once = false;  // in place of `whole_runs`, since it takes over five seconds
 };
 
 struct Workload {

@@ -50,7 +50,7 @@ void register_system(const Workload& workload, const System& system) {
   using Threads = System::Threads;
   auto* added = benchmark::RegisterBenchmark((workload.name + '/' + system.name).c_str(), system.run);
   added->ArgName("threads")->UseRealTime();
-  if (workload.whole_runs != 0) added->Iterations(1)->Repetitions(workload.whole_runs);
+  if (workload.whole_runs != 0) added->Iterations(1)->Repetitions(system.once ? 1 : workload.whole_runs);
   for (int threads = 1; system.threads >= Threads::up_to_all && threads < cores(); threads *= 2) added->Arg(threads);
   added->Arg(system.threads == Threads::one ? 1 : cores());
   if (system.threads == Threads::beyond) added->Arg(std::int64_t{2} * cores());

@@ -15,7 +15,7 @@ constexpr std::size_t longest_number = 32;
 // Two decimals of at most 15 digits never read as the same double, so one that reads back is the shortest.
 char* put_short_double(char* out, double number) noexcept {
   constexpr std::int64_t scale = 1'000'000;
-  if (const double size = std::abs(number); !(size >= 1e-4 && size < 1e9)) return nullptr;
+  if (const double size = std::abs(number); std::isnan(size) || size < 1e-4 || size >= 1e9) return nullptr;
   const auto millionths = static_cast<std::int64_t>((std::abs(number) * scale) + 0.25);
   if (static_cast<double>(millionths) / scale != std::abs(number)) return nullptr;
   if (number < 0) *out++ = '-';

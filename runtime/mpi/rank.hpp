@@ -33,12 +33,14 @@ class Rank {
   void leave(int status);
 
  private:
+  void note_signal(int signal);
   bool has_given_up() const noexcept;
 
   Post post_;
   Executor executor_{post_};
   Descriptor signals_;
   int signal_ = 0;
+  std::chrono::steady_clock::time_point signalled_at_;
   std::optional<std::chrono::steady_clock::time_point> give_up_at_;
   bool stopping_ = false;
   int stopped_ = 0;

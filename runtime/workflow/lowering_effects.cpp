@@ -56,6 +56,7 @@ Node Lowering::call(const NodeSpec& spec, const NameScope& scope) {
   const auto found = functions.find(spec.target.text);
   if (found == functions.end()) {
     std::vector<std::string> names;
+    names.reserve(functions.size());
     for (const auto& function : functions) names.push_back(function.first);
     spec.target.where.fail(
         "unknown function " + in_quotes(spec.target.text) + " in node " + in_quotes(spec.name.text) +

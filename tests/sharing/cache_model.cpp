@@ -86,8 +86,8 @@ ACCESSES(1)
 ACCESSES(2)
 ACCESSES(4)
 ACCESSES(8)
-ACCESSES(16) ATOMICS(8) ATOMICS(16) ATOMICS(32)
-    ATOMICS(64) void __tsan_read_range(void* address, std::size_t /*size*/) {
+ACCESSES(16)
+ATOMICS(8) ATOMICS(16) ATOMICS(32) ATOMICS(64) void __tsan_read_range(void* address, std::size_t /*size*/) {
   sharing::note(address, false);
 }
 void __tsan_write_range(void* address, std::size_t /*size*/) { sharing::note(address, true); }

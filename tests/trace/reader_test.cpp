@@ -173,6 +173,7 @@ TEST_F(Reading, FoldsALoopToItsFailedAndSlowestIterations) {
   const std::int64_t id = run();
   const SpanTree rows = reader().tree(id, {.iterations = 5}).children.at(0);
   std::vector<std::string> contexts;
+  contexts.reserve(rows.children.size());
   for (const SpanTree& cells : rows.children) contexts.push_back(cells.span.context.to_string());
   EXPECT_EQ(contexts, sql().rows("SELECT context FROM spans WHERE node = 'g.rows.cells' ORDER BY status = 'ok',"
                                  " iif(status = 'ok', -duration_ns, 0), length(context), context LIMIT 5"));

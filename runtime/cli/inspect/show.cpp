@@ -76,7 +76,7 @@ class TreePrinter {
     usage(own.usage);
     text += '\n';
     for (const auto& [label, json] : {std::pair("in ", &own.inputs), {"out", &own.outputs}, {"meta", &own.metadata}}) {
-      if (json->size() > 2 && !(is_a_fallback && json == &own.metadata))
+      if (json->size() > 2 && (!is_a_fallback || json != &own.metadata))
         text += indent + "  | " + label + ' ' + printable(*json, own.status == SpanStatus::ok ? 200 : 2000) + '\n';
     }
     has_failures = has_failures || own.status == SpanStatus::failed;

@@ -23,36 +23,27 @@ Task* BlockRun::resume(Worker& worker) noexcept {
   return inner != nullptr ? inner : parent_;
 }
 
+// Timing every strand costs several times a cheap block, so it is done only if the whole block is slow, or cannot be
+// timed here.
+Task* BlockRun::start_timed(Worker& worker) noexcept {
+  Cost* const costs = worker.costs() + block_.first_cost;
+  const Ticks start = ticks_now();
+  Task* const inner = start_in_line(worker);
+  const Ticks ticks = ticks_between(start, ticks_now());
+  const std::size_t strands = block_.strands.size();
+  const bool cheap = inner == nullptr && ticks <= worth_forking + (strands * counted_strand);
+  ForkedBlock::until_sample(costs).set(cheap ? executions_between_samples + 1 : 0);
+  if (ticks > worth_forking + (strands * heavy_strand)) ForkedBlock::verdict(costs).observe(Weight::brief);
+  return inner;
+}
+
 Task* BlockRun::start_forked(Worker& worker) noexcept {
   try {
     if (!forked_) forked_ = std::make_unique<ForkedBlock>(*this);
   } catch (const std::bad_alloc&) {
-    return nullptr;  // running in line needs no memory
+    return start_in_line(worker);  // which needs no memory
   }
   return forked_->start(worker);
-}
-
-// The inner loop of every run. Until something fails, no step has to look at its predecessors.
-Task* BlockRun::advance(Worker& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept {
-  NodeContext context(*this);
-  const Halt& halt = *place_.halt;
-  const Levels levels = place_.levels;
-  Slot* const slots = place_.slots;
-  const Step* const steps = block_.steps.data();
-  for (const Step *step = steps + next, *last = steps + end; step != last; ++step) {
-    if (step->function == nullptr || failed() || halt.needs_care()) [[unlikely]] {
-      next = static_cast<std::uint32_t>(step - steps) + 1;
-      if (Task* inner = careful_step(worker, *step, self)) return inner;
-      continue;
-    }
-    context.node_ = step->node;
-    try {
-      step->function->call(step->arguments, levels, slots + step->first_output, context);
-    } catch (...) {
-      note_exception(step->node);
-    }
-  }
-  return nullptr;
 }
 
 Task* BlockRun::careful_step(Worker& worker, const Step& step, Task& self) noexcept {

@@ -10,6 +10,7 @@
 #include "scheduler/place.hpp"
 #include "scheduler/task.hpp"
 #include "scheduler/worker.hpp"
+#include "waiting/halt.hpp"
 
 namespace cellflow::detail {
 
@@ -25,20 +26,17 @@ class BlockRun final : public Task {
   ~BlockRun() override;
 
   // Null if the block has finished already. Otherwise it returns a task to run, and `parent` is resumed at the end.
-  Task* start(Worker& worker, Task& parent, std::uint64_t parent_span) noexcept {
+  [[gnu::always_inline]] Task* start(Worker& worker, Task& parent, std::uint64_t parent_span) noexcept {
     parent_ = &parent;
     parent_span_ = parent_span;
     failed_.store(false, std::memory_order_relaxed);  // Relaxed: see note_failure().
     if (may_fork_) {
       Cost& until_sample = worker.costs()[block_.first_cost];
-      if (until_sample.get() == 0) {
-        if (Task* forked = start_forked(worker)) return forked;
-      } else {
-        until_sample.set(until_sample.get() - 1);
-      }
+      const std::uint32_t left = until_sample.get();
+      if (left <= 1) return left == 0 ? start_forked(worker) : start_timed(worker);
+      until_sample.set(left - 1);
     }
-    next_step_ = 0;
-    return advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
+    return start_in_line(worker);
   }
 
   // These three are for a block that has finished.
@@ -64,6 +62,11 @@ class BlockRun final : public Task {
 
  private:
   Task* resume(Worker& worker) noexcept override;
+  [[gnu::always_inline]] Task* start_in_line(Worker& worker) noexcept {
+    next_step_ = 0;
+    return advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
+  }
+  Task* start_timed(Worker& worker) noexcept;
   Task* start_forked(Worker& worker) noexcept;
   Task* careful_step(Worker& worker, const Step& step, Task& self) noexcept;
   Task* start_task(Worker& worker, const Step& step, Task& self) noexcept;
@@ -85,5 +88,29 @@ class BlockRun final : public Task {
   std::vector<std::unique_ptr<NodeTask>> tasks_;  // each made when its node first runs
   std::unique_ptr<ForkedBlock> forked_;
 };
+
+// The inner loop of every run. Until something fails, no step has to look at its predecessors.
+[[gnu::always_inline]] inline Task* BlockRun::advance(Worker& worker, std::uint32_t& next, std::uint32_t end,
+                                                      Task& self) noexcept {
+  NodeContext context(*this);
+  const Halt& halt = *place_.halt;
+  const Levels levels = place_.levels;
+  Slot* const slots = place_.slots;
+  const Step* const steps = block_.steps.data();
+  for (const Step *step = steps + next, *last = steps + end; step != last; ++step) {
+    if (step->function == nullptr || failed() || halt.needs_care()) [[unlikely]] {
+      next = static_cast<std::uint32_t>(step - steps) + 1;
+      if (Task* inner = careful_step(worker, *step, self)) return inner;
+      continue;
+    }
+    context.node_ = step->node;
+    try {
+      step->function->call(step->arguments, levels, slots + step->first_output, context);
+    } catch (...) {
+      note_exception(step->node);
+    }
+  }
+  return nullptr;
+}
 
 }  // namespace cellflow::detail

@@ -9,7 +9,7 @@ ForkedBlock::ForkedBlock(BlockRun& block)
 
 Task* ForkedBlock::start(Worker& worker) noexcept {
   costs_ = worker.costs() + block_.block().first_cost;
-  forks_ = verdict().weight() != Weight::cheap;
+  forks_ = verdict(costs_).weight() != Weight::cheap;
   walking_.reset(1);
   heavy_ticks_.store(0, std::memory_order_relaxed);  // Relaxed: see leave().
   for (std::size_t strand = 0; strand < strands_.size(); ++strand)
@@ -89,7 +89,11 @@ void ForkedBlock::Walker::finish_strand(Worker& worker) noexcept {
 }
 
 Task* ForkedBlock::Walker::resume(Worker& worker) noexcept {
-  if (current_ == none) strand_start_ = 0;
+  if (current_ == none) {
+    strand_start_ = 0;
+    if (brief_.size > 1) share(worker);
+    if (worker.must_yield()) return this;
+  }
   while (current_ != none || pick_next()) {
     if (Task* inner = owner_.block_.advance(worker, next_step_, owner_.strands_[current_].end_step, *this))
       return inner;
@@ -110,8 +114,9 @@ Task* ForkedBlock::leave(Ticks heavy_ticks) noexcept {
   if (heavy_ticks != 0) heavy_ticks_.fetch_add(heavy_ticks, std::memory_order_relaxed);
   if (!walking_.arrive()) return nullptr;
   const bool pays = heavy_ticks_.load(std::memory_order_relaxed) > worth_forking + (strands_.size() * counted_strand);
-  verdict().observe(pays ? Weight::brief : Weight::cheap);
-  until_sample().set(verdict().weight() != Weight::cheap || block_.block().waits ? 0 : executions_between_samples);
+  verdict(costs_).observe(pays ? Weight::brief : Weight::cheap);
+  until_sample(costs_).set(
+      verdict(costs_).weight() != Weight::cheap || block_.block().waits ? 0 : executions_between_samples);
   return block_.parent();
 }
 

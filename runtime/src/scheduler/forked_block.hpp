@@ -24,6 +24,10 @@ class ForkedBlock {
 
   Task* start(Worker& worker) noexcept;
 
+  // Among a thread's costs of the block.
+  static Cost& until_sample(Cost* costs) noexcept { return costs[0]; }
+  static Cost& verdict(Cost* costs) noexcept { return costs[1]; }
+
  private:
   static constexpr std::uint32_t none = UINT32_MAX;
 
@@ -65,8 +69,6 @@ class ForkedBlock {
   };
 
   Task* leave(Ticks heavy_ticks) noexcept;
-  Cost& until_sample() const noexcept { return costs_[0]; }
-  Cost& verdict() const noexcept { return costs_[1]; }
   Cost& cost_of(std::uint32_t strand) const noexcept { return costs_[2 + strand]; }
 
   BlockRun& block_;

@@ -29,8 +29,7 @@ class LoopResults {
     for (std::size_t i = 0; i < writers_.size(); ++i) writers_[i]->put(index, Value(std::move(yielded[i])));
   }
 
-  // The same for a loop with one list.
-  void put_only(std::size_t index, Value&& yielded) { writers_[0]->put(index, std::move(yielded)); }
+  ListWriter& first() const noexcept { return *writers_[0]; }
 
   // Whether the loop collects failures, and so has taken this one.
   bool put_failure(std::size_t index, const Failure& failure) {

@@ -7,7 +7,12 @@ namespace {
 
 class MapRunner final : public ParallelLoop::Runner {
  public:
-  explicit MapRunner(MapLoop& map) noexcept : Runner(map), map_(map), results_(map.results()), halt_(map.halt()) {}
+  explicit MapRunner(MapLoop& map) noexcept : Runner(map), map_(map), results_(map.results()), halt_(map.halt()) {
+    if (const std::vector<Operand>& yields = map.block(0).results; yields.size() == 1) {
+      only_result_ = yields[0];
+      only_list_ = &results_.first();
+    }
+  }
 
  private:
   // Made by the thread that first works, so a runner that is never needed costs little.
@@ -50,24 +55,33 @@ class MapRunner final : public ParallelLoop::Runner {
     if (attached_) return;
     if (!body_) body_ = std::make_unique<Body>(map_, results_.lists());
     body_->iteration.attach(map_.part());
+    if (only_list_ != nullptr) words_ = only_list_->words();
     attached_ = true;
   }
 
-  void collect() {
+  [[gnu::always_inline]] void collect() {
     Body& body = *body_;
     if (body.block.failed()) [[unlikely]]
       return collect_failure();
-    const std::size_t yields = body.block.block().results.size();
-    if (yields == 1) [[likely]] {
-      Value value = body.block.result(0);
+    if (only_list_ == nullptr) return collect_all();
+    const Value& result = only_result_.in(body.iteration.place().levels);
+    if (words_ != nullptr) {
+      const std::uint64_t bits = ValueAccess::bits(result);
+      std::memcpy(words_ + (position() * sizeof bits), &bits, sizeof bits);
       body.iteration.leave();
-      results_.put_only(position(), std::move(value));
     } else {
-      // A body that yields nothing may still have a list, of outcomes. It gets nulls.
-      for (std::size_t i = 0; i < yields; ++i) body.yielded[i] = body.block.result(i);
+      Value value = result;
       body.iteration.leave();
-      results_.put(position(), body.yielded);
+      only_list_->put(position(), std::move(value));
     }
+    step();
+  }
+
+  // A body that yields nothing may still have a list, of outcomes. It gets nulls.
+  [[gnu::noinline]] void collect_all() {
+    for (std::size_t i = 0; i < body_->block.block().results.size(); ++i) body_->yielded[i] = body_->block.result(i);
+    body_->iteration.leave();
+    results_.put(position(), body_->yielded);
     step();
   }
 
@@ -90,6 +104,9 @@ class MapRunner final : public ParallelLoop::Runner {
   LoopResults& results_;
   const Halt& halt_;
   std::unique_ptr<Body> body_;
+  ListWriter* only_list_ = nullptr;  // if the body yields one value, which is the next
+  Operand only_result_;
+  std::byte* words_ = nullptr;  // of that list
   bool attached_ = false;
   bool suspended_ = false;
 };

@@ -37,6 +37,7 @@ void Iteration::attach(const Part& part) noexcept {
   for (std::size_t i = 0; i < items_.size(); ++i) {
     items_[i].list = part.list != nullptr ? part.list : &loop_.lists[i].list.in(outer_.levels);
     items_[i].read = loop_.lists[i].reader->item;
+    items_[i].words = loop_.lists[i].reader->words(*items_[i].list);
   }
   std::copy_n(outer_.levels, levels_.size() - 1, levels_.begin());
   std::ranges::copy(outer_.path, path_.begin());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -61,13 +62,19 @@ class Iteration {
   void attach(const Part& part) noexcept;
 
   // Publishes the items at `index`. If it throws, leave_after_failure() must be called.
-  void enter(std::uint64_t index) {
+  [[gnu::always_inline]] void enter(std::uint64_t index) {
     path_.back() = indices_ == nullptr ? first_ + index : indices_[index];
     if (place_.retained) [[unlikely]]
       use_kept_frame();
     for (std::size_t i = 0; i < items_.size(); ++i) {
       Item& item = items_[i];
-      place_.slots[i].publish(item.read(*item.list, index, std::move(item.last)));
+      if (item.words.first != nullptr) {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, item.words.first + (index * sizeof bits), sizeof bits);
+        place_.slots[i].publish(ValueAccess::of_bits(item.words.tag, bits));
+      } else {
+        place_.slots[i].publish(item.read(*item.list, index, std::move(item.last)));
+      }
     }
   }
 
@@ -93,6 +100,7 @@ class Iteration {
   struct Item {
     const Value* list = nullptr;
     decltype(ListReader::item) read = nullptr;
+    Words words;
     Value last;  // for `read` to reuse
   };
 

@@ -72,12 +72,13 @@ class CriticalPath {
     if (!taken) return 0;
     Indices chain{*std::ranges::max_element(taken.mapped(), {}, [&](std::uint32_t node) { return length_[node]; })};
     while (before_[chain.back()] != chain.back()) chain.push_back(before_[chain.back()]);
-    for (auto node = chain.rbegin(); node != chain.rend(); ++node) {
-      const NodeStats& stats = run_.nodes[*node].stats;
+    std::ranges::reverse(chain);
+    for (const std::uint32_t node : chain) {
+      const NodeStats& stats = run_.nodes[node].stats;
       if (stats.spans != 0) path.push_back(stats.node);
       follow(stats.node, path);
     }
-    return length_[chain[0]];
+    return length_[chain.back()];
   }
 
  private:

@@ -40,6 +40,7 @@ class Ranking {
   // Each context with its place: by rank, unless these are all.
   std::map<std::string, std::size_t, std::less<>> chosen() const {
     std::vector<std::string_view> contexts;
+    contexts.reserve(best_.size());
     for (const Rank& rank : best_) contexts.push_back(rank.context);
     if (!overflowed_) std::ranges::sort(contexts, context_less);
     std::map<std::string, std::size_t, std::less<>> places;

@@ -41,9 +41,29 @@ Value item_value([[maybe_unused]] const Value& list, const Item& item, [[maybe_u
   }
 }
 
+// A number whose bytes are those of a Value's word, so that a loop can move it in and out of a vector with no call.
+template <class T>
+concept Word = std::same_as<T, std::int64_t> || std::same_as<T, double>;
+
+struct Words {
+  const std::byte* first = nullptr;  // null unless the list is a vector of Words
+  Tag tag = Tag::null;
+};
+
+template <class L>
+Words words_of([[maybe_unused]] const Value& list) noexcept {
+  using Item = ItemOf<L>;
+  if constexpr (Word<Item> && std::same_as<L, std::vector<Item>>) {
+    return {std::as_bytes(std::span(read<L>(list))).data(), std::same_as<Item, double> ? Tag::real : Tag::integer};
+  } else {
+    return {};
+  }
+}
+
 struct ListReader {
   std::size_t (*size)(const Value& list);  // throws if it is not a list
   Value (*item)(const Value& list, std::size_t index, Value&& previous);
+  Words (*words)(const Value& list) noexcept;
 };
 
 template <Iterable L>
@@ -63,7 +83,8 @@ inline constexpr ListReader list_reader{
       } else {
         return wrap<Item>(items[index]);
       }
-    }};
+    },
+    words_of<L>};
 
 // The items of a list that update memory: all of them, or of a Collected the values of those that have one.
 struct UpdateItems {
@@ -118,6 +139,9 @@ class ListWriter {
   virtual void resize(std::size_t size) = 0;
   virtual void put(std::size_t index, Value&& value) = 0;
 
+  // After resize(): where Words may be written in place of put(), or null.
+  virtual std::byte* words() noexcept { return nullptr; }
+
   // False if this kind of list has no place for a failure.
   virtual bool put_failure(std::size_t /*index*/, const Failure& /*failure*/) { return false; }
 
@@ -170,6 +194,7 @@ class VectorWriter<T> final : public ListWriter {
  public:
   void resize(std::size_t size) override { items_.resize(size); }
   void put(std::size_t index, Value&& value) override { items_[index] = take<T>(std::move(value)); }
+  std::byte* words() noexcept override { return Word<T> ? reinterpret_cast<std::byte*>(items_.data()) : nullptr; }
   Value finish() override { return wrap<std::vector<T>>(std::exchange(items_, {})); }
   void discard() noexcept override { items_ = std::vector<T>(); }
 

@@ -27,6 +27,7 @@ struct ValueAccess {
   static std::uint64_t bits(const Value& value) noexcept { return value.words_[0]; }
   static bool boxed(const Value& value) noexcept { return value.boxed(); }
   static Box* box(const Value& value) noexcept { return value.box(); }
+  static Value of_bits(Tag tag, std::uint64_t bits) noexcept { return {tag, bits}; }
   static Value adopt(Tag tag, Box* box) noexcept { return {tag, std::bit_cast<std::uintptr_t>(box)}; }
 };
 

@@ -64,12 +64,12 @@ class Value {
   template <class T>
   static Value share(std::shared_ptr<T> object);
 
-  Value(const Value& other) noexcept : words_{other.words_[0], other.words_[1]} {
+  Value(const Value& other) noexcept : words_{alone(other.words_[0]), other.words_[1]} {
     if (boxed()) box()->retain();
   }
-  Value(Value&& other) noexcept : words_{other.words_[0], std::exchange(other.words_[1], 0)} {}
+  Value(Value&& other) noexcept : words_{alone(other.words_[0]), std::exchange(other.words_[1], 0)} {}
   Value& operator=(Value other) noexcept {
-    std::swap(words_[0], other.words_[0]);
+    words_[0] = alone(std::exchange(other.words_[0], alone(words_[0])));
     std::swap(words_[1], other.words_[1]);
     return *this;
   }
@@ -117,6 +117,12 @@ class Value {
   static constexpr unsigned tag_shift = std::endian::native == std::endian::little ? 56 : 0;
 
   Value(Tag tag, std::uint64_t bits) noexcept : words_{bits, static_cast<std::uint64_t>(tag) << tag_shift} {}
+
+  // Keeps the compiler from loading both words at once, which stalls the processor if they were just stored apart.
+  static std::uint64_t alone(std::uint64_t word) noexcept {
+    __asm__("" : "+r"(word));
+    return word;
+  }
 
   template <class T>
   static constexpr Tag tag_for(T number) noexcept {
