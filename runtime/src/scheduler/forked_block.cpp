@@ -7,6 +7,16 @@ namespace cellflow::detail {
 ForkedBlock::ForkedBlock(BlockRun& block)
     : block_(block), strands_(block.block().strands), threads_(block.run().threads()), progress_(strands_.size()) {}
 
+ForkedBlock::~ForkedBlock() { delete spare_.load(std::memory_order_relaxed); }  // Relaxed: all walkers have left.
+
+// Acquire and release, in both: the walker passes from one thread to another.
+ForkedBlock::Walker* ForkedBlock::hire() noexcept {
+  Walker* spare = spare_.exchange(nullptr, std::memory_order_acq_rel);
+  return spare != nullptr ? spare : new (std::nothrow) Walker(*this);
+}
+
+void ForkedBlock::retire(Walker* walker) noexcept { delete spare_.exchange(walker, std::memory_order_acq_rel); }
+
 Task* ForkedBlock::start(Worker& worker) noexcept {
   costs_ = worker.costs() + block_.block().first_cost;
   forks_ = verdict(costs_).weight() != Weight::cheap;
@@ -36,7 +46,7 @@ void ForkedBlock::Walker::spawn(Worker& worker, Walker& other) noexcept {
 }
 
 void ForkedBlock::Walker::give_away(Worker& worker, std::uint32_t strand) noexcept {
-  auto* other = new (std::nothrow) Walker(owner_);
+  Walker* other = owner_.hire();
   if (other == nullptr) return push(cheap_, strand);
   other->long_ = strand;
   spawn(worker, *other);
@@ -54,7 +64,7 @@ void ForkedBlock::Walker::take(Worker& worker, std::uint32_t strand) noexcept {
 void ForkedBlock::Walker::share(Worker& worker) noexcept {
   if (brief_.size != 0 && long_ != none) give_away(worker, std::exchange(long_, none));
   while (brief_.size > 1 && owner_.walking_.expected() < owner_.threads_) {
-    auto* other = new (std::nothrow) Walker(owner_);
+    Walker* other = owner_.hire();
     if (other == nullptr) return;
     other->brief_ = brief_;
     brief_.size -= brief_.size / 2;
@@ -104,7 +114,7 @@ Task* ForkedBlock::Walker::resume(Worker& worker) noexcept {
   }
   ForkedBlock& owner = owner_;
   const Ticks heavy_ticks = std::exchange(heavy_ticks_, 0);
-  if (this != &owner.first_) delete this;
+  if (this != &owner.first_) owner.retire(this);
   return owner.leave(heavy_ticks);
 }
 

@@ -21,6 +21,9 @@ namespace cellflow::detail {
 class ForkedBlock {
  public:
   explicit ForkedBlock(BlockRun& block);
+  ForkedBlock(const ForkedBlock&) = delete;
+  ForkedBlock& operator=(const ForkedBlock&) = delete;
+  ~ForkedBlock();
 
   Task* start(Worker& worker) noexcept;
 
@@ -41,7 +44,7 @@ class ForkedBlock {
     std::uint32_t size = 0;
   };
 
-  // All but the first free themselves.
+  // All but the first retire themselves.
   class alignas(cache_line) Walker final : public Task {
    public:
     explicit Walker(ForkedBlock& owner) noexcept : owner_(owner) {}
@@ -68,6 +71,8 @@ class ForkedBlock {
     Ticks heavy_ticks_ = 0;
   };
 
+  Walker* hire() noexcept;  // null if there is no memory
+  void retire(Walker* walker) noexcept;
   Task* leave(Ticks heavy_ticks) noexcept;
   Cost& cost_of(std::uint32_t strand) const noexcept { return costs_[2 + strand]; }
 
@@ -81,6 +86,7 @@ class ForkedBlock {
 
   alignas(cache_line) JoinCounter walking_;
   Atomic<Ticks> heavy_ticks_{0};
+  Atomic<Walker*> spare_{nullptr};  // so that a diamond in a loop forks without allocating
 };
 
 }  // namespace cellflow::detail
