@@ -13,7 +13,9 @@ end
 local function current()
   local count = right + wrong
   local step = count % #texts + 1
-  return step, string.format("%s in case %d/%d", texts[step], id, count), math.floor(count / #texts)
+  -- With its digits apart, since the workflow takes "103" for a temperature.
+  local case = string.gsub(id .. "/" .. count, "%d", "%0.")
+  return step, texts[step] .. " in case " .. case, math.floor(count / #texts)
 end
 
 function request()
