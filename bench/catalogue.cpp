@@ -162,13 +162,13 @@ void add_programs(Workloads& list) {
                   "record",
                   "2,000 runs of echo, as many at once as there are threads",
                   {{"cellflow", ours, cellflow_exec, all}, {"xargs -P", peer, xargs_exec, all}},
-                  7});
+                  11});
   list.push_back({"mpi",
                   "record",
                   "2,000 records of uneven cost, the job's start included",
                   {{"a rank for each core", ours, if_installed(cellflow_program + "-mpi", cellflow_ranks), all},
                    {"one process", peer, cellflow_threads, all}},
-                  3});
+                  7});
   list.push_back({"allocator",
                   "run",
                   "a caller for each core runs a map over 8 strings",

@@ -77,8 +77,10 @@ void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
   }
   progress.spans += spans.size();
   const SpanRow::Summary& summary = row_.summary();
+  const std::string_view text = row_.finish();
   insert_spans_.run(run.id, thread, row_.base_id(), run.start_ns + row_.base_ns(), summary.first_ns, summary.last_ns,
-                    summary.failures, row_.finish());
+                    summary.failures, text);
+  write_behind_.add(text.size());
 }
 
 void SpanStore::close(RunInfo& run) { touch(run).closing = true; }

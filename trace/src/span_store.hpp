@@ -8,6 +8,7 @@
 #include "plan_table.hpp"
 #include "record.hpp"
 #include "span_row.hpp"
+#include "write_behind.hpp"
 
 namespace cellflow::detail {
 
@@ -47,6 +48,7 @@ class SpanStore {
   Statement update_run_;
   Statement insert_spans_;
   Statement update_losses_;
+  WriteBehind write_behind_{database_.connection().wal_path()};
   SpanRow row_;
   std::vector<RunInfo*> changed_;
   bool in_transaction_ = false;

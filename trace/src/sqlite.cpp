@@ -47,6 +47,8 @@ void Connection::check(int result) const {
   throw SqliteError(message, result);
 }
 
+std::string Connection::wal_path() const { return sqlite3_filename_wal(sqlite3_db_filename(handle_.get(), "main")); }
+
 void Connection::execute(const char* sql) { check(sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr)); }
 
 std::int64_t Connection::integer(const char* sql) { return Statement(*this, sql).find().value_or(0); }

@@ -43,6 +43,7 @@ class Connection {
   void checkpoint_on_close(bool enabled) noexcept;
 
   const std::string& path() const noexcept { return path_; }
+  std::string wal_path() const;
 
  private:
   friend class Statement;
