@@ -38,48 +38,46 @@ wint_t take_in_lower_case(std::string_view& text) noexcept {
 Value InputField::typed(const Value& value) const {
   const Value::Kind kind = value.kind();
   switch (type) {
-    case InputField::Type::any: return value;
-    case InputField::Type::integer:
+    case Type::any: return value;
+    case Type::integer:
       if (cel::is_int(value)) return value;
       // From 2^53 on, a double may not be the number that was written.
       if (cel::is_double(value) && std::abs(read<double>(value)) < 0x1p53 &&
           std::trunc(read<double>(value)) == read<double>(value))
         return static_cast<std::int64_t>(read<double>(value));
       break;
-    case InputField::Type::real:
+    case Type::real:
       if (cel::is_number(value)) return cel::to_double(value, {});
       break;
-    case InputField::Type::date:
+    case Type::date:
       if (kind == Value::Kind::string) return parsed(value.as_string(), DecimalMark::point);
       if (cel::is_int(value) && format == "%s") return parse_date(value.to_json(), format);
       break;
     default:
-      constexpr std::array kinds{std::pair(InputField::Type::string, Value::Kind::string),
-                                 std::pair(InputField::Type::boolean, Value::Kind::boolean),
-                                 std::pair(InputField::Type::list, Value::Kind::list),
-                                 std::pair(InputField::Type::map, Value::Kind::map)};
+      constexpr std::array kinds{std::pair(Type::string, Value::Kind::string),
+                                 std::pair(Type::boolean, Value::Kind::boolean),
+                                 std::pair(Type::list, Value::Kind::list), std::pair(Type::map, Value::Kind::map)};
       if (std::ranges::count(kinds, std::pair(type, kind)) != 0) return value;
   }
-  throw Error("expected " + std::string(type == InputField::Type::integer ? "an " : "a ") +
+  throw Error("expected " + std::string(type == Type::integer ? "an " : "a ") +
               type_names.at(static_cast<std::size_t>(type)) + ", not " + cel::describe(value));
 }
 
 Value InputField::parsed(std::string_view text, DecimalMark mark) const {
   switch (type) {
-    case InputField::Type::integer: return parse_int(text, mark);
-    case InputField::Type::real: return parse_double(text, mark);
-    case InputField::Type::boolean: return parse_bool(text);
-    case InputField::Type::date:
-      return takes_iso && is_iso_date(text) ? parse_date(text, "") : parse_date(text, format);
-    case InputField::Type::list:
-    case InputField::Type::map: return typed(parse_json(text));
+    case Type::integer: return parse_int(text, mark);
+    case Type::real: return parse_double(text, mark);
+    case Type::boolean: return parse_bool(text);
+    case Type::date: return takes_iso && is_iso_date(text) ? parse_date(text, "") : parse_date(text, format);
+    case Type::list:
+    case Type::map: return typed(parse_json(text));
     default: return text;
   }
 }
 
 Value InputField::from_data(const Value* found) const {
   if (found == nullptr) return default_of(*this, "missing");
-  if (found->is_null() && type != InputField::Type::any) return default_of(*this, "null");
+  if (found->is_null() && type != Type::any) return default_of(*this, "null");
   try {
     return typed(*found);
   } catch (const Error& error) {
@@ -88,8 +86,8 @@ Value InputField::from_data(const Value* found) const {
 }
 
 Value InputField::from_cell(std::string_view cell, DecimalMark mark) const {
-  if (type == InputField::Type::string && cell.empty()) return default_value.value_or("");
-  if ((type == InputField::Type::string ? cell : trimmed(cell)).empty()) return default_of(*this, "empty");
+  if (type == Type::string && cell.empty()) return default_value.value_or("");
+  if ((type == Type::string ? cell : trimmed(cell)).empty()) return default_of(*this, "empty");
   try {
     return parsed(cell, mark);
   } catch (const Error& error) {

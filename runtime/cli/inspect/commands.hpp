@@ -37,6 +37,7 @@ struct InspectFlags {
 
 TracedRun chosen_run(const TraceReader& trace, const InspectFlags& flags);
 Map to_json(const TracedRun& run);
+inline Value or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
 // Its lines of text, for the top of a command's output.
 std::string heading(const TracedRun& run);

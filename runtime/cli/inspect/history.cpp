@@ -40,10 +40,13 @@ std::string step_text(const Step& step) {
 }
 
 std::string print_steps(const std::vector<Step>& steps, bool json) {
-  std::string text;
+  if (!json) {
+    std::string text;
+    for (const Step& step : steps) text += step_text(step);
+    return text;
+  }
   List all;
   for (const Step& step : steps) {
-    text += step_text(step);
     Map fields{{"checkpoint", step.number}, {"time_ns", to_unix_ns(step.time)}};
     for (const auto& [key, value] : step.about) fields.set(key, value);
     List changes;
@@ -53,7 +56,7 @@ std::string print_steps(const std::vector<Step>& steps, bool json) {
     fields.set("rules", step.rules);
     all.emplace_back(std::move(fields));
   }
-  return json ? Value(std::move(all)).to_json() + '\n' : text;
+  return Value(std::move(all)).to_json() + '\n';
 }
 
 std::string print_memory(std::uint64_t checkpoint, const Map& memory, bool json) {

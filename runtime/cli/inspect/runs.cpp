@@ -28,7 +28,6 @@ TracedRun chosen_run(const TraceReader& trace, const InspectFlags& flags) {
 }
 
 Map to_json(const TracedRun& run) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
   return {{"id", run.id},
           {"workflow", run.workflow},
           {"request_id", run.request_id},

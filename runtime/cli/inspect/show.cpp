@@ -10,7 +10,6 @@ void append_children(std::string& out, const SpanTree& tree);
 // With the columns of the `spans` view. Recorded values are JSON already.
 void append_span(std::string& out, const SpanTree& tree) {
   const Span& span = tree.span;
-  const auto or_null = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
   JsonWriter(out).value(Map{{"span_id", span.id},
                             {"node", span.node},
                             {"context", span.context.to_string()},

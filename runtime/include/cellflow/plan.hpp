@@ -8,7 +8,6 @@ namespace cellflow {
 
 namespace detail {
 struct Access;
-struct Access;
 class PlanOwner;
 }  // namespace detail
 

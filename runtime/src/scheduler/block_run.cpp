@@ -31,7 +31,7 @@ Task* BlockRun::start_timed(Worker& worker) noexcept {
   Task* const inner = start_in_line(worker);
   const Ticks ticks = ticks_between(start, ticks_now());
   const std::size_t strands = block_.strands.size();
-  const bool cheap = inner == nullptr && ticks <= worth_forking + (strands * counted_strand);
+  const bool cheap = inner == nullptr && ticks <= worth_forking_block(strands);
   ForkedBlock::until_sample(costs).set(cheap ? executions_between_samples + 1 : 0);
   if (ticks > worth_forking + (strands * heavy_strand)) ForkedBlock::verdict(costs).observe(Weight::brief);
   return inner;

@@ -36,6 +36,9 @@ inline constexpr Ticks counted_strand = ticks_per_microsecond / 16;
 // Less work than this is over before another thread could join in.
 inline constexpr Ticks worth_forking = 4 * ticks_per_microsecond;
 
+// A block needs more work than this, to pay for counting its strands as well.
+constexpr Ticks worth_forking_block(std::size_t strands) noexcept { return worth_forking + (strands * counted_strand); }
+
 // A loop is claimed in ranges of about this much work, which makes the claims' shared counter cost under 1%.
 inline constexpr Ticks range_target = 20 * ticks_per_microsecond;
 

@@ -123,7 +123,7 @@ Task* ForkedBlock::leave(Ticks heavy_ticks) noexcept {
   // Relaxed, here and below: the join counter orders the sum.
   if (heavy_ticks != 0) heavy_ticks_.fetch_add(heavy_ticks, std::memory_order_relaxed);
   if (!walking_.arrive()) return nullptr;
-  const bool pays = heavy_ticks_.load(std::memory_order_relaxed) > worth_forking + (strands_.size() * counted_strand);
+  const bool pays = heavy_ticks_.load(std::memory_order_relaxed) > worth_forking_block(strands_.size());
   verdict(costs_).observe(pays ? Weight::brief : Weight::cheap);
   until_sample(costs_).set(
       verdict(costs_).weight() != Weight::cheap || block_.block().waits ? 0 : executions_between_samples);
