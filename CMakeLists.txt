@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(cellflow VERSION 0.1.0 DESCRIPTION "A lock-free runtime for workflows with parallel loops" LANGUAGES CXX)
+file(READ state/include/cellflow/version.hpp version_header)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_header}")
+project(cellflow VERSION ${version} DESCRIPTION "A lock-free runtime for workflows with parallel loops" LANGUAGES CXX)
 
 option(CELLFLOW_BUILD_WORKFLOW "Build cellflow::workflow and the cellflow command" ${PROJECT_IS_TOP_LEVEL})
 option(CELLFLOW_BUILD_EXAMPLES "Build the examples (needs cpp-httplib)" OFF)

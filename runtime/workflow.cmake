@@ -64,7 +64,6 @@ add_library(cellflow_cli OBJECT
   cli/process_limits.cpp
   cli/run_command.cpp)
 target_include_directories(cellflow_cli PUBLIC ${private_headers})
-target_compile_definitions(cellflow_cli PUBLIC CELLFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cellflow_cli PUBLIC cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 cellflow_set_flags(cellflow_cli)
 

@@ -34,7 +34,7 @@ int take_census(const std::string& root, const std::string& database) {
 
   const auto& tally = result.get<census::Tally>("total");
   const census::Count all = tally.ascii + tally.other_text + tally.binary;
-  std::cout << root << ": " << files.successes() << " files read, " << listing.problems.size() << " unreadable\n\n"
+  std::cout << root << ": " << files.success_count() << " files read, " << listing.problems.size() << " unreadable\n\n"
             << "kind           chunks       lines         bytes\n";
   print_row("ascii", tally.ascii);
   print_row("other text", tally.other_text);

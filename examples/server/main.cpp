@@ -51,7 +51,7 @@ void serve(const Options& options) {
   sigwait(&stops, &received);
   http.stop_listening();
   runtime.shutdown(milliseconds(options.grace_ms));
-  const cellflow::Stats stats = runtime.stats();
+  const cellflow::RuntimeStats stats = runtime.stats();
   std::cout << "Stopped after " << stats.ok + stats.failed + stats.cancelled << " runs\n";
 }
 

@@ -5,7 +5,7 @@
 
 namespace server {
 
-std::string prometheus_text(const cellflow::Stats& stats) {
+std::string prometheus_text(const cellflow::RuntimeStats& stats) {
   std::ostringstream out;
   out << std::setprecision(12);
   std::string name;
@@ -36,9 +36,9 @@ std::string prometheus_text(const cellflow::Stats& stats) {
 
   metric("run_duration_seconds", "histogram", "From the call to the end of a run.");
   std::uint64_t runs = 0;
-  for (std::size_t bucket = 0; bucket + 1 < cellflow::Latency::buckets; ++bucket) {
+  for (std::size_t bucket = 0; bucket + 1 < cellflow::LatencyHistogram::buckets; ++bucket) {
     runs += stats.latency.counts[bucket];
-    out << name << R"(_bucket{le=")" << seconds(cellflow::Latency::upper_bound(bucket)) << R"("} )" << runs << '\n';
+    out << name << R"(_bucket{le=")" << seconds(cellflow::LatencyHistogram::upper_bound(bucket)) << R"("} )" << runs << '\n';
   }
   runs += stats.latency.counts.back();
   sample(R"(_bucket{le="+Inf"})", runs);

@@ -12,11 +12,16 @@ namespace {
 
 constexpr std::uint64_t failures_reported = 5;
 
-std::optional<CsvStyle> csv_style(const BatchOptions& options) {
-  std::string name = options.output;
+bool has_extension(const std::string& path, std::string_view extension) {
+  std::string name = path;
   std::ranges::transform(name, name.begin(), lower_case);
-  if (!name.ends_with(".csv") && !name.ends_with(".tsv")) return std::nullopt;
-  return CsvStyle{name.ends_with(".csv") ? ',' : '\t', options.raw_csv};
+  return name.ends_with(extension);
+}
+
+std::optional<CsvStyle> csv_style(const BatchOptions& options) {
+  if (has_extension(options.output, ".csv")) return CsvStyle{',', options.raw_csv};
+  if (has_extension(options.output, ".tsv")) return CsvStyle{'\t', options.raw_csv};
+  return std::nullopt;
 }
 
 }  // namespace
@@ -28,6 +33,7 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
       options_(std::move(options)),
       report_(std::move(report)),
       csv_(csv_style(options_)),
+      as_array_(has_extension(options_.output, ".json")),
       saved_(options_.saves ? std::make_shared<SavedBatch>() : nullptr),
       plan_(make_plan(functions)),
       reader_(options_.input, spec_->layout),
@@ -100,7 +106,10 @@ void Batch::take_success(const InputRecord& record, const Value& result, Counts&
   const std::string_view text = result.is_null() ? "" : result.as_string();
   const std::size_t json_size = csv_ ? text.find('\n') : text.size();
   if (saved_ && !record.saved) SavedBatch::add_result(saved_block_, record.key, text.substr(0, json_size));
-  if (!result.is_null()) output_text_.append(csv_ ? text.substr(json_size + 1) : text) += '\n';
+  if (result.is_null()) return;
+  if (as_array_) output_text_ += counts.succeeded == 1 ? "[\n" : ",\n";
+  output_text_ += csv_ ? text.substr(json_size + 1) : text;
+  if (!as_array_) output_text_ += '\n';
 }
 
 void Batch::take_failure(const InputRecord& record, const Failure& failure, Counts& counts) {
@@ -154,6 +163,7 @@ void Batch::write_out(const std::stop_token& stop) {
 void Batch::finish() {
   const Counts last = counts();
   for (const std::string& note : reader_.format().last_notes()) report_(reader_.name() + ": note: " + note);
+  if (as_array_) output_text_ += last.succeeded == 0 ? "[]\n" : "\n]\n";
   write_out({});
   if (saved_) saved_->finish(last.failed == 0);
   if (rejects_) rejects_->commit();

@@ -94,6 +94,7 @@ class Batch {
   const BatchOptions options_;
   const Report report_;
   const std::optional<CsvStyle> csv_;
+  const bool as_array_;
   const std::shared_ptr<SavedBatch> saved_;  // null without a database
   const BatchPlan plan_;
   RecordReader reader_;

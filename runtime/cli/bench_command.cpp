@@ -78,21 +78,22 @@ struct Sweep {
     std::vector<std::vector<std::string>> rows{{"threads", "time", "records/s", "speed-up", "efficiency"}};
     for (std::size_t row = 0; row < threads.size(); ++row) {
       const double rate = static_cast<double>(counts.all()) / median(row);
+      const auto duration_ns = static_cast<std::int64_t>(median(row) * 1e9);
       const double speed_up = median(0) / median(row);
       const double efficiency = speed_up / static_cast<double>(threads[row]);
       results.emplace_back(Map{{"threads", threads[row]},
-                               {"seconds", median(row)},
+                               {"duration_ns", duration_ns},
                                {"records_per_second", rate},
-                               {"speed_up", speed_up},
+                               {"speedup", speed_up},
                                {"efficiency", efficiency}});
-      rows.push_back({std::to_string(threads[row]), duration_text(static_cast<std::int64_t>(median(row) * 1e9)),
+      rows.push_back({std::to_string(threads[row]), duration_text(duration_ns),
                       rate < 100 ? fixed_text(rate, 2) : count_text(static_cast<std::uint64_t>(rate)),
                       fixed_text(speed_up, 2), fixed_text(100 * efficiency, 0) + '%'});
     }
     const std::size_t cpus = Arena(0).threads();
     if (json) {
       return Value(Map{{"records", counts.all()},
-                       {"failed", counts.failed},
+                       {"failures", counts.failed},
                        {"cpus", cpus},
                        {"outputs_equal", equal},
                        {"results", results}})

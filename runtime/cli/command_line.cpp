@@ -91,7 +91,8 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
            "JSON Lines, a JSON array, CSV or TSV, plain or gzipped; - is standard input.\nWithout it, the workflow "
            "runs once");
   add_file("-o,--output", batch.output,
-           "JSON Lines, or CSV or TSV by its name; it appears only when it is complete.\nWithout it, standard output");
+           "JSON Lines; or CSV, TSV or a JSON array by its name. It appears only when it is complete.\nWithout it, "
+"standard output");
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
   add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
             "Stops at the Nth failure, and writes no output file");
@@ -138,8 +139,8 @@ void add_workflow_commands(CLI::App& app, Action& action) {
       add("run", "Runs a workflow once for each record, and writes the outputs in order",
           "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
           "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n\n"
-          "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write, 130 or 143 "
-          "interrupted.",
+          "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write,\n"
+          "129, 130 or 143 interrupted, 141 the output was closed.",
           [flags] { return run_command(*flags, drive_here); }),
       *flags);
   add_flow_flags(add("check", "Reports the mistakes in a workflow, and runs nothing",

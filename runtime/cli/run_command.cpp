@@ -82,7 +82,7 @@ Exit run_command(RunFlags flags, const Driver& drive) {
     if (name.ends_with(".gz"))
       throw Error(name + " would not be compressed; write to standard output, and pipe that through gzip");
     for (const char* ending : {".xlsx", ".xls", ".ods", ".parquet", ".zip", ".zst", ".xz", ".bz2"}) {
-      if (name.ends_with(ending)) throw Error(name + " would hold JSON Lines; name a .jsonl, .csv or .tsv file");
+      if (name.ends_with(ending)) throw Error(name + " would hold JSON Lines; name a .jsonl, .json, .csv or .tsv file");
     }
   }
   const Flow flow(flags.flow);

@@ -139,8 +139,8 @@ ParcelResults ParcelResults::decode(std::string_view bytes) {
         all.emplace_back(std::move(result));
         continue;
       }
-      all.emplace_back(std::nullopt, Failure(result.at(0).as<std::string>(), result.at(1).as_string(),
-                                             result.at(2).as<std::string>()));
+      all.push_back(Outcome<Value>::failed(Failure(result.at(0).as<std::string>(), result.at(1).as_string(),
+                                             result.at(2).as<std::string>())));
     }
     return all;
   };

@@ -75,7 +75,7 @@ void Runtime::shutdown(Duration grace) {
   engine_->flush();
 }
 
-Stats Runtime::stats() const noexcept { return engine_->stats(); }
+RuntimeStats Runtime::stats() const noexcept { return engine_->stats(); }
 
 void Runtime::flush() { engine_->flush(); }
 

@@ -1,6 +1,8 @@
 // What a workflow file says, checked for its form. Its names are resolved when it is lowered to a graph.
 #pragma once
 
+#include <cellflow/duration.hpp>
+
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -76,7 +78,7 @@ struct NodeSpec {
 
   std::vector<Name> after{};
   std::uint32_t retries = 0;
-  std::optional<std::chrono::nanoseconds> backoff{};
+  std::optional<Duration> backoff{};
   std::optional<std::chrono::nanoseconds> timeout{};
   std::optional<Expression> fallback{};
 };

@@ -1,4 +1,5 @@
 """Outputs, exit statuses, and what survives a run that does not finish."""
+import json
 import os
 import pathlib
 import pty
@@ -35,7 +36,7 @@ class Batch(CommandTest):
     def test_a_record_that_cannot_be_read_has_a_span_and_runs_no_node(self):
         self.flow("inputs: {n: int}\nnodes:\n  a: {exec: [touch, ran]}")
         self.run_flow([{}], "--db", "runs.db", status=1)
-        self.assertEqual(self.query("SELECT node, status FROM spans WHERE context = '[0]'"), [("flow", "failed")])
+        self.assertEqual(self.query("SELECT node, parent, status FROM spans WHERE context = '[0]'"), [("flow", None, "failed")])
         self.assertNotIn("ran", self.names())
 
     def test_order_holds_over_many_batches(self):
@@ -55,6 +56,12 @@ class Batch(CommandTest):
         self.assertEqual(self.read("out.csv"), '"a,b",n\n\'=1+1,-1.0\n\'-2,-1.0\n\'\tx,-1.0\n"say ""hi""\n",-1.0\n,-1.0\n"[1,""é""]",-1.0\ntrue,-1.0\n-2,-1.0\n')
         self.run_flow(records[:1], "--output", "out.csv", "--raw-csv")
         self.assertEqual(self.read("out.csv"), '"a,b",n\n=1+1,-1.0\n')
+
+    def test_a_json_file_is_one_array(self):
+        self.flow("inputs: {n: int}\nwhere: n != 1\nnodes: {q: {expr: 6 / n}}")
+        for numbers, status, expected in [([0, 1, 2, 1, 3], 1, [{"q": 3}, {"q": 2}]), ([6], 0, [{"q": 1}]), ([1], 0, []), ([], 0, [])]:
+            self.run_flow([{"n": n} for n in numbers], "-o", "out.JSON", "--db", "runs.db", "--resume", status=status)
+            self.assertEqual(json.loads(self.read("out.JSON")), expected)
 
     def test_nan_fails_its_record(self):
         self.flow("nodes: {root: {expr: math.sqrt(record.x)}}")
@@ -157,8 +164,8 @@ class Batch(CommandTest):
         sweep = parse_lines(self.cellflow(*bench, "--threads", "5,2", "--json"))[0]
         self.assertEqual((sweep["records"], sweep["outputs_equal"], [row["threads"] for row in sweep["results"]]), (5000, True, [1, 2, 5]))
         last = sweep["results"][-1]
-        self.assertAlmostEqual(last["records_per_second"] * last["seconds"], 5000)
-        self.assertAlmostEqual(last["efficiency"] * 5, sweep["results"][0]["seconds"] / last["seconds"])
+        self.assertAlmostEqual(last["records_per_second"] * last["duration_ns"] / 1e9, 5000, 2)
+        self.assertAlmostEqual(last["efficiency"] * 5, sweep["results"][0]["duration_ns"] / last["duration_ns"], 4)
         self.write("in.jsonl", [{"x": 0}])
         self.assertIn("1 record, 1 failed", self.cellflow(*bench, status=1))
         self.assertEqual(self.errors.count("division by zero"), 1)

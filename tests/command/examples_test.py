@@ -34,6 +34,10 @@ class Examples(CommandTest):
         self.assertIn("--plugin", self.errors)
         self.cellflow("check", "words.yaml", "--plugin", "words.cpp", status=2)
         self.assertIn("cannot load the plugin", self.errors)
+        version = self.cellflow("--version").split()[1].encode()
+        self.write("other.so", (self.folder / "words.so").read_bytes().replace(version + b"\0", b"9" + version[1:] + b"\0"))
+        self.cellflow("check", "words.yaml", "--plugin", "other.so", status=2)
+        self.assertIn("other.so was built with the headers of 9.", self.errors)
 
     @unittest.skipUnless(shutil.which("dpkg-query"), "this is not Debian")
     def test_demo(self):

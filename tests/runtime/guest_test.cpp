@@ -209,13 +209,13 @@ TEST(Stats, CountRunsByStatusAndTheirLatency) {
   const Plan plan = g.compile();
   for (const Int x : {0, 1, 1}) (void)runtime.run(plan, {{"x", x}});
   runtime.submit(plan, {{"x", 1}}, {.deadline = in(-1s)}).wait();
-  const Stats stats = runtime.stats();
+  const RuntimeStats stats = runtime.stats();
   EXPECT_EQ(std::tuple(stats.ok, stats.failed, stats.cancelled, stats.paused), std::tuple(2, 1, 1, 0));
   EXPECT_EQ(std::accumulate(stats.latency.counts.begin(), stats.latency.counts.end(), std::uint64_t{0}), 4);
   EXPECT_GE(stats.latency.total, 4ms);
   EXPECT_GE(stats.latency.quantile(0.75), 2ms);
 
-  Latency known;
+  LatencyHistogram known;
   EXPECT_EQ(known.quantile(0.5), 0s);
   known.counts[3] = 99;
   known.counts[10] = 1;

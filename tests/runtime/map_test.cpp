@@ -145,8 +145,8 @@ TEST_P(Maps, CollectEachIterationsValueOrError) {
   for (const Outcome<Int>& total : totals)
     texts.emplace_back(total.ok() ? std::to_string(total.value()) : total.error()->what());
   EXPECT_THAT(texts, ElementsAre("30", "110", "g.orders.priced.net at [2].[1]: refused 7", "0", "30"));
-  EXPECT_EQ(totals.successes(), 4U);
-  EXPECT_EQ(totals.failures(), 1U);
+  EXPECT_EQ(totals.success_count(), 4U);
+  EXPECT_EQ(totals.failure_count(), 1U);
   EXPECT_THROW(totals[2].value(), Failure);
   EXPECT_EQ(approved, 3);
   EXPECT_EQ(reviewed, 1);

@@ -108,7 +108,7 @@ TEST(RuleFirings, AreInTheTraceWhetherRepairedOrRejected) {
   EXPECT_FALSE(Runtime({.trace = {.path = folder.path()}}).run(g.compile()).ok());
   EXPECT_THAT(support::Sql(folder.path())
                   .rows("SELECT node, r.value ->> 'rule', r.value ->> 'action', r.value ->> 'attempted'"
-                        " FROM spans, json_each(metadata, '$.rules') r ORDER BY node"),
+                        " FROM spans, json_each(metadata, '$.firings') r ORDER BY node"),
               ElementsAre("g.update_add|never_decreases|rejected|-1", "g.update_note|short|repaired|far too long"));
 }
 

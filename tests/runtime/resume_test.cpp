@@ -34,7 +34,7 @@ struct Orders {
     g.output("report",
              g.node(
                  "report",
-                 [this](NodeContext& node, const Collected<Int>& all) { return calls.note(node), all.successes(); },
+                 [this](NodeContext& node, const Collected<Int>& all) { return calls.note(node), all.success_count(); },
                  totals));
     return totals;
   }
@@ -295,7 +295,7 @@ TEST_P(SavedRuns, ARetryRerunsOnlyWhatItChangesAndGivesOtherWorkAnotherKey) {
     return g.node("check", [&](Int v) { return faulty && v == 20 ? refuse(v) : v; }, x);
   });
   auto [good, first] = g.node(
-      "summary", [](const Collected<Int>& outcomes) { return std::tuple{outcomes.successes(), outcomes[0].value()}; },
+      "summary", [](const Collected<Int>& outcomes) { return std::tuple{outcomes.success_count(), outcomes[0].value()}; },
       all);
   g.node("charge", [&](NodeContext& node, std::size_t /*count*/) { keys.push_back(node.idempotency_key()); }, good);
   g.node("mail", [&](NodeContext& node, Int /*amount*/) { calls.note(node); }, first);

@@ -293,7 +293,7 @@ TEST(Overload, RunsQueueInOrderUpToTheBoundAndTheRestAreRefused) {
   EXPECT_EQ(thrown<Overloaded>([&] { runtime.submit(plan, {{"x", 4}}); }),
             "g was refused: 1 runs are in flight, and 3 are queued; try again later");
   EXPECT_THROW((void)runtime.run(plan, {{"x", 5}}), Overloaded);
-  Stats stats = runtime.stats();
+  RuntimeStats stats = runtime.stats();
   EXPECT_EQ(std::tuple(stats.in_flight, stats.queued, stats.overloaded), std::tuple(1, 3, 2));
 
   runs[2].cancel();

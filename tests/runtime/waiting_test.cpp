@@ -151,8 +151,8 @@ TEST(AsyncAfterItsRun, ALateCompletionIsHarmlessAndItsInputsAreStillThere) {
   const Completion<Int> done = kept.value_or(*kept);  // NOLINT(bugprone-unchecked-optional-access)
   EXPECT_EQ(*input, std::string(100, 'x'));
   EXPECT_TRUE(done.stop_token().stop_requested());
-  EXPECT_EQ(done.context().idempotency_key(), done.context().request_id() + "/g.each.call/[0]");
-  done.context().add_tag("late");
+  EXPECT_EQ(done.node_context().idempotency_key(), done.node_context().request_id() + "/g.each.call/[0]");
+  done.node_context().add_tag("late");
   EXPECT_FALSE(done(1));
 }
 

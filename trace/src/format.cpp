@@ -49,7 +49,7 @@ CREATE VIEW spans AS
 SELECT b.run_id,
        b.base_id + json_extract(s.value, '$[0]') AS span_id,
        b.base_id + json_extract(s.value, '$[1]') AS parent_span_id,
-       n.node, n.parent,
+       n.node, nullif(n.parent, '') AS parent,
        json_extract(s.value, '$[3]') AS context,
        coalesce(json_extract(s.value, '$[6].attempt'), 1) AS attempt,
        b.thread,
@@ -68,7 +68,7 @@ SELECT b.run_id,
 FROM stored_spans b CROSS JOIN json_each(b.spans) s LEFT JOIN stored_names n ON n.id = json_extract(s.value, '$[2]');
 
 CREATE VIEW node_totals AS
-SELECT r.id AS run_id, n.node, n.parent,
+SELECT r.id AS run_id, n.node, nullif(n.parent, '') AS parent,
        json_extract(t.value, '$[1]') AS spans,
        json_extract(t.value, '$[2]') AS failures,
        json_extract(t.value, '$[3]') AS total_ns,
@@ -139,14 +139,14 @@ std::string checked_path(const std::string& path) {
 }
 
 // Changing the journal mode ignores the busy timeout.
-void enter_wal_mode(Connection& connection, std::chrono::milliseconds lock_timeout) {
+void enter_wal_mode(Connection& connection, Duration lock_timeout) {
   const auto start = std::chrono::steady_clock::now();
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     try {
       return connection.execute("PRAGMA journal_mode = WAL");
     } catch (const SqliteError& error) {
       const auto waited = std::chrono::steady_clock::now() - start;
-      if (error.code() != SQLITE_BUSY || std::chrono::floor<std::chrono::milliseconds>(waited) >= lock_timeout) throw;
+      if (error.code() != SQLITE_BUSY || waited >= lock_timeout.nanoseconds()) throw;
     }
   }
 }
@@ -201,7 +201,7 @@ ReadableDatabase::Snapshot::~Snapshot() {
   }
 }
 
-WritableDatabase::WritableDatabase(const std::string& path, std::chrono::milliseconds lock_timeout)
+WritableDatabase::WritableDatabase(const std::string& path, Duration lock_timeout)
     : path_(checked_path(path)), lock_(path_), connection_(path_, Connection::Mode::read_write, lock_timeout) {
   connection_.checkpoint_on_close(false);
   const bool empty = check_identity(connection_);

@@ -46,7 +46,7 @@ class WritableDatabase {
  public:
   // Makes the tables in a new or empty file, and marks the runs of a dead writer as crashed. A foreign or newer file
   // is refused with a TraceError and left as it was.
-  WritableDatabase(const std::string& path, std::chrono::milliseconds lock_timeout);
+  WritableDatabase(const std::string& path, Duration lock_timeout);
 
   Connection& connection() noexcept { return connection_; }
 

@@ -16,7 +16,7 @@ std::string tags_json(const std::vector<std::string>& tags) {
 
 }  // namespace
 
-SpanStore::SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout, bool survive_power_loss)
+SpanStore::SpanStore(const std::string& path, Duration lock_timeout, bool survive_power_loss)
     : database_(path, lock_timeout),
       plans_(database_.connection()),
       insert_run_(

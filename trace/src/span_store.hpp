@@ -17,7 +17,7 @@ namespace cellflow::detail {
 // Threads: the writer's alone. After any exception it must not be used again.
 class SpanStore {
  public:
-  SpanStore(const std::string& path, std::chrono::milliseconds lock_timeout, bool survive_power_loss);
+  SpanStore(const std::string& path, Duration lock_timeout, bool survive_power_loss);
 
   const std::string& path() noexcept { return database_.connection().path(); }
 

@@ -25,7 +25,7 @@ std::string immutable_uri(const std::string& path) {
 
 }  // namespace
 
-Connection::Connection(std::string path, Mode mode, std::chrono::milliseconds lock_timeout)
+Connection::Connection(std::string path, Mode mode, Duration lock_timeout)
     : path_(std::move(path)), handle_(nullptr, sqlite3_close_v2) {
   const int access = mode == Mode::read_write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
   const std::string name = mode == Mode::peek ? immutable_uri(path_) : path_;
@@ -33,7 +33,8 @@ Connection::Connection(std::string path, Mode mode, std::chrono::milliseconds lo
   const int result = sqlite3_open_v2(name.c_str(), &handle, access | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, nullptr);
   handle_.reset(handle);
   check(result);
-  sqlite3_busy_timeout(handle, static_cast<int>(std::clamp<std::int64_t>(lock_timeout.count(), 0, INT_MAX)));
+  const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::min<std::chrono::nanoseconds>(lock_timeout.nanoseconds(), std::chrono::milliseconds(INT_MAX)));
+  sqlite3_busy_timeout(handle, static_cast<int>(wait.count()));
 }
 
 void Connection::check(int result) const {

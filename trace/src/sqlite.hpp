@@ -1,8 +1,8 @@
 // A thin owner of SQLite's handles. Every failure is a SqliteError that names the file.
 #pragma once
 
+#include <cellflow/duration.hpp>
 #include <cellflow/error.hpp>
-#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -33,7 +33,7 @@ class Connection {
     peek,  // reads the main file as it lies: takes no lock, and makes no file beside it
   };
 
-  Connection(std::string path, Mode mode, std::chrono::milliseconds lock_timeout);
+  Connection(std::string path, Mode mode, Duration lock_timeout);
 
   void execute(const char* sql);
   std::int64_t integer(const char* sql);  // the first column of the first row

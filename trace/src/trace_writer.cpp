@@ -25,6 +25,7 @@ TraceLevel checked_level(const TraceOptions& options) {
     throw TraceError("this trace level needs a database: set the trace's path, or use TraceLevel::memory");
   }
   if (options.queue_spans == 0) throw TraceError("the trace's queue_spans must be at least 1");
+  if (options.lock_timeout.is_negative()) throw TraceError("the trace's lock_timeout is negative");
   return level;
 }
 

@@ -21,7 +21,7 @@ struct Step {
   std::string title;
   Map about;
   std::vector<FieldDelta> changes;
-  Value rules;
+  Value firings;
 };
 
 std::string value_text(const Value& value) { return printable(value.to_json(), longest_value); }
@@ -31,7 +31,7 @@ std::string step_text(const Step& step) {
       std::to_string(step.number) + "  " + time_text(step.time, true) + "  " + printable(step.title) + '\n';
   for (const FieldDelta& change : step.changes)
     text += "    " + printable(change.field) + (change.appended ? " += " : " = ") + value_text(change.value) + '\n';
-  for (const Value& rule : step.rules.as_list()) {
+  for (const Value& rule : step.firings.as_list()) {
     text += "    rule " + printable(rule.at("rule").as_string()) + " on " + printable(rule.at("field").as_string()) +
             ": " + value_text(rule.at("attempted")) + " was " + std::string(rule.at("action").as_string()) + ", and " +
             value_text(rule.at("stored")) + " stored\n";
@@ -53,7 +53,7 @@ std::string print_steps(const std::vector<Step>& steps, bool json) {
     for (const FieldDelta& change : step.changes)
       changes.emplace_back(Map{{"field", change.field}, {change.appended ? "appended" : "value", change.value}});
     fields.set("changes", std::move(changes));
-    fields.set("rules", step.rules);
+    fields.set("firings", step.firings);
     all.emplace_back(std::move(fields));
   }
   return Value(std::move(all)).to_json() + '\n';

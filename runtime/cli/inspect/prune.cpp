@@ -67,11 +67,11 @@ std::string prune_command(const InspectFlags& flags) {
   const Census after(WritableDatabase(flags.database, TraceOptions().lock_timeout).connection());
   if (flags.json) {
     return Value(Map{{"deleted_runs", before.runs - after.runs},
-                     {"runs", after.runs},
-                     {"durable_runs", after.durable_runs},
-                     {"batches", after.batches},
+                     {"kept_runs", after.runs},
+                     {"kept_durable_runs", after.durable_runs},
+                     {"kept_batches", after.batches},
                      {"bytes_before", before.bytes},
-                     {"bytes", after.bytes}})
+                     {"bytes_after", after.bytes}})
                .to_json() +
            '\n';
   }

@@ -49,7 +49,7 @@ std::string heading(const TracedRun& run) {
       "run " + std::to_string(run.id) + " of " + printable(run.workflow) + ": " + std::string(to_string(run.status));
   if (run.duration_ns) text += " in " + duration_text(*run.duration_ns);
   text += ", started " + time_text(to_time(run.start_ns), false) + ", " + counted(run.span_count, "span");
-  text += ", " + count_text(run.dropped_spans) + " dropped\n";
+  text += run.dropped_spans == 0 ? "\n" : ", and " + counted(run.dropped_spans, "span") + " dropped\n";
   return run.error.empty() ? text : text + "error: " + printable(run.error) + '\n';
 }
 

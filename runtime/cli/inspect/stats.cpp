@@ -11,8 +11,8 @@ Value to_json(const RunStats& stats) {
   List nodes;
   for (const NodeStats& node : stats.nodes) {
     nodes.emplace_back(Map{{"node", node.node},
-                           {"parent", node.parent},
-                           {"kind", node.kind},
+                           {"parent", or_null(node.parent)},
+{"kind", or_null(node.kind)},
                            {"spans", node.spans},
                            {"failures", node.failures},
                            {"retries", node.retries},
@@ -39,7 +39,7 @@ std::string node_table(const std::vector<NodeStats>& nodes) {
   const bool has_usage = std::ranges::any_of(nodes, [](const NodeStats& node) {
     return node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0;
   });
-  std::vector<std::vector<std::string>> rows{{"node", "kind", "spans", "failed", "retries", "total", "self", "p50",
+  std::vector<std::vector<std::string>> rows{{"node", "kind", "spans", "failures", "retries", "total", "self", "p50",
                                               "p99", "max", "tokens in", "tokens out", "cost"}};
   for (const NodeStats& node : nodes) {
     rows.push_back({printable(node.node, 200), printable(node.kind), count_text(node.spans), count_text(node.failures),

@@ -1,4 +1,4 @@
-// All of cellflow's C++ API.
+// All of cellflow's C++ API but <cellflow/workflow.hpp>. Nothing in cellflow::detail is part of it.
 #pragma once
 
 #include <cellflow/graph.hpp>
@@ -7,3 +7,4 @@
 #include <cellflow/state.hpp>
 #include <cellflow/trace_reader.hpp>
 #include <cellflow/tracer.hpp>
+#include <cellflow/version.hpp>

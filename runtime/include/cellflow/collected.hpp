@@ -17,7 +17,7 @@ class Outcome {
   using value_type = T;
 
   explicit Outcome(T value) : value_(std::move(value)) {}
-  Outcome(std::nullopt_t /*no value*/, const Failure& failure) : failure_(Value::of(failure)) {}
+  static Outcome failed(const Failure& failure) { return {std::nullopt, failure}; }
 
   bool ok() const noexcept { return value_.has_value(); }
 
@@ -31,6 +31,8 @@ class Outcome {
   const Failure* error() const noexcept { return failure_.get_if<Failure>(); }
 
  private:
+  Outcome(std::nullopt_t /*no value*/, const Failure& failure) : failure_(Value::of(failure)) {}
+
   std::optional<T> value_;
   Value failure_;
 };
@@ -46,8 +48,8 @@ class Collected {
       : outcomes_(std::move(outcomes)),
         successes_(static_cast<std::size_t>(std::ranges::count_if(outcomes_, &Outcome<T>::ok))) {}
 
-  std::size_t successes() const noexcept { return successes_; }
-  std::size_t failures() const noexcept { return size() - successes_; }
+  std::size_t success_count() const noexcept { return successes_; }
+  std::size_t failure_count() const noexcept { return size() - successes_; }
 
   std::size_t size() const noexcept { return outcomes_.size(); }
   const Outcome<T>& operator[](std::size_t index) const noexcept { return outcomes_[index]; }
@@ -76,7 +78,7 @@ struct Codec<Outcome<T>> {
   {
     if (const Value* held = value.as_map().find("value")) return Outcome<T>(held->as<T>());
     const auto text = [&](std::string_view key) { return value.at(key).as<std::string>(); };
-    return {std::nullopt, Failure(text("node"), text("context"), text("message"))};
+    return Outcome<T>::failed(Failure(text("node"), text("context"), text("message")));
   }
 };
 

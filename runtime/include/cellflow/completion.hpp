@@ -25,10 +25,10 @@ class CompletionBase {
   }
 
   // The attempt's. Unlike that of any other node, it may be used from any thread for as long as a Completion lives.
-  NodeContext& context() const noexcept;
+  NodeContext& node_context() const noexcept;
 
   // Stop is requested when the attempt times out or its run is stopped. Nothing waits for the attempt after that.
-  const std::stop_token& stop_token() const noexcept { return context().stop_token(); }
+  const std::stop_token& stop_token() const noexcept { return node_context().stop_token(); }
 
  protected:
   explicit CompletionBase(NodeContext& context) noexcept;
@@ -72,7 +72,7 @@ class Completion : public detail::CompletionBase {
   {
     std::array<detail::Slot, detail::output_count<T>> outputs;
     try {
-      detail::publish_result(std::move(value), outputs.data(), context());
+      detail::publish_result(std::move(value), outputs.data(), node_context());
     } catch (...) {
       return fail(std::current_exception());
     }

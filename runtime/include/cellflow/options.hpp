@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cellflow/context.hpp>
+#include <cellflow/duration.hpp>
 #include <cellflow/memory.hpp>
 #include <cellflow/tracer.hpp>
 #include <chrono>
@@ -32,10 +33,11 @@ struct CheckpointOptions {
 
 // Limits that a Runtime keeps by itself, as prune() would. Zero means none.
 struct Retention {
-  std::chrono::milliseconds max_age{0};
+  Duration max_age{};
   std::uint64_t max_bytes = 0;
 };
 
+// What bounds a Runtime under load. docs/embedding.md says more.
 struct Limits {
   // Runs that may be under way at once; 0 means any number.
   std::size_t max_in_flight = 0;

@@ -26,9 +26,9 @@ struct Retry {
   std::uint32_t retries = 2;  // attempts after the first
 
   // The wait before the first retry. Each later one is `factor` times as long, up to `max_backoff`.
-  std::chrono::nanoseconds backoff = std::chrono::milliseconds(100);
+  Duration backoff = std::chrono::milliseconds(100);
   double factor = 2;
-  std::chrono::nanoseconds max_backoff = std::chrono::seconds(30);
+  Duration max_backoff = std::chrono::seconds(30);
 
   // Up to this fraction of each wait is left out, at random, so that runs which failed together do not retry together.
   double jitter = 0.5;
@@ -69,17 +69,17 @@ class Node {
   template <class F, class... Refs>
   Node fallback(F function, const Refs&... inputs) const;
 
- protected:
-  void rename_variable(std::string_view name) const;
-
  private:
   friend class detail::GraphBuilder;
+  template <class>
+  friend class Ref;
 
   static std::uint32_t checked_count(std::integral auto retries) {
     if (!std::in_range<std::uint32_t>(retries)) throw GraphError("retry() needs a count from 0 to 4294967295");
     return static_cast<std::uint32_t>(retries);
   }
 
+  void rename_variable(std::string_view name) const;
   void add_predecessor(const Node& other) const;
   void set_fallback(std::shared_ptr<const detail::Function> function, std::span<const Node> inputs,
                     std::span<const std::type_info* const> outputs) const;
@@ -93,7 +93,7 @@ class Node {
 template <class T>
 class Ref : public Node {
  public:
-  using Type = T;
+  using value_type = T;
 
   Ref() noexcept = default;
 

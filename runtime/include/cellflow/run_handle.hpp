@@ -38,7 +38,7 @@ class RunHandle {
   void cancel() const noexcept;
 
   // Calls `callback` once the run has ended: on one of the Runtime's threads, or here and now if it has already. It
-  // should be quick. On the Runtime's threads, what it throws is caught, and counted in Stats::callback_errors.
+  // should be quick. On the Runtime's threads, what it throws is caught, and counted in RuntimeStats::callback_errors.
   void on_done(std::function<void(const RunHandle&)> callback) const;
 
   // `co_await handle` gives get(). The coroutine goes on wherever a callback would run.

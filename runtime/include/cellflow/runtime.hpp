@@ -68,7 +68,7 @@ class Runtime {
   void shutdown(Duration grace = {});
 
   // It takes no lock, and holds no run up.
-  Stats stats() const noexcept;
+  RuntimeStats stats() const noexcept;
 
   // Returns once every span of every finished run is committed. Throws TraceError if the writer has failed.
   void flush();

@@ -8,7 +8,7 @@
 namespace cellflow {
 
 // How long runs took, from the call to the end, waiting included.
-struct Latency {
+struct LatencyHistogram {
   static constexpr std::size_t buckets = 32;
 
   // The longest time in a bucket: 1 us, 2 us, 4 us and so on. The last bucket has no end.
@@ -25,13 +25,13 @@ struct Latency {
 };
 
 // A Runtime's counters. They are read one after another while runs go on, so together they are exact only at rest.
-struct Stats {
+struct RuntimeStats {
   // Runs that have ended, by status.
   std::uint64_t ok = 0;
   std::uint64_t failed = 0;
   std::uint64_t cancelled = 0;
   std::uint64_t paused = 0;
-  Latency latency{};
+  LatencyHistogram latency{};
 
   std::uint64_t overloaded = 0;  // runs that were refused with Overloaded
   std::uint64_t refused = 0;     // and with any other exception

@@ -48,8 +48,6 @@ concept CallableWithToken =
 template <class T>
 class Source {
  public:
-  using Item = T;
-
   // `next` returns an item, or std::nullopt at the end.
   template <class F>
     requires detail::CallableWithToken<F>
@@ -74,6 +72,7 @@ class Source {
     });
   }
 
+  // What a stream calls, for making one Source from another. Not while a stream uses this one.
   std::vector<T> read(std::size_t most, const std::stop_token& stop = {}) const { return read_(most, stop); }
 
  private:
@@ -112,8 +111,6 @@ class Source {
 template <class T>
 class Sink {
  public:
-  using Item = T;
-
   // `take` takes a T.
   template <class F>
     requires(!std::same_as<F, Sink> && detail::CallableWithToken<F, T>)
@@ -134,6 +131,7 @@ class Sink {
     return sink;
   }
 
+  // As Source::read().
   void write(std::vector<T> items, const std::stop_token& stop = {}) const { write_(std::move(items), stop); }
 
  private:

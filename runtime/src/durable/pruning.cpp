@@ -124,11 +124,11 @@ void Janitor::throw_if_failed() {
 
 void Janitor::tidy() {
   const Time now = Time::clock::now();
-  const bool has_age = retention_.max_age.count() > 0 &&
-                       retention_.max_age < std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch());
+  const std::chrono::nanoseconds max_age = retention_.max_age.nanoseconds();
+  const bool has_age = max_age.count() > 0 && max_age < now.time_since_epoch();
   const auto over = [&] { return retention_.max_bytes != 0 && vault_.store().bytes() > retention_.max_bytes; };
   if (!has_age && !over()) return;
-  std::optional<Time> oldest = prune_before(vault_, has_age ? now - retention_.max_age : Time());
+  std::optional<Time> oldest = prune_before(vault_, has_age ? now - max_age : Time());
   while (oldest && *oldest < now && over()) {
     // As if the bytes were spread evenly over the time, and a little more, so that the next look finds room.
     const double excess =
@@ -140,8 +140,7 @@ void Janitor::tidy() {
 
 void Janitor::work() noexcept {
   using namespace std::chrono_literals;
-  const std::chrono::milliseconds interval =
-      retention_.max_bytes != 0 ? 250ms : std::clamp<std::chrono::milliseconds>(retention_.max_age / 20, 10ms, 1min);
+  const std::chrono::nanoseconds interval = retention_.max_bytes != 0 ? 250ms : std::clamp<std::chrono::nanoseconds>(retention_.max_age.nanoseconds() / 20, 10ms, 1min);
   std::unique_lock lock(mutex_, std::defer_lock);
   for (bool stopping = false; !stopping; lock.unlock()) {
     const auto start = std::chrono::steady_clock::now();

@@ -40,7 +40,7 @@ bool waits_itself(const PlanNode& node) noexcept {
   return node.kind == NodeKind::stream ||
          (policy != nullptr &&
           (policy->call != Policy::Call::in_line || !policy->resources.empty() || policy->concurrency ||
-           (policy->retry.retries != 0 && policy->retry.backoff.count() != 0)));
+           (policy->retry.retries != 0 && policy->retry.backoff.nanoseconds().count() != 0)));
 }
 
 bool is_repeated_inside(const PlanNode& node) noexcept {
@@ -103,7 +103,8 @@ class Compiler {
     if (added.compound) added.cost = plan_.costs++;
     if (added.compound && added.compound->collects)
       plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
-    plan_.shape->nodes.push_back({graph_.shown_path(node), graph_.shown_path(graph_.parent_of(node)),
+    // A helper goes by the name of the node around it, and must not be its own parent.
+    plan_.shape->nodes.push_back({graph_.shown_path(node), added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
                                   added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind),
                                   added.helper});
   }

@@ -7,7 +7,7 @@
 
 namespace cellflow {
 
-std::chrono::nanoseconds Latency::quantile(double fraction) const noexcept {
+std::chrono::nanoseconds LatencyHistogram::quantile(double fraction) const noexcept {
   const std::uint64_t runs = std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});
   std::uint64_t seen = 0;
   for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
@@ -23,7 +23,7 @@ namespace detail {
 void Counters::count_end(RunStatus status, std::chrono::nanoseconds time) noexcept {
   const auto nanoseconds = static_cast<std::uint64_t>(std::max<std::int64_t>(time.count(), 1));
   add(ended_[static_cast<std::size_t>(status)], 1);
-  add(latency_[std::min<std::size_t>(std::bit_width((nanoseconds - 1) / 1000), Latency::buckets - 1)], 1);
+  add(latency_[std::min<std::size_t>(std::bit_width((nanoseconds - 1) / 1000), LatencyHistogram::buckets - 1)], 1);
   add(total_ns_, nanoseconds);
 }
 
@@ -37,14 +37,14 @@ void Counters::count_refusal() noexcept {
   }
 }
 
-void Counters::add_to(Stats& stats) const noexcept {
+void Counters::add_to(RuntimeStats& stats) const noexcept {
   const auto read = [](const Count& count) { return count.load(std::memory_order_relaxed); };
   const auto ended = [&](RunStatus status) { return read(ended_[static_cast<std::size_t>(status)]); };
   stats.ok += ended(RunStatus::ok);
   stats.failed += ended(RunStatus::failed);
   stats.cancelled += ended(RunStatus::cancelled);
   stats.paused += ended(RunStatus::paused);
-  for (std::size_t bucket = 0; bucket < Latency::buckets; ++bucket)
+  for (std::size_t bucket = 0; bucket < LatencyHistogram::buckets; ++bucket)
     stats.latency.counts[bucket] += read(latency_[bucket]);
   stats.latency.total =
       std::chrono::nanoseconds(static_cast<std::uint64_t>(stats.latency.total.count()) + read(total_ns_));

@@ -9,7 +9,7 @@
 
 namespace cellflow::detail {
 
-// A share of a Runtime's Stats.
+// A share of a Runtime's RuntimeStats.
 //
 // Threads:  any number read. One at a time writes, unless it is `shared`.
 // Progress: wait-free. Relaxed throughout: counts publish nothing.
@@ -26,7 +26,7 @@ class Counters {
   // For the exception that is being handled.
   void count_refusal() noexcept;
 
-  void add_to(Stats& stats) const noexcept;
+  void add_to(RuntimeStats& stats) const noexcept;
 
  private:
   using Count = std::atomic<std::uint64_t>;
@@ -43,7 +43,7 @@ class Counters {
   Count in_flight_{0};
   Count total_ns_{0};
   std::array<Count, 4> ended_{};  // by RunStatus
-  std::array<Count, Latency::buckets> latency_{};
+  std::array<Count, LatencyHistogram::buckets> latency_{};
   Count overloaded_{0};
   Count refused_{0};
   Count callback_errors_{0};

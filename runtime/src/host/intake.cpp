@@ -37,7 +37,7 @@ void Intake::drain(std::chrono::nanoseconds grace) noexcept {
   for (; !is_empty(); std::this_thread::sleep_for(interval)) stop_all();
 }
 
-void Intake::add_to(Stats& stats) const noexcept {
+void Intake::add_to(RuntimeStats& stats) const noexcept {
   desks_.for_each([&](const Desk& desk) { desk.counters.add_to(stats); });
   shared_counters_.add_to(stats);
 }

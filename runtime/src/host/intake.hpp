@@ -66,7 +66,7 @@ class Intake {
   // Refuses new runs, and returns once none is left. After `grace` it stops them.
   void drain(std::chrono::nanoseconds grace) noexcept;
 
-  void add_to(Stats& stats) const noexcept;
+  void add_to(RuntimeStats& stats) const noexcept;
 
  private:
   enum class Phase : std::uint8_t { open, draining, closed };

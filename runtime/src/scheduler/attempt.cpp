@@ -146,7 +146,7 @@ Pending::~Pending() {
 
 CompletionBase::CompletionBase(NodeContext& context) noexcept : pending_(context.attempt_->pending()) {}
 
-NodeContext& CompletionBase::context() const noexcept { return pending_->attempt().context(); }
+NodeContext& CompletionBase::node_context() const noexcept { return pending_->attempt().context(); }
 
 // Each with a copy, since what the call leads to may destroy this Completion.
 bool CompletionBase::succeed(Slot* outputs) const noexcept {

@@ -38,8 +38,8 @@ Engine::Engine(const RuntimeOptions& options)
       pool_(*this, limits_.blocking_threads) {
   if (options.checkpoints.survive_power_loss && !writer_)
     throw TraceError("survive_power_loss needs a database: set the trace's path");
-  if (options.retention.max_age.count() < 0) throw TraceError("the retention's max_age is negative");
-  if (options.retention.max_age.count() != 0 || options.retention.max_bytes != 0)
+  if (options.retention.max_age.is_negative()) throw TraceError("the retention's max_age is negative");
+  if (options.retention.max_age.nanoseconds().count() != 0 || options.retention.max_bytes != 0)
     janitor_.emplace(vault_, options.retention);
 }
 
@@ -59,8 +59,8 @@ void Engine::flush() {
   if (janitor_) janitor_->throw_if_failed();
 }
 
-Stats Engine::stats() const noexcept {
-  Stats stats;
+RuntimeStats Engine::stats() const noexcept {
+  RuntimeStats stats;
   intake_.add_to(stats);
   if (cap_) stats.queued = cap_->waiting();
   if (!writer_) return stats;

@@ -28,7 +28,7 @@ class Engine {
   void shut_down(std::chrono::nanoseconds grace);
 
   void flush();
-  Stats stats() const noexcept;
+  RuntimeStats stats() const noexcept;
 
   // Before any run, and without a database: spans are kept in memory, with all that this level would store.
   void keep_spans_at(TraceLevel level) noexcept { level_ = level; }

@@ -52,7 +52,7 @@ Value failure_at(const PlanData& plan, std::uint32_t node, const Place& place, K
 
 Value current_failure(const PlanData& plan, std::uint32_t node, const Place& place) noexcept {
   const Reason reason = place.halt->reason_by_now();
-  return failure_at(plan, node, place, reason == Reason::none ? Kind::fault : Kind::cancelled, is_time(reason),
+  return failure_at(plan, node, place, reason == Reason::none ? Kind::failed : Kind::cancelled, is_time(reason),
                     current_exception_message, std::current_exception());
 }
 
@@ -71,7 +71,7 @@ Value cancellation(const PlanData& plan, std::uint32_t node, const Place& place)
 }
 
 Value timing_out(const PlanData& plan, std::uint32_t node, const Place& place) noexcept {
-  return failure_at(plan, node, place, Kind::fault, true,
+  return failure_at(plan, node, place, Kind::failed, true,
                     [&] { return "timed out after " + describe(plan.nodes[node].policy->timeout); });
 }
 

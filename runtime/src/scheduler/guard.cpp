@@ -10,11 +10,11 @@ namespace {
 
 // `noise` may be any number that differs between calls.
 std::chrono::nanoseconds backoff(const Retry& retry, std::uint64_t failures, std::uint64_t noise) noexcept {
-  if (retry.backoff.count() == 0) return {};
+  if (retry.backoff.nanoseconds().count() == 0) return {};
   constexpr double longest = 0x1p62;
   const double grown =
-      static_cast<double>(retry.backoff.count()) * std::pow(retry.factor, static_cast<double>(failures - 1));
-  const double whole = std::min({grown, static_cast<double>(retry.max_backoff.count()), longest});
+      static_cast<double>(retry.backoff.nanoseconds().count()) * std::pow(retry.factor, static_cast<double>(failures - 1));
+  const double whole = std::min({grown, static_cast<double>(retry.max_backoff.nanoseconds().count()), longest});
   const double chance = static_cast<double>(combine_digests(noise, ticks_now()) >> 11U) * 0x1p-53;
   return std::chrono::nanoseconds(static_cast<std::int64_t>(whole * (1 - (retry.jitter * chance))));
 }
@@ -108,7 +108,7 @@ Task* Guard::failed(Worker& worker, Value failure, SpanNotes* notes) noexcept {
   last_failure_ = std::move(failure);
   const auto& error = read<Failure>(last_failure_);
   const Retry& retry = policy_.retry;
-  const bool goes_on = error.kind() == Failure::Kind::fault && !falling_back_;
+  const bool goes_on = error.kind() == Failure::Kind::failed && !falling_back_;
   bool retries = false;
   try {
     retries = goes_on && attempts_ <= retry.retries && (!retry.when || retry.when(error));

@@ -90,7 +90,7 @@ class MapRunner final : public ParallelLoop::Runner {
     body_->iteration.leave_after_failure();
     const auto& details = read<Failure>(failure);
     if (details.kind() == Failure::Kind::paused) return pause_here(std::move(failure));
-    if (details.kind() != Failure::Kind::fault || !results_.put_failure(position(), details))
+    if (details.kind() != Failure::Kind::failed || !results_.put_failure(position(), details))
       return give_up(std::move(failure));
     if (Recorder* recorder = map_.run().recorder()) recorder->note_collected_failure();
     step();

@@ -41,14 +41,14 @@ void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, 
     if (!failure.is_null()) [[unlikely]] {
       const auto& error = read<Failure>(failure);
       const bool its_own = error.node() == run.plan().shape->nodes[node].path;
-      record.status = error.kind() == Failure::Kind::fault ? SpanStatus::failed : SpanStatus::cancelled;
+      record.status = error.kind() == Failure::Kind::failed ? SpanStatus::failed : SpanStatus::cancelled;
       record.need_detail().superseded = superseded_;
       record.detail->error = traced_error(its_own ? std::string_view(error.message()) : error.what());
     }
     if (notes != nullptr && notes->any) [[unlikely]] {
       record.need_detail().usage = std::move(notes->usage);
       record.detail->metadata = notes->firings.is_null() ? values_json(notes->metadata, run.engine().max_value_bytes())
-                                                         : Value(Map{{"rules", notes->firings}}).to_json();
+                                                         : Value(Map{{"firings", notes->firings}}).to_json();
     }
     if (run.engine().level() == TraceLevel::values) {
       add_values(block, planned, record.status == SpanStatus::ok, record.need_detail());

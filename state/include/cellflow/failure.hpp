@@ -14,13 +14,13 @@ class Failure : public Error {
  public:
   // Of several failures, one of an earlier kind is reported.
   enum class Kind : std::uint8_t {
-    fault,
+    failed,     // the node threw, or timed out
     cancelled,  // the run was stopped
     paused,     // the node waits for an answer
   };
 
   Failure(std::string node, Context context, std::string message, std::exception_ptr cause = nullptr,
-          Kind kind = Kind::fault, bool timed_out = false);
+          Kind kind = Kind::failed, bool timed_out = false);
 
   const std::string& node() const noexcept { return details_->node; }
   const Context& context() const noexcept { return details_->context; }
@@ -31,7 +31,7 @@ class Failure : public Error {
 
   Kind kind() const noexcept { return details_->kind; }
 
-  // Whether time ran out: a node's timeout, which is a fault, or the run's deadline, which is a cancel.
+  // Whether time ran out: a node's timeout, which is `failed`, or the run's deadline, which is `cancelled`.
   bool timed_out() const noexcept { return details_->timed_out; }
 
  private:

@@ -23,6 +23,7 @@ std::remove_cvref_t<Output> output_of(const std::function<Memory(First, Output)>
 
 }  // namespace detail
 
+// The memory after an update, and the rules that did not hold on the way.
 struct MemoryUpdate {
   Memory memory;
   std::vector<RuleFiring> firings;
@@ -32,8 +33,9 @@ struct MemoryUpdate {
 //
 //   MemoryManager manager(schema);
 //   manager.add_rule(rules::never_decreases(turns), OnViolation::reject);
-//   manager.add_handler("count", {"workflow"}, [=](const Memory& m, int n) { return m.with(turns, m.get(turns) + n);
-//   }); Memory next = manager.update(manager.initial(), "count", 1).memory;
+//   manager.add_handler("count", {"workflow"},
+//                       [=](const Memory& m, int n) { return m.with(turns, m.get(turns) + n); });
+//   Memory next = manager.update(manager.initial(), "count", 1).memory;
 //
 // A copy is cheap and independent. Mistakes throw MemoryError, and a rule that rejects throws RuleViolation.
 //
@@ -44,7 +46,7 @@ class MemoryManager {
   MemoryManager(const MemoryManager&) = default;
   MemoryManager& operator=(const MemoryManager&) = default;
 
-  void add_rule(Rule rule, OnViolation action);
+  void add_rule(const Rule& rule, OnViolation action);
 
   // `handler` is `Memory(const Memory&, const Output&)`, and may change only the named layers.
   template <class F>

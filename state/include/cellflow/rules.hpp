@@ -16,7 +16,20 @@ struct RuleData;
 }
 
 // Made by the functions in cellflow::rules, and given to MemoryManager::add_rule().
-using Rule = std::shared_ptr<const detail::RuleData>;
+class Rule {
+ public:
+  // There is no move, so no Rule is ever empty.
+  Rule(const Rule&) = default;
+  Rule& operator=(const Rule&) = default;
+
+ private:
+  friend struct detail::RuleData;
+  friend class MemoryManager;
+
+  explicit Rule(std::shared_ptr<const detail::RuleData> data) noexcept : data_(std::move(data)) {}
+
+  std::shared_ptr<const detail::RuleData> data_;
+};
 
 enum class OnViolation : std::uint8_t { reject, repair };
 

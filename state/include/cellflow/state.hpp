@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cellflow/context.hpp>
-#include <cellflow/detail/slot.hpp>
+#include <cellflow/slot_status.hpp>
 #include <cellflow/failure.hpp>
 #include <cellflow/inputs.hpp>
 #include <cellflow/schema.hpp>
@@ -21,7 +21,7 @@ class StateCore;
 }
 
 // One variable's slots across contexts. It is the access by index: no name is looked up, and no ref is followed.
-// Valid while its State lives, and as safe between threads.
+// A handle, so that a const one can write too. Valid while its State lives, and as safe between threads.
 class Cell {
  public:
   // The value, else the default, else nothing. A skipped slot gives nothing. Throws the Failure of a failed slot,

@@ -1,4 +1,4 @@
-// Value, List and Map (detail/value_class.hpp), and Codec (detail/storage.hpp).
+// Value, List and Map. The classes, with their contracts, are in detail/value_class.hpp.
 #pragma once
 
 #include <cellflow/detail/standard_codecs.hpp>

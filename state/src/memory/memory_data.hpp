@@ -66,11 +66,13 @@ struct RuleData {
   RuleRepair repair;
   Kind kind = Kind::guard;
   std::string parameters{};  // as text, to tell whether the rule has changed
+
+  Rule into_rule() && { return Rule(std::make_shared<const RuleData>(std::move(*this))); }
 };
 
 struct ManagerData {
   struct ActiveRule {
-    Rule rule;
+    std::shared_ptr<const RuleData> rule;
     OnViolation action;
   };
 

@@ -136,12 +136,11 @@ MemoryManager::MemoryManager(const MemorySchema& schema) {
   data_ = std::move(data);
 }
 
-void MemoryManager::add_rule(Rule rule, OnViolation action) {
-  if (!rule) throw MemoryError("add_rule() was given an empty rule");
-  data_->layout->field_index(rule->field);
-  for (const std::string& field : rule->also_reads) data_->layout->field_index(field);
+void MemoryManager::add_rule(const Rule& rule, OnViolation action) {
+  data_->layout->field_index(rule.data_->field);
+  for (const std::string& field : rule.data_->also_reads) data_->layout->field_index(field);
   auto data = std::make_shared<ManagerData>(*data_);
-  data->rules.push_back({std::move(rule), action});
+  data->rules.push_back({rule.data_, action});
   data_ = std::move(data);
 }
 

@@ -19,7 +19,7 @@ Rule make_rule(RuleData rule) {
       return after.with(field, before.at(field));
     };
   }
-  return std::make_shared<const RuleData>(std::move(rule));
+  return std::move(rule).into_rule();
 }
 
 // `rank` gives a value's place, or NaN if it has none.

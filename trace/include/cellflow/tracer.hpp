@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cellflow/duration.hpp>
 #include <cellflow/error.hpp>
 #include <cellflow/state.hpp>
 #include <chrono>
@@ -42,7 +43,7 @@ struct TraceOptions {
   std::size_t max_value_bytes = 1024;
 
   // How long the writer waits for a lock that another connection holds, before it fails.
-  std::chrono::milliseconds lock_timeout{60'000};
+  Duration lock_timeout = std::chrono::seconds(60);
 
   // Called once, on the writer's thread, if the writer fails. It must not use the Runtime or Tracer.
   std::function<void(const TraceError&)> on_error{};

@@ -7,7 +7,7 @@ namespace cellflow {
 namespace detail {
 
 template <class Tuple, std::size_t I>
-using RefType = typename std::tuple_element_t<I, Tuple>::Type;
+using RefType = typename std::tuple_element_t<I, Tuple>::value_type;
 
 // An output for each Ref of a tuple, of the same type.
 template <class... Ts>

@@ -208,7 +208,7 @@ class OutcomeWriter final : public StagingWriter<Outcome<T>> {
   void put(std::size_t index, Value&& value) override { this->at(index).emplace(take<T>(std::move(value))); }
 
   bool put_failure(std::size_t index, const Failure& failure) override {
-    this->at(index).emplace(std::nullopt, failure);
+    this->at(index).emplace(Outcome<T>::failed(failure));
     return true;
   }
 

@@ -4,6 +4,7 @@
 #include <cellflow/inputs.hpp>
 #include <cellflow/node_context.hpp>
 #include <cellflow/plan.hpp>
+#include <cellflow/version.hpp>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -115,3 +116,8 @@ class Workflow {
 
 // A shared library for `cellflow run --plugin` defines this function.
 extern "C" [[gnu::visibility("default")]] void cellflow_register(cellflow::Functions& functions);
+
+// Not for users: it lands in every plugin, so that the command can refuse one that was built for another release.
+extern "C" [[gnu::used, gnu::visibility("default")]] inline const char* cellflow_detail_version() noexcept {
+  return CELLFLOW_VERSION;
+}

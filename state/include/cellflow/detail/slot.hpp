@@ -2,21 +2,12 @@
 
 #include <cellflow/detail/atomic.hpp>
 #include <cellflow/detail/value_class.hpp>
+#include <cellflow/slot_status.hpp>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
-namespace cellflow {
-
-enum class SlotStatus : std::uint8_t {
-  absent,        // nothing was written
-  set,           // holds a value, which may be null
-  skipped,       // its node did not run: an untaken arm, or after a failure
-  failed,        // its node failed
-  not_retained,  // its iteration's frame was recycled
-};
-
-namespace detail {
+namespace cellflow::detail {
 
 class HazardDomain;
 
@@ -84,5 +75,4 @@ class Slot {
   Atomic<std::uintptr_t> word_{0};  // a SlotStatus, or the address of a keyed write's Value
 };
 
-}  // namespace detail
-}  // namespace cellflow
+}  // namespace cellflow::detail

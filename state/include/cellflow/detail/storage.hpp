@@ -1,6 +1,7 @@
 // How each C++ type is held in a Value.
 #pragma once
 
+#include <cellflow/codec.hpp>
 #include <cellflow/detail/json_writer.hpp>
 #include <cellflow/detail/value_class.hpp>
 #include <cellflow/error.hpp>
@@ -9,16 +10,6 @@
 #include <type_traits>
 
 namespace cellflow {
-
-// Specialise this to have a type traced as data and accepted as plain data, before the type is first used:
-//
-//   template <>
-//   struct cellflow::Codec<Point> {
-//     static Value encode(const Point& p) { return Map{{"x", p.x}, {"y", p.y}}; }
-//     static Point decode(const Value& v) { return {v.at("x").as<double>(), v.at("y").as<double>()}; }
-//   };
-template <class T>
-struct Codec {};
 
 namespace detail {
 

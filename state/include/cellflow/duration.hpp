@@ -10,8 +10,7 @@ class Duration {
   constexpr Duration() noexcept = default;
 
   template <class Number, class Period>
-  constexpr Duration(std::chrono::duration<Number, Period> time) noexcept {
-    using Wide = std::chrono::duration<long double, std::nano>;
+  constexpr Duration(std::chrono::duration<Number, Period> time) noexcept : negative_(Wide(time) < Wide::zero()) {
     if (Wide(time) > Wide::zero()) {
       time_ = Wide(time) < Wide(std::chrono::nanoseconds::max())
                   ? std::chrono::round<std::chrono::nanoseconds>(Wide(time))
@@ -19,11 +18,15 @@ class Duration {
     }
   }
 
-  // Never negative.
+  // Zero for a negative one, which a wait takes as over and an option refuses.
   constexpr std::chrono::nanoseconds nanoseconds() const noexcept { return time_; }
+  constexpr bool is_negative() const noexcept { return negative_; }
 
  private:
+  using Wide = std::chrono::duration<long double, std::nano>;
+
   std::chrono::nanoseconds time_{0};
+  bool negative_ = false;
 };
 
 }  // namespace cellflow
