@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 find_package(TBB 2021.8 CONFIG QUIET)
 find_package(SQLite3 3.38 QUIET)
 find_path(CELLFLOW_CONCURRENTQUEUE_DIR concurrentqueue.h PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel moodycamel)
+find_path(CELLFLOW_XXHASH_DIR xxhash.h)
 
 set(missing "")
 if(NOT TBB_FOUND)
@@ -14,8 +15,11 @@ endif()
 if(NOT CELLFLOW_CONCURRENTQUEUE_DIR)
   string(APPEND missing " libconcurrentqueue-dev")
 endif()
+if(NOT CELLFLOW_XXHASH_DIR)
+  string(APPEND missing " libxxhash-dev")
+endif()
 if(missing)
-  message(FATAL_ERROR "cellflow needs oneTBB 2021.8, SQLite 3.38 and ConcurrentQueue, or later versions. "
+  message(FATAL_ERROR "cellflow needs oneTBB 2021.8, SQLite 3.38, xxHash 0.8 and ConcurrentQueue, or later versions. "
                       "On Debian: apt-get install${missing}")
 endif()
 
@@ -27,10 +31,9 @@ if(CELLFLOW_BUILD_WORKFLOW)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)
   find_library(CELLFLOW_RE2 re2)
-  find_path(CELLFLOW_XXHASH_DIR xxhash.h)
-  if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2 AND CELLFLOW_XXHASH_DIR))
+  if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2))
     message(FATAL_ERROR "Workflow files and the cellflow command need more libraries. On Debian: apt-get install "
-                        "libsimdjson-dev libyaml-cpp-dev libre2-dev libcli11-dev libxxhash-dev zlib1g-dev libmimalloc-dev\n"
+                        "libsimdjson-dev libyaml-cpp-dev libre2-dev libcli11-dev zlib1g-dev libmimalloc-dev\n"
                         "For the C++ runtime alone, configure with -DCELLFLOW_BUILD_WORKFLOW=OFF.")
   endif()
 endif()

@@ -34,6 +34,11 @@ target_include_directories(cellflow_workflow
   PRIVATE ${private_headers})
 target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2})
 
+add_library(cellflow_allocator OBJECT cli/allocator.cpp)
+target_compile_features(cellflow_allocator PRIVATE cxx_std_20)
+target_link_libraries(cellflow_allocator PUBLIC mimalloc)
+cellflow_set_flags(cellflow_allocator)
+
 add_library(cellflow_cli OBJECT
   batch/batch.cpp
   batch/batch_plan.cpp
@@ -66,6 +71,11 @@ add_library(cellflow_cli OBJECT
 target_include_directories(cellflow_cli PUBLIC ${private_headers})
 target_link_libraries(cellflow_cli PUBLIC cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 cellflow_set_flags(cellflow_cli)
+cellflow_count_coverage(cellflow_cli)
+
+if(CELLFLOW_SANITIZE) # CLI11 is slow to compile, and its speed does not matter
+  set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 function(cellflow_add_command target name)
   cellflow_add_program(${target} ${ARGN})

@@ -8,6 +8,7 @@ cellflow_add_library(cellflow_trace trace
   src/checkpoints/sqlite_rows.cpp
   src/checkpoints/sqlite_store.cpp
   src/checkpoints/store.cpp
+  src/checksum.cpp
   src/format.cpp
   src/inspect/chrome_trace.cpp
   src/inspect/failures.cpp
@@ -30,5 +31,5 @@ cellflow_add_library(cellflow_trace trace
   src/tracer.cpp
   src/writer_lock.cpp)
 target_include_directories(cellflow_trace PRIVATE ../state/src ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(cellflow_trace SYSTEM PRIVATE ${CELLFLOW_CONCURRENTQUEUE_DIR})
+target_include_directories(cellflow_trace SYSTEM PRIVATE ${CELLFLOW_CONCURRENTQUEUE_DIR} ${CELLFLOW_XXHASH_DIR})
 target_link_libraries(cellflow_trace PUBLIC cellflow_state PRIVATE SQLite::SQLite3 Threads::Threads)

@@ -79,7 +79,7 @@ class Search {
     } while ((row.state == CsvRow::State::open_quote || start + row.size == text_.size()) &&
              text_.size() < start + longest_header && read_more());
     row.scan(std::string_view(text_).substr(start, longest_header), separator);
-    Candidate candidate{{separator, {}, std::min(text_.size(), start + row.size + 1), rows_.size()}};
+    Candidate candidate{CsvHeader{separator, {}, std::min(text_.size(), start + row.size + 1), rows_.size()}};
     if (row.state != CsvRow::State::whole) row.cells.clear();
     std::string room;
     for (const CsvCell& cell : row.cells) {

@@ -11,6 +11,7 @@
 #include <iostream>
 
 #include "cli/inspect/commands.hpp"
+#include "span_log.hpp"
 #include "text.hpp"
 #include "traceparent.hpp"
 #include "workflow/spec_reading.hpp"
@@ -92,7 +93,7 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
            "runs once");
   add_file("-o,--output", batch.output,
            "JSON Lines; or CSV, TSV or a JSON array by its name. It appears only when it is complete.\nWithout it, "
-"standard output");
+           "standard output");
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
   add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
             "Stops at the Nth failure, and writes no output file");
@@ -303,8 +304,10 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
   return action();
 }
 
+// For the exception that is being handled.
 Exit report(const std::exception& error, Exit status) {
-  std::cerr << (dynamic_cast<const WorkflowError*>(&error) != nullptr ? "" : "cellflow: ") << error.what() << '\n';
+  std::cerr << (dynamic_cast<const WorkflowError*>(&error) != nullptr ? "" : "cellflow: ")
+            << current_exception_message() << '\n';
   return status;
 }
 

@@ -21,7 +21,8 @@ void load_plugin(const std::string& path, Functions& functions) {
   if (add_functions == nullptr) throw Error(path + " is not a plugin, since it does not define cellflow_register()");
   auto* const version = reinterpret_cast<decltype(&cellflow_detail_version)>(dlsym(library, "cellflow_detail_version"));
   if (const std::string built_for = version != nullptr ? version() : "another release"; built_for != CELLFLOW_VERSION)
-    throw Error(path + " was built with the headers of " + built_for + "; build it again with those of " CELLFLOW_VERSION);
+    throw Error(path + " was built with the headers of " + built_for +
+                "; build it again with those of " CELLFLOW_VERSION);
   add_functions(functions);
 }
 

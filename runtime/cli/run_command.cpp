@@ -62,9 +62,10 @@ Ending drive_here(const BatchRun& run) {
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, options.threads);
   make_room_for(processes);
   const Descriptor signals = catch_signals();
-  Runtime runtime({.threads = options.threads,
-                   .trace = {.path = run.flags.database, .level = options.saves ? run.flags.trace : TraceLevel::off},
-                   .limits = {.blocking_threads = Limits().blocking_threads + processes}});
+  Runtime runtime(
+      {.threads = options.threads,
+       .trace = TraceOptions{.path = run.flags.database, .level = options.saves ? run.flags.trace : TraceLevel::off},
+       .limits = {.blocking_threads = Limits().blocking_threads + processes}});
   const RunHandle handle = run.batch.start(runtime);
   const int signal = supervise(handle, signals, run.tick);
   runtime.shutdown();

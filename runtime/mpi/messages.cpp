@@ -82,7 +82,7 @@ Setup Setup::decode(std::string_view bytes) {
   const auto style = [](const Value& csv) {
     return csv.is_null() ? std::nullopt : std::optional(CsvStyle{csv.at(0).as_string().at(0), csv.at(1).as<bool>()});
   };
-  return {{next, next, next}, next, next.value(), style(next.value()), next, next, next, next};
+  return {FlowFlags{next, next, next}, next, next.value(), style(next.value()), next, next, next, next};
 }
 
 std::string Parcel::encode() const {
@@ -139,8 +139,8 @@ ParcelResults ParcelResults::decode(std::string_view bytes) {
         all.emplace_back(std::move(result));
         continue;
       }
-      all.push_back(Outcome<Value>::failed(Failure(result.at(0).as<std::string>(), result.at(1).as_string(),
-                                             result.at(2).as<std::string>())));
+      all.push_back(Outcome<Value>::failed(
+          Failure(result.at(0).as<std::string>(), result.at(1).as_string(), result.at(2).as<std::string>())));
     }
     return all;
   };
@@ -178,14 +178,14 @@ Record take_span(ByteReader& reader, std::uint32_t& thread) {
   if (Value more = reader.value(); !more.is_null()) {
     Fields next(std::move(more));
     using Count = std::optional<std::int64_t>;
-    span.need_detail() = {
-        .error = next,
-        .usage = {next, next.value().as<Count>(), next.value().as<Count>(), next.value().as<std::optional<double>>()},
-        .inputs = next,
-        .outputs = next,
-        .metadata = next,
-        .attempt = next,
-        .superseded = next};
+    span.need_detail() = {.error = next,
+                          .usage = Usage{next, next.value().as<Count>(), next.value().as<Count>(),
+                                         next.value().as<std::optional<double>>()},
+                          .inputs = next,
+                          .outputs = next,
+                          .metadata = next,
+                          .attempt = next,
+                          .superseded = next};
   }
   span.set_path(path);
   return span;

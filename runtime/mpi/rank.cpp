@@ -5,8 +5,10 @@
 
 namespace cellflow::detail {
 
+namespace {
 using Clock = std::chrono::steady_clock;
 using Kind = Message::Kind;
+}  // namespace
 
 void Rank::catch_signals() { signals_ = detail::catch_signals(); }
 

@@ -342,7 +342,7 @@ std::shared_ptr<const WorkflowSpec> Library::load(const std::string& path, const
   open.emplace_back(identity, path);
   const auto spec = std::make_shared<WorkflowSpec>(
       WorkflowSpec{.name = fs::path(path).stem().string(),
-                   .where = {file, 0},
+                   .where = Where{file, 0},
                    .files = {path},
                    .folder = fs::absolute(path).parent_path().lexically_normal().string()});
   FileReader(*this, *spec).read(*parse_yaml(file));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cellflow/duration.hpp>
-
 #include <chrono>
 #include <cstdint>
 #include <memory>

@@ -98,6 +98,8 @@ std::int64_t unix_time_ns() noexcept {
 std::string current_exception_message() {
   try {
     throw;
+  } catch (const std::bad_alloc&) {
+    return "out of memory";
   } catch (const std::exception& error) {
     return error.what();
   } catch (const std::string& text) {

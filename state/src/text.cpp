@@ -58,6 +58,7 @@ std::string short_json(const Value& value) {
 }
 
 std::string suggestion(std::string_view name, const std::vector<std::string>& names) {
+  if (name.size() > 200) return "";  // the search takes the square of the length
   const std::string* nearest = nullptr;
   std::size_t nearest_distance = std::min<std::size_t>(3, name.size() / 2) + 1;
   for (const std::string& candidate : names) {

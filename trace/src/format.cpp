@@ -29,11 +29,12 @@ CREATE INDEX stored_runs_running ON stored_runs (id) WHERE status = 'running';
 
 CREATE TABLE stored_spans (id INTEGER PRIMARY KEY, run_id INTEGER NOT NULL, thread INTEGER NOT NULL,
   base_id INTEGER NOT NULL, base_ns INTEGER NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
-  failures INTEGER NOT NULL, spans TEXT NOT NULL);
+  failures INTEGER NOT NULL, checksum INTEGER NOT NULL, spans TEXT NOT NULL);
 CREATE INDEX stored_spans_by_run ON stored_spans (run_id);
 
 CREATE TABLE stored_checkpoints (kind INTEGER NOT NULL, name BLOB NOT NULL, part BLOB NOT NULL,
-  number INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (kind, name, part, number));
+  number INTEGER NOT NULL, key_checksum INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL,
+  UNIQUE (kind, name, part, number, key_checksum));
 
 CREATE TABLE stored_losses (runs INTEGER NOT NULL, spans INTEGER NOT NULL);
 INSERT INTO stored_losses VALUES (0, 0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checksum.hpp"
 #include "run_progress.hpp"
 
 namespace cellflow::detail {
@@ -27,7 +28,7 @@ SpanStore::SpanStore(const std::string& path, Duration lock_timeout, bool surviv
       update_run_(database_.connection(),
                   "UPDATE stored_runs SET status = ?2, error = ?3, tags = ?4, duration_ns = ?5, dropped_spans = ?6,"
                   " totals = ?7, spans = ?8 WHERE id = ?1"),
-      insert_spans_(database_.connection(), "INSERT INTO stored_spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      insert_spans_(database_.connection(), "INSERT INTO stored_spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
       update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {
   if (survive_power_loss) database_.connection().execute("PRAGMA synchronous = FULL");
 }
@@ -78,8 +79,10 @@ void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
   progress.spans += spans.size();
   const SpanRow::Summary& summary = row_.summary();
   const std::string_view text = row_.finish();
-  insert_spans_.run(run.id, thread, row_.base_id(), run.start_ns + row_.base_ns(), summary.first_ns, summary.last_ns,
-                    summary.failures, text);
+  const auto base_id = static_cast<std::int64_t>(row_.base_id());
+  const std::int64_t base_ns = run.start_ns + row_.base_ns();
+  insert_spans_.run(run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns, summary.failures,
+                    checksum({run.id, thread, base_id, base_ns}, {text}), text);
   write_behind_.add(text.size());
 }
 

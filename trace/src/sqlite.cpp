@@ -33,7 +33,8 @@ Connection::Connection(std::string path, Mode mode, Duration lock_timeout)
   const int result = sqlite3_open_v2(name.c_str(), &handle, access | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, nullptr);
   handle_.reset(handle);
   check(result);
-  const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::min<std::chrono::nanoseconds>(lock_timeout.nanoseconds(), std::chrono::milliseconds(INT_MAX)));
+  const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
+      std::min<std::chrono::nanoseconds>(lock_timeout.nanoseconds(), std::chrono::milliseconds(INT_MAX)));
   sqlite3_busy_timeout(handle, static_cast<int>(wait.count()));
 }
 
@@ -102,6 +103,12 @@ std::optional<double> Statement::optional_real(int column) const noexcept {
   if (sqlite3_column_type(handle_.get(), column) == SQLITE_NULL) return std::nullopt;
   return sqlite3_column_double(handle_.get(), column);
 }
+
+bool Statement::is_integer(int column) const noexcept {
+  return sqlite3_column_type(handle_.get(), column) == SQLITE_INTEGER;
+}
+
+bool Statement::is_blob(int column) const noexcept { return sqlite3_column_type(handle_.get(), column) == SQLITE_BLOB; }
 
 std::string_view Statement::text(int column) const noexcept {
   const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));

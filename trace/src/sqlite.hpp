@@ -95,6 +95,9 @@ class Statement {
   std::int64_t integer(int column) const noexcept;
   std::optional<std::int64_t> optional_integer(int column) const noexcept;
   std::optional<double> optional_real(int column) const noexcept;
+  // Both before the column is read as another type.
+  bool is_integer(int column) const noexcept;
+  bool is_blob(int column) const noexcept;
   std::string_view text(int column) const noexcept;  // empty for NULL; valid until the next step()
 
  private:

@@ -60,7 +60,7 @@ std::string prune_command(const InspectFlags& flags) {
   const Time cutoff =
       flags.keep ? keep_newest(flags.database, *flags.keep) : parse_period(flags.older_than, "--older-than").first;
   {
-    Runtime runtime({.threads = 1, .trace = {.path = flags.database, .level = TraceLevel::off}});
+    Runtime runtime({.threads = 1, .trace = TraceOptions{.path = flags.database, .level = TraceLevel::off}});
     runtime.prune(cutoff);
     runtime.shutdown();
   }

@@ -12,7 +12,7 @@ Value to_json(const RunStats& stats) {
   for (const NodeStats& node : stats.nodes) {
     nodes.emplace_back(Map{{"node", node.node},
                            {"parent", or_null(node.parent)},
-{"kind", or_null(node.kind)},
+                           {"kind", or_null(node.kind)},
                            {"spans", node.spans},
                            {"failures", node.failures},
                            {"retries", node.retries},

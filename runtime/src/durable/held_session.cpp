@@ -62,6 +62,12 @@ void HeldSession::set_paused_run(Changes& changes, const std::string& request_id
   log_.put_head(changes, known_.head);
 }
 
+void HeldSession::take_back() {
+  if (in_step_) return;
+  known_ = Vault::KnownSession{log_.head()};
+  in_step_ = true;
+}
+
 void HeldSession::commit(Changes changes) {
   vault_.store().commit(std::move(changes));
   committed();

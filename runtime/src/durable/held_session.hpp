@@ -42,6 +42,9 @@ class HeldSession {
 
   void commit(Changes changes);
 
+  // What was added will never be written, so it reads the store again.
+  void take_back();
+
  private:
   Vault& vault_;
   Turns::Turn turn_;

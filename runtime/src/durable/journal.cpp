@@ -11,6 +11,20 @@
 #include "text.hpp"
 
 namespace cellflow::detail {
+namespace {
+
+// An attempt that was cut short may not have reached the nodes that were waiting already.
+void merge_pauses(std::vector<WaitingNode>& waiting, const Recorder& recorder, RunStatus status) {
+  std::vector<WaitingNode> found = status == RunStatus::ok ? std::vector<WaitingNode>() : recorder.pauses();
+  if (status == RunStatus::failed || status == RunStatus::cancelled)
+    found.insert(found.end(), waiting.begin(), waiting.end());
+  const auto place = [](const WaitingNode& node) { return std::tie(node.pause.context, node.node); };
+  std::ranges::stable_sort(found, {}, place);
+  found.erase(std::ranges::unique(found, {}, place).begin(), found.end());
+  waiting = std::move(found);
+}
+
+}  // namespace
 
 std::string Journal::subject() const { return "the run " + in_quotes(options_.request_id); }
 
@@ -197,31 +211,20 @@ void Journal::note_firings(const std::vector<RuleFiring>& firings) {
   firings_.insert(firings_.end(), firings.begin(), firings.end());
 }
 
-void Journal::advance_session(HeldSession& session, ResultData& result, Changes& changes) {
+// Whether it adds a version.
+bool Journal::advance_session(HeldSession& session, ResultData& result, Changes& changes) {
   const ManagerData& manager = *manager_;
   if (record_.produced_version != 0) {
     // The run has advanced the session before, and has now done better.
     const Memory earlier = session.memory(manager);
     MemoryUpdate merged = manager.enforce(earlier, read<Memory>(result.memory), ManagerData::Enforce::supersede);
     result.memory = wrap<Memory>(merged.memory);
-    if (difference(earlier, merged.memory).empty()) return;
+    if (difference(earlier, merged.memory).empty()) return false;
     firings_ = std::move(merged.firings);
   }
   session.add_version(changes, read<Memory>(result.memory),
                       {0, {}, SessionVersion::Cause::run, record_.request_id, {}, std::move(firings_)});
-  record_.produced_version = session.head().version;
-}
-
-// An attempt that was cut short may not have reached the nodes that were waiting already.
-void Journal::merge_pauses(const Recorder& recorder, RunStatus status) {
-  std::vector<WaitingNode>& waiting = record_.waiting;
-  std::vector<WaitingNode> found = status == RunStatus::ok ? std::vector<WaitingNode>() : recorder.pauses();
-  if (status == RunStatus::failed || status == RunStatus::cancelled)
-    found.insert(found.end(), waiting.begin(), waiting.end());
-  const auto place = [](const WaitingNode& node) { return std::tie(node.pause.context, node.node); };
-  std::ranges::stable_sort(found, {}, place);
-  found.erase(std::ranges::unique(found, {}, place).begin(), found.end());
-  waiting = std::move(found);
+  return true;
 }
 
 void Journal::end(ResultData& result) {
@@ -232,20 +235,23 @@ void Journal::end(ResultData& result) {
     return;
   }
   Changes changes;
-  if (recorder_) merge_pauses(*recorder_, result.status);
+  RunRecord record = record_;
+  if (recorder_) merge_pauses(record.waiting, *recorder_, result.status);
   if (session_) {
-    if (result.status == RunStatus::ok) advance_session(*session_, result, changes);
+    session_->take_back();  // what a call that threw had added
+    if (result.status == RunStatus::ok && advance_session(*session_, result, changes))
+      record.produced_version = session_->head().version;
     // A resume that was stopped has not given up the questions that the run was waiting with.
-    const bool still_waits = result.status == RunStatus::cancelled && !record_.waiting.empty() &&
-                             session_->head().paused_run == record_.request_id;
-    session_->set_paused_run(changes, result.status == RunStatus::paused || still_waits ? record_.request_id : "");
+    const bool still_waits = result.status == RunStatus::cancelled && !record.waiting.empty() &&
+                             session_->head().paused_run == record.request_id;
+    session_->set_paused_run(changes, result.status == RunStatus::paused || still_waits ? record.request_id : "");
   }
   if (recorder_) {
-    record_.status = result.status;
-    record_.error = result.failure.is_null() ? "" : traced_error(read<Failure>(result.failure).what());
-    record_.collected_failures = recorder_->collected_failures();
-    RunLog(vault_.store(), record_.request_id).put_record(changes, record_);
-    result.pauses = record_.summary().pauses;
+    record.status = result.status;
+    record.error = result.failure.is_null() ? "" : traced_error(read<Failure>(result.failure).what());
+    record.collected_failures = recorder_->collected_failures();
+    RunLog(vault_.store(), record.request_id).put_record(changes, record);
+    result.pauses = record.summary().pauses;
   }
   if (changes.empty()) return;
   vault_.store().write(std::move(changes));

@@ -47,7 +47,8 @@ class Journal {
 
   void note_firings(const std::vector<RuleFiring>& firings);
 
-  // Writes how the run ended, and gives `result` its pauses and its session's memory.
+  // Writes how the run ended, and gives `result` its pauses and its session's memory. If it throws it has
+  // written nothing, and can be called again.
   void end(ResultData& result);
 
   // Whether the run must wait for the store to settle before it reports its end.
@@ -61,8 +62,7 @@ class Journal {
   void load_saved();
   void open_session(Turns::Turn turn);
   void take_answers(const std::vector<Answer>& answers, Changes& changes);
-  void advance_session(HeldSession& session, ResultData& result, Changes& changes);
-  void merge_pauses(const Recorder& recorder, RunStatus status);
+  bool advance_session(HeldSession& session, ResultData& result, Changes& changes);
   std::string subject() const;
 
   Vault& vault_;

@@ -140,7 +140,10 @@ void Janitor::tidy() {
 
 void Janitor::work() noexcept {
   using namespace std::chrono_literals;
-  const std::chrono::nanoseconds interval = retention_.max_bytes != 0 ? 250ms : std::clamp<std::chrono::nanoseconds>(retention_.max_age.nanoseconds() / 20, 10ms, 1min);
+  const std::chrono::nanoseconds interval =
+      retention_.max_bytes != 0
+          ? 250ms
+          : std::clamp<std::chrono::nanoseconds>(retention_.max_age.nanoseconds() / 20, 10ms, 1min);
   std::unique_lock lock(mutex_, std::defer_lock);
   for (bool stopping = false; !stopping; lock.unlock()) {
     const auto start = std::chrono::steady_clock::now();

@@ -122,7 +122,8 @@ void Recorder::note_pause(std::uint32_t node, const Place& place) {
   const PlanNode& planned = plan_.nodes[node];
   Value question =
       planned.reads.empty() ? Value() : plan_.variables[planned.first_read].operand.in(place.levels).plain();
-  WaitingNode waiting{{plan_.shape->nodes[node].path, to_context(place.path), std::move(question)}, node, std::nullopt};
+  WaitingNode waiting{Pause{plan_.shape->nodes[node].path, to_context(place.path), std::move(question)}, node,
+                      std::nullopt};
   if (collected_failures() || planned.repeated) waiting.digest = inputs_digest(plan_, planned, place);
   pauses_.push(std::move(waiting));
 }

@@ -104,9 +104,9 @@ class Compiler {
     if (added.compound && added.compound->collects)
       plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
     // A helper goes by the name of the node around it, and must not be its own parent.
-    plan_.shape->nodes.push_back({graph_.shown_path(node), added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
-                                  added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind),
-                                  added.helper});
+    plan_.shape->nodes.push_back(
+        {graph_.shown_path(node), added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
+         added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind), added.helper});
   }
 
   // Inner nodes come after the node around them.

@@ -178,7 +178,7 @@ std::uint32_t GraphBuilder::open_helper(NodeKind kind) {
 
 std::uint32_t GraphBuilder::declare(NodeKind kind, std::string path) {
   DeclaredBlock& block = graph_.blocks[current_block_];
-  DeclaredNode declared{{}, std::move(path), current_block_};
+  DeclaredNode declared{PlanNode{}, std::move(path), current_block_};
   for (std::uint32_t outer = block.owner; kind == NodeKind::pause && outer != none; outer = graph_.parent_of(outer)) {
     if (plan_node(outer).kind == NodeKind::stream)
       throw GraphError(declared.path + ": a pause cannot be inside a stream, which cannot be resumed");

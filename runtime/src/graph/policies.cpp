@@ -87,7 +87,8 @@ void GraphBuilder::set_timeout(const Node& ref, std::chrono::nanoseconds limit) 
 void GraphBuilder::set_retry(const Node& ref, const Retry& retry) {
   PolicyChange change(ref, "retry()");
   change.need_no_memory();
-  if (retry.backoff.is_negative() || retry.max_backoff.is_negative()) change.refuse("needs waits that are not negative");
+  if (retry.backoff.is_negative() || retry.max_backoff.is_negative())
+    change.refuse("needs waits that are not negative");
   if (!std::isfinite(retry.factor) || retry.factor < 1) change.refuse("needs a factor of at least 1");
   if (std::isnan(retry.jitter) || retry.jitter < 0 || retry.jitter > 1) change.refuse("needs a jitter from 0 to 1");
   const auto inside = std::span(change.builder->graph_.nodes).subspan(change.index, change.node().end - change.index);

@@ -40,7 +40,7 @@ struct Arena::Tbb {
 
 void TaskGroup::spawn(Run& run, Task& task) {
   tbb_.group.run(
-      [this, &run, &task] { Worker(run, Worker::Seat::arena, this, ticks_now() + time_slice).drive(&task); });
+      [this, &run, &task] { Worker::take_over(run, {&task}, Worker::Seat::arena, this, ticks_now() + time_slice); });
 }
 
 Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}

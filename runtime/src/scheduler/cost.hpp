@@ -10,7 +10,11 @@ namespace cellflow::detail {
 
 using Ticks = std::uint64_t;
 
-#ifdef __x86_64__
+#if defined(CELLFLOW_ATOMIC_HEADER)
+// A test that decides how threads interleave decides the time too.
+inline constexpr Ticks ticks_per_microsecond = 1000;
+Ticks ticks_now() noexcept;
+#elif defined(__x86_64__)
 // The counter runs at 2 to 4 GHz, which is near enough for thresholds, and reading it is far cheaper than a clock.
 inline constexpr Ticks ticks_per_microsecond = 3000;
 inline Ticks ticks_now() noexcept { return __builtin_ia32_rdtsc(); }

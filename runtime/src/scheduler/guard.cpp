@@ -12,8 +12,8 @@ namespace {
 std::chrono::nanoseconds backoff(const Retry& retry, std::uint64_t failures, std::uint64_t noise) noexcept {
   if (retry.backoff.nanoseconds().count() == 0) return {};
   constexpr double longest = 0x1p62;
-  const double grown =
-      static_cast<double>(retry.backoff.nanoseconds().count()) * std::pow(retry.factor, static_cast<double>(failures - 1));
+  const double grown = static_cast<double>(retry.backoff.nanoseconds().count()) *
+                       std::pow(retry.factor, static_cast<double>(failures - 1));
   const double whole = std::min({grown, static_cast<double>(retry.max_backoff.nanoseconds().count()), longest});
   const double chance = static_cast<double>(combine_digests(noise, ticks_now()) >> 11U) * 0x1p-53;
   return std::chrono::nanoseconds(static_cast<std::int64_t>(whole * (1 - (retry.jitter * chance))));

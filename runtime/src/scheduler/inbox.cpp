@@ -63,11 +63,7 @@ bool Inbox::serve(bool in_arena) noexcept {
   std::unique_lock lock(mutex_);
   while (Task* task = take(oldest_)) {
     lock.unlock();
-    try {
-      Worker(run_, in_arena ? Worker::Seat::helper : Worker::Seat::lent, nullptr, slice_end).drive(task);
-    } catch (const std::bad_alloc&) {  // there was no memory for a lane, and the task has not begun
-      post(*task);
-    }
+    Worker::take_over(run_, {task}, in_arena ? Worker::Seat::helper : Worker::Seat::lent, nullptr, slice_end);
     lock.lock();
     if (oldest_ != nullptr && dispatcher_.has_waiting() && ticks_now() > slice_end) {
       dispatcher_.request(shared_from_this());  // as the same helper, at the back of the line

@@ -64,14 +64,17 @@ void Run::start_trace(const Worker& worker) {
 }
 
 void Run::share(Worker::Unfinished unfinished) {
-  if (!inbox_) open_inbox();
+  if (!inbox_) once_there_is_memory([&] { open_inbox(); });
   const auto inside = [this, &unfinished](TaskGroup& group) {
-    Worker(*this, Worker::Seat::arena, &group).take_over(unfinished);
+    Worker::take_over(*this, std::exchange(unfinished, {}), Worker::Seat::arena, &group);
   };
   // Inside the arena a caller sees only its own group's tasks, and not those that come back from a wait.
   const bool waits = plan_.waits || (recorder_ != nullptr && engine_.vault().waits_for_commits());
-  if (!waits && engine_.arena().try_work_through(Duty::in_arena_of(engine_), inside)) return;
-  Worker(*this, Worker::Seat::sharing).take_over(unfinished);
+  try {
+    if (!waits && engine_.arena().try_work_through(Duty::in_arena_of(engine_), inside)) return;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): oneTBB could not let the caller in
+  }
+  Worker::take_over(*this, unfinished, Worker::Seat::sharing);
 }
 
 void Run::execute() {
@@ -85,7 +88,7 @@ void Run::execute() {
   }
   if (unfinished.held != nullptr) share(unfinished);
   if (!inbox_) return;
-  while (Task* task = inbox_->wait_for_task()) Worker(*this, Worker::Seat::sharing).drive(task);
+  while (Task* task = inbox_->wait_for_task()) Worker::take_over(*this, {task}, Worker::Seat::sharing);
 }
 
 Task& Run::prepare_without_caller(const femode_t& float_mode, std::function<void()> ended) {

@@ -41,9 +41,12 @@ Worker::Unfinished Worker::drive(Task* task) noexcept {
   }
 }
 
-void Worker::take_over(Unfinished unfinished) noexcept {
-  while (unfinished.held != nullptr) spawn(*std::exchange(unfinished.held, unfinished.held->older_));
-  drive(unfinished.next);
+void Worker::take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group, Ticks slice_end) noexcept {
+  once_there_is_memory([&] {
+    Worker worker(run, seat, group, slice_end);
+    while (unfinished.held != nullptr) worker.spawn(*std::exchange(unfinished.held, unfinished.held->older_));
+    worker.drive(unfinished.next);
+  });
 }
 
 void Worker::spawn(Task& task) noexcept {

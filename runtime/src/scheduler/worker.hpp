@@ -39,8 +39,11 @@ class Worker {
     Task* held = nullptr;
   };
 
+  // For a run that has begun, and so must reach its end: without memory for a Worker, it waits until there is.
+  static void take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group = nullptr,
+                        Ticks slice_end = never) noexcept;
+
   Unfinished drive(Task* task) noexcept;
-  void take_over(Unfinished unfinished) noexcept;
 
   void spawn(Task& task) noexcept;
   bool must_yield() const noexcept { return held_ != nullptr && seat_ == Seat::outside; }
@@ -70,5 +73,16 @@ class Worker {
   Task* held_ = nullptr;
   femode_t own_float_mode_{};
 };
+
+// `action` either throws std::bad_alloc and has done nothing, or does not throw.
+template <class Action>
+void once_there_is_memory(Action action) noexcept {
+  for (;; let_others_run()) {
+    try {
+      return action();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): other threads give memory back
+    }
+  }
+}
 
 }  // namespace cellflow::detail

@@ -82,10 +82,9 @@ template <class Ready>
 bool wait_with_cover(
     std::unique_lock<std::mutex>& lock, std::condition_variable& changed, Ready ready,
     std::chrono::steady_clock::time_point end = std::chrono::steady_clock::time_point::max()) noexcept {
-  using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds patience{10};
-  const auto wait_until = [&](Clock::time_point time) {
-    if (time != Clock::time_point::max()) return changed.wait_until(lock, time, ready);
+  const auto wait_until = [&](std::chrono::steady_clock::time_point time) {
+    if (time != std::chrono::steady_clock::time_point::max()) return changed.wait_until(lock, time, ready);
     changed.wait(lock, ready);
     return true;
   };
@@ -95,8 +94,8 @@ bool wait_with_cover(
     lock.lock();
   };
   if (!Duty::any()) return wait_until(end);
-  while (!ready() && !wait_until(std::min(end, Clock::now() + patience))) {
-    if (Clock::now() >= end) return false;
+  while (!ready() && !wait_until(std::min(end, std::chrono::steady_clock::now() + patience))) {
+    if (std::chrono::steady_clock::now() >= end) return false;
     tell(&Cover::thread_stalled);
     wait_until(end);
     tell(&Cover::thread_returned);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cellflow/context.hpp>
-#include <cellflow/slot_status.hpp>
 #include <cellflow/failure.hpp>
 #include <cellflow/inputs.hpp>
 #include <cellflow/schema.hpp>
+#include <cellflow/slot_status.hpp>
 #include <cellflow/span.hpp>
 #include <cellflow/value.hpp>
 #include <cstddef>

@@ -131,7 +131,7 @@ MemoryManager::MemoryManager(const MemorySchema& schema) {
   data->layout = schema.layout_;
   for (const detail::MemoryLayout::FieldInfo& field : data->layout->fields) {
     if (data->layout->layers[field.layer].access != LayerAccess::append_only) continue;
-    data->rules.push_back({detail::append_only(field.name), OnViolation::reject});
+    data->rules.push_back({detail::append_only(field.name).data_, OnViolation::reject});
   }
   data_ = std::move(data);
 }

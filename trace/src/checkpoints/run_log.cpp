@@ -35,8 +35,7 @@ RunRecord parse_record(const std::string& request_id, const Value& row) {
                    to_time(row.at(6).as<std::int64_t>()),
                    row.at(7).as<bool>()};
   for (const Value& item : row.at(8).as_list()) {
-    record.waiting.push_back({{text_at(item, 0), text_at(item, 1), item.at(2)},
-                              item.at(3).as<std::uint32_t>(),
+    record.waiting.push_back({Pause{text_at(item, 0), text_at(item, 1), item.at(2)}, item.at(3).as<std::uint32_t>(),
                               item.at(4).as<std::optional<std::uint64_t>>()});
   }
   return record;

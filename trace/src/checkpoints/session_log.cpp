@@ -9,8 +9,10 @@
 
 namespace cellflow::detail {
 
+namespace {
 using Order = CheckpointStore::Order;
 using Names = std::vector<std::string>;
+}  // namespace
 
 Names SessionLog::ids(const CheckpointReader& store, const std::string& first, std::size_t limit) {
   Names found;

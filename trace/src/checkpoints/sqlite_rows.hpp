@@ -1,3 +1,4 @@
+// The rows of stored_checkpoints.
 #pragma once
 
 #include "checkpoints/store.hpp"
@@ -5,11 +6,7 @@
 
 namespace cellflow::detail {
 
-// A statement over a KeyRange of stored_checkpoints, and its parameters.
-std::string over_range(const char* before, const char* after = "");
-Statement& with_range(Statement& statement, const KeyRange& range);
-
-// The rows that a connection sees.
+// The rows that a connection sees. A damaged one is a TraceError, and never data.
 //
 // Threads: as its Connection.
 class SqliteRows final : public CheckpointReader {
@@ -19,8 +16,27 @@ class SqliteRows final : public CheckpointReader {
   std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override;
 
  private:
+  Key checked_key(const Statement& row) const;
+  void check_neighbour(Statement& neighbour, const Key& key) const;
+
+  const Connection& connection_;
   mutable Statement ascending_;
   mutable Statement descending_;
+  mutable Statement below_;
+  mutable Statement above_;
+};
+
+// Changes them, in the connection's open transaction.
+class SqliteRowWriter {
+ public:
+  explicit SqliteRowWriter(Connection& connection);
+
+  void put(const Row& row);
+  void erase(const KeyRange& range);
+
+ private:
+  Statement put_;
+  Statement erase_;
 };
 
 }  // namespace cellflow::detail

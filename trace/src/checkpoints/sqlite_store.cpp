@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <iterator>
 
-#include "checkpoints/sqlite_rows.hpp"
-
 namespace cellflow::detail {
 namespace {
 
@@ -26,16 +24,6 @@ struct SqliteStore::Reader {
 
   Connection connection;
   SqliteRows rows{connection};
-};
-
-struct SqliteStore::Writer {
-  explicit Writer(Connection& connection)
-      : put(connection,
-            "INSERT INTO stored_checkpoints VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data"),
-        erase(connection, over_range("DELETE FROM").c_str()) {}
-
-  Statement put;
-  Statement erase;
 };
 
 SqliteStore::SqliteStore(std::string path, std::function<void(bool)> wake)
@@ -125,14 +113,10 @@ bool SqliteStore::start_round() noexcept {
 }
 
 void SqliteStore::write_round(Connection& connection) {
-  if (!writer_) writer_ = std::make_unique<Writer>(connection);
+  if (!writer_) writer_.emplace(connection);
   for (const auto& change : current_.changes) {
-    if (const Row* row = std::get_if<Row>(&change)) {
-      writer_->put.run(static_cast<int>(row->key.kind), Blob{row->key.name}, Blob{row->key.part}, row->key.number,
-                       Blob{row->data});
-    } else {
-      with_range(writer_->erase, std::get<KeyRange>(change)).step();
-    }
+    const Row* row = std::get_if<Row>(&change);
+    row != nullptr ? writer_->put(*row) : writer_->erase(std::get<KeyRange>(change));
   }
   if (current_.prune_before_ns) delete_old_traces(connection, *current_.prune_before_ns);
 }

@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 
+#include "checkpoints/sqlite_rows.hpp"
 #include "checkpoints/store.hpp"
 #include "sqlite.hpp"
 
@@ -47,7 +48,6 @@ class SqliteStore final : public CheckpointStore {
   };
 
   struct Reader;
-  struct Writer;
 
   // Returns with the lock held, and the batch open to more.
   std::unique_lock<std::mutex> wait_for_room();
@@ -64,7 +64,7 @@ class SqliteStore final : public CheckpointStore {
   std::exception_ptr failure_;
 
   Batch current_;  // the writer's alone, as is the next
-  std::unique_ptr<Writer> writer_;
+  std::optional<SqliteRowWriter> writer_;
 
   mutable std::mutex read_mutex_;
   mutable std::unique_ptr<Reader> reader_;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -28,12 +29,16 @@ enum class RowKind : std::uint8_t {
 };
 
 struct Key {
-  RowKind kind;
-  std::string name{};
-  std::string part{};
-  std::int64_t number = 0;
+  // No aggregate: in Row{{kind, name}, later()}, g++ 12 would destroy the name twice if later() threw.
+  Key(RowKind row_kind, std::string row_name = {}, std::string row_part = {}, std::int64_t row_number = 0) noexcept
+      : kind(row_kind), name(std::move(row_name)), part(std::move(row_part)), number(row_number) {}
 
   auto operator<=>(const Key&) const = default;
+
+  RowKind kind;
+  std::string name;
+  std::string part;
+  std::int64_t number;
 };
 
 // [from, to)

@@ -54,7 +54,7 @@ Histogram parse_histogram(std::string_view json) {
 // The first three columns are a name's id, node and parent.
 StoredRun::Node& node_of(StoredRun& run, const Statement& row) {
   const auto [entry, added] = run.by_name_id.try_emplace(row.integer(0), run.nodes.size());
-  if (added) run.nodes.push_back({{.node = std::string(row.text(1)), .parent = std::string(row.text(2))}});
+  if (added) run.nodes.push_back({NodeStats{.node = std::string(row.text(1)), .parent = std::string(row.text(2))}});
   return run.nodes[entry->second];
 }
 

@@ -104,8 +104,8 @@ T converted(From&& from) {
 
 template <class F, class... Refs>
 Node Node::fallback(F function, const Refs&... inputs) const {
-  if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
-    using Bound = detail::BoundFunction<F, typename Refs::Type...>;
+  if constexpr (detail::check_node_function<F, typename Refs::value_type...>()) {
+    using Bound = detail::BoundFunction<F, typename Refs::value_type...>;
     set_fallback(std::make_shared<Bound>(std::move(function)), std::array<Node, sizeof...(Refs)>{inputs...},
                  detail::output_types<typename Bound::Result>);
   }
@@ -117,14 +117,14 @@ template <class F, class... Refs>
 Ref<T> Ref<T>::fallback(F spare, const Refs&... inputs) const {
   if constexpr (std::same_as<F, Ref<T>> && sizeof...(Refs) == 0) {
     Node::fallback([](const T& value) { return value; }, spare);
-  } else if constexpr (!detail::CallableAsNode<F&, typename Refs::Type...> && sizeof...(Refs) == 0) {
+  } else if constexpr (!detail::CallableAsNode<F&, typename Refs::value_type...> && sizeof...(Refs) == 0) {
     Node::fallback([value = detail::converted<T>(std::move(spare))] { return value; });
-  } else if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
-    using Bound = detail::BoundFunction<F, typename Refs::Type...>;
+  } else if constexpr (detail::check_node_function<F, typename Refs::value_type...>()) {
+    using Bound = detail::BoundFunction<F, typename Refs::value_type...>;
     if constexpr (detail::is_tuple<typename Bound::Result>) {
       Node::fallback(std::move(spare), inputs...);
     } else {
-      auto typed = [function = std::move(spare)](NodeContext& context, const typename Refs::Type&... values) {
+      auto typed = [function = std::move(spare)](NodeContext& context, const typename Refs::value_type&... values) {
         return detail::converted<T>(Bound::invoke(function, context, values...));
       };
       Node::fallback(std::move(typed), inputs...);
@@ -159,8 +159,8 @@ auto Graph::node(std::string_view name, F function, const Refs&... inputs) {
       all_refs,
       "cellflow: a node's inputs are Refs; pass a plain value through constant(), and a void node to after()");
   if constexpr (all_refs) {
-    if constexpr (detail::check_node_function<F, typename Refs::Type...>()) {
-      using Bound = detail::BoundFunction<F, typename Refs::Type...>;
+    if constexpr (detail::check_node_function<F, typename Refs::value_type...>()) {
+      using Bound = detail::BoundFunction<F, typename Refs::value_type...>;
       detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
       (node.add_argument(inputs), ...);
       node.set_function(std::make_unique<Bound>(std::move(function)));

@@ -1,0 +1,18 @@
+#include "checksum.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "binary.hpp"
+
+namespace cellflow::detail {
+
+std::int64_t checksum(std::initializer_list<std::int64_t> numbers,
+                      std::initializer_list<std::string_view> texts) noexcept {
+  std::uint64_t sum = 0;
+  for (const std::int64_t number : numbers) sum = combine_digests(sum, static_cast<std::uint64_t>(number));
+  for (const std::string_view text : texts) sum = XXH3_64bits_withSeed(text.data(), text.size(), sum);
+  return static_cast<std::int64_t>(sum);
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+namespace cellflow::detail {
+
+// What is stored beside a row, since SQLite does not notice damage inside a value. docs/database.md defines it.
+std::int64_t checksum(std::initializer_list<std::int64_t> numbers,
+                      std::initializer_list<std::string_view> texts) noexcept;
+
+}  // namespace cellflow::detail
