@@ -6,6 +6,7 @@ project(cellflow VERSION ${version} DESCRIPTION "A lock-free runtime for workflo
 option(CELLFLOW_BUILD_WORKFLOW "Build cellflow::workflow and the cellflow command" ${PROJECT_IS_TOP_LEVEL})
 option(CELLFLOW_BUILD_EXAMPLES "Build the examples (needs cpp-httplib)" OFF)
 option(CELLFLOW_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(CELLFLOW_BUILD_FUZZERS "With the tests, build the fuzzers (needs clang and a sanitizer)" OFF)
 option(CELLFLOW_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(CELLFLOW_WARNINGS_AS_ERRORS "Turn on the project's warnings, as errors" OFF)
 option(CELLFLOW_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})

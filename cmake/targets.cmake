@@ -4,13 +4,18 @@ function(cellflow_set_flags target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   # Most of a file's compile time is its headers, so files are compiled a dozen at a time.
   if(NOT DEFINED CMAKE_UNITY_BUILD)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12
+    if(NOT DEFINED CACHE{CMAKE_UNITY_BUILD_BATCH_SIZE})
+      set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
+    endif()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON
       UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()
   if(CELLFLOW_WARNINGS_AS_ERRORS)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion
                                              -Wold-style-cast -Wnon-virtual-dtor -Werror)
+    # clang 19 flags what std::stable_sort uses in libstdc++ 12.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
   endif()
   if(CELLFLOW_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${CELLFLOW_SANITIZE} -fno-sanitize-recover=all
@@ -19,6 +24,18 @@ function(cellflow_set_flags target)
   endif()
   if(CELLFLOW_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     target_compile_options(${target} PRIVATE -Wno-tsan) # ConcurrentQueue and oneTBB use fences
+  endif()
+endfunction()
+
+# For code whose speed does not matter: optimising it would take longer than running it.
+function(cellflow_compile_quickly target)
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+# Lets libFuzzer see which paths an input takes.
+function(cellflow_count_coverage target)
+  if(CELLFLOW_BUILD_FUZZERS)
+    target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
   endif()
 endfunction()
 
@@ -34,6 +51,7 @@ function(cellflow_add_library target export_name)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name} POSITION_INDEPENDENT_CODE ON
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH $ORIGIN)
   cellflow_set_flags(${target})
+  cellflow_count_coverage(${target})
 endfunction()
 
 # A program of ours. mimalloc goes into programs and never into the libraries, where it would take over the host's
@@ -42,10 +60,10 @@ function(cellflow_add_program target)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE cellflow::cellflow)
   cellflow_set_flags(${target})
-  if(NOT CELLFLOW_SANITIZE)
-    # A program names none of its symbols, so the linker must be told to keep it.
-    target_link_options(${target} PRIVATE LINKER:--no-as-needed)
-    target_link_libraries(${target} PRIVATE mimalloc)
+  if(CELLFLOW_SANITIZE)
+    cellflow_compile_quickly(${target})
+  else()
+    target_link_libraries(${target} PRIVATE cellflow_allocator)
   endif()
 endfunction()
 

@@ -1,10 +1,15 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
+set(root ${PROJECT_SOURCE_DIR})
 
-add_library(test_support OBJECT support/child.cpp support/database.cpp support/main.cpp)
+add_library(test_support OBJECT faults/disk.cpp support/child.cpp support/database.cpp support/main.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC cellflow::cellflow GTest::gmock GTest::gtest PRIVATE SQLite::SQLite3 TBB::tbb)
 cellflow_set_flags(test_support)
+cellflow_compile_quickly(test_support)
+if(CELLFLOW_SANITIZE)
+  target_compile_definitions(test_support PUBLIC CELLFLOW_SANITIZED)
+endif()
 
 function(cellflow_add_test target)
   add_executable(${target} ${ARGN})
@@ -12,8 +17,18 @@ function(cellflow_add_test target)
   gtest_discover_tests(${target} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
+add_library(model OBJECT runtime/random/build.cpp runtime/random/generate.cpp runtime/random/interpret.cpp)
+target_link_libraries(model PUBLIC test_support)
+cellflow_set_flags(model)
+
+# Apart from the rest, since they can be made to run for long, and so are optimised.
+cellflow_add_test(long_tests faults/soak_test.cpp runtime/random_test.cpp)
+target_link_libraries(long_tests PRIVATE model test_support)
+
 cellflow_add_test(cellflow_tests
+  compatibility/format_1_test.cpp
   examples/triage_test.cpp
+  faults/store_test.cpp
   runtime/attempt_test.cpp
   runtime/branch_test.cpp
   runtime/crash_test.cpp
@@ -22,10 +37,6 @@ cellflow_add_test(cellflow_tests
   runtime/loop_test.cpp
   runtime/map_test.cpp
   runtime/memory_flow_test.cpp
-  runtime/random/build.cpp
-  runtime/random/generate.cpp
-  runtime/random/interpret.cpp
-  runtime/random_test.cpp
   runtime/resume_test.cpp
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp
@@ -40,37 +51,27 @@ cellflow_add_test(cellflow_tests
   trace/reader_test.cpp
   trace/spans_test.cpp
   trace/writer_test.cpp)
-target_link_libraries(cellflow_tests PRIVATE test_support triage_workflow cellflow::workflow TBB::tbb)
-
-target_include_directories(cellflow_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
+target_link_libraries(cellflow_tests PRIVATE model test_support triage_workflow cellflow::workflow TBB::tbb)
+target_include_directories(cellflow_tests PRIVATE ${root}/runtime/src)
+target_compile_definitions(cellflow_tests PRIVATE CELLFLOW_COMPATIBILITY="${CMAKE_CURRENT_SOURCE_DIR}/compatibility")
+cellflow_compile_quickly(cellflow_tests)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the constructor of std::stop_source
-  target_compile_options(cellflow_tests PRIVATE -Wno-maybe-uninitialized)
+  target_compile_options(test_support PUBLIC -Wno-maybe-uninitialized)
 endif()
 
 # Apart from the rest, since it replaces operator new.
-cellflow_add_test(allocation_tests runtime/allocation_test.cpp)
+cellflow_add_test(allocation_tests faults/allocator.cpp faults/exceptions_test.cpp runtime/allocation_test.cpp)
 target_link_libraries(allocation_tests PRIVATE test_support)
+cellflow_compile_quickly(allocation_tests)
+set_source_files_properties(faults/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# The shipped lock-free code, compiled again over an atomic type that hands control to a seeded scheduler.
-set(root ${PROJECT_SOURCE_DIR})
-cellflow_add_test(interleaving_tests
-  interleaving/interleaving_test.cpp
-  interleaving/scheduler.cpp
-  ${root}/state/src/conversion.cpp
-  ${root}/state/src/hazard.cpp
-  ${root}/state/src/json_writer.cpp
-  ${root}/state/src/map.cpp
-  ${root}/state/src/slot.cpp
-  ${root}/state/src/text.cpp
-  ${root}/state/src/value.cpp
-  ${root}/trace/src/trace_queue.cpp)
-target_compile_features(interleaving_tests PRIVATE cxx_std_20)
-target_compile_definitions(interleaving_tests PRIVATE CELLFLOW_ATOMIC_HEADER="interleaving/scheduler.hpp")
-target_include_directories(interleaving_tests PRIVATE
-  . ${root}/state/include ${root}/state/src ${root}/trace/include ${root}/trace/src ${root}/runtime/src)
-target_include_directories(interleaving_tests SYSTEM PRIVATE ${CELLFLOW_CONCURRENTQUEUE_DIR})
-target_link_libraries(interleaving_tests PRIVATE GTest::gtest_main)
+add_subdirectory(fuzz)
+
+# They have checks of their own for races and for freed memory.
+if(NOT CELLFLOW_SANITIZE)
+  add_subdirectory(interleaving)
+endif()
 
 # The instrumented libraries, with a model of the caches in place of the sanitizer, and the packaged oneTBB.
 if(CELLFLOW_SANITIZE STREQUAL "thread")
@@ -82,26 +83,43 @@ if(CELLFLOW_SANITIZE STREQUAL "thread")
   target_link_libraries(sharing_tests PRIVATE $<TARGET_FILE:cellflow_runtime> $<TARGET_FILE:cellflow_trace>
     $<TARGET_FILE:cellflow_state> ${CELLFLOW_PACKAGED_TBB} SQLite::SQLite3 GTest::gmock GTest::gtest_main)
   gtest_discover_tests(sharing_tests DISCOVERY_MODE PRE_TEST)
+else() # for clang-tidy
+  add_library(sharing_sources OBJECT EXCLUDE_FROM_ALL sharing/cache_model.cpp sharing/sharing_test.cpp)
+  target_link_libraries(sharing_sources PRIVATE test_support)
+  cellflow_set_flags(sharing_sources)
 endif()
 
 add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/outputs.sh $<TARGET_FILE_DIR:census>)
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-foreach(topic batch data examples expressions inputs inspect mistakes nodes processes resume)
+foreach(topic batch data examples expressions faults inputs inspect mistakes nodes processes resume)
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
   set_tests_properties(Command.${topic} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;TRIAGE=$<TARGET_FILE:triage_demo>;SANITIZER=${CELLFLOW_SANITIZE}")
 endforeach()
 
-if(TARGET cellflow_mpi AND NOT CELLFLOW_SANITIZE STREQUAL "thread") # the packaged Open MPI is not instrumented
+add_test(NAME Compatibility.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/command_test.py)
+set_tests_properties(Compatibility.command PROPERTIES ENVIRONMENT
+  "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command")
+
+if(NOT CELLFLOW_SANITIZE) # a sanitizer cannot start under `ulimit -v`
+  add_test(NAME Command.limits COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/limits_test.py)
+  set_tests_properties(Command.limits PROPERTIES ENVIRONMENT CELLFLOW=$<TARGET_FILE:cellflow_command>)
+endif()
+
+if(TARGET cellflow_mpi AND CELLFLOW_SANITIZE STREQUAL "thread") # the packaged Open MPI is not instrumented
+  set_target_properties(cellflow_mpi PROPERTIES EXCLUDE_FROM_ALL ON)
+elseif(TARGET cellflow_mpi)
   add_test(NAME Command.mpi COMMAND bash ${root}/scripts/without-network.sh python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/mpi_test.py)
-  set_tests_properties(Command.mpi PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+  set_tests_properties(Command.mpi PROPERTIES COST 500 SKIP_RETURN_CODE 77 ENVIRONMENT
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;SANITIZER=${CELLFLOW_SANITIZE};ASAN_OPTIONS=detect_leaks=0")
 endif()
 
 set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
-if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # the packaged cpp-httplib is not instrumented, and gives false reports
+if(CELLFLOW_SANITIZE STREQUAL "thread") # the packaged cpp-httplib is not instrumented, and gives false reports
+  set_target_properties(triage_server PROPERTIES EXCLUDE_FROM_ALL ON)
+else()
   add_test(NAME Server.AnswersOverHttp COMMAND ${server_tests}/http_test.py $<TARGET_FILE:triage_server>)
 endif()
 
@@ -113,7 +131,12 @@ if(NOT CELLFLOW_SANITIZE)
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support")
   add_test(NAME Graph.WrongTypesAreReadableCompileErrors
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.sh ${CMAKE_CXX_COMPILER} ${root})
-  foreach(way find_package FetchContent)
-    add_test(NAME Package.ReadmeProgramBuildsThrough.${way} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/consume.sh ${way} ${root})
-  endforeach()
+  add_test(NAME Package.BuildsInstalledAndThroughFetchContent COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/consume.sh ${root})
+  set_tests_properties(Package.BuildsInstalledAndThroughFetchContent PROPERTIES COST 1000 TIMEOUT 1200) # so that it starts first
+  add_subdirectory(manual)
+
+  # The package's test builds and runs it; this is for clang-tidy.
+  add_library(consumer OBJECT EXCLUDE_FROM_ALL compatibility/consumer.cpp)
+  target_link_libraries(consumer PRIVATE cellflow::workflow)
+  cellflow_set_flags(consumer)
 endif()

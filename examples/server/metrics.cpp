@@ -38,7 +38,8 @@ std::string prometheus_text(const cellflow::RuntimeStats& stats) {
   std::uint64_t runs = 0;
   for (std::size_t bucket = 0; bucket + 1 < cellflow::LatencyHistogram::buckets; ++bucket) {
     runs += stats.latency.counts[bucket];
-    out << name << R"(_bucket{le=")" << seconds(cellflow::LatencyHistogram::upper_bound(bucket)) << R"("} )" << runs << '\n';
+    out << name << R"(_bucket{le=")" << seconds(cellflow::LatencyHistogram::upper_bound(bucket)) << R"("} )" << runs
+        << '\n';
   }
   runs += stats.latency.counts.back();
   sample(R"(_bucket{le="+Inf"})", runs);

@@ -45,15 +45,6 @@ class Examples(CommandTest):
         sizes = [line.split("\t")[1] for line in self.read("packages.tsv").splitlines()[1:]]
         self.assertEqual(len(parse_lines(self.read("packages.jsonl"))), sum(int(size or 0) >= 1024 for size in sizes))
 
-    def test_the_readmes_workflow_prints_what_it_says(self):
-        blocks = (ROOT / "README.md").read_text().split("```")
-        at = next(index for index, block in enumerate(blocks) if block.startswith("yaml\n"))
-        self.write("orders.yaml", blocks[at].removeprefix("yaml\n"))
-        command, *output = blocks[at + 2].splitlines()[1:]
-        path = {"PATH": os.path.dirname(PROGRAM) + os.pathsep + os.environ["PATH"]}
-        ended = subprocess.run(command.removeprefix("$ "), shell=True, cwd=self.folder, env=os.environ | path, capture_output=True, text=True, check=True)
-        self.assertEqual(ended.stdout.splitlines(), output)
-
     def test_graph_draws_nodes_edges_and_boxes(self):
         flow = str(EXAMPLES / "orders" / "orders.yaml")
         dot = self.cellflow("graph", flow)

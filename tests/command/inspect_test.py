@@ -249,7 +249,7 @@ class Prune(InspectTest):
         self.assertEqual([name for name in os.listdir(self.folder) if name.startswith("runs.db")], ["runs.db"])
         self.assertLess((self.folder / "runs.db").stat().st_size, size / 2)
         self.assertEqual(self.query("SELECT DISTINCT run_id FROM spans"), [(2,), (3,)])
-        self.assertEqual(self.ask("prune", "--older-than", "0s")["runs"], 0)
+        self.assertEqual(self.ask("prune", "--older-than", "0s")["kept_runs"], 0)
         self.record("--resume")
         self.assertIn("(2 from an earlier run)", self.errors)
         self.assertEqual([run["id"] for run in self.ask("runs")], [4])

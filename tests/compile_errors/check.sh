@@ -1,11 +1,17 @@
 #!/usr/bin/env bash
 # check.sh COMPILER ROOT: each of these mistakes is refused, and the first error says why in words.
 set -euo pipefail
-compile=("$1" -std=c++20 -fsyntax-only -I"$2"/{state,trace,runtime}/include -x c++ -)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+flags=(-std=c++20 -I"$2"/{state,trace,runtime}/include)
+
+# The headers are compiled once.
+echo '#include <cellflow/cellflow.hpp>' >"$work/all.hpp"
+"$1" "${flags[@]}" "$work/all.hpp" -o "$work/all.hpp.gch"
+compile=("$1" "${flags[@]}" -include "$work/all.hpp" -fsyntax-only -x c++ -)
 
 program() {
-  echo '#include <cellflow/cellflow.hpp>
-    using namespace cellflow;
+  echo 'using namespace cellflow;
     void build(Graph& g, Ref<long> n, Ref<double> x, Ref<bool> flag, Ref<std::vector<long>> ns) {'"$1"'; }'
 }
 

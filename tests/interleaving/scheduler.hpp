@@ -1,51 +1,58 @@
-// Stands in for the shipped atomic type. One thread runs at a time, and before each atomic operation a seeded choice
-// says which one goes on. So a seed names an interleaving. It explores orders of operations, not weak memory.
+// Runs threads one at a time. Before each atomic operation a seeded choice says which goes on, so a seed names an
+// interleaving. Each thread has a vector clock, which says what has happened before its present moment.
 #pragma once
 
-#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <vector>
 
 namespace interleaving {
 
-void run(std::uint64_t seed, const std::vector<std::function<void()>>& threads);
+using Work = std::function<void()>;
 
-// Does nothing outside run().
-void maybe_switch();
-
-}  // namespace interleaving
-
-namespace cellflow::detail {
-
-inline void let_others_run() noexcept { interleaving::maybe_switch(); }
-
-template <class T>
-class Atomic {
- public:
-  Atomic() noexcept = default;
-  Atomic(T value) noexcept : value_(value) {}
-
-  T load(std::memory_order order) const noexcept { return after_switch().load(order); }
-  void store(T value, std::memory_order order) noexcept { after_switch().store(value, order); }
-  T exchange(T value, std::memory_order order) noexcept { return after_switch().exchange(value, order); }
-  T fetch_add(T more, std::memory_order order) noexcept { return after_switch().fetch_add(more, order); }
-  T fetch_sub(T less, std::memory_order order) noexcept { return after_switch().fetch_sub(less, order); }
-
-  bool compare_exchange_strong(T& expected, T value, auto... orders) noexcept {
-    return after_switch().compare_exchange_strong(expected, value, orders...);
-  }
-  bool compare_exchange_weak(T& expected, T value, auto... orders) noexcept {
-    return compare_exchange_strong(expected, value, orders...);
-  }
-
- private:
-  std::atomic<T>& after_switch() const noexcept {
-    interleaving::maybe_switch();
-    return value_;
-  }
-
-  mutable std::atomic<T> value_{};
+// The first thread stops before its nth operation, from 0, and stays so until all others have ended.
+struct Freeze {
+  std::uint64_t at = 0;
+  bool happened = false;
+  bool blocked_the_others = false;
 };
 
-}  // namespace cellflow::detail
+void run(std::uint64_t seed, const std::vector<Work>& threads, Freeze* freeze = nullptr);
+
+// 0 on a thread that is outside run(), and otherwise a number of that call's own.
+std::uint64_t current_run() noexcept;
+
+// These do nothing outside run(). The second is for a thread that waits for another.
+void maybe_switch() noexcept;
+void give_way() noexcept;
+
+// The rest is for threads inside run().
+
+std::size_t spawn(Work work);
+void join(std::size_t thread);
+
+std::uint64_t choose(std::uint64_t choices) noexcept;
+
+struct Moment {
+  std::size_t thread = 0;
+  std::uint32_t time = 0;
+};
+
+class Clock {
+ public:
+  bool includes(Moment moment) const noexcept {
+    return moment.thread < times_.size() && moment.time <= times_[moment.thread];
+  }
+  void learn(const Clock& other);
+  Moment tick(std::size_t thread);
+
+ private:
+  std::vector<std::uint32_t> times_;
+};
+
+Clock& own_clock() noexcept;
+Moment now();
+inline bool happened_before_now(Moment moment) noexcept { return own_clock().includes(moment); }
+
+}  // namespace interleaving

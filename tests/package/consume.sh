@@ -1,59 +1,68 @@
 #!/usr/bin/env bash
-# consume.sh find_package|FetchContent ROOT: builds and runs the README's program outside the checkout.
+# consume.sh ROOT: builds programs outside the checkout, with the manual's own commands: installed, and through FetchContent.
 set -euo pipefail
-way=$1
-root=$2
+root=$1
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
+# block PAGE LANGUAGE [NUMBER]
+block() { awk -v start='```'"$2" -v wanted="${3:-1}" '$0 == start && ++seen == wanted { inside = 1; next } inside && /^```$/ { exit } inside' "$root/$1"; }
+
 # A copy with nothing but what a user would download.
-mkdir source app
-cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,state,trace,runtime} source
+mkdir upstream
+cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,state,trace,runtime} upstream
+git -C upstream init -q -b main
+git -C upstream add .
+git -C upstream -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm test
 
-# Unoptimised, to be quick. With the paths made relative, ccache serves a later run too.
-export CMAKE_GENERATOR=Ninja CMAKE_BUILD_TYPE=None CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$work
+# Unoptimised, to be quick. Both ways have their sources in one place, so that ccache serves the second.
+export CMAKE_GENERATOR='Unix Makefiles' CMAKE_BUILD_TYPE=None CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_BUILD_PARALLEL_LEVEL=2
 
-if [[ $way == find_package ]]; then
-  cmake -S source -B source/build
-  cmake --build source/build
-  cmake --install source/build --prefix "$work/installed"
-  rm -rf source
-  if grep -rE '#include *[<"](oneapi|tbb|sqlite|concurrentqueue|simdjson|yaml|re2)' installed/include; then exit 1; fi
-  get='find_package(cellflow 0.1 REQUIRED)
-    add_executable(load load.cpp)
-    target_link_libraries(load PRIVATE cellflow::workflow)'
-  awk '/^```cpp$/ { inside = 1; next } inside && /^```$/ { exit } inside' "$root/docs/workflow-files.md" >app/load.cpp
-else
-  git -C source init -q -b main
-  git -C source add .
-  git -C source -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm test
-  get="include(FetchContent)
-    FetchContent_Declare(cellflow GIT_REPOSITORY file://$work/source GIT_TAG main)
-    FetchContent_MakeAvailable(cellflow)"
-fi
+# build_app FOLDER: its CMakeLists.txt goes on with standard input.
+build_app() {
+  mkdir -p "$1"
+  block README.md cpp >"$1/main.cpp"
+  {
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(app CXX)' 'add_executable(app main.cpp)'
+    echo 'target_compile_options(app PRIVATE -Wall -Wextra -Werror)'
+    cat
+  } >"$1/CMakeLists.txt"
+  cmake -S "$1" -B "$1/build" -DCMAKE_PREFIX_PATH="$installed" -DFETCHCONTENT_BASE_DIR="$work" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+  CCACHE_BASEDIR=$work/cellflow-build cmake --build "$1/build"
+  [[ $(cd "$1" && build/app) == $'11\n21\n31' ]]
+  [[ $(sqlite3 "$1/runs.db" 'SELECT workflow, status FROM runs') == 'totals|ok' ]]
 
-awk '/^```cpp$/ { inside = 1; next } inside && /^```$/ { exit } inside' "$root/README.md" >app/main.cpp
-cat >app/CMakeLists.txt <<CMAKE
-cmake_minimum_required(VERSION 3.25)
-project(app CXX)
-$get
-add_executable(app main.cpp)
-target_link_libraries(app PRIVATE cellflow::cellflow)
-target_compile_options(app PRIVATE -Wall -Wextra -Werror)
+  # Our warnings and our allocator stay ours.
+  [[ $(grep -c -- -Werror "$1/build/compile_commands.json") == 1 ]]
+  [[ $(ldd "$1/build/app") != *@(mimalloc|yaml|simdjson|re2)* ]]
+}
+
+# In place of installing packages, it checks that they are installed.
+apt-get() { dpkg-query --show "${@:2}"; }
+
+installed=$work/root/usr/local
+cp -r upstream cellflow-src
+[[ $(block README.md sh 2) == "$(block docs/building.md sh | tail -n 1)" ]]
+(cd cellflow-src && export DESTDIR=$work/root CCACHE_BASEDIR=$PWD/build && eval "$(block docs/building.md sh)")
+rm -rf cellflow-src
+if grep -rE '#include *[<"](oneapi|tbb|sqlite|concurrentqueue|simdjson|yaml|re2|xxhash)' "$installed/include"; then exit 1; fi
+
+block docs/workflow-files.md cpp >load.cpp
+build_app found <<CMAKE
+$(block README.md cmake)
+add_executable(load $work/load.cpp)
+target_link_libraries(load PRIVATE cellflow::workflow)
+add_executable(consumer $root/tests/compatibility/consumer.cpp)
+target_link_libraries(consumer PRIVATE cellflow::workflow cellflow::cellflow cellflow::trace cellflow::state)
 CMAKE
-cmake -S app -B app/build -DCMAKE_PREFIX_PATH="$work/installed" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-cmake --build app/build
-[[ $(app/build/app) == $'11\n21\n31' ]]
-[[ $(sqlite3 runs.db 'SELECT workflow, status FROM runs') == 'totals|ok' ]]
+found/build/consumer
+cp "$root"/examples/workflows/plugin/words.* .
+[[ $(found/build/load) == EXAMPLE ]]
+c++ -std=c++20 -shared -fPIC -I "$installed/include" words.cpp -o words.so
+[[ $("$installed/bin/cellflow" run words.yaml --input words.jsonl --plugin words.so | head -n 1) == '{"longest":"example"}' ]]
 
-# Our warnings and our allocator stay ours.
-[[ $(grep -c -- -Werror app/build/compile_commands.json) == 1 ]]
-[[ $(ldd app/build/app) != *@(mimalloc|yaml|simdjson|re2)* ]]
-
-if [[ $way == find_package ]]; then
-  cp "$root"/examples/workflows/plugin/words.* .
-  [[ $(app/build/load) == EXAMPLE ]]
-  c++ -std=c++20 -shared -fPIC -I installed/include words.cpp -o words.so
-  [[ $(installed/bin/cellflow run words.yaml --input words.jsonl --plugin words.so | head -n 1) == '{"longest":"example"}' ]]
-fi
+build_app fetched <<CMAKE
+$(block docs/building.md cmake | sed "s|<the repository's URL>|file://$work/upstream|")
+target_link_libraries(app PRIVATE cellflow::cellflow)
+CMAKE

@@ -1,56 +1,23 @@
 // What a run allocates, counted in a replaced operator new, and what it holds at its peak.
-#include <atomic>
-#include <cstdlib>
 #include <iostream>
-#include <new>
 
+#include "faults/allocator.hpp"
 #include "support/child.hpp"
 #include "support/database.hpp"
 #include "support/fixture.hpp"
-
-namespace {
-
-std::atomic<long>& allocations() {
-  static std::atomic<long> count = 0;
-  return count;
-}
-
-void* counted(void* memory) {
-  ++allocations();
-  return memory != nullptr ? memory : throw std::bad_alloc();
-}
-
-}  // namespace
-
-// Not inlined, or the compiler sees free() of what new made. The other forms call these, or stay with a sanitizer.
-[[gnu::noinline]] void* operator new(std::size_t size) { return counted(std::malloc(size)); }
-[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
-  return counted(std::aligned_alloc(static_cast<std::size_t>(alignment), size));
-}
-[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(size);
-}
-[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment,
-                                     const std::nothrow_t& /*tag*/) noexcept {
-  return operator new(size, alignment);
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
-  std::free(memory);
-}
 
 namespace cellflow {
 namespace {
 
 AT_THREADS(Allocations, 1, 2, 8);
 
+constexpr std::size_t items = support::sanitized ? 30'000 : 200'000;
+
 long allocations_of(Runtime& runtime, const Plan& plan, const Inputs& inputs) {
   EXPECT_TRUE(runtime.run(plan, inputs).ok());
-  const long before = allocations();
+  const long before = support::allocations();
   const bool ok = runtime.run(plan, inputs).ok();
-  const long count = allocations() - before;
+  const long count = support::allocations() - before;
   EXPECT_TRUE(ok);
   return count;
 }
@@ -79,7 +46,7 @@ TEST_P(Allocations, NoneForAnIterationWithADiamondABranchAndALoop) {
         [&](const Ref<Int>& v) { return g.node("up", plus_one, v); });
   });
   g.reduce("sum", ys, 0, std::plus());
-  EXPECT_LE(allocations_of(runtime, g.compile(), {{"xs", counting(200'000)}}), allowance(GetParam()));
+  EXPECT_LE(allocations_of(runtime, g.compile(), {{"xs", counting(items)}}), allowance(GetParam()));
 }
 
 TEST_P(Allocations, NoneForBorrowingAnItemOrABroadcastValue) {
@@ -88,7 +55,7 @@ TEST_P(Allocations, NoneForBorrowingAnItemOrABroadcastValue) {
   g.map("each", g.input<Texts>("texts"), [&](const Ref<std::string>& text) {
     return g.node("look", [](const std::string& item, const Ints& all) { return all[item.size()]; }, text, table);
   });
-  const Inputs inputs{{"texts", Texts(200'000, std::string(40, 'x'))}, {"table", counting(1000)}};
+  const Inputs inputs{{"texts", Texts(items, std::string(40, 'x'))}, {"table", counting(1000)}};
   EXPECT_LE(allocations_of(runtime, g.compile(), inputs), allowance(GetParam()));
 }
 
@@ -96,7 +63,7 @@ TEST_P(Allocations, NoneForASpan) {
   const support::Folder folder;
   Runtime tracing({.threads = GetParam(), .trace = {.path = folder.path()}});
   g.map("each", g.input<Ints>("xs"), [&](const Ref<Int>& x) { return g.node("twice", twice, x); });
-  EXPECT_LE(allocations_of(tracing, g.compile(), {{"xs", counting(200'000)}}), 500 + allowance(GetParam()));
+  EXPECT_LE(allocations_of(tracing, g.compile(), {{"xs", counting(items)}}), 500 + allowance(GetParam()));
 }
 
 constexpr Int ten_million = 10'000'000;

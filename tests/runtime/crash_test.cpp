@@ -135,6 +135,37 @@ TEST_P(Crashes, AFailedCommitFailsTheRunAndLeavesTheSession) {
   EXPECT_EQ(runtime.session("s", manager).memory().get(count), 1);
 }
 
+TEST(Durable, AnInputThatCannotBeSavedIsRefusedAndLeavesNothing) {
+  Graph g("g");
+  g.input<Value>("deep");
+  Value deep;
+  for (int i = 0; i < 600; ++i) deep = List{deep};
+  Runtime runtime;
+  const RunOptions options{.request_id = "an id that is too long to be stored inline", .durable = true};
+  EXPECT_THAT(thrown([&] { static_cast<void>(runtime.run(g.compile(), {{"deep", deep}}, options)); }),
+              HasSubstr("more than 500 deep"));
+  EXPECT_TRUE(runtime.saved_runs().empty());
+}
+
+TEST(Durable, AMemoryThatCannotBeSavedFailsTheRunAndLeavesItsSessionSound) {
+  MemorySchema schema;
+  const auto field = schema.add<Value>("working.deep");
+  MemoryManager manager(schema);
+  manager.add_handler("nest", {"working"}, [=](const Memory& memory, int depth) {
+    Value deep;
+    for (int i = 0; i < depth; ++i) deep = List{deep};
+    return memory.with(field, deep);
+  });
+  Graph g("g");
+  g.use_memory(manager);
+  g.update("nest", g.input<int>("depth"));
+  Runtime runtime;
+  EXPECT_THAT(error_of(runtime.run(g.compile(), {{"depth", 600}}, {.session_id = "s"})),
+              HasSubstr("more than 500 deep"));
+  EXPECT_TRUE(runtime.run(g.compile(), {{"depth", 1}}, {.session_id = "s"}).ok());
+  EXPECT_EQ(runtime.session("s", manager).version(), 1U);
+}
+
 TEST(Damage, ATruncatedCheckpointIsReportedAndNotRunPast) {
   const support::Folder folder;
   Graph g("g");

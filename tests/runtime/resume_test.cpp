@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/random/program.hpp"
+#include "runtime/random/world.hpp"
 #include "support/stores.hpp"
 
 namespace cellflow {
@@ -184,9 +185,11 @@ TEST_P(Resume, AForkRerunsNoEarlierNodeAndSurvivesPruning) {
 }
 
 TEST_P(Resume, EveryPrefixOfARandomGraphsLogResumesToTheSameEnding) {
+  static model::World world;
   for (std::uint64_t seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    if (model::may_pause(seed)) continue;
     const model::Body program = model::generate(seed);
-    const Plan plan = model::build(program);
+    const Plan plan = model::build(program, world);
     const model::Ending expected = model::interpret(program, 1);
     if (expected.spans.size() > 400) continue;
     const std::string id = runtime().run(plan, {{"input", 1}}, {.durable = true}).request_id();
@@ -295,8 +298,8 @@ TEST_P(SavedRuns, ARetryRerunsOnlyWhatItChangesAndGivesOtherWorkAnotherKey) {
     return g.node("check", [&](Int v) { return faulty && v == 20 ? refuse(v) : v; }, x);
   });
   auto [good, first] = g.node(
-      "summary", [](const Collected<Int>& outcomes) { return std::tuple{outcomes.success_count(), outcomes[0].value()}; },
-      all);
+      "summary",
+      [](const Collected<Int>& outcomes) { return std::tuple{outcomes.success_count(), outcomes[0].value()}; }, all);
   g.node("charge", [&](NodeContext& node, std::size_t /*count*/) { keys.push_back(node.idempotency_key()); }, good);
   g.node("mail", [&](NodeContext& node, Int /*amount*/) { calls.note(node); }, first);
   ASSERT_TRUE(runtime().run(g.compile(), {}, {.request_id = "job", .durable = true}).ok());

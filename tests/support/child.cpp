@@ -72,6 +72,11 @@ void Child::kill() {
   wait();
 }
 
+std::uint64_t setting(const char* name, std::uint64_t usual) {
+  const char* given = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test changes the environment
+  return given != nullptr ? std::stoull(given) : usual;
+}
+
 long memory_kib(const std::string& field) {
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);) {

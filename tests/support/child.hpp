@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <optional>
 #include <string>
@@ -47,7 +48,10 @@ class Child {
 // From /proc/self/status, such as "VmRSS" or "VmHWM".
 long memory_kib(const std::string& field);
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// A number from the environment, with which a long check is made longer.
+std::uint64_t setting(const char* name, std::uint64_t usual);
+
+#ifdef CELLFLOW_SANITIZED
 inline constexpr bool sanitized = true;
 #else
 inline constexpr bool sanitized = false;

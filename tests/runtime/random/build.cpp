@@ -1,4 +1,5 @@
 #include "runtime/random/program.hpp"
+#include "runtime/random/world.hpp"
 #include "support/fixture.hpp"
 
 namespace model {
@@ -7,9 +8,9 @@ namespace {
 using cellflow::carry;
 using cellflow::Ref;
 
-// The plan refers to the program's ops, so the program must outlive it.
 class Builder {
  public:
+  explicit Builder(World& world) : world_(&world) {}
   cellflow::Plan build(const Body& program) {
     numbers_[0] = g_.input<Int>("input");
     body(program);
@@ -41,7 +42,7 @@ class Builder {
       numbers_[op.item] = item;
       return body(op.bodies[0]);
     };
-    if (op.kind == Kind::spread) return g_.node(op.name(), [&op](Int from) { return spread(op, from); }, number(op, 0));
+    if (op.kind == Kind::spread) return g_.node(op.name(), [op](Int from) { return spread(op, from); }, number(op, 0));
     if (op.kind == Kind::map) return g_.map(op.name(), list(op), each, {.concurrency = op.value % 4 == 0 ? 2U : 0U});
     const auto flatten = [](const cellflow::Collected<Int>& outcomes) {
       Ints items;
@@ -51,20 +52,42 @@ class Builder {
     return g_.subgraph(op.name(), [&] { return g_.node("flatten", flatten, g_.map_collect("try", list(op), each)); });
   }
 
+  Ref<Int> mix_node(const Op& op) {
+    const auto call = [op, world = world_](cellflow::NodeContext& node, Int a, Int b) {
+      world->note_call();
+      if (op.flaky && node.attempt() == 1) throw std::runtime_error("a first attempt");
+      if (op.busy_us != 0) cellflow::keep_busy(std::chrono::microseconds(op.busy_us));
+      return mix(op, a, b);
+    };
+    if (op.style == Style::plain || op.style == Style::blocking) {
+      Ref<Int> node = g_.node(op.name(), call, number(op, 0), number(op, 1));
+      return op.style == Style::blocking ? node.blocking() : node;
+    }
+    const auto start = [call, style = op.style, world = world_](const cellflow::Completion<Int>& done, Int a, Int b) {
+      const auto finish = [=] {
+        try {
+          done(call(done.node_context(), a, b));
+        } catch (const std::runtime_error& error) {
+          done.fail(error);
+        }
+      };
+      style == Style::completed_later ? world->later(finish) : finish();
+    };
+    return g_.async_node<Int>(op.name(), start, number(op, 0), number(op, 1));
+  }
+
   Ref<Int> number_node(const Op& op) {
     const auto with_carried = [&](const Ref<Int>& carried, std::size_t position) -> const Body& {
       numbers_[op.carried] = carried;
       return op.bodies[position];
     };
     switch (op.kind) {
-      case Kind::mix:
-        return g_.node(
-            op.name(),
-            [&op](Int a, Int b) {
-              if (op.busy_us != 0) cellflow::keep_busy(std::chrono::microseconds(op.busy_us));
-              return mix(op, a, b);
-            },
-            number(op, 0), number(op, 1));
+      case Kind::mix: {
+        Ref<Int> node = mix_node(op);
+        if (op.flaky) node.retry({.retries = 1, .backoff = std::chrono::microseconds(op.busy_us)});
+        return op.falls_back ? node.fallback(number(op, 0)) : node;
+      }
+      case Kind::pause: return g_.pause<Int>(op.name(), number(op, 0));
       case Kind::sum: return g_.reduce(op.name(), list(op), number(op, 1), combine);
       case Kind::for_each:
         return g_.for_each(op.name(), list(op), carry(number(op, 1)),
@@ -85,6 +108,7 @@ class Builder {
     }
   }
 
+  World* world_;
   cellflow::Graph g_{"g"};
   std::map<Variable, Ref<Int>> numbers_;
   std::map<Variable, Ref<Ints>> lists_;
@@ -104,6 +128,6 @@ void expect_ending(const cellflow::Result& result, const Ending& expected) {
   }
 }
 
-cellflow::Plan build(const Body& program) { return Builder().build(program); }
+cellflow::Plan build(const Body& program, World& world) { return Builder(world).build(program); }
 
 }  // namespace model

@@ -7,7 +7,8 @@ namespace {
 
 class Generator {
  public:
-  explicit Generator(std::uint64_t seed) : random_(seed), failing_(seed % 2 == 1) {}
+  explicit Generator(std::uint64_t seed)
+      : random_(seed), failing_(seed % 2 == 1), waiting_(seed % 3 == 0), pausing_(may_pause(seed)) {}
 
   // What a body can see.
   struct Visible {
@@ -38,6 +39,7 @@ class Generator {
   Kind kind(const Visible& visible, int depth) {
     auto chosen = static_cast<Kind>(below(depth < 3 ? 9 : 3));
     if (below(3) == 0) chosen = Kind::mix;
+    if (pausing_ && depth < 2 && below(8) == 0) chosen = Kind::pause;
     return chosen >= Kind::sum && chosen <= Kind::for_each && visible.lists.empty() ? Kind::spread : chosen;
   }
 
@@ -56,6 +58,9 @@ class Generator {
         op.arguments = {recent(visible.numbers), recent(visible.numbers)};
         op.fails_one_in = failing_ && below(4) == 0 ? 2 + below(12) : 0;
         op.busy_us = below(4) == 0 ? below(15) : 0;
+        op.style = waiting_ && below(3) == 0 ? static_cast<Style>(1 + below(3)) : Style::plain;
+        op.flaky = failing_ && below(10) == 0;
+        op.falls_back = op.fails_one_in != 0 && below(4) == 0;
         break;
       case Kind::spread:
         op.arguments = {recent(visible.numbers)};
@@ -73,12 +78,15 @@ class Generator {
         add_bodies(2);
         break;
       case Kind::branch: add_bodies(3); break;
+      case Kind::pause: op.arguments = {recent(visible.numbers)}; break;
     }
     return op;
   }
 
   std::mt19937_64 random_;
   bool failing_;
+  bool waiting_;
+  bool pausing_;
   Variable next_ = 1;
 };
 

@@ -80,14 +80,15 @@ class Interpreter {
     return holds(condition);
   }
 
-  Ints run(const Op& op, Variables variables, const Where& outer) {
+  Ints run(const Op& op, const Variables& variables, const Where& outer) {
     const Where where = outer.inside(op);
     ending.spans.push_back(where.parent + ' ' + where.context);
     const Ints first = op.arguments.empty() ? Ints() : variables.at(op.arguments.front()).value;
     const Ints last = op.arguments.empty() ? Ints() : variables.at(op.arguments.back()).value;
     try {
       switch (op.kind) {
-        case Kind::mix: return {mix(op, first[0], last[0])};
+        case Kind::mix: return {attempt(op, first[0], last[0])};
+        case Kind::pause: return {answer_to(first[0])};
         case Kind::spread: return spread(op, first[0]);
         case Kind::sum: return {sum(first, last[0])};
         case Kind::map:
@@ -103,12 +104,24 @@ class Interpreter {
     }
   }
 
+  Int attempt(const Op& op, Int a, Int b) {
+    ++ending.mixes;
+    if (op.flaky) ending.anything_failed = true;
+    try {
+      return mix(op, a, b);
+    } catch (const std::runtime_error&) {
+      if (!op.falls_back) throw;
+      ending.anything_failed = true;
+      return a;
+    }
+  }
+
   static Int sum(const Ints& list, Int total) {
     for (const Int item : list) total = combine(total, item);
     return total;
   }
 
-  Ints each(const Op& op, const Ints& list, Variables& variables, const Where& outer) {
+  Ints each(const Op& op, const Ints& list, Variables variables, const Where& outer) {
     const Where where{outer.parent + (op.kind == Kind::collect ? ".try" : ""), outer.context};
     if (op.kind == Kind::collect) {
       ending.spans.push_back(where.parent + ' ' + where.context);
@@ -127,7 +140,7 @@ class Interpreter {
     return results;
   }
 
-  Ints fold(const Op& op, const Ints& list, Ints carried, Variables& variables, const Where& where) {
+  Ints fold(const Op& op, const Ints& list, Ints carried, Variables variables, const Where& where) {
     for (std::size_t i = 0; i < list.size(); ++i) {
       variables[op.item] = {{list[i]}};
       variables[op.carried] = {carried};
@@ -136,7 +149,7 @@ class Interpreter {
     return carried;
   }
 
-  Ints repeat(const Op& op, Ints carried, Variables& variables, const Where& where) {
+  Ints repeat(const Op& op, Ints carried, Variables variables, const Where& where) {
     for (std::size_t i = 0;; ++i) {
       variables[op.carried] = {carried};
       if (!test(op.bodies[0], variables, where.at(i))) return carried;

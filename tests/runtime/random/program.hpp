@@ -27,7 +27,11 @@ enum class Kind : std::uint8_t {
   repeat,    // a while loop of at most `size` iterations; its first body's number is the condition
   branch,    // a condition's body, and two arms
   subgraph,
+  pause,  // asks a number, and gives answer_to() of it
 };
+
+// How a mix is called.
+enum class Style : std::uint8_t { plain, blocking, completed_at_once, completed_later };
 
 struct Op;
 
@@ -48,12 +52,17 @@ struct Op {
   int fails_one_in = 0;  // 0 means never
   int busy_us = 0;
   bool stop_at_max = false;
+  Style style = Style::plain;
+  bool flaky = false;       // its first attempt fails, and it has a retry
+  bool falls_back = false;  // to its first argument
 
   std::string name() const { return "n" + std::to_string(value); }
   bool gives_list() const { return kind == Kind::spread || kind == Kind::map || kind == Kind::collect; }
 };
 
+// Only odd seeds have failures, and only every tenth has pauses.
 Body generate(std::uint64_t seed);
+inline bool may_pause(std::uint64_t seed) { return seed % 10 == 8; }
 
 // The functions of the nodes, the same for both sides.
 inline Int mix(const Op& op, Int a, Int b) {
@@ -79,18 +88,23 @@ inline Int combine(Int first, Int second) {
 
 inline bool holds(Int condition) { return condition % 3 != 0; }
 
+inline Int answer_to(Int question) { return (question + 1) / 2; }
+
 // What a run comes to. An output is its value as JSON, or its failure.
 struct Ending {
   std::map<std::string, std::string> outputs;
   std::string error;
   std::vector<std::string> spans;  // "node context", sorted; comparable only if nothing failed
   bool anything_failed = false;
+  std::size_t mixes = 0;
 };
 
 Ending interpret(const Body& program, Int input);
 
-// Every node at the top is an output.
-cellflow::Plan build(const Body& program);
+class World;
+
+// Every node at the top is an output. The world must outlive every Runtime that runs the plan.
+cellflow::Plan build(const Body& program, World& world);
 
 void expect_ending(const cellflow::Result& result, const Ending& expected);
 

@@ -1,0 +1,58 @@
+#include "faults/allocator.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+
+namespace support {
+namespace {
+
+constexpr std::size_t largest = std::size_t{1} << 40U;  // a sanitizer would end the program at more
+
+struct Allocator {
+  std::atomic<long> calls = 0;
+  std::atomic<long> first_failure = 0;
+  std::atomic<long> end_of_failures = 0;
+};
+
+Allocator& allocator() noexcept {
+  static Allocator only;
+  return only;
+}
+
+void* allocate(std::size_t size, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {
+  const long call = allocator().calls++;
+  void* memory = nullptr;
+  if (size > largest) return nullptr;
+  if (call >= allocator().first_failure && call < allocator().end_of_failures) return nullptr;
+  return posix_memalign(&memory, static_cast<std::size_t>(alignment), size) == 0 ? memory : nullptr;
+}
+
+void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
+
+}  // namespace
+
+long allocations() noexcept { return allocator().calls; }
+
+void fail_allocations(long first, long count) noexcept {
+  allocator().end_of_failures = 0;
+  allocator().first_failure = allocations() + first;
+  allocator().end_of_failures = allocator().first_failure + count;
+}
+
+}  // namespace support
+
+// The forms for arrays call these, or stay with a sanitizer.
+void* operator new(std::size_t size) { return support::or_throw(support::allocate(size)); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  return support::or_throw(support::allocate(size, alignment));
+}
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept { return support::allocate(size); }
+void* operator new(std::size_t size, std::align_val_t alignment, const std::nothrow_t& /*tag*/) noexcept {
+  return support::allocate(size, alignment);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }

@@ -1,0 +1,176 @@
+// Allocations that fail, in nodes and anywhere else in a run; and exceptions that are no std::exception.
+#include <iostream>
+
+#include "faults/allocator.hpp"
+#include "faults/disk.hpp"
+#include "support/child.hpp"
+#include "support/stores.hpp"
+
+namespace cellflow {
+namespace {
+
+AT_THREADS(OutOfMemory, 1, 2, 8);
+
+TEST_P(OutOfMemory, InANodeFailsThatIterationAlone) {
+  const auto grow = [](Int size) { return Ints(static_cast<std::size_t>(size)).size(); };
+  constexpr Int too_many = Int{1} << 50U;
+  g.output("sizes", g.map_collect("each", g.constant(Ints{1, too_many, 3}),
+                                  [&](const Ref<Int>& x) { return g.node("grow", grow, x); }));
+  const auto sizes = run().get<Collected<std::size_t>>("sizes");
+  ASSERT_EQ(sizes.failure_count(), 1U);
+  EXPECT_STREQ(sizes[1].error()->what(), "g.each.grow at [1]: out of memory");
+  EXPECT_EQ(sizes[2].value(), 3U);
+}
+
+enum class Way : std::uint8_t { plain, waiting, submitted, durable_in_memory, traced, durable };
+
+class NoMemoryAnywhere : public testing::TestWithParam<Way>, protected Ledger {
+ protected:
+  Plan make_plan() const {
+    Graph g("g");
+    g.use_memory(manager);
+    const auto spell = [](NodeContext& node, Int x) {
+      node.add_tag("a tag that is too long to be inline");
+      keep_busy(20us);
+      return std::string(40, static_cast<char>('a' + x));
+    };
+    const auto sizes = g.map("each", g.input<Ints>("xs"), [&](const Ref<Int>& x) {
+      const auto left = g.node("left", spell, x);
+      auto right = g.node("right", spell, x);
+      auto one = g.constant(Int{1});
+      if (GetParam() != Way::plain) {
+        right.blocking().timeout(1h).uses("place");
+        one = g.async_node<Int>("one", [](const Completion<Int>& done) { done(1); }).retry({.backoff = 1us});
+      }
+      const auto size = g.node(
+          "join", [](const std::string& a, const std::string& b) { return static_cast<Int>((a + b).size()); }, left,
+          right);
+      return g.while_loop(
+          "up", carry(size), [](Int v) { return v < 82; },
+          [&](const Ref<Int>& v) { return g.node("add", std::plus(), v, one); });
+    });
+    g.update("add", g.reduce("sum", sizes, 0, std::plus()));
+    return g.compile();
+  }
+
+  // Whether it succeeded. Otherwise it has said why.
+  bool attempt(Runtime& runtime, long first_failure, long failures) {
+    std::optional<Result> result;
+    const long before = support::allocations();
+    support::fail_allocations(first_failure, failures);
+    try {
+      result = GetParam() == Way::submitted ? runtime.submit(plan, inputs, options).get()
+                                            : runtime.run(plan, inputs, options);
+    } catch (const std::exception& error) {
+      support::fail_allocations(0, 0);
+      EXPECT_THAT(error.what(), testing::ContainsRegex("bad_alloc|out of memory"));
+    }
+    support::fail_allocations(0, 0);
+    allocations = support::allocations() - before;
+    if (!result) return false;
+    if (result->ok()) {
+      EXPECT_EQ(result->memory().get(count), 3 * 82);
+    } else {
+      EXPECT_THAT(error_of(*result), HasSubstr("out of memory"));
+    }
+    return result->ok();
+  }
+
+  const bool durable = GetParam() == Way::durable || GetParam() == Way::durable_in_memory;
+  const support::FaultyDisk without_syncs;
+  const Plan plan = make_plan();
+  const Inputs inputs{{"xs", counting(3)}};
+  const RunOptions options =
+      durable ? RunOptions{.request_id = "job", .session_id = "s", .durable = true} : RunOptions();
+  long allocations = 0;
+};
+
+INSTANTIATE_TEST_SUITE_P(
+    Ways, NoMemoryAnywhere,
+    testing::Values(Way::plain, Way::waiting, Way::submitted, Way::durable_in_memory, Way::traced, Way::durable),
+    [](const auto& test) {
+      return (std::array{"plain", "waiting", "submitted", "durable_in_memory", "traced", "durable"}.at(test.index));
+    });
+
+TEST_P(NoMemoryAnywhere, GivesTheRightResultOrSaysSoAndTheNextRunIsSound) {
+  const bool stores = GetParam() >= Way::traced;
+  int failed = 0;
+  for (long first = 0; !HasFailure(); first += !stores ? 1 : support::sanitized ? 11 : 3) {
+    for (const long failures : {1, 40}) {
+      SCOPED_TRACE(std::to_string(failures) + " from allocation " + std::to_string(first));
+      const support::Folder folder;
+      const RuntimeOptions given{
+          .threads = 3,
+          .trace = {.path = stores ? folder.path() : "", .level = stores ? TraceLevel::values : TraceLevel::off},
+          .resources = {{"place", 1}}};
+      std::optional<Runtime> runtime(std::in_place, given);
+      failed += attempt(*runtime, first, failures) ? 0 : 1;
+      if (allocations < first) {
+        std::cout << failed << " runs failed, in " << first << " allocations\n";
+        EXPECT_GT(failed, 10);
+        return;
+      }
+      if (thrown<std::exception>([&] { runtime->flush(); }) != "nothing was thrown")
+        runtime.emplace(given);  // the writer was hit
+      EXPECT_TRUE(attempt(*runtime, 0, 0));
+      EXPECT_EQ(runtime->session("s", manager).version(), durable ? 1U : 0U);
+      runtime->flush();
+      if (stores) {
+        EXPECT_EQ(support::Sql(folder.path()).number("SELECT count(*) FROM runs WHERE status = 'running'"), 0);
+      }
+    }
+  }
+}
+
+struct Odd {};
+
+TEST(Exceptions, OfAnyTypeFailTheirNodeWhereverTheyAreThrown) {
+  const Ledger ledger;
+  const auto odd = []() -> Int { throw Odd(); };
+  const auto odd_of = [=](Int /*value*/) { return odd(); };
+  using Declare = std::function<void(Graph&, const Ref<Int>&)>;
+  const std::vector<Declare> places{
+      [=](Graph& g, const Ref<Int>& x) { g.node("n", odd_of, x); },
+      [=](Graph& g, const Ref<Int>& x) { g.node("n", odd_of, x).blocking().retry({.backoff = 0s}); },
+      [=](Graph& g, const Ref<Int>& /*x*/) { g.async_node("n", [=](const Completion<>& /*done*/) { odd(); }); },
+      [=](Graph& g, const Ref<Int>& /*x*/) {
+        g.async_node("n", [](const Completion<>& done) { done.fail(std::make_exception_ptr(Odd())); });
+      },
+      [=](Graph& g, const Ref<Int>& x) { g.node("n", refuse, x).fallback(odd); },
+      [=](Graph& g, const Ref<Int>& x) {
+        g.node("n", refuse, x).retry({.when = [=](const Failure& /*why*/) { return odd() == 0; }});
+      },
+      [=](Graph& g, const Ref<Int>& x) {
+        g.reduce("n", g.gather("all", std::vector{x, x}), 0, [=](Int /*a*/, Int /*b*/) { return odd(); });
+      },
+      [=](Graph& g, const Ref<Int>& x) {
+        g.while_loop("n", carry(x), [=](Int /*v*/) { return odd() == 0; }, [](const Ref<Int>& v) { return v; });
+      },
+      [=](Graph& g, const Ref<Int>& /*x*/) {
+        g.stream(
+            "n", g.constant(Source<Int>([=] { return std::optional(odd()); })), [](const Ref<Int>& v) { return v; },
+            g.constant(Sink<Int>(twice)));
+      },
+      [=](Graph& g, const Ref<Int>& /*x*/) {
+        g.stream(
+            "n", g.constant(Source<Int>([] { return std::optional<Int>(1); })), [](const Ref<Int>& v) { return v; },
+            g.constant(Sink<Int>(odd_of)));
+      },
+      [&](Graph& g, const Ref<Int>& x) {
+        MemoryManager manager = ledger.manager;
+        manager.add_handler("odd", {"working"}, [=](const Memory& memory, Int /*value*/) { return odd(), memory; });
+        g.use_memory(manager);
+        g.update("odd", x);
+      }};
+  Runtime runtime({.threads = 2, .trace = {.level = TraceLevel::memory}});
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    Graph g("g");
+    places[i](g, g.constant(Int{1}));
+    const Result result = runtime.run(g.compile());
+    ASSERT_THAT(error_of(result), testing::ContainsRegex("^g\\.[a-z_.]+ at .*: .*an exception of type .*Odd")) << i;
+    EXPECT_THROW(std::rethrow_exception(result.error()->cause()), Odd) << i;
+  }
+}
+
+}  // namespace
+}  // namespace cellflow

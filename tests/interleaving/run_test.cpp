@@ -1,0 +1,117 @@
+// Join counters, and whole runs whose frames are recycled.
+#include <cellflow/cellflow.hpp>
+#include <set>
+
+#include "interleaving/stamped.hpp"
+#include "scheduler/join_counter.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using interleaving::for_seeds;
+using interleaving::Stamped;
+using Int = std::int64_t;
+
+TEST(Interleaved, ExactlyOneArrivalIsTheLastAndAllOthersHappenedBefore) {
+  for_seeds(300, [](std::uint64_t seed) {
+    JoinCounter counter;
+    counter.reset(3);
+    std::vector<interleaving::Moment> arrivals;
+    std::vector<std::ptrdiff_t> seen_by_last;
+    const auto arrive = [&] {
+      arrivals.push_back(interleaving::now());
+      if (counter.arrive()) seen_by_last.push_back(std::ranges::count_if(arrivals, interleaving::happened_before_now));
+    };
+    const auto fork_and_arrive = [&] {
+      counter.expect_another();
+      const std::size_t forked = interleaving::spawn(arrive);
+      arrive();
+      interleaving::join(forked);
+    };
+    interleaving::run(seed, {arrive, arrive, fork_and_arrive});
+    EXPECT_EQ(seen_by_last, std::vector<std::ptrdiff_t>{4});
+  });
+}
+
+// A map whose body is a diamond around another map. An item x gives 9x + 3, unless it is from `first_bad` on.
+struct NestedMaps {
+  Plan plan() {
+    Graph g("g");
+    const auto note = [this](NodeContext& node, const Stamped& value) {
+      EXPECT_TRUE(calls.emplace(node.node(), node.context()).second) << node.node() << " ran twice";
+      threads.insert(interleaving::now().thread);
+      return value.read();
+    };
+    const auto items = g.map("outer", g.constant(std::vector<Int>{0, 1, 2, 3, 4, 5, 6, 7}), [&](const Ref<Int>& x) {
+      const auto top = g.node("top", [](Int value) { return Stamped(value); }, x);
+      const auto left = g.node(
+          "left",
+          [=, this](NodeContext& node, const Stamped& value) {
+            const Int read = note(node, value);
+            return read < first_bad ? Stamped(6 * read) : throw std::runtime_error("bad");
+          },
+          top);
+      const auto inner = g.map("inner", g.constant(std::vector<Int>{0, 1, 2}), [&](const Ref<Int>& y) {
+        return g.node(
+            "add", [=](NodeContext& node, const Stamped& a, Int b) { return Stamped(note(node, a) + b); }, top, y);
+      });
+      return g.node(
+          "join",
+          [=](NodeContext& node, const Stamped& a, const std::vector<Stamped>& b) {
+            return Stamped(note(node, a) + b.at(0).read() + b.at(1).read() + b.at(2).read());
+          },
+          left, inner);
+    });
+    g.output("all", g.node(
+                        "read",
+                        [](const std::vector<Stamped>& all) {
+                          List values;
+                          for (const Stamped& value : all) values.emplace_back(value.read());
+                          return Value(values).to_json();
+                        },
+                        items));
+    return g.compile();
+  }
+
+  // Twice, since the second run forks by what the first has measured.
+  void check(std::uint64_t seed, const std::function<void(const Result&)>& expect) {
+    const Plan compiled = plan();
+    Runtime runtime({.threads = 2 + (seed % 3)});
+    interleaving::run(seed, {[&] {
+                        for (int i = 0; i < 2; ++i) {
+                          calls.clear();
+                          expect(runtime.run(compiled));
+                        }
+                      }});
+  }
+
+  Int first_bad = 8;
+  std::set<std::pair<std::string, Context>> calls{};
+  std::set<std::size_t> threads{};
+};
+
+TEST(Interleaved, ARecycledFrameNeverShowsAnotherIterationsValues) {
+  NestedMaps maps;
+  for_seeds(400, [&](std::uint64_t seed) {
+    maps.check(seed, [&](const Result& result) {
+      EXPECT_EQ(result.get<std::string>("all"), "[3,12,21,30,39,48,57,66]");
+      EXPECT_EQ(maps.calls.size(), 8U * 5);
+    });
+  });
+  EXPECT_GT(maps.threads.size(), 8U) << "the runs should fork";
+}
+
+TEST(Interleaved, AMapFailsWithItsLowestFailingIndex) {
+  for_seeds(300, [](std::uint64_t seed) {
+    NestedMaps maps{.first_bad = static_cast<Int>(seed % 8)};
+    maps.check(seed, [&](const Result& result) {
+      ASSERT_FALSE(result.ok());
+      EXPECT_EQ(result.error()->what(), "g.outer.left at [" + std::to_string(maps.first_bad) + "]: bad");
+      for (std::uint64_t lower = 0; lower < seed % 8; ++lower)
+        EXPECT_TRUE(maps.calls.contains({"g.outer.join", Context{lower}}));
+    });
+  });
+}
+
+}  // namespace
+}  // namespace cellflow::detail

@@ -1,0 +1,132 @@
+"""Runs the commands, workflows and queries of the README and the manual, as they are written there."""
+import collections
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import textwrap
+import unittest
+
+from command import PROGRAM, ROOT, CommandTest, parse_lines
+
+PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+# How many blocks each page has of all but C++. A new one needs a test, and then a place here.
+HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml": 1, "command-line text": 1, "command-line json": 1,
+        "command-line sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1, "workflow-files yaml": 3, "workflow-files text": 1}
+ELSEWHERE = {
+    "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
+    "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
+    "tracing sql": 5,  # command/inspect_test.py
+    "memory text": 1,  # a message
+}
+MPI = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_rmaps_base_oversubscribe": "1",
+       "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.S)
+
+
+class Manual(CommandTest):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(ROOT / "examples/workflows/orders", self.folder, dirs_exist_ok=True)
+
+    def shell(self, script, **variables):
+        path = {"PATH": f"{self.folder}:{os.path.dirname(PROGRAM)}:{os.environ['PATH']}"}
+        ended = subprocess.run(["bash", "-e", "-c", script], cwd=self.folder, env=os.environ | path | MPI | variables, capture_output=True, text=True, check=False)
+        self.assertEqual(ended.returncode, 0, script + ended.stderr)
+        return ended.stdout
+
+    def take_ids(self, pattern):
+        paths = [*self.folder.glob(pattern)]
+        ids = sorted(row["id"] for path in paths for row in parse_lines(path.read_text()))
+        for path in paths + [*self.folder.glob("*.db")]:
+            path.unlink()
+        return ids
+
+    def test_every_block_has_a_test(self):
+        found = collections.Counter(f"{page} {language}" for page, text in PAGES.items() for language in re.findall(r"^```(\w+)", text, re.M))
+        self.assertEqual({name: count for name, count in found.items() if not name.endswith("cpp")}, HERE | ELSEWHERE)
+        included = (ROOT / "tests/manual/fragments_test.cpp").read_text()
+        fragments = [f"{page}_{number}.inc" for page in PAGES for number, block in enumerate(blocks(page, "cpp"), 1) if "int main(" not in block]
+        self.assertEqual([name for name in fragments if name not in included], [])
+
+    def test_every_command_of_dev_is_run(self):
+        scripts = (ROOT / ".ci/run").read_text() + (ROOT / "tests/manual/dev.sh").read_text()
+        self.assertEqual(set(re.findall(r"\./dev (\w+)", "".join(PAGES.values()))) - set(re.findall(r"\./dev (\w+)", scripts)), set())
+
+    def test_every_test_that_backs_a_guarantee_exists(self):
+        sources = "".join(path.read_text() for pattern in ["*.cpp", "*.py", "CMakeLists.txt"] for path in (ROOT / "tests").rglob(pattern))
+        cited = [name for row in re.findall(r"^\|.*\|(.*)\|$", PAGES["guarantees"], re.M) for name in re.findall(r"`(\w+)\.(\w+)`", row)]
+        self.assertGreater(len(cited), 40)
+        self.assertEqual([(suite, name) for suite, name in cited if not re.search(rf"\({suite},\s+{name}\)|{suite}\.{name}\b", sources)
+                          and not (suite == "Command" and (ROOT / f"tests/command/{name}_test.py").exists())], [])
+
+    def test_links_lead_to_files_and_headings(self):
+        for page, text in PAGES.items():
+            for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.S)):
+                target = (ROOT if page == "README" else ROOT / "docs") / (path or f"{page}.md")
+                self.assertTrue(target.exists(), f"{page}: {path}")
+                if heading:
+                    headings = [re.sub(r"[^\w -]", "", line).lower().replace(" ", "-") for line in re.findall(r"^#+ (.*)", target.read_text(), re.M)]
+                    self.assertIn(heading, headings, page)
+
+    def test_the_readmes_workflow_prints_what_it_says(self):
+        self.write("orders.yaml", blocks("README", "yaml")[0])
+        command, output = blocks("README", "console")[0].split("\n", 1)
+        self.assertEqual(self.shell(command.removeprefix("$ ")), output)
+
+    def test_resuming_and_an_expression(self):
+        self.shell(blocks("command-line", "sh")[0])
+        self.assertEqual(self.take_ids("totals.jsonl"), ["A1", "A2", "A3", "A4"])
+        self.assertEqual(self.shell(re.search(r"`(cellflow eval '.*?)`", PAGES["expressions"])[1]), "60\n")
+
+    def test_the_synopses_have_only_real_flags(self):
+        for line in (blocks("command-line", "text")[0] + blocks("inspecting", "text")[0]).splitlines():
+            flags = re.findall(r"[-\w]+", self.cellflow(line.split()[1], "--help"))
+            self.assertEqual([flag for flag in re.findall(r"(?<![\w-])--?[a-z][-\w]*", line) if flag not in flags], [])
+
+    def test_a_reject_and_show(self):
+        self.flow("name: orders\ninputs: {lines: list}\nnodes:\n  priced: {map: {line: lines}, nodes: {net: {expr: 100 / line}}, yield: net}")
+        reject = json.loads(blocks("command-line", "json")[0])
+        self.run_flow([{"lines": [1, 2]}, {"lines": [4]}, reject["record"]], "--db", "runs.db", "--trace", "values", status=1)
+        self.assertEqual(parse_lines(self.read("bad.jsonl")), [reject])
+        command, output = blocks("inspecting", "console")[0].split("\n", 1)
+        times = re.compile(r"[\d.]+ [num]?s\b|\d+-\d+-\d+ [\d:]+")
+        self.assertEqual(times.sub("", self.shell(command.removeprefix("$ "))), times.sub("", output))
+
+    def test_workflow_fragments_and_a_mistake(self):
+        inputs, fibonacci, checksum = blocks("workflow-files", "yaml")
+        self.flow(inputs + "params: {path: /dev/null}\nnodes:\n" + textwrap.indent(fibonacci + checksum + "day: {expr: placed}", "  "))
+        (row,) = self.run_flow([{"id": "A", "Order Date": "04/03/2020"}])
+        self.assertEqual((row["fibonacci"], row["checksum"][:8], row["day"]), ({"a": 13, "b": 21}, "e3b0c442", "2020-03-04"))
+        self.write("orders.yaml", self.read("orders.yaml").replace("when: total", "when: totl"))
+        self.cellflow("check", "orders.yaml", status=2)
+        self.assertEqual(*[re.sub(r"\d+", "", text) for text in [self.errors, blocks("workflow-files", "text")[0]]])
+
+    def test_the_query_for_firings(self):
+        subprocess.run([os.environ["TRIAGE"], "runs.db"], cwd=self.folder, check=True, capture_output=True)
+        self.assertIn("|main|remembers_previous|repaired", self.shell("sqlite3 runs.db " + shlex.quote(blocks("memory", "sql")[0])))
+
+    @unittest.skipUnless(os.path.exists(PROGRAM + "-mpi"), "there is no MPI")
+    def test_mpi_and_its_slurm_script(self):
+        # In Slurm's place: it drops its own flags, and starts the ranks here.
+        self.write("srun", '#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\nexec mpirun -np 2 "$@"\n')
+        (self.folder / "srun").chmod(0o755)
+        for script in blocks("clusters", "sh")[:2]:
+            self.shell(script, SLURM_CPUS_PER_TASK="1")
+            self.assertEqual(self.take_ids("totals.jsonl"), ["A1", "A2", "A3", "A4"])
+
+    def test_the_job_arrays(self):
+        in_the_pod = " ".join(re.search(r">-\n(.*?)volumeMounts", blocks("clusters", "yaml")[0], re.S)[1].split())
+        for script, variable in [(blocks("clusters", "sh")[2], "SLURM_ARRAY_TASK_ID"), (in_the_pod, "JOB_COMPLETION_INDEX")]:
+            for index in range(16):
+                self.shell(script, **{variable: str(index)})
+            self.assertEqual(self.take_ids("totals-*.jsonl"), ["A1", "A2", "A3", "A4"])
+
+
+unittest.main()
