@@ -62,7 +62,7 @@ endif()
 
 # Apart from the rest, since it replaces operator new.
 cellflow_add_test(allocation_tests faults/allocator.cpp faults/exceptions_test.cpp runtime/allocation_test.cpp)
-target_link_libraries(allocation_tests PRIVATE test_support)
+target_link_libraries(allocation_tests PRIVATE test_support TBB::tbb ${CMAKE_DL_LIBS})
 cellflow_compile_quickly(allocation_tests)
 set_source_files_properties(faults/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -1,5 +1,8 @@
 #include "faults/allocator.hpp"
 
+#include <dlfcn.h>
+#include <oneapi/tbb/task_group.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
@@ -21,11 +24,14 @@ Allocator& allocator() noexcept {
   return only;
 }
 
-void* allocate(std::size_t size, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {
+bool next_fails() noexcept {
   const long call = allocator().calls++;
+  return call < allocator().end_of_failures && call >= allocator().first_failure;
+}
+
+void* allocate(std::size_t size, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {
   void* memory = nullptr;
-  if (size > largest) return nullptr;
-  if (call >= allocator().first_failure && call < allocator().end_of_failures) return nullptr;
+  if (next_fails() || size > largest) return nullptr;
   return posix_memalign(&memory, static_cast<std::size_t>(alignment), size) == 0 ? memory : nullptr;
 }
 
@@ -37,11 +43,20 @@ long allocations() noexcept { return allocator().calls; }
 
 void fail_allocations(long first, long count) noexcept {
   allocator().end_of_failures = 0;
+  if (count == 0) return;
   allocator().first_failure = allocations() + first;
   allocator().end_of_failures = allocator().first_failure + count;
 }
 
 }  // namespace support
+
+// oneTBB makes its tasks with this, and not with operator new.
+void* tbb::detail::r1::allocate(d1::small_object_pool*& pool, std::size_t number_of_bytes) {
+  using Allocate = void* (*)(d1::small_object_pool*&, std::size_t);
+  static const auto real =
+      reinterpret_cast<Allocate>(dlsym(RTLD_NEXT, "_ZN3tbb6detail2r18allocateERPNS0_2d117small_object_poolEm"));
+  return support::next_fails() ? throw std::bad_alloc() : real(pool, number_of_bytes);
+}
 
 // The forms for arrays call these, or stay with a sanitizer.
 void* operator new(std::size_t size) { return support::or_throw(support::allocate(size)); }

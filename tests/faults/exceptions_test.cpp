@@ -122,6 +122,32 @@ TEST_P(NoMemoryAnywhere, GivesTheRightResultOrSaysSoAndTheNextRunIsSound) {
   }
 }
 
+TEST(NoMemoryInASession, LeavesNoUpdateToCommitBehindTheNext) {
+  const support::FaultyDisk without_syncs;
+  const Ledger ledger;
+  const std::string text = "note";
+  for (long first = 0, used = 1; first < used && !HasFailure(); ++first) {
+    const support::Folder folder;
+    Runtime runtime({.threads = 1, .trace = {.path = folder.path()}});
+    Session session = runtime.session("s", ledger.manager);
+    session.update("add", 1);
+    const long before = support::allocations();
+    support::fail_allocations(first, 1);
+    bool writer_was_hit = false;
+    try {
+      session.update("note", text);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as it may
+    } catch (const TraceError&) {
+      writer_was_hit = true;
+    }
+    support::fail_allocations(0, 0);
+    used = std::max(used, support::allocations() - before + 1);
+    if (writer_was_hit) continue;
+    const Memory acknowledged = session.update("add", 1).memory;
+    EXPECT_EQ(session.memory().to_value(), acknowledged.to_value()) << "allocation " << first;
+  }
+}
+
 struct Odd {};
 
 TEST(Exceptions, OfAnyTypeFailTheirNodeWhereverTheyAreThrown) {

@@ -51,7 +51,9 @@ std::uint64_t Location::load(std::memory_order order) noexcept {
   };
   std::size_t chosen = stores_.size() - 1;
   while (chosen != 0 && !hides_older_ones(stores_[chosen]) && choose(2) == 0) --chosen;
-  return read(stores_[chosen], order);
+  const std::uint64_t value = read(stores_[chosen], order);
+  maybe_switch();  // before the plain accesses that it leads to
+  return value;
 }
 
 void Location::store(std::uint64_t value, std::memory_order order) noexcept {

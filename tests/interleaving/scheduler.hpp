@@ -1,5 +1,5 @@
-// Runs threads one at a time. Before each atomic operation a seeded choice says which goes on, so a seed names an
-// interleaving. Each thread has a vector clock, which says what has happened before its present moment.
+// Runs threads one at a time. Before each atomic operation, and after a load, a seeded choice says which goes on, so a
+// seed names an interleaving. Each thread has a vector clock, which says what has happened before its present moment.
 #pragma once
 
 #include <cstddef>

@@ -61,7 +61,7 @@ class Manual(CommandTest):
 
     def test_every_test_that_backs_a_guarantee_exists(self):
         sources = "".join(path.read_text() for pattern in ["*.cpp", "*.py", "CMakeLists.txt"] for path in (ROOT / "tests").rglob(pattern))
-        cited = [name for row in re.findall(r"^\|.*\|(.*)\|$", PAGES["guarantees"], re.M) for name in re.findall(r"`(\w+)\.(\w+)`", row)]
+        cited = re.findall(r"`([A-Z]\w+)\.(\w+)`", PAGES["guarantees"])
         self.assertGreater(len(cited), 40)
         self.assertEqual([(suite, name) for suite, name in cited if not re.search(rf"\({suite},\s+{name}\)|{suite}\.{name}\b", sources)
                           and not (suite == "Command" and (ROOT / f"tests/command/{name}_test.py").exists())], [])

@@ -136,6 +136,17 @@ TEST_P(Views, HoldModelUsageMetadataTagsAndTheirTotals) {
                  " coalesce(sum(completion_tokens), 0), total(cost) FROM spans GROUP BY node ORDER BY node"));
 }
 
+TEST_P(Views, CutALongErrorAndTooManyTags) {
+  g.node("noisy", [](NodeContext& node) {
+    for (int i = 0; i < 5000; ++i) node.add_tag(std::to_string(i));
+    throw std::runtime_error(std::string(100'000, 'x'));
+  });
+  ASSERT_FALSE(run(TraceLevel::spans).ok());
+  EXPECT_THAT(rows("SELECT length(error) FROM spans; SELECT length(error), json_array_length(tags), tags ->> '$[#-1]' "
+                   "FROM runs"),
+              ElementsAre("16387", "16387|1001|$more"));
+}
+
 TEST_P(Views, HoldContextsOfAnyDepth) {
   const std::function<void(Int)> nest = [&](Int depth) {
     if (depth == 8) return static_cast<void>(g.node("leaf", [] {}));

@@ -5,6 +5,8 @@
 
 #include "binary.hpp"
 
+static_assert(XXH_VERSION_NUMBER >= 800, "before 0.8, XXH3 gave other hashes");
+
 namespace cellflow::detail {
 
 std::int64_t checksum(std::initializer_list<std::int64_t> numbers,

@@ -82,7 +82,10 @@ void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
   const auto base_id = static_cast<std::int64_t>(row_.base_id());
   const std::int64_t base_ns = run.start_ns + row_.base_ns();
   insert_spans_.run(run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns, summary.failures,
-                    checksum({run.id, thread, base_id, base_ns}, {text}), text);
+                    checksum({run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns,
+                              static_cast<std::int64_t>(summary.failures)},
+                             {text}),
+                    text);
   write_behind_.add(text.size());
 }
 

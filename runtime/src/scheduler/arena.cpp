@@ -4,6 +4,7 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+#include <oneapi/tbb/version.h>
 
 #include <algorithm>
 #include <atomic>
@@ -21,12 +22,30 @@ std::size_t threads_in_force(std::size_t wanted) {
   return std::min({static_cast<std::size_t>(tbb::info::default_concurrency()), cpu_quota().value_or(limit), limit});
 }
 
+// oneTBB 2021.8 counts a task before it allocates it. If that failed, the group would wait for it for ever.
+class CountingGroup : public tbb::task_group {
+ public:
+  using task_group::task_group;
+
+  template <class Work>
+  tbb::task_handle make_task(Work&& work) {
+    try {
+      return defer(std::forward<Work>(work));
+    } catch (const std::bad_alloc&) {
+#if TBB_INTERFACE_VERSION == 12080  // no other version has been checked
+      m_wait_ctx.release();
+#endif
+      throw;
+    }
+  }
+};
+
 }  // namespace
 
 struct TaskGroup::Tbb {
   // Isolated, or cancelling a group of the host's around a call of run() would silently drop our tasks.
   tbb::task_group_context context{tbb::task_group_context::isolated};
-  tbb::task_group group{context};
+  CountingGroup group{context};
 };
 
 struct Arena::Tbb {
@@ -39,8 +58,8 @@ struct Arena::Tbb {
 };
 
 void TaskGroup::spawn(Run& run, Task& task) {
-  tbb_.group.run(
-      [this, &run, &task] { Worker::take_over(run, {&task}, Worker::Seat::arena, this, ticks_now() + time_slice); });
+  tbb_.group.run(tbb_.group.make_task(
+      [this, &run, &task] { Worker::take_over(run, {&task}, Worker::Seat::arena, this, ticks_now() + time_slice); }));
 }
 
 Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}
@@ -71,7 +90,7 @@ bool Arena::try_work_through(bool has_a_seat, const std::function<void(TaskGroup
 
 void Arena::enqueue(std::function<void()> work) {
   tbb_->ever_enqueued.store(true, std::memory_order_relaxed);  // Relaxed: see wait_for_enqueued().
-  tbb_->arena.enqueue(tbb_->enqueued.group.defer(std::move(work)));
+  tbb_->arena.enqueue(tbb_->enqueued.group.make_task(std::move(work)));
 }
 
 }  // namespace cellflow::detail

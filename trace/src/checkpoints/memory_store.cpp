@@ -50,6 +50,7 @@ class MemoryStore final : public CheckpointStore {
   bool when_settled(std::function<void()> /*then*/) override { return false; }
 
   void throw_if_failed() const override {}
+  void wait_until_committed() override {}
 
   std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override {
     const std::lock_guard lock(mutex_);

@@ -75,6 +75,14 @@ void SqliteStore::throw_if_failed() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
+void SqliteStore::wait_until_committed() {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t last = pending_.has_writes() ? round_ : round_ - 1;
+  if (pending_.has_writes()) wake_(true);
+  committed_.wait(lock, [&] { return failure_ || round_ - (writing_ ? 2 : 1) >= last; });
+  if (failure_) std::rethrow_exception(failure_);
+}
+
 SqliteStore::Reader& SqliteStore::reader() const {
   if (!reader_) reader_ = std::make_unique<Reader>(path_);
   return *reader_;
@@ -125,6 +133,7 @@ void SqliteStore::finish_round() noexcept {
   {
     const std::lock_guard lock(mutex_);
     writing_ = false;
+    committed_.notify_all();
   }
   for (const auto& waiter : current_.waiters) waiter();
   current_ = {};
@@ -139,6 +148,7 @@ void SqliteStore::fail(std::exception_ptr failure) noexcept {
   const std::lock_guard lock(mutex_);
   failure_ = std::move(failure);
   room_.notify_all();
+  committed_.notify_all();
 }
 
 void SqliteStore::release_statements() noexcept {

@@ -24,6 +24,7 @@ class SqliteStore final : public CheckpointStore {
   void append(Tail& tail, std::string_view entry) override;
   bool when_settled(std::function<void()> then) override;
   void throw_if_failed() const override;
+  void wait_until_committed() override;
   std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override;
   std::uint64_t bytes() const override;
   std::optional<std::int64_t> prune_traces(std::int64_t cutoff_ns) override;
@@ -58,8 +59,9 @@ class SqliteStore final : public CheckpointStore {
 
   mutable std::mutex mutex_;
   std::condition_variable room_;
+  std::condition_variable committed_;
   Batch pending_;
-  std::uint64_t round_ = 1;
+  std::uint64_t round_ = 1;  // that will take what is pending
   bool writing_ = false;
   std::exception_ptr failure_;
 

@@ -1,7 +1,6 @@
 #include "checkpoints/store.hpp"
 
 #include <algorithm>
-#include <future>
 
 namespace cellflow::detail {
 
@@ -17,13 +16,6 @@ KeyRange KeyRange::named(RowKind kind, const std::string& name) { return {{kind,
 
 KeyRange KeyRange::names_from(RowKind kind, const std::string& name) {
   return {{kind, name}, {static_cast<RowKind>(static_cast<int>(kind) + 1)}};
-}
-
-void CheckpointStore::wait_until_committed() {
-  const auto settled = std::make_shared<std::promise<void>>();
-  const std::future<void> future = settled->get_future();
-  if (when_settled([settled] { settled->set_value(); })) future.wait();
-  throw_if_failed();
 }
 
 void CheckpointStore::commit(Changes changes) {

@@ -110,8 +110,9 @@ class CheckpointStore : public CheckpointReader {
   // trace that is left ended.
   virtual std::optional<std::int64_t> prune_traces(std::int64_t cutoff_ns) = 0;
 
-  // Blocks. Throws if the store has failed.
-  void wait_until_committed();
+  // Blocks. It needs no memory, so a write that is queued is never left to commit behind its caller's back. Throws
+  // if the store has failed.
+  virtual void wait_until_committed() = 0;
 
   // Writes, and returns after the commit.
   void commit(Changes changes);

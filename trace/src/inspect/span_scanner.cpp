@@ -171,13 +171,15 @@ bool SpanScanner::is_missing(std::uint64_t id) const {
 
 void SpanScanner::scan(const Hint& hint, const Visit& visit) const {
   Statement row(*run_.connection,
-                "SELECT thread, base_id, base_ns, spans, checksum FROM stored_spans"
+                "SELECT thread, base_id, base_ns, spans, checksum, first_ns, last_ns, failures FROM stored_spans"
                 " WHERE run_id = ? AND base_ns + last_ns >= ? AND base_ns + first_ns <= ? AND failures >= ?");
   for (row.with(run_.summary.id, hint.from_ns, hint.to_ns, hint.failed); row.step();) {
     RawSpan span{.run = &run_, .thread = static_cast<std::uint32_t>(row.integer(0))};
     const auto base_id = static_cast<std::uint64_t>(row.integer(1));
     const std::int64_t base_ns = row.integer(2);
-    if (checksum({run_.summary.id, row.integer(0), row.integer(1), base_ns}, {row.text(3)}) != row.integer(4))
+    if (checksum(
+            {run_.summary.id, row.integer(0), row.integer(1), base_ns, row.integer(5), row.integer(6), row.integer(7)},
+            {row.text(3)}) != row.integer(4))
       refuse_damaged(run_.connection->path());
     Cursor json(row.text(3), run_);
     json.expect("[");

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <cstddef>
 
-// The atomic type under slots, reclamation, join counters and the flush protocol. A test build names a header in
-// CELLFLOW_ATOMIC_HEADER that defines both names below, and so decides how the shipped code interleaves.
+// The atomic type under slots, reference counts, reclamation, join counters and the flush protocol. A test build names
+// a header in CELLFLOW_ATOMIC_HEADER that defines both names below, and so decides how the shipped code interleaves.
 #ifdef CELLFLOW_ATOMIC_HEADER
 #include CELLFLOW_ATOMIC_HEADER
 #else

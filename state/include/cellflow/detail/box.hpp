@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cellflow/detail/atomic.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -66,7 +67,7 @@ class Box {
   }
 
  private:
-  std::atomic<std::size_t> references_{1};
+  Atomic<std::size_t> references_{1};
   const Type* type_ = nullptr;
   const void* object_ = nullptr;
   mutable std::atomic<std::uint64_t> digest_{0};
