@@ -2,6 +2,7 @@ cellflow_add_library(cellflow_runtime cellflow
   src/durable/held_session.cpp
   src/durable/journal.cpp
   src/durable/plan_identity.cpp
+  src/durable/plan_records.cpp
   src/durable/pruning.cpp
   src/durable/recorder.cpp
   src/durable/saved_runs.cpp

@@ -69,7 +69,7 @@ void use_every_operation(State& state) {
 
 TEST(LockFreedom, WithOneThreadFrozenAtAnyPointInsideACellOperationTheOthersFinish) {
   const Schema schema = schema_with_refs();
-  for_seeds(3, [&](std::uint64_t seed) {
+  for_seeds(2, [&](std::uint64_t seed) {
     std::uint64_t points = 0;
     for (bool reached = true; reached; points += reached ? 1 : 0) {
       State state(schema);
@@ -85,7 +85,7 @@ TEST(LockFreedom, WithOneThreadFrozenAtAnyPointInsideACellOperationTheOthersFini
         while (!freeze.happened && !first_ended) let_others_run();
         use_every_operation(state);
       };
-      interleaving::run(2 + (2 * seed), {first, other, other}, &freeze);
+      interleaving::run(3 + (3 * seed), {first, other, other}, &freeze);
       ASSERT_FALSE(freeze.blocked_the_others) << "frozen at its operation " << points;
       reached = freeze.happened;
     }

@@ -1,4 +1,6 @@
 // The trace queue's barrier.
+#include <algorithm>
+
 #include "interleaving/stamped.hpp"
 #include "trace_queue.hpp"
 

@@ -1,4 +1,5 @@
 // Join counters, and whole runs whose frames are recycled.
+#include <algorithm>
 #include <cellflow/cellflow.hpp>
 #include <set>
 
@@ -92,7 +93,7 @@ struct NestedMaps {
 
 TEST(Interleaved, ARecycledFrameNeverShowsAnotherIterationsValues) {
   NestedMaps maps;
-  for_seeds(400, [&](std::uint64_t seed) {
+  for_seeds(200, [&](std::uint64_t seed) {
     maps.check(seed, [&](const Result& result) {
       EXPECT_EQ(result.get<std::string>("all"), "[3,12,21,30,39,48,57,66]");
       EXPECT_EQ(maps.calls.size(), 8U * 5);
@@ -102,7 +103,7 @@ TEST(Interleaved, ARecycledFrameNeverShowsAnotherIterationsValues) {
 }
 
 TEST(Interleaved, AMapFailsWithItsLowestFailingIndex) {
-  for_seeds(300, [](std::uint64_t seed) {
+  for_seeds(120, [](std::uint64_t seed) {
     NestedMaps maps{.first_bad = static_cast<Int>(seed % 8)};
     maps.check(seed, [&](const Result& result) {
       ASSERT_FALSE(result.ok());

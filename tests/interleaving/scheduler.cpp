@@ -7,6 +7,7 @@
 #include <deque>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "doorbell.hpp"
 

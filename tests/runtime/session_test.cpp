@@ -171,6 +171,37 @@ TEST_P(Sessions, AreKeptWithinAnAgeButNeverLoseTheirLatestOrAResumableRun) {
   tidy.flush();
 }
 
+TEST(Pruning, DeletesThePlansThatNoRunHasAndKeepsThoseOfRunsUnderWay) {
+  const support::Folder folder;
+  Runtime runtime({.threads = 2, .trace = {.path = folder.path()}});
+  const auto plan_of = [](int number) {
+    Graph g("g" + std::to_string(number));
+    g.pause<Int>("ask", g.node("one", plus_one, g.constant(Int{number})));
+    return g.compile();
+  };
+  const support::Sql sql(folder.path());
+  std::jthread pruner([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) runtime.prune(Time::clock::now());
+  });
+  for (int i = 0; i < 60; ++i) {
+    const Plan plan = plan_of(i % 20);
+    const std::string id = runtime.run(plan).request_id();
+    const std::string copy = runtime.fork(id, 1);
+    runtime.discard(id);
+    EXPECT_EQ(runtime.checkpoints(copy).at(0).outputs.at("value"), (i % 20) + 1);
+    EXPECT_EQ(sql.number(
+                  "SELECT (SELECT count(*) FROM runs WHERE workflow IS NULL) + count(*) FROM spans WHERE node IS NULL"),
+              0);
+    if (i != 59) runtime.discard(copy);
+  }
+  pruner = {};
+  runtime.flush();
+  runtime.prune(Time::clock::now());
+  EXPECT_THAT(sql.rows("SELECT count(*) FROM stored_checkpoints WHERE kind = 1; SELECT count(*) FROM stored_plans; "
+                       "SELECT count(*) FROM stored_names"),
+              ElementsAre("1", "0", "0"));
+}
+
 TEST_P(Sessions, AreKeptWithinASize) {
   RuntimeOptions options = runtime_options();
   options.retention.max_bytes = 1'000'000;

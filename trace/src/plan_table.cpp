@@ -40,6 +40,17 @@ StoredPlan PlanTable::store(const PlanShape& shape) {
   return stored;
 }
 
+// A hidden node is in no plan's list. It has no parent, and the name of another node or of its workflow.
+void PlanTable::prune() {
+  connection_.execute("DELETE FROM stored_plans WHERE id NOT IN (SELECT plan_id FROM stored_runs)");
+  if (connection_.integer("SELECT changes()") == 0) return;
+  known_.clear();
+  connection_.execute(
+      "DELETE FROM stored_names WHERE id NOT IN (SELECT e.value ->> 0 FROM stored_plans p, json_each(p.nodes) e"
+      " UNION ALL SELECT t.value ->> 0 FROM stored_runs r, json_each(r.totals) t)"
+      " AND (parent != '' OR node NOT IN (SELECT workflow FROM stored_plans UNION ALL SELECT node FROM plan_nodes))");
+}
+
 std::shared_ptr<const StoredPlan> PlanTable::plan(const std::shared_ptr<const PlanShape>& shape) {
   if (known_.size() >= prune_at_) {
     std::erase_if(known_, [](const auto& entry) { return entry.second.shape.expired(); });

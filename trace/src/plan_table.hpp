@@ -26,6 +26,9 @@ class PlanTable {
   std::shared_ptr<const StoredPlan> plan(const std::shared_ptr<const PlanShape>& shape);
   std::int64_t name_id(const std::string& node, const std::string& parent);
 
+  // Deletes the plans and names that no run has. Every open run must have its row.
+  void prune();
+
  private:
   struct Known {
     std::weak_ptr<const PlanShape> shape;  // tells whether the address still means the same plan

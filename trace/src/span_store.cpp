@@ -115,11 +115,15 @@ void SpanStore::write_run(const RunInfo& run) {
   progress.changed = false;
 }
 
-void SpanStore::commit() {
+void SpanStore::commit(bool pruned) {
   if (!in_transaction_) return;
   std::ranges::sort(changed_, {}, &RunInfo::id);  // appends to the table, rather than splitting its pages
   for (const RunInfo* run : changed_) write_run(*run);
   changed_.clear();
+  if (pruned) {
+    plans_.prune();
+    database_.connection().execute("PRAGMA incremental_vacuum");
+  }
   database_.connection().execute("COMMIT");
   in_transaction_ = false;
 }

@@ -35,7 +35,8 @@ class SpanStore {
   // The connection, inside the open transaction.
   Connection& begin();
 
-  void commit();
+  // If runs were deleted, their plans go too, and the space is given back.
+  void commit(bool pruned);
 
  private:
   RunProgress& touch(RunInfo& run);

@@ -151,10 +151,10 @@ bool TraceWriter::write_round() noexcept {
   const std::uint64_t dropped_spans = spans_of_dropped_runs_.exchange(0, std::memory_order_relaxed);
   const bool has_checkpoints = checkpoints_.start_round();
   unless_failed([&](SpanStore& store) {
-    if (has_checkpoints) checkpoints_.write_round(store.begin());
+    const bool pruned = has_checkpoints && checkpoints_.write_round(store.begin());
     for (RunInfo* run = closing; run != nullptr; run = run->next_ended) store.close(*run);
     if (dropped_runs + dropped_spans != 0) store.add_losses(dropped_runs, dropped_spans);
-    store.commit();
+    store.commit(pruned);
   });
   checkpoints_.finish_round();
 

@@ -184,9 +184,8 @@ bool Journal::begin(const Place& main, const Labels& labels) {
   Changes changes;
   if (answers_ != nullptr) take_answers(*answers_, changes);
   if (replay_only_) return false;
+  const PlanIdentity& identity = PlanIdentity::of(plan_);
   if (!saved_header_) {
-    const PlanIdentity& identity = PlanIdentity::of(plan_);
-    vault_.store_plan(identity.name, identity.bytes);
     RunHeader header{identity.name, labels.ids().session, labels.ids().user, options_.tags, std::move(inputs)};
     if (plan_.memory) {
       // What the session's version holds already is not stored again.
@@ -199,7 +198,8 @@ bool Journal::begin(const Place& main, const Labels& labels) {
   record_.status = RunStatus::running;
   record_.error.clear();
   log.put_record(changes, record_);
-  vault_.store().write(std::move(changes));
+  saved_header_ ? vault_.store().write(std::move(changes))
+                : vault_.plans().write_with(identity.name, identity.bytes, std::move(changes));
   written_ = true;
   // An answer is never acted on before it is safe.
   return vault_.waits_for_commits() || (answers_ != nullptr && !answers_->empty());

@@ -96,6 +96,7 @@ std::optional<Time> prune_before(Vault& vault, Time cutoff) {
     if (!changes.empty()) vault.store().commit(std::move(changes));
   }
 
+  vault.plans().prune();
   if (const std::optional<std::int64_t> trace = vault.store().prune_traces(to_unix_ns(cutoff)))
     note_oldest(oldest, to_time(*trace));
   return oldest;

@@ -1,6 +1,7 @@
 // The members of Runtime that read, copy and delete durable runs.
 #include <cellflow/runtime.hpp>
 
+#include "binary.hpp"
 #include "checkpoints/run_log.hpp"
 #include "durable/held_session.hpp"
 #include "scheduler/engine.hpp"
@@ -77,7 +78,8 @@ std::string Runtime::fork(const std::string& request_id, std::uint64_t sequence,
   }
   copy.put_header(changes, header);
   copy.put_record(changes, record);
-  vault.store().commit(std::move(changes));
+  vault.plans().write_with(header.plan, detail::to_bytes(source.plan(header).to_value()), std::move(changes));
+  vault.store().wait_until_committed();
   return record.request_id;
 }
 

@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "checkpoints/session_log.hpp"
 #include "checkpoints/store.hpp"
+#include "durable/plan_records.hpp"
 #include "durable/turns.hpp"
 
 namespace cellflow::detail {
@@ -52,13 +52,7 @@ class Vault {
     sessions_.insert_or_assign(id, std::move(session));
   }
 
-  // Stores a plan's record, unless this Runtime has done so.
-  void store_plan(const std::string& name, const std::string& bytes) {
-    const std::lock_guard lock(plans_mutex_);
-    if (plans_.contains(name)) return;
-    store_.write({Row{{RowKind::plan, name}, bytes}});
-    plans_.insert(name);
-  }
+  PlanRecords& plans() noexcept { return plans_; }
 
  private:
   static constexpr std::size_t sessions_kept = 256;
@@ -72,8 +66,7 @@ class Vault {
   std::mutex mutex_;
   std::unordered_map<std::string, KnownSession> sessions_;
 
-  std::mutex plans_mutex_;
-  std::unordered_set<std::string> plans_;
+  PlanRecords plans_{store_};
 };
 
 }  // namespace cellflow::detail

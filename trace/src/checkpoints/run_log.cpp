@@ -41,6 +41,11 @@ RunRecord parse_record(const std::string& request_id, const Value& row) {
   return record;
 }
 
+RunHeader parse_header(const Value& row) {
+  return {text_at(row, 0),       text_at(row, 1),    text_at(row, 2),
+          row.at(3).as<Names>(), row.at(4).as_map(), row.at(5).as_map()};
+}
+
 const PlanRecord::Node& node_of(const PlanRecord& plan, const Entry& entry) {
   if (entry.node >= plan.nodes.size() ||
       entry.values.size() != (plan.nodes[entry.node].updates_memory ? 3 : plan.nodes[entry.node].outputs.size())) {
@@ -63,6 +68,8 @@ PlanRecord PlanRecord::from_value(const Value& value) {
     plan.nodes.push_back({text_at(node, 0), node.at(1).as<Names>(), node.at(2).as<bool>()});
   return plan;
 }
+
+RunHeader RunHeader::from_bytes(std::string_view bytes) { return parse_header(detail::from_bytes(bytes)); }
 
 SavedRun RunRecord::summary() const {
   SavedRun saved{request_id, workflow, session_id, status, error, time, {}};
@@ -100,11 +107,7 @@ std::optional<RunRecord> RunLog::find_record() const {
 
 RunRecord RunLog::record() const { return parse_record(id_, need(RowKind::run_status, id_)); }
 
-RunHeader RunLog::header() const {
-  const Value row = need(RowKind::run, id_);
-  return {text_at(row, 0),       text_at(row, 1),    text_at(row, 2),
-          row.at(3).as<Names>(), row.at(4).as_map(), row.at(5).as_map()};
-}
+RunHeader RunLog::header() const { return parse_header(need(RowKind::run, id_)); }
 
 PlanRecord RunLog::plan(const RunHeader& header) const {
   return PlanRecord::from_value(need(RowKind::plan, header.plan));

@@ -27,6 +27,7 @@ struct PlanRecord {
 
 // What a durable run starts from. It is written once.
 struct RunHeader {
+  static RunHeader from_bytes(std::string_view bytes);
   std::string plan{};  // the name of its PlanRecord
   std::string session_id{};
   std::string user_id{};

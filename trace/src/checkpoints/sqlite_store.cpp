@@ -14,7 +14,6 @@ void delete_old_traces(Connection& connection, std::int64_t cutoff_ns) {
   Statement(connection, ("DELETE FROM stored_spans WHERE run_id IN (SELECT id FROM " + old + ')').c_str())
       .run(cutoff_ns);
   Statement(connection, ("DELETE FROM " + old).c_str()).run(cutoff_ns);
-  connection.execute("PRAGMA incremental_vacuum");
 }
 
 }  // namespace
@@ -120,13 +119,14 @@ bool SqliteStore::start_round() noexcept {
   return writing_;
 }
 
-void SqliteStore::write_round(Connection& connection) {
+bool SqliteStore::write_round(Connection& connection) {
   if (!writer_) writer_.emplace(connection);
   for (const auto& change : current_.changes) {
     const Row* row = std::get_if<Row>(&change);
     row != nullptr ? writer_->put(*row) : writer_->erase(std::get<KeyRange>(change));
   }
   if (current_.prune_before_ns) delete_old_traces(connection, *current_.prune_before_ns);
+  return current_.prune_before_ns.has_value();
 }
 
 void SqliteStore::finish_round() noexcept {

@@ -31,8 +31,8 @@ class SqliteStore final : public CheckpointStore {
 
   // Takes what has gathered, and says whether there is anything to write.
   bool start_round() noexcept;
-  void write_round(Connection& connection);
-  void finish_round() noexcept;  // after the commit, or after fail()
+  bool write_round(Connection& connection);  // whether it has pruned traces
+  void finish_round() noexcept;              // after the commit, or after fail()
 
   bool has_pending() const noexcept;
   void fail(std::exception_ptr failure) noexcept;
