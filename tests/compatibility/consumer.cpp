@@ -136,7 +136,7 @@ void state() {
 void graphs() {
   Graph g("g");
   const Ref<Ints> xs = g.input<Ints>("xs");
-  const Ref<Int> one = g.input<Int>("one", 1);
+  Ref<Int> one = g.input<Int>("one", 1);
   const auto sums = g.map(
       "sums", zip(xs, xs), [&](Ref<Int> x, Ref<Int> y) { return g.node("add", std::plus(), x, y); },
       MapOptions{.concurrency = 2});

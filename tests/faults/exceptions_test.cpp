@@ -76,6 +76,19 @@ class NoMemoryAnywhere : public testing::TestWithParam<Way>, protected Ledger {
     return result->ok();
   }
 
+  void expect_recovery(std::unique_ptr<Runtime>& runtime, const RuntimeOptions& given) {
+    if (thrown<std::exception>([&] { runtime->flush(); }) != "nothing was thrown") {  // the writer was hit
+      runtime.reset();
+      runtime = std::make_unique<Runtime>(given);
+    }
+    EXPECT_TRUE(attempt(*runtime, 0, 0));
+    EXPECT_EQ(runtime->session("s", manager).version(), durable ? 1U : 0U);
+    runtime->flush();
+    if (!given.trace.path.empty()) {
+      EXPECT_EQ(support::Sql(given.trace.path).number("SELECT count(*) FROM runs WHERE status = 'running'"), 0);
+    }
+  }
+
   const bool durable = GetParam() == Way::durable || GetParam() == Way::durable_in_memory;
   const support::FaultyDisk without_syncs;
   const Plan plan = make_plan();
@@ -103,21 +116,14 @@ TEST_P(NoMemoryAnywhere, GivesTheRightResultOrSaysSoAndTheNextRunIsSound) {
           .threads = 3,
           .trace = {.path = stores ? folder.path() : "", .level = stores ? TraceLevel::values : TraceLevel::off},
           .resources = {{"place", 1}}};
-      std::optional<Runtime> runtime(std::in_place, given);
+      auto runtime = std::make_unique<Runtime>(given);
       failed += attempt(*runtime, first, failures) ? 0 : 1;
       if (allocations < first) {
         std::cout << failed << " runs failed, in " << first << " allocations\n";
         EXPECT_GT(failed, 10);
         return;
       }
-      if (thrown<std::exception>([&] { runtime->flush(); }) != "nothing was thrown")
-        runtime.emplace(given);  // the writer was hit
-      EXPECT_TRUE(attempt(*runtime, 0, 0));
-      EXPECT_EQ(runtime->session("s", manager).version(), durable ? 1U : 0U);
-      runtime->flush();
-      if (stores) {
-        EXPECT_EQ(support::Sql(folder.path()).number("SELECT count(*) FROM runs WHERE status = 'running'"), 0);
-      }
+      expect_recovery(runtime, given);
     }
   }
 }

@@ -140,7 +140,8 @@ void fuzz_checkpoint(std::string_view bytes) {
   std::string& data = std::get<Row>(changes[1 + (static_cast<unsigned char>(bytes[0]) % saved.rows.size())]).data;
   const std::size_t start = static_cast<unsigned char>(bytes[1]) % (data.size() + 1);
   data.resize(std::max(data.size(), start + bytes.size() - 2));
-  for (std::size_t i = 2; i < bytes.size(); ++i) data[start + i - 2] ^= bytes[i];
+  for (std::size_t i = 2; i < bytes.size(); ++i)
+    data[start + i - 2] = static_cast<char>(data[start + i - 2] ^ bytes[i]);
   Access::engine(runtime).vault().store().commit(std::move(changes));
 
   Session session = runtime.session("s", saved.manager);
@@ -160,8 +161,9 @@ Target chosen_target() {
                                                    {"workflow", fuzz_workflow},
                                                    {"context", fuzz_context},
                                                    {"checkpoint", fuzz_checkpoint}};
-  const char* name = std::getenv("CELLFLOW_FUZZ");  // NOLINT(concurrency-mt-unsafe): nothing changes the environment
-  require(name != nullptr && targets.contains(name), "CELLFLOW_FUZZ names a folder of tests/fuzz/seeds");
+  const char* given = std::getenv("CELLFLOW_FUZZ");  // NOLINT(concurrency-mt-unsafe): nothing changes the environment
+  const std::string_view name = given != nullptr ? given : "";
+  require(targets.contains(name), "CELLFLOW_FUZZ names a folder of tests/fuzz/seeds");
   return targets.at(name);
 }
 

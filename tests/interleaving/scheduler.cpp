@@ -67,7 +67,7 @@ class Turns {
     if (freeze_ != nullptr && own.index == 0 && own.steps++ == freeze_->at && ready_.size() > 1) {
       freeze_->happened = waits = true;
       std::erase(ready_, frozen_ = &own);
-    } else if (frozen_ != nullptr && ++steps_while_frozen_ == most_steps_beside_a_frozen_thread) {
+    } else if (freeze_ != nullptr && frozen_ != nullptr && ++steps_while_frozen_ == most_steps_beside_a_frozen_thread) {
       freeze_->blocked_the_others = true;
       thaw();
     }

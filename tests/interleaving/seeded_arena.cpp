@@ -37,6 +37,7 @@ bool Arena::try_work_through(bool /*has_a_seat*/, const std::function<void(TaskG
   return true;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared
 void Arena::enqueue(std::function<void()> /*work*/) { throw std::logic_error("only run() is interleaved"); }
 void Arena::wait_for_enqueued() noexcept {}
 

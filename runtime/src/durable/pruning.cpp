@@ -139,25 +139,36 @@ void Janitor::tidy() {
   }
 }
 
+// A pass reads every run and session, so a large store is tidied a tenth of the time at most. But deleting takes the
+// longer the more has gathered, so the rest is cut short before the store gets far beyond its retention.
+bool Janitor::is_due(const LastPass& last) const {
+  const auto rested = std::chrono::steady_clock::now() - last.end;
+  const std::chrono::nanoseconds max_age = retention_.max_age.nanoseconds();
+  return rested >= 9 * last.time || (max_age.count() != 0 && rested >= max_age / 2) ||
+         (retention_.max_bytes != 0 && vault_.store().bytes() > last.bytes_left + (retention_.max_bytes / 4));
+}
+
 void Janitor::work() noexcept {
   using namespace std::chrono_literals;
   const std::chrono::nanoseconds interval =
       retention_.max_bytes != 0
           ? 250ms
           : std::clamp<std::chrono::nanoseconds>(retention_.max_age.nanoseconds() / 20, 10ms, 1min);
+  LastPass last;
   std::unique_lock lock(mutex_, std::defer_lock);
   for (bool stopping = false; !stopping; lock.unlock()) {
-    const auto start = std::chrono::steady_clock::now();
     try {
-      tidy();
+      if (const auto start = std::chrono::steady_clock::now(); is_due(last)) {
+        tidy();
+        const auto end = std::chrono::steady_clock::now();
+        last = {end, end - start, vault_.store().bytes()};
+      }
     } catch (...) {
       const std::lock_guard failed(mutex_);
       failure_ = std::current_exception();
     }
-    // A pass reads every run and session, so a large store is tidied less often: a tenth of the time at most.
-    const auto rest = std::max<std::chrono::nanoseconds>(interval, 9 * (std::chrono::steady_clock::now() - start));
     lock.lock();
-    stopping = stop_.wait_for(lock, rest, [&] { return stopping_; });
+    stopping = stop_.wait_for(lock, interval, [&] { return stopping_; });
   }
 }
 

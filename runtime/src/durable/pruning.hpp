@@ -28,6 +28,13 @@ class Janitor {
   void throw_if_failed();
 
  private:
+  struct LastPass {
+    std::chrono::steady_clock::time_point end{};
+    std::chrono::nanoseconds time{0};
+    std::uint64_t bytes_left = 0;
+  };
+
+  bool is_due(const LastPass& last) const;
   void work() noexcept;
   void tidy();
 
