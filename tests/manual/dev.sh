@@ -19,7 +19,7 @@ expect() {
 expect 'critical path' ./dev demo
 expect '^total ' ./dev census docs
 expect '.' ./dev build
-expect '0 wrong' ./dev load 6
+expect '0 wrong' ./dev load 24
 expect '60 workflows: ' ./dev model 120
 expect 'descriptors: at most' ./dev soak 8
 expect 'number_of_executed_units' ./dev fuzz 1 context

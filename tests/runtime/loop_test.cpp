@@ -1,3 +1,4 @@
+#include "support/child.hpp"
 #include "support/fixture.hpp"
 
 namespace cellflow {
@@ -103,18 +104,19 @@ class StackSpread {
 };
 
 TEST_P(Loops, AMillionIterationsAndALongChainRunInFlatStack) {
+  constexpr Int iterations = support::sanitized ? 100'000 : 1'000'000;
   StackSpread stack;
   const auto step = [&](Int v) {
     stack.note();
     return v + 1;
   };
   auto value = g.while_loop(
-      "count", carry(Int{0}), [](Int v) { return v < 1'000'000; },
+      "count", carry(Int{0}), [](Int v) { return v < iterations; },
       [&](const Ref<Int>& v) { return g.subgraph("inner", [&] { return g.node("step", step, v); }); },
-      {.max_iterations = 1'000'000});
-  for (int i = 0; i < 100'000; ++i) value = g.node(std::to_string(i), step, value);
+      {.max_iterations = iterations});
+  for (int i = 0; i < iterations / 10; ++i) value = g.node(std::to_string(i), step, value);
   g.output("end", value);
-  EXPECT_EQ(run().get<Int>("end"), 1'100'000);
+  EXPECT_EQ(run().get<Int>("end"), iterations + (iterations / 10));
   EXPECT_LT(stack.bytes(), 16'384U);
 }
 
