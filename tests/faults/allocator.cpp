@@ -15,6 +15,7 @@ constexpr std::size_t largest = std::size_t{1} << 40U;  // a sanitizer would end
 
 struct Allocator {
   std::atomic<long> calls = 0;
+  std::atomic<long> tasks = 0;
   std::atomic<long> first_failure = 0;
   std::atomic<long> end_of_failures = 0;
 };
@@ -41,6 +42,8 @@ void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::ba
 
 long allocations() noexcept { return allocator().calls; }
 
+long tasks() noexcept { return allocator().tasks; }
+
 void fail_allocations(long first, long count) noexcept {
   allocator().end_of_failures = 0;
   if (count == 0) return;
@@ -55,6 +58,7 @@ void* tbb::detail::r1::allocate(d1::small_object_pool*& pool, std::size_t number
   using Allocate = void* (*)(d1::small_object_pool*&, std::size_t);
   static const auto real =
       reinterpret_cast<Allocate>(dlsym(RTLD_NEXT, "_ZN3tbb6detail2r18allocateERPNS0_2d117small_object_poolEm"));
+  ++support::allocator().tasks;
   return support::next_fails() ? throw std::bad_alloc() : real(pool, number_of_bytes);
 }
 

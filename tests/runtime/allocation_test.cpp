@@ -13,11 +13,14 @@ AT_THREADS(Allocations, 1, 2, 8);
 
 constexpr std::size_t items = support::sanitized ? 30'000 : 200'000;
 
+// Without tasks: under a sanitizer any node can be slow enough to be worth one.
+long from_heap() { return support::allocations() - support::tasks(); }
+
 long allocations_of(Runtime& runtime, const Plan& plan, const Inputs& inputs) {
   EXPECT_TRUE(runtime.run(plan, inputs).ok());
-  const long before = support::allocations();
+  const long before = from_heap();
   const bool ok = runtime.run(plan, inputs).ok();
-  const long count = support::allocations() - before;
+  const long count = from_heap() - before;
   EXPECT_TRUE(ok);
   return count;
 }
