@@ -45,12 +45,13 @@ cellflow_add_test(cellflow_tests
   runtime/submit_test.cpp
   runtime/waiting_test.cpp
   runtime/workflow_test.cpp
-  state/memory_test.cpp
   state/state_test.cpp
-  state/value_test.cpp
   trace/reader_test.cpp
   trace/spans_test.cpp
   trace/writer_test.cpp)
+if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these have one thread
+  target_sources(cellflow_tests PRIVATE state/memory_test.cpp state/value_test.cpp)
+endif()
 target_link_libraries(cellflow_tests PRIVATE model test_support triage_workflow cellflow::workflow TBB::tbb)
 target_include_directories(cellflow_tests PRIVATE ${root}/runtime/src)
 target_compile_definitions(cellflow_tests PRIVATE CELLFLOW_COMPATIBILITY="${CMAKE_CURRENT_SOURCE_DIR}/compatibility")
@@ -93,7 +94,11 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-foreach(topic batch data examples expressions faults inputs inspect mistakes nodes processes resume)
+set(topics batch examples faults inputs nodes processes resume)
+if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these use threads only as the others do
+  list(APPEND topics data expressions inspect mistakes)
+endif()
+foreach(topic ${topics})
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
   set_tests_properties(Command.${topic} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;TRIAGE=$<TARGET_FILE:triage_demo>;SANITIZER=${CELLFLOW_SANITIZE}")

@@ -35,7 +35,8 @@ class Faults(CommandTest):
     def test_a_disk_that_fills_at_any_size_keeps_the_old_output_and_the_batch_resumes(self):
         clean = self.squares(5000)
         statuses = set()
-        for size in [0, 1000] + list(range(20_000, 900_000, 200_000 if SANITIZED else 30_000)) + [10**8]:
+        least = 1 if SANITIZED else 0  # TSan writes a file of its own before main
+        for size in [least, 1000] + list(range(20_000, 900_000, 200_000 if SANITIZED else 30_000)) + [10**8]:
             with self.subTest(size):
                 for path in self.folder.glob("runs.db*"):
                     path.unlink()

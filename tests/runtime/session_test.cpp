@@ -1,6 +1,7 @@
 #include <atomic>
 #include <filesystem>
 
+#include "support/child.hpp"
 #include "support/stores.hpp"
 
 namespace cellflow {
@@ -218,6 +219,7 @@ TEST_P(Sessions, AreKeptWithinASize) {
 }
 
 TEST(SessionFile, StoresALargeFieldOnceBesideOneThatChangesOften) {
+  constexpr std::size_t updates = support::sanitized ? 2000 : 10'000;
   const Ledger ledger;
   const support::Folder folder;
   const auto size_after = [&](const std::function<void(Runtime&, Session)>& work) {
@@ -230,20 +232,20 @@ TEST(SessionFile, StoresALargeFieldOnceBesideOneThatChangesOften) {
   const auto with_field =
       size_after([](Runtime& /*runtime*/, Session session) { session.update("note", std::string(1'000'000, 'x')); });
   const auto after_updates = size_after([](Runtime& /*runtime*/, Session session) {
-    for (int i = 0; i < 10'000; ++i) session.update("add", 1);
+    for (std::size_t i = 0; i < updates; ++i) session.update("add", 1);
   });
-  EXPECT_LT(after_updates - with_field, 10'000U * 200);
+  EXPECT_LT(after_updates - with_field, updates * 200);
 
   Graph g("g");
   g.use_memory(ledger.manager);
   g.for_each("each", g.input<Ints>("xs"), [&](const Ref<Int>& x) { g.update("add", x); });
   const auto after_run = size_after([&](Runtime& runtime, const Session& /*session*/) {
-    EXPECT_EQ(runtime.run(g.compile(), {{"xs", Ints(10'000, 1)}}, {.session_id = "s", .durable = true})
+    EXPECT_EQ(runtime.run(g.compile(), {{"xs", Ints(updates, 1)}}, {.session_id = "s", .durable = true})
                   .memory()
                   .get(ledger.count),
-              20'000);
+              Int{2 * updates});
   });
-  EXPECT_LT(after_run - after_updates, 10'000U * 90);
+  EXPECT_LT(after_run - after_updates, updates * 90);
 }
 
 }  // namespace
