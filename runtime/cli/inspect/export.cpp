@@ -19,8 +19,8 @@ class FileBuffer final : public std::streambuf {
 
  private:
   std::streamsize xsputn(const char* bytes, std::streamsize size) override {
-    constexpr std::size_t piece = std::size_t{256} * 1024;
-    if (text_.append(bytes, static_cast<std::size_t>(size)).size() < piece) return size;
+    constexpr std::size_t buffered_bytes = std::size_t{256} * 1024;
+    if (text_.append(bytes, static_cast<std::size_t>(size)).size() < buffered_bytes) return size;
     file_.write(text_, {});
     text_.clear();
     return size;
