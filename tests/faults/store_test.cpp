@@ -103,37 +103,24 @@ class FailingDisk : public Life, public testing::WithParamInterface<FaultyDisk::
     }
     return done;
   }
-};
 
-INSTANTIATE_TEST_SUITE_P(Faults, FailingDisk, testing::Values(FaultyDisk::Fault::full, FaultyDisk::Fault::one_failure),
-                         [](const auto& test) {
-                           return test.param == FaultyDisk::Fault::full ? "full" : "one_failure";
-                         });
-
-TEST_P(FailingDisk, AtAnyOperationIsReportedAndLosesNothingThatWasAcknowledged) {
-  Texts after;  // each number of steps
-  {
-    const support::Folder folder;
-    Runtime runtime(options(folder));
-    after.push_back(stored(runtime, folder));
-    for (const auto& step : steps) {
-      step(runtime);
-      after.push_back(stored(runtime, folder));
+  void sweep(std::int64_t first) {
+    for (std::int64_t operation = first; !HasFailure(); operation += support::sanitized ? 5 : 1) {
+      SCOPED_TRACE("operation " + std::to_string(operation));
+      const support::Folder folder;
+      FaultyDisk::set(GetParam(), operation);
+      const std::size_t done = live(folder);
+      if (!FaultyDisk::has_failed()) {
+        std::cout << "the steps take " << operation << " operations\n";
+        return;
+      }
+      stopped_at.insert(done);
+      FaultyDisk::set(FaultyDisk::Fault::none);
+      expect_recovery(folder, done);
     }
   }
-  std::set<std::size_t> stopped_at;
-  for (std::int64_t operation = 0; !HasFailure(); operation += support::sanitized ? 5 : 1) {
-    SCOPED_TRACE("operation " + std::to_string(operation));
-    const support::Folder folder;
-    FaultyDisk::set(GetParam(), operation);
-    std::size_t done = live(folder);
-    if (!FaultyDisk::has_failed()) {
-      std::cout << "the steps take " << operation << " operations\n";
-      break;
-    }
-    stopped_at.insert(done);
 
-    FaultyDisk::set(FaultyDisk::Fault::none);
+  void expect_recovery(const support::Folder& folder, std::size_t done) {
     Runtime runtime(options(folder));
     ASSERT_THAT(support::Sql(folder.path()).rows("PRAGMA integrity_check"), ElementsAre("ok"));
     // A step that failed may have been committed all the same; and a prune, which is last, in part.
@@ -145,6 +132,28 @@ TEST_P(FailingDisk, AtAnyOperationIsReportedAndLosesNothingThatWasAcknowledged) 
     for (; done < steps.size(); ++done) steps[done](runtime);
     EXPECT_EQ(stored(runtime, folder), after.back());
   }
+
+  Texts after;  // each number of steps
+  std::set<std::size_t> stopped_at;
+};
+
+INSTANTIATE_TEST_SUITE_P(Faults, FailingDisk, testing::Values(FaultyDisk::Fault::full, FaultyDisk::Fault::one_failure),
+                         [](const auto& test) {
+                           return test.param == FaultyDisk::Fault::full ? "full" : "one_failure";
+                         });
+
+TEST_P(FailingDisk, AtAnyOperationIsReportedAndLosesNothingThatWasAcknowledged) {
+  {
+    const support::Folder folder;
+    Runtime runtime(options(folder));
+    after.push_back(stored(runtime, folder));
+    for (const auto& step : steps) {
+      step(runtime);
+      after.push_back(stored(runtime, folder));
+    }
+  }
+  // A sweep can pass over a short step, by its stride or since timing decides how writes are batched.
+  for (std::int64_t first = 0; first < 10 && stopped_at.size() <= steps.size(); ++first) sweep(first);
   EXPECT_EQ(stopped_at.size(), steps.size() + 1) << "every step should have been hit, and the closing";
 }
 
