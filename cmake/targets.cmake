@@ -39,14 +39,15 @@ function(cellflow_count_coverage target)
   endif()
 endfunction()
 
-# One layer: public headers in include/, and sources and private headers in src/. It becomes cellflow::<export_name>.
+# One library, which becomes cellflow::<export_name>. Its public headers are in include/. A private header is included
+# by its path from the project's root, as in "state/encoding/text.hpp".
 function(cellflow_add_library target export_name)
   add_library(${target} ${ARGN})
   add_library(cellflow::${export_name} ALIAS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-    PRIVATE src)
+    PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name} POSITION_INDEPENDENT_CODE ON
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH $ORIGIN)

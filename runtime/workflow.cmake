@@ -1,7 +1,8 @@
 # Workflow files, and the command that runs them over records.
-set(private_headers . src ../state/src ../trace/src)
-
 cellflow_add_library(cellflow_workflow workflow
+  calls/exec.cpp
+  calls/process.cpp
+  calls/worker_pool.cpp
   expression/compiler.cpp
   expression/lexer.cpp
   expression/list_functions.cpp
@@ -11,27 +12,22 @@ cellflow_add_library(cellflow_workflow workflow
   expression/pattern.cpp
   expression/string_functions.cpp
   expression/term.cpp
-  workflow/cells.cpp
-  workflow/dates.cpp
-  workflow/descriptor.cpp
-  workflow/encoding.cpp
-  workflow/exec.cpp
-  workflow/fields.cpp
-  workflow/json.cpp
+  records/dates.cpp
+  records/descriptor.cpp
+  records/encoding.cpp
+  records/json.cpp
+  records/record_layout.cpp
+  records/text_fields.cpp
   workflow/lowering.cpp
   workflow/lowering_bodies.cpp
   workflow/lowering_effects.cpp
   workflow/name_scope.cpp
-  workflow/process.cpp
   workflow/source_file.cpp
   workflow/spec.cpp
   workflow/spec_reading.cpp
-  workflow/worker_pool.cpp
   workflow/workflow.cpp
   workflow/yaml_tree.cpp)
-target_include_directories(cellflow_workflow
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/workflow/include>
-  PRIVATE ${private_headers})
+target_include_directories(cellflow_workflow PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/workflow/include>)
 target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2})
 
 add_library(cellflow_allocator OBJECT cli/allocator.cpp)
@@ -42,33 +38,33 @@ cellflow_set_flags(cellflow_allocator)
 add_library(cellflow_cli OBJECT
   batch/batch.cpp
   batch/batch_plan.cpp
-  batch/csv_format.cpp
-  batch/csv_header.cpp
-  batch/csv_output.cpp
-  batch/csv_row.cpp
-  batch/input_text.cpp
-  batch/json_formats.cpp
   batch/json_output.cpp
-  batch/output_file.cpp
-  batch/record_key.cpp
-  batch/record_reader.cpp
   batch/saved_batch.cpp
   cli/bench_command.cpp
+  cli/clock_text.cpp
   cli/command_line.cpp
   cli/commands.cpp
   cli/diagram.cpp
   cli/distinct_files.cpp
-  cli/inspect/clock_text.cpp
-  cli/inspect/export.cpp
-  cli/inspect/history.cpp
-  cli/inspect/prune.cpp
-  cli/inspect/runs.cpp
-  cli/inspect/show.cpp
-  cli/inspect/stats.cpp
+  cli/export_command.cpp
+  cli/history_command.cpp
   cli/layout.cpp
   cli/process_limits.cpp
-  cli/run_command.cpp)
-target_include_directories(cellflow_cli PUBLIC ${private_headers})
+  cli/prune_command.cpp
+  cli/run_command.cpp
+  cli/runs_command.cpp
+  cli/show_command.cpp
+  cli/stats_command.cpp
+  records/csv_format.cpp
+  records/csv_header.cpp
+  records/csv_output.cpp
+  records/csv_row.cpp
+  records/input_text.cpp
+  records/json_formats.cpp
+  records/output_file.cpp
+  records/record_key.cpp
+  records/record_reader.cpp)
+target_include_directories(cellflow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(cellflow_cli PUBLIC cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 cellflow_set_flags(cellflow_cli)
 cellflow_count_coverage(cellflow_cli)
@@ -90,14 +86,14 @@ cellflow_add_command(cellflow_command cellflow cli/main.cpp)
 # A program of its own, so that `cellflow` needs no MPI.
 if(MPI_CXX_FOUND)
   cellflow_add_command(cellflow_mpi cellflow-mpi
+    mpi/balancer.cpp
     mpi/batch_ends.cpp
     mpi/coordinator.cpp
-    mpi/dealer.cpp
-    mpi/executor.cpp
     mpi/job_trace.cpp
     mpi/main.cpp
     mpi/messages.cpp
-    mpi/post.cpp
-    mpi/rank.cpp)
+    mpi/rank.cpp
+    mpi/rank_runner.cpp
+    mpi/transport.cpp)
   target_link_libraries(cellflow_mpi PRIVATE MPI::MPI_CXX)
 endif()

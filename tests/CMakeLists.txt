@@ -53,7 +53,7 @@ if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these have one thread
   target_sources(cellflow_tests PRIVATE state/memory_test.cpp state/value_test.cpp)
 endif()
 target_link_libraries(cellflow_tests PRIVATE model test_support triage_workflow cellflow::workflow TBB::tbb)
-target_include_directories(cellflow_tests PRIVATE ${root}/runtime/src)
+target_include_directories(cellflow_tests PRIVATE ${root})
 target_compile_definitions(cellflow_tests PRIVATE CELLFLOW_COMPATIBILITY="${CMAKE_CURRENT_SOURCE_DIR}/compatibility")
 cellflow_compile_quickly(cellflow_tests)
 

@@ -1,11 +1,11 @@
-#include "batch/batch.hpp"
+#include "runtime/batch/batch.hpp"
 
 #include <algorithm>
 #include <filesystem>
 
-#include "access.hpp"
-#include "scheduler/engine.hpp"
-#include "text.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/host/engine.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -8,11 +8,11 @@
 #include <optional>
 #include <string>
 
-#include "batch/batch_plan.hpp"
-#include "batch/chunk_queue.hpp"
-#include "batch/output_file.hpp"
-#include "batch/record_reader.hpp"
-#include "batch/saved_batch.hpp"
+#include "runtime/batch/batch_plan.hpp"
+#include "runtime/batch/chunk_queue.hpp"
+#include "runtime/batch/saved_batch.hpp"
+#include "runtime/records/output_file.hpp"
+#include "runtime/records/record_reader.hpp"
 
 namespace cellflow::detail {
 

@@ -1,9 +1,9 @@
-#include "batch/batch_plan.hpp"
+#include "runtime/batch/batch_plan.hpp"
 
-#include "access.hpp"
-#include "batch/json_output.hpp"
-#include "graph/graph_builder.hpp"
-#include "workflow/json.hpp"
+#include "runtime/batch/json_output.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/records/json.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "batch/csv_output.hpp"
-#include "batch/record.hpp"
-#include "workflow/lowering.hpp"
+#include "runtime/records/csv_output.hpp"
+#include "runtime/records/record.hpp"
+#include "runtime/workflow/lowering.hpp"
 
 namespace cellflow::detail {
 

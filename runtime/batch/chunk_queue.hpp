@@ -7,7 +7,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "batch/record.hpp"
+#include "runtime/records/record.hpp"
 
 namespace cellflow::detail {
 

@@ -1,11 +1,11 @@
 // It writes the usual scalars itself, to the same letter as JsonWriter, which takes the rest.
-#include "batch/json_output.hpp"
+#include "runtime/batch/json_output.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include "expression/operators.hpp"
+#include "runtime/expression/operators.hpp"
 
 namespace cellflow::detail {
 namespace {

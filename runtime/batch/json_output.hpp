@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workflow/lowering.hpp"
+#include "runtime/workflow/lowering.hpp"
 
 namespace cellflow::detail {
 

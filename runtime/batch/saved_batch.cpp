@@ -1,9 +1,9 @@
-#include "batch/saved_batch.hpp"
+#include "runtime/batch/saved_batch.hpp"
 
-#include "batch/record_key.hpp"
-#include "binary.hpp"
-#include "durable/plan_identity.hpp"
-#include "text.hpp"
+#include "runtime/durable/plan_identity.hpp"
+#include "runtime/records/record_key.hpp"
+#include "state/encoding/binary.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "batch/record_key.hpp"
-#include "batch/scratch_index.hpp"
-#include "checkpoints/store.hpp"
+#include "runtime/batch/scratch_index.hpp"
+#include "runtime/records/record_key.hpp"
+#include "trace/store/checkpoint_store.hpp"
 
 namespace cellflow::detail {
 

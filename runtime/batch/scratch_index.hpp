@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "batch/record.hpp"
-#include "sqlite.hpp"
+#include "runtime/records/record.hpp"
+#include "trace/store/sqlite.hpp"
 
 namespace cellflow::detail {
 

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <iostream>
 
-#include "cli/commands.hpp"
-#include "cli/console.hpp"
-#include "cli/layout.hpp"
-#include "scheduler/arena.hpp"
+#include "runtime/cli/commands.hpp"
+#include "runtime/cli/console.hpp"
+#include "runtime/cli/layout.hpp"
+#include "runtime/executor/arena.hpp"
 
 namespace cellflow::detail {
 namespace {

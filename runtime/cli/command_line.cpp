@@ -1,5 +1,5 @@
 // The flags of `cellflow`, and its exit status. All that uses CLI11 is here, since it is slow to compile.
-#include "cli/command_line.hpp"
+#include "runtime/cli/command_line.hpp"
 
 #include <fcntl.h>
 
@@ -10,11 +10,11 @@
 #include <functional>
 #include <iostream>
 
-#include "cli/inspect/commands.hpp"
-#include "span_log.hpp"
-#include "text.hpp"
-#include "traceparent.hpp"
-#include "workflow/spec_reading.hpp"
+#include "runtime/cli/inspect_commands.hpp"
+#include "runtime/workflow/spec_reading.hpp"
+#include "state/cells/span_log.hpp"
+#include "state/encoding/text.hpp"
+#include "trace/store/traceparent.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -1,12 +1,12 @@
-#include "cli/commands.hpp"
+#include "runtime/cli/commands.hpp"
 
 #include <dlfcn.h>
 
 #include <iostream>
 
-#include "cli/diagram.hpp"
-#include "expression/compiler.hpp"
-#include "text.hpp"
+#include "runtime/cli/diagram.hpp"
+#include "runtime/expression/compiler.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

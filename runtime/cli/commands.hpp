@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "batch/batch.hpp"
+#include "runtime/batch/batch.hpp"
 
 namespace cellflow::detail {
 

@@ -1,4 +1,4 @@
-#include "cli/diagram.hpp"
+#include "runtime/cli/diagram.hpp"
 
 #include <map>
 #include <vector>

@@ -4,7 +4,7 @@
 #include <deque>
 #include <string>
 
-#include "workflow/lowering.hpp"
+#include "runtime/workflow/lowering.hpp"
 
 namespace cellflow::detail {
 

@@ -1,8 +1,8 @@
-#include "cli/distinct_files.hpp"
+#include "runtime/cli/distinct_files.hpp"
 
 #include <filesystem>
 
-#include "resolved_path.hpp"
+#include "trace/store/resolved_path.hpp"
 
 namespace cellflow::detail {
 namespace {

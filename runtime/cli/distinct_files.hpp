@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/commands.hpp"
+#include "runtime/cli/commands.hpp"
 
 namespace cellflow::detail {
 

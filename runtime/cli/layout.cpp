@@ -1,10 +1,10 @@
-#include "cli/layout.hpp"
+#include "runtime/cli/layout.hpp"
 
 #include <algorithm>
 
-#include "expression/functions.hpp"
-#include "text.hpp"
-#include "workflow/encoding.hpp"
+#include "runtime/expression/functions.hpp"
+#include "runtime/records/encoding.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 

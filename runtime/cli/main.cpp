@@ -1,4 +1,4 @@
-#include "cli/command_line.hpp"
+#include "runtime/cli/command_line.hpp"
 
 int main(int argc, char** argv) {
   cellflow::detail::prepare_process();

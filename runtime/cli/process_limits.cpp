@@ -1,4 +1,4 @@
-#include "cli/process_limits.hpp"
+#include "runtime/cli/process_limits.hpp"
 
 #include <sys/resource.h>
 #include <sys/signalfd.h>

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "workflow/descriptor.hpp"
+#include "runtime/records/descriptor.hpp"
 
 namespace cellflow::detail {
 

@@ -5,11 +5,11 @@
 #include <iomanip>
 #include <sstream>
 
-#include "cli/commands.hpp"
-#include "cli/console.hpp"
-#include "cli/distinct_files.hpp"
-#include "cli/process_limits.hpp"
-#include "scheduler/arena.hpp"
+#include "runtime/cli/commands.hpp"
+#include "runtime/cli/console.hpp"
+#include "runtime/cli/distinct_files.hpp"
+#include "runtime/cli/process_limits.hpp"
+#include "runtime/executor/arena.hpp"
 
 namespace cellflow::detail {
 namespace {

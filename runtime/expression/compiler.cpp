@@ -1,10 +1,10 @@
-#include "expression/compiler.hpp"
+#include "runtime/expression/compiler.hpp"
 
 #include <algorithm>
 
-#include "expression/operators.hpp"
-#include "labels.hpp"
-#include "text.hpp"
+#include "runtime/expression/operators.hpp"
+#include "state/cells/labels.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "expression/syntax.hpp"
-#include "expression/term.hpp"
+#include "runtime/expression/syntax.hpp"
+#include "runtime/expression/term.hpp"
 
 namespace cellflow::detail::cel {
 

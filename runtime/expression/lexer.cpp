@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "expression/syntax.hpp"
-#include "text.hpp"
+#include "runtime/expression/syntax.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

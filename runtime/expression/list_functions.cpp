@@ -3,9 +3,9 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "binary.hpp"
-#include "expression/functions.hpp"
-#include "expression/operators.hpp"
+#include "runtime/expression/functions.hpp"
+#include "runtime/expression/operators.hpp"
+#include "state/encoding/binary.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "expression/functions.hpp"
-#include "expression/operators.hpp"
+#include "runtime/expression/functions.hpp"
+#include "runtime/expression/operators.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

@@ -1,11 +1,11 @@
-#include "expression/operators.hpp"
+#include "runtime/expression/operators.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "checkpoints/deltas.hpp"
-#include "text.hpp"
+#include "state/encoding/text.hpp"
+#include "trace/checkpoints/deltas.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

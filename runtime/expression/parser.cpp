@@ -2,8 +2,8 @@
 #include <array>
 #include <span>
 
-#include "expression/syntax.hpp"
-#include "text.hpp"
+#include "runtime/expression/syntax.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

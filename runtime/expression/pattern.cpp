@@ -1,4 +1,4 @@
-#include "expression/pattern.hpp"
+#include "runtime/expression/pattern.hpp"
 
 #include <re2/re2.h>
 

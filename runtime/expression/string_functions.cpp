@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "expression/functions.hpp"
-#include "expression/operators.hpp"
-#include "expression/pattern.hpp"
+#include "runtime/expression/functions.hpp"
+#include "runtime/expression/operators.hpp"
+#include "runtime/expression/pattern.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

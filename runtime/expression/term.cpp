@@ -1,11 +1,11 @@
-#include "expression/term.hpp"
+#include "runtime/expression/term.hpp"
 
 #include <algorithm>
 #include <exception>
 
-#include "expression/operators.hpp"
-#include "labels.hpp"
-#include "text.hpp"
+#include "runtime/expression/operators.hpp"
+#include "state/cells/labels.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

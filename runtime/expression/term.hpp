@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "expression/functions.hpp"
-#include "expression/pattern.hpp"
+#include "runtime/expression/functions.hpp"
+#include "runtime/expression/pattern.hpp"
 
 namespace cellflow::detail::cel {
 

@@ -1,4 +1,4 @@
-#include "mpi/batch_ends.hpp"
+#include "runtime/mpi/batch_ends.hpp"
 
 namespace cellflow::detail {
 

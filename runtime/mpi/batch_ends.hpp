@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "batch/batch.hpp"
+#include "runtime/batch/batch.hpp"
 
 namespace cellflow::detail {
 

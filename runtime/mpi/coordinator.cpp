@@ -1,10 +1,10 @@
-#include "mpi/coordinator.hpp"
+#include "runtime/mpi/coordinator.hpp"
 
 #include <algorithm>
 
-#include "mpi/batch_ends.hpp"
-#include "mpi/dealer.hpp"
-#include "mpi/job_trace.hpp"
+#include "runtime/mpi/balancer.hpp"
+#include "runtime/mpi/batch_ends.hpp"
+#include "runtime/mpi/job_trace.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/commands.hpp"
-#include "mpi/rank.hpp"
+#include "runtime/cli/commands.hpp"
+#include "runtime/mpi/rank.hpp"
 
 namespace cellflow::detail {
 

@@ -1,7 +1,7 @@
-#include "mpi/job_trace.hpp"
+#include "runtime/mpi/job_trace.hpp"
 
-#include "access.hpp"
-#include "graph/plan_owner.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/graph/plan_owner.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "mpi/messages.hpp"
-#include "run_trace.hpp"
+#include "runtime/mpi/messages.hpp"
+#include "trace/writer/run_trace.hpp"
 
 namespace cellflow::detail {
 

@@ -1,6 +1,6 @@
 // `cellflow-mpi`. Rank 0 reads the command line and reports; the others do as they are told, and exit with 0.
-#include "cli/command_line.hpp"
-#include "mpi/coordinator.hpp"
+#include "runtime/cli/command_line.hpp"
+#include "runtime/mpi/coordinator.hpp"
 
 int main(int argc, char** argv) {
   using namespace cellflow::detail;

@@ -1,4 +1,4 @@
-#include "mpi/messages.hpp"
+#include "runtime/mpi/messages.hpp"
 
 #include <sched.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "scheduler/arena.hpp"
+#include "runtime/executor/arena.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "batch/record.hpp"
-#include "binary.hpp"
-#include "cli/commands.hpp"
-#include "record.hpp"
+#include "runtime/cli/commands.hpp"
+#include "runtime/records/record.hpp"
+#include "state/encoding/binary.hpp"
+#include "trace/store/trace_event.hpp"
 
 namespace cellflow::detail {
 

@@ -1,7 +1,7 @@
-#include "mpi/rank.hpp"
+#include "runtime/mpi/rank.hpp"
 
-#include "cli/commands.hpp"
-#include "cli/process_limits.hpp"
+#include "runtime/cli/commands.hpp"
+#include "runtime/cli/process_limits.hpp"
 
 namespace cellflow::detail {
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "mpi/executor.hpp"
-#include "mpi/post.hpp"
+#include "runtime/mpi/rank_runner.hpp"
+#include "runtime/mpi/transport.hpp"
 
 namespace cellflow::detail {
 

@@ -1,9 +1,9 @@
-#include "workflow/lowering.hpp"
+#include "runtime/workflow/lowering.hpp"
 
-#include "access.hpp"
-#include "expression/operators.hpp"
-#include "graph/graph_builder.hpp"
-#include "text.hpp"
+#include "runtime/expression/operators.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

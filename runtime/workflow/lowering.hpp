@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "workflow/name_scope.hpp"
+#include "runtime/workflow/name_scope.hpp"
 
 namespace cellflow::detail {
 

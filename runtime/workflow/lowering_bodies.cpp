@@ -2,11 +2,11 @@
 // that its policies also cover the expressions for its lists and its first values.
 #include <algorithm>
 
-#include "graph/graph_builder.hpp"
-#include "text.hpp"
-#include "workflow/encoding.hpp"
-#include "workflow/lowering.hpp"
-#include "workflow/spec_reading.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/records/encoding.hpp"
+#include "runtime/workflow/lowering.hpp"
+#include "runtime/workflow/spec_reading.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

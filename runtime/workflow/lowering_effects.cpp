@@ -1,13 +1,13 @@
 // The members of Lowering for nodes that do something outside the workflow: call, exec and worker.
-#include "access.hpp"
-#include "expression/operators.hpp"
-#include "graph/graph_builder.hpp"
-#include "text.hpp"
-#include "workflow/exec.hpp"
-#include "workflow/lowering.hpp"
-#include "workflow/process.hpp"
-#include "workflow/spec_reading.hpp"
-#include "workflow/worker_pool.hpp"
+#include "runtime/calls/exec.hpp"
+#include "runtime/calls/process.hpp"
+#include "runtime/calls/worker_pool.hpp"
+#include "runtime/expression/operators.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/workflow/lowering.hpp"
+#include "runtime/workflow/spec_reading.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

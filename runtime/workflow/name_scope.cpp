@@ -1,9 +1,9 @@
-#include "workflow/name_scope.hpp"
+#include "runtime/workflow/name_scope.hpp"
 
 #include <algorithm>
 
-#include "graph/ordering.hpp"
-#include "text.hpp"
+#include "runtime/graph/ordering.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

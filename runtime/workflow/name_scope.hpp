@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "expression/compiler.hpp"
-#include "workflow/spec.hpp"
+#include "runtime/expression/compiler.hpp"
+#include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 

@@ -1,13 +1,13 @@
-#include "workflow/source_file.hpp"
+#include "runtime/workflow/source_file.hpp"
 
 #include <fcntl.h>
 
 #include <algorithm>
 #include <cellflow/workflow.hpp>
 
-#include "expression/functions.hpp"
-#include "workflow/descriptor.hpp"
-#include "workflow/encoding.hpp"
+#include "runtime/expression/functions.hpp"
+#include "runtime/records/descriptor.hpp"
+#include "runtime/records/encoding.hpp"
 
 namespace cellflow::detail {
 

@@ -1,4 +1,4 @@
-#include "workflow/spec.hpp"
+#include "runtime/workflow/spec.hpp"
 
 #include <algorithm>
 #include <cellflow/workflow.hpp>
@@ -6,11 +6,11 @@
 #include <map>
 #include <set>
 
-#include "checkpoints/deltas.hpp"
-#include "expression/operators.hpp"
-#include "text.hpp"
-#include "workflow/json.hpp"
-#include "workflow/spec_reading.hpp"
+#include "runtime/expression/operators.hpp"
+#include "runtime/records/json.hpp"
+#include "runtime/workflow/spec_reading.hpp"
+#include "state/encoding/text.hpp"
+#include "trace/checkpoints/deltas.hpp"
 
 namespace cellflow::detail {
 namespace {

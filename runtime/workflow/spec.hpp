@@ -10,9 +10,9 @@
 #include <variant>
 #include <vector>
 
-#include "expression/syntax.hpp"
-#include "workflow/fields.hpp"
-#include "workflow/yaml_tree.hpp"
+#include "runtime/expression/syntax.hpp"
+#include "runtime/records/record_layout.hpp"
+#include "runtime/workflow/yaml_tree.hpp"
 
 namespace cellflow::detail {
 

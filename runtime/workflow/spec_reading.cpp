@@ -1,4 +1,4 @@
-#include "workflow/spec_reading.hpp"
+#include "runtime/workflow/spec_reading.hpp"
 
 #include <re2/re2.h>
 
@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "text.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "workflow/spec.hpp"
+#include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 

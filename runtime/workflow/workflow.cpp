@@ -1,9 +1,9 @@
 #include <cellflow/workflow.hpp>
 
-#include "access.hpp"
-#include "expression/operators.hpp"
-#include "graph/graph_builder.hpp"
-#include "workflow/lowering.hpp"
+#include "runtime/expression/operators.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/workflow/lowering.hpp"
 
 namespace cellflow {
 namespace detail {

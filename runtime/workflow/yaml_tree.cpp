@@ -1,4 +1,4 @@
-#include "workflow/yaml_tree.hpp"
+#include "runtime/workflow/yaml_tree.hpp"
 
 #include <re2/re2.h>
 #include <yaml-cpp/eventhandler.h>
@@ -11,7 +11,7 @@
 #include <sstream>
 #include <unordered_set>
 
-#include "text.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

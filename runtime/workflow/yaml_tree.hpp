@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "workflow/source_file.hpp"
+#include "runtime/workflow/source_file.hpp"
 
 namespace cellflow::detail {
 

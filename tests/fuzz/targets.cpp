@@ -8,11 +8,11 @@
 #include <iostream>
 #include <map>
 
-#include "access.hpp"
-#include "batch/record_reader.hpp"
-#include "binary.hpp"
-#include "expression/compiler.hpp"
-#include "scheduler/engine.hpp"
+#include "runtime/expression/compiler.hpp"
+#include "runtime/graph/access.hpp"
+#include "runtime/host/engine.hpp"
+#include "runtime/records/record_reader.hpp"
+#include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -2,8 +2,8 @@
 #include <cellflow/detail/slot.hpp>
 #include <cellflow/state.hpp>
 
-#include "hazard.hpp"
 #include "interleaving/stamped.hpp"
+#include "state/cells/hazard.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "interleaving/stamped.hpp"
-#include "trace_queue.hpp"
+#include "trace/writer/trace_queue.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "interleaving/stamped.hpp"
-#include "scheduler/join_counter.hpp"
+#include "runtime/threads/join_counter.hpp"
 
 namespace cellflow::detail {
 namespace {

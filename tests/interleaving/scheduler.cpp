@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "doorbell.hpp"
+#include "trace/writer/wake_signal.hpp"
 
 namespace interleaving {
 namespace {

@@ -2,8 +2,8 @@
 #include <array>
 #include <stdexcept>
 
-#include "scheduler/arena.hpp"
-#include "scheduler/worker.hpp"
+#include "runtime/executor/arena.hpp"
+#include "runtime/executor/task_runner.hpp"
 
 namespace cellflow::detail {
 

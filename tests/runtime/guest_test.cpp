@@ -5,7 +5,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "host/cpu_quota.hpp"
+#include "runtime/threads/cpu_quota.hpp"
 #include "support/database.hpp"
 #include "support/waiting.hpp"
 

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cellflow/options.hpp>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "runtime/durable/plan_records.hpp"
+#include "runtime/durable/turns.hpp"
+#include "trace/checkpoints/session_log.hpp"
+#include "trace/store/checkpoint_store.hpp"
+
+namespace cellflow::detail {
+
+// What a Runtime keeps for durable runs and sessions: the store, whose turn it is, and what need not be read again.
+//
+// Threads: any number.
+class Vault {
+ public:
+  // A session as its last holder committed it.
+  struct KnownSession {
+    SessionHead head;
+    std::optional<Map> fields{};     // once they have been read
+    std::optional<Memory> memory{};  // the same, typed
+  };
+
+  // `database` is null for a store in memory.
+  Vault(CheckpointStore* database, const CheckpointOptions& options)
+      : own_store_(database == nullptr ? make_memory_store() : nullptr),
+        store_(database == nullptr ? *own_store_ : *database),
+        waits_for_commits_(database != nullptr && options.commit == Commit::before_successors) {}
+
+  CheckpointStore& store() const noexcept { return store_; }
+  bool waits_for_commits() const noexcept { return waits_for_commits_; }
+
+  // Whoever needs both takes the run's first.
+  Turns& run_turns() noexcept { return run_turns_; }
+  Turns& session_turns() noexcept { return session_turns_; }
+
+  // Only the holder of the session's turn calls these two.
+  std::optional<KnownSession> take_session(const std::string& id) {
+    const std::lock_guard lock(mutex_);
+    auto node = sessions_.extract(id);
+    return node ? std::optional(std::move(node.mapped())) : std::nullopt;
+  }
+
+  void keep_session(const std::string& id, KnownSession session) {
+    const std::lock_guard lock(mutex_);
+    if (sessions_.size() >= sessions_kept) sessions_.erase(sessions_.begin());
+    sessions_.insert_or_assign(id, std::move(session));
+  }
+
+  PlanRecords& plans() noexcept { return plans_; }
+
+ private:
+  static constexpr std::size_t sessions_kept = 256;
+
+  const std::unique_ptr<CheckpointStore> own_store_;
+  CheckpointStore& store_;
+  const bool waits_for_commits_;
+  Turns run_turns_{"run"};
+  Turns session_turns_{"session"};
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, KnownSession> sessions_;
+
+  PlanRecords plans_{store_};
+};
+
+}  // namespace cellflow::detail

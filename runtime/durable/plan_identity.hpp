@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/graph/plan_data.hpp"
+#include "trace/checkpoints/run_log.hpp"
+
+namespace cellflow::detail {
+
+// In words; or nothing. Both are as PlanRecord::traits.
+std::string changes_between(const Map& saved, const Map& traits);
+
+// What tells whether checkpoints belong to a plan: its nodes, edges, types, constants, memory fields and rules. The
+// code inside its functions is not part of it, nor are its outputs' names and the options that change no result.
+struct PlanIdentity {
+  // Worked out on first use. Throws CheckpointError, naming the variable, if the plan cannot be checkpointed.
+  static const PlanIdentity& of(const PlanData& plan);
+
+  // Says how this plan differs from a saved one.
+  std::string changes_since(const PlanRecord& saved) const { return changes_between(saved.traits, record.traits); }
+
+  PlanRecord record;
+  std::string bytes;
+  std::string name;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,268 @@
+#include "runtime/graph/compile.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+
+#include "runtime/graph/ordering.hpp"
+#include "state/encoding/binary.hpp"
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Declarations = GraphBuilder::Declarations;
+using Role = GraphBuilder::Role;
+
+std::string_view kind_name(NodeKind kind) noexcept {
+  switch (kind) {
+    case NodeKind::function: return "function";
+    case NodeKind::update: return "update";
+    case NodeKind::pause: return "pause";
+    case NodeKind::subgraph: return "subgraph";
+    case NodeKind::branch: return "branch";
+    case NodeKind::map: return "map";
+    case NodeKind::reduce: return "reduce";
+    case NodeKind::for_each: return "for";
+    case NodeKind::stream: return "stream";
+    case NodeKind::while_loop: break;
+  }
+  return "while";
+}
+
+void sort_distinct(std::vector<std::uint32_t>& numbers) {
+  std::ranges::sort(numbers);
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+}
+
+bool waits_itself(const PlanNode& node) noexcept {
+  const Policy* policy = node.policy.get();
+  return node.kind == NodeKind::stream ||
+         (policy != nullptr &&
+          (policy->call != Policy::Call::in_line || !policy->resources.empty() || policy->concurrency ||
+           (policy->retry.retries != 0 && policy->retry.backoff.nanoseconds().count() != 0)));
+}
+
+bool is_repeated_inside(const PlanNode& node) noexcept {
+  return node.repeated || (node.policy && node.policy->retry.retries != 0);
+}
+
+class Compiler {
+ public:
+  Compiler(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan), position_(graph.nodes.size()) {}
+
+  void run() {
+    plan_.shape->workflow = graph_.name;
+    plan_.out_of_memory = Value::of(Failure(graph_.name, {}, "out of memory"));
+    for (std::size_t i = 0; i < graph_.constants.size(); ++i) plan_.constants.slots()[i].publish(graph_.constants[i]);
+    plan_.nodes.reserve(graph_.nodes.size());
+    for (std::uint32_t node = 0; node < graph_.nodes.size(); ++node) add_node(node);
+    note_policies();
+    for (std::uint32_t block = 0; block < graph_.blocks.size(); ++block) add_block(block);
+    plan_.waits = plan_.blocks[0].waits;
+    add_variables();
+    add_outputs();
+    plan_.memory = graph_.memory;
+    if (plan_.memory) plan_.memory->last_slot = graph_.variables[graph_.blocks[0].memory].operand.slot;
+    plan_.inputs = graph_.inputs;
+    std::ranges::sort(plan_.inputs, {}, &PlanInput::name);
+  }
+
+ private:
+  std::uint64_t wiring_of(std::uint32_t node) const noexcept {
+    const GraphBuilder::DeclaredNode& declared = graph_.nodes[node];
+    std::uint64_t hash = 0;
+    const auto add = [&](std::uint64_t number) { hash = combine_digests(hash, number); };
+    for (const auto* numbers : {&declared.plan.reads, &declared.after}) {
+      add(numbers->size());
+      std::ranges::for_each(*numbers, add);
+    }
+    if (!declared.plan.compound) return hash;
+    for (const std::uint32_t block : declared.plan.compound->blocks) {
+      add(graph_.blocks[block].nodes.size());
+      for (const Operand& result : graph_.blocks[block].results) add(std::uint64_t{result.level} << 32U | result.slot);
+    }
+    return hash;
+  }
+
+  // Values go forward in declaration order, except round a sequential loop.
+  std::uint32_t first_reached_by(std::uint32_t node) const noexcept {
+    std::uint32_t first = graph_.nodes[node].end;
+    for (std::uint32_t outer = graph_.parent_of(node); outer != GraphBuilder::none; outer = graph_.parent_of(outer)) {
+      if (!graph_.nodes[outer].plan.compound->carried_slots.empty()) first = outer;
+    }
+    return first;
+  }
+
+  void add_node(std::uint32_t node) {
+    PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
+    added.wiring = wiring_of(node);
+    if (!added.reads.empty()) added.first_read = added.reads[0];
+    if (added.kind == NodeKind::pause) plan_.can_pause = true;
+    sort_distinct(added.reads);
+    if (added.compound) added.cost = plan_.costs++;
+    if (added.compound && added.compound->collects)
+      plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
+    // A helper goes by the name of the node around it, and must not be its own parent.
+    plan_.shape->nodes.push_back(
+        {graph_.shown_path(node), added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
+         added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind), added.helper});
+  }
+
+  // Inner nodes come after the node around them.
+  void note_policies() {
+    std::set<std::string> resources;
+    std::size_t arguments = 0;
+    for (std::uint32_t index = 0; index < plan_.nodes.size(); ++index) {
+      PlanNode& node = plan_.nodes[index];
+      arguments += node.arguments.size();
+      if (const std::uint32_t parent = graph_.parent_of(index); parent != GraphBuilder::none)
+        node.repeated = is_repeated_inside(plan_.nodes[parent]);
+      for (std::uint32_t at = index; waits_itself(node) && at != GraphBuilder::none; at = graph_.parent_of(at))
+        plan_.nodes[at].waits = true;
+      if (!node.policy) continue;
+      plan_.has_policies = true;
+      resources.insert(node.policy->resources.begin(), node.policy->resources.end());
+      while (plan_.in_order.size() < std::max(node.arguments.size(), node.policy->fallback_arguments.size()))
+        plan_.in_order.push_back({0, static_cast<std::uint32_t>(plan_.in_order.size())});
+    }
+    for (std::size_t index = 0; index < plan_.nodes.size(); ++index) {
+      const PlanNode& node = plan_.nodes[index];  // the span of a call leaves out the wait for a resource
+      plan_.shape->nodes[index].waits =
+          node.compound ? node.waits : node.policy && node.policy->call != Policy::Call::in_line;
+    }
+    plan_.arguments.reserve(arguments);  // steps point into it
+    plan_.resources.assign(resources.begin(), resources.end());
+  }
+
+  void add_step(Block& block, std::uint32_t index) {
+    PlanNode& node = plan_.nodes[index];
+    if (node.compound || node.policy) node.task = block.tasks++;
+    block.waits = block.waits || node.waits;
+    block.steps.push_back({node.policy ? nullptr : node.function.get(), plan_.arguments.data() + plan_.arguments.size(),
+                           node.first_output, index});
+    plan_.arguments.insert(plan_.arguments.end(), node.arguments.begin(), node.arguments.end());
+    if (!node.policy) return;
+    for (const std::string& name : node.policy->resources)
+      node.resources.push_back(
+          static_cast<std::uint32_t>(std::ranges::lower_bound(plan_.resources, name) - plan_.resources.begin()));
+  }
+
+  // Returns their positions in the block.
+  std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
+    std::vector<std::uint32_t> before = graph_.nodes[node].after;
+    for (const std::uint32_t first : before)
+      plan_.nodes[node].order_only_slots.push_back(plan_.nodes[first].first_output);
+    for (const std::uint32_t read : plan_.nodes[node].reads) {
+      const GraphBuilder::Variable& variable = graph_.variables[read];
+      if (variable.role == Role::output && graph_.nodes[variable.node].block == block) before.push_back(variable.node);
+    }
+    sort_distinct(before);
+    for (std::uint32_t& predecessor : before) {
+      plan_.nodes[node].predecessor_slots.push_back(plan_.nodes[predecessor].first_output);
+      if (!plan_.nodes[predecessor].helper && !plan_.nodes[node].helper)
+        plan_.shape->edges.emplace_back(predecessor, node);
+      predecessor = position_[predecessor];
+    }
+    return before;
+  }
+
+  void add_block(std::uint32_t index) {
+    const std::vector<std::uint32_t>& nodes = graph_.blocks[index].nodes;
+    for (std::uint32_t i = 0; i < nodes.size(); ++i) position_[nodes[i]] = i;
+    Predecessors predecessors;
+    for (const std::uint32_t node : nodes) predecessors.push_back(link_predecessors(node, index));
+
+    Ordering ordering = order_nodes(predecessors);
+    if (!ordering.cycle.empty()) {
+      std::string path;
+      for (const std::uint32_t position : ordering.cycle) path += graph_.path_of(nodes[position]) + " -> ";
+      throw GraphError("these nodes wait for each other in a cycle: " + path +
+                       graph_.path_of(nodes[ordering.cycle[0]]));
+    }
+
+    Block& block = plan_.blocks.emplace_back();
+    for (const std::uint32_t position : ordering.order) add_step(block, nodes[position]);
+    block.strands = std::move(ordering.strands);
+    for (Strand& strand : block.strands) {
+      if (strand.predecessors == 0)
+        block.first_strands.push_back(static_cast<std::uint32_t>(&strand - block.strands.data()));
+      strand.waits = std::any_of(block.steps.begin() + strand.first_step, block.steps.begin() + strand.end_step,
+                                 [&](const Step& step) { return plan_.nodes[step.node].waits; });
+    }
+    block.successors = std::move(ordering.successors);
+    block.results = graph_.blocks[index].results;
+    block.first_cost = plan_.costs;
+    if (!block.strands.empty()) plan_.costs += 2 + static_cast<std::uint32_t>(block.strands.size());
+  }
+
+  std::string source_name(const GraphBuilder::Variable& variable) const {
+    if (variable.role == Role::input || variable.role == Role::memory) return variable.name;
+    if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
+    const PlanNode& owner = graph_.nodes[variable.node].plan;
+    if (owner.helper && owner.kind == NodeKind::stream) return "";
+    if (owner.helper && variable.name != "value") return variable.name;
+    const std::string node = graph_.path_of(variable.node).substr(graph_.name.size() + 1);
+    return variable.name == "value" && !graph_.input_names.contains(node) ? node : node + '.' + variable.name;
+  }
+
+  // Variables take their slots in the order of their declaration, here as in the builder.
+  void add_variables() {
+    SchemaData& schema = plan_.schema;
+    schema.name = graph_.name;
+    schema.scopes = graph_.scopes;
+    for (SchemaData::Scope& scope : schema.scopes) scope.slots = 0;
+    for (const PlanNode& node : plan_.nodes) {
+      if (node.kind >= NodeKind::map && node.kind != NodeKind::reduce)
+        schema.scopes[node.compound->scope].repeated = is_repeated_inside(node);
+    }
+    schema.variables.reserve(graph_.variables.size() + graph_.outputs.size());
+    plan_.shared_slots.resize(graph_.scopes.size());
+    auto input = graph_.inputs.begin();
+    for (const GraphBuilder::Variable& variable : graph_.variables) {
+      plan_.variables.push_back({variable.operand, variable.name, source_name(variable), variable.type});
+      if (variable.role == Role::constant) continue;
+      if (!variable.type->held_inline) plan_.shared_slots[variable.scope].push_back(variable.operand.slot);
+      const std::string& node = graph_.path_of(variable.node);
+      if (schema.find(node, variable.name)) {
+        throw GraphError(node + ": two of its variables are named " + in_quotes(variable.name));
+      }
+      schema.add(node, variable.name, variable.role == Role::input ? (input++)->default_value : std::nullopt,
+                 variable.scope);
+    }
+  }
+
+  // In State, an output is a variable of the graph that pulls from its source, unless an input has its name.
+  void add_outputs() {
+    SchemaData& schema = plan_.schema;
+    for (const GraphBuilder::Output& output : graph_.outputs) {
+      const GraphBuilder::Variable& source = graph_.variables[output.variable];
+      plan_.outputs.push_back({output.name, source.operand});
+      if (schema.find(graph_.name, output.name)) continue;
+      SchemaData::Variable& alias = schema.variables[schema.add(graph_.name, output.name, std::nullopt, 0)];
+      if (source.role == Role::constant) {
+        alias.default_value = graph_.constants[source.operand.slot];
+      } else {
+        alias.pull = {schema.index_of(graph_.path_of(source.node), source.name), nullptr};
+      }
+    }
+    std::ranges::sort(plan_.outputs, {}, &PlanOutput::name);
+  }
+
+  const Declarations& graph_;
+  PlanData& plan_;
+  std::vector<std::uint32_t> position_;  // of each node in its block
+};
+
+}  // namespace
+
+std::shared_ptr<const PlanData> compile(const Declarations& graph) {
+  static std::atomic<std::uint64_t> next_id{1};
+  // Not make_shared: every submit() writes the reference count, which must not share a line with what runs read.
+  auto plan = std::make_unique<PlanData>(graph.constants.size());
+  plan->id = next_id.fetch_add(1, std::memory_order_relaxed);  // Relaxed: it only has to be unique.
+  Compiler(graph, *plan).run();
+  return plan;
+}
+
+}  // namespace cellflow::detail

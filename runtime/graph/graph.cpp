@@ -1,0 +1,166 @@
+// The public faces of GraphBuilder and PlanData.
+#include <cellflow/graph.hpp>
+
+#include "runtime/graph/compile.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/graph/plan_owner.hpp"
+
+namespace cellflow {
+
+using detail::GraphBuilder;
+
+void Node::add_predecessor(const Node& other) const { GraphBuilder::order(*this, other); }
+
+void Node::rename_variable(std::string_view name) const { GraphBuilder::rename(*this, name); }
+
+Node Node::blocking() const {
+  GraphBuilder::set_blocking(*this);
+  return *this;
+}
+
+Node Node::uses(std::string_view resource) const {
+  GraphBuilder::add_resource(*this, resource);
+  return *this;
+}
+
+Node Node::timeout(Duration limit) const {
+  GraphBuilder::set_timeout(*this, limit.nanoseconds());
+  return *this;
+}
+
+Node Node::retry(const Retry& policy) const {
+  GraphBuilder::set_retry(*this, policy);
+  return *this;
+}
+
+void Node::set_fallback(std::shared_ptr<const detail::Function> function, std::span<const Node> inputs,
+                        std::span<const std::type_info* const> outputs) const {
+  GraphBuilder::set_fallback(*this, std::move(function), inputs, outputs);
+}
+
+Graph::Graph(std::string name) : builder_(std::make_shared<GraphBuilder>(std::move(name))) {}
+
+GraphBuilder& Graph::builder() const {
+  if (!builder_) throw GraphError("this Graph was moved from");
+  return *builder_;
+}
+
+void Graph::add_output(std::string_view name, const Node& value) { builder().add_output(name, value); }
+
+void Graph::use_memory(const MemoryManager& manager) { builder().use_memory(manager); }
+
+Ref<Memory> Graph::memory() { return detail::NodeBuilder::memory(builder()); }
+
+Plan Graph::compile() const { return Plan(std::make_shared<detail::PlanOwner>(detail::compile(builder().finished()))); }
+
+const std::string& Plan::name() const noexcept { return owner_->plan()->schema.name; }
+
+Schema Plan::schema() const { return detail::SchemaData::view({owner_->plan(), &owner_->plan()->schema}); }
+
+namespace detail {
+
+NodeBuilder::NodeBuilder(GraphBuilder& graph, NodeKind kind, std::string_view name)
+    : graph_(graph), node_(graph.open_node(kind, name)) {}
+
+NodeBuilder::NodeBuilder(GraphBuilder& graph, NodeKind kind, Helper /*helper*/)
+    : graph_(graph), node_(graph.open_helper(kind)) {}
+
+void NodeBuilder::show_as(const char* kind) { graph_.plan_node(node_).shown_kind = kind; }
+
+NodeBuilder::~NodeBuilder() {
+  if (!closed_) graph_.abandon_node(node_);
+}
+
+Node NodeBuilder::add_input(GraphBuilder& graph, std::string_view name, const VariableType& type, Conform conform,
+                            std::optional<Value> default_value) {
+  return graph.add_input(name, type, conform, std::move(default_value));
+}
+
+Node NodeBuilder::add_constant(GraphBuilder& graph, Value value) { return graph.add_constant(std::move(value)); }
+
+Ref<Memory> NodeBuilder::memory(GraphBuilder& graph) { return Ref<Memory>(graph.memory()); }
+
+Ref<Memory> NodeBuilder::update(GraphBuilder& graph, std::string_view skill, const Node& source,
+                                const std::type_info& type, const UpdateItems* items) {
+  return Ref<Memory>(graph.add_update(skill, source, type, items));
+}
+
+void NodeBuilder::add_argument(const Node& ref) {
+  graph_.plan_node(node_).arguments.push_back(graph_.operand(graph_.read(node_, ref)));
+}
+
+void NodeBuilder::set_function(std::unique_ptr<const Function> function) {
+  graph_.plan_node(node_).function = std::move(function);
+}
+
+void NodeBuilder::set_async_function(std::unique_ptr<const Function> function) {
+  set_function(std::move(function));
+  auto policy = std::make_shared<Policy>();
+  policy->call = Policy::Call::async;
+  graph_.plan_node(node_).policy = std::move(policy);
+}
+
+void NodeBuilder::set_options(const StreamOptions& options) {
+  if (options.batch == 0 || options.window < options.batch) {
+    throw GraphError(graph_.path_of(node_) +
+                     ": a stream's batch is at least 1, and its window at least one batch; they are " +
+                     std::to_string(options.batch) + " and " + std::to_string(options.window));
+  }
+  compound().stream_options = options;
+}
+
+void NodeBuilder::set_ends(const StreamEnds& ends, const Node& sink) {
+  compound().ends = &ends;
+  compound().sink = graph_.operand(graph_.read(node_, sink));
+}
+
+Compound& NodeBuilder::compound() { return *graph_.plan_node(node_).compound; }
+
+void NodeBuilder::set_options(const MapOptions& options, bool collects) {
+  compound().map_options = options;
+  compound().collects = collects;
+}
+
+void NodeBuilder::set_indexing(IndexItems index_items) { compound().index_items = index_items; }
+
+void NodeBuilder::set_options(const WhileOptions& options) { compound().while_options = options; }
+
+void NodeBuilder::read_list(const Node& list, const ListReader& reader) {
+  const std::uint32_t variable = graph_.read(node_, list);
+  compound().lists.push_back({graph_.operand(variable), &reader, variable});
+}
+
+void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
+                              const Node& start) {
+  compound().reducer = std::move(reducer);
+  read_list(list, reader);
+  compound().starts.push_back(graph_.operand(graph_.read(node_, start)));
+}
+
+Node NodeBuilder::add_list(const Node& list, const ListReader& reader, const VariableType& item) {
+  read_list(list, reader);
+  return graph_.add_item(node_, item);
+}
+
+Node NodeBuilder::add_carry(const Node& start, const VariableType& type) {
+  return graph_.add_carried(node_, graph_.variable_of(node_, start), type);
+}
+
+void NodeBuilder::open_block(bool condition) { graph_.open_block(node_, condition); }
+
+void NodeBuilder::add_result(const Node& ref) { graph_.add_result(node_, ref); }
+
+void NodeBuilder::close_block() { graph_.close_block(); }
+
+void NodeBuilder::add_writer(MakeListWriter make) { compound().writers.push_back(make); }
+
+Node NodeBuilder::add_output(const VariableType& type) { return graph_.add_node_output(node_, type); }
+
+Node NodeBuilder::close() {
+  Node node = graph_.close_node(node_);
+  closed_ = true;
+  return node;
+}
+
+}  // namespace detail
+}  // namespace cellflow

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <cellflow/memory_manager.hpp>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/graph/plan_data.hpp"
+
+namespace cellflow::detail {
+
+// A graph as it was declared. It checks each declaration as it comes, and gives every variable its slot.
+class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
+ public:
+  static constexpr std::uint32_t none = UINT32_MAX;
+
+  enum class Role : std::uint8_t { input, memory, constant, output, item, carried };
+
+  struct Variable {
+    Role role;
+    std::uint32_t node = none;
+    std::uint32_t scope = 0;
+    Operand operand{};
+    std::string name{};  // empty until it is named or its node is closed
+    const VariableType* type = nullptr;
+  };
+
+  struct DeclaredNode {
+    PlanNode plan;
+    std::string path;
+    std::uint32_t block = 0;
+    std::vector<std::uint32_t> after{};  // nodes of the same block
+    std::uint32_t first_variable = 0;
+    std::uint32_t end = 0;                // the first node that is declared after it, and not inside it
+    std::uint32_t carried_memory = none;  // a variable, once a sequential loop needs one
+    bool passes_memory = false;           // its last output is the memory
+  };
+
+  struct DeclaredBlock {
+    std::uint32_t owner = none;
+    std::uint32_t scope = 0;
+    bool condition = false;
+    bool open = true;
+    std::uint32_t memory = none;  // the variable of the latest version made in it
+    std::vector<std::uint32_t> nodes{};
+    std::vector<Operand> results{};
+  };
+
+  struct Output {
+    std::string name;
+    std::uint32_t variable;
+  };
+
+  // Everything that compile() reads.
+  struct Declarations {
+    std::string name;
+    std::vector<SchemaData::Scope> scopes{SchemaData::Scope()};
+    std::vector<Variable> variables{};
+    std::vector<DeclaredNode> nodes{};
+    std::vector<DeclaredBlock> blocks{DeclaredBlock()};
+    std::vector<Value> constants{};
+    std::vector<PlanInput> inputs{};
+    std::unordered_set<std::string> input_names{};
+    std::vector<Output> outputs{};
+    std::optional<PlanMemory> memory{};
+
+    const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
+    // A helper's is that of the node around it.
+    const std::string& shown_path(std::uint32_t node) const {
+      return node != none && nodes[node].plan.helper ? shown_path(parent_of(node)) : path_of(node);
+    }
+    std::uint32_t parent_of(std::uint32_t node) const { return blocks[nodes[node].block].owner; }
+  };
+
+  explicit GraphBuilder(std::string name);
+
+  // Throws GraphError if a node is unfinished.
+  const Declarations& finished() const;
+
+  Node add_input(std::string_view name, const VariableType& type, Conform conform, std::optional<Value> default_value);
+  Node add_constant(Value value);
+  void add_output(std::string_view name, const Node& ref);
+
+  void use_memory(const MemoryManager& manager);
+  Node memory();
+  Node add_update(std::string_view skill, const Node& source, const std::type_info& type, const UpdateItems* items);
+
+  static void order(const Node& later, const Node& earlier);
+  static void rename(const Node& ref, std::string_view name);
+
+  // For the methods of Node.
+  static void set_blocking(const Node& ref);
+  static void add_resource(const Node& ref, std::string_view resource);
+  static void set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit);
+  static void set_timeout(const Node& ref, std::chrono::nanoseconds limit);
+  static void set_retry(const Node& ref, const Retry& retry);
+  static void set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,
+                           std::span<const std::type_info* const> outputs);
+
+  // For NodeBuilder. `node` is the innermost node that is open.
+  std::uint32_t open_node(NodeKind kind, std::string_view name);
+  std::uint32_t open_helper(NodeKind kind);
+  PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
+  std::uint32_t read(std::uint32_t node, const Node& ref) { return lift(node, variable_of(node, ref)); }
+  std::uint32_t variable_of(std::uint32_t node, const Node& ref) const { return visible(ref, graph_.nodes[node].path); }
+  Operand operand(std::uint32_t variable) const { return graph_.variables[variable].operand; }
+  Operand operand_of(const Node& ref) const { return operand(own(ref, graph_.name)); }
+  Node add_item(std::uint32_t node, const VariableType& type);
+  Node add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type);
+  void open_block(std::uint32_t node, bool condition);
+  void add_result(std::uint32_t node, const Node& ref);
+  void close_block();
+  Node add_node_output(std::uint32_t node, const VariableType& type);
+  Node close_node(std::uint32_t node);
+  void abandon_node(std::uint32_t node) noexcept;
+  const std::string& path_of(std::uint32_t node) const { return graph_.path_of(node); }
+
+ private:
+  class PolicyChange;
+
+  std::uint32_t declare(NodeKind kind, std::string path);
+  Node handle(std::uint32_t variable);
+  Node add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type);
+  void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);
+  std::string claim_path(const std::string& parent, std::string_view name);
+  void claim_name(std::unordered_set<std::string>& names, const std::string& what, std::string_view name) const;
+  std::string describe(std::uint32_t variable) const;
+
+  // The variable behind `ref`. Throws GraphError, naming `user`, unless it is this graph's.
+  std::uint32_t own(const Node& ref, const std::string& user) const;
+  std::uint32_t visible(const Node& ref, const std::string& user) const;
+
+  // Makes `node` read the variable, and returns it.
+  std::uint32_t lift(std::uint32_t node, std::uint32_t variable);
+
+  std::uint32_t memory_in(std::uint32_t block);
+  void check_may_update(const std::string& subject) const;
+  void pass_memory_on(std::uint32_t node);
+
+  Declarations graph_;
+  std::uint32_t current_block_ = 0;
+  std::unordered_set<std::uint32_t> open_nodes_;
+  std::unordered_set<std::string> paths_;
+  std::unordered_set<std::string> output_names_;
+  std::unordered_map<std::string, unsigned> update_names_;
+  std::uint32_t abandoned_ = none;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,116 @@
+// The members of GraphBuilder that make memory dataflow. Each block knows the variable of its latest version. A
+// sequential loop carries the version, and a branch yields it, only if something inside needs that.
+#include <algorithm>
+
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/graph/memory_update.hpp"
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+bool is_sequential(NodeKind kind) noexcept { return kind == NodeKind::for_each || kind == NodeKind::while_loop; }
+
+}  // namespace
+
+void GraphBuilder::use_memory(const MemoryManager& manager) {
+  if (graph_.memory) throw GraphError(graph_.name + ": use_memory() was called twice");
+  if (current_block_ != 0)
+    throw GraphError(graph_.name + ": use_memory() was called inside a body; call it at the top");
+  Value initial = wrap<Memory>(manager.initial());
+  const std::uint32_t variable = add_variable(Role::memory, none, 0, variable_type<Memory>).variable_;
+  graph_.variables[variable].name = "$memory";
+  graph_.blocks[0].memory = variable;
+  graph_.memory = {ManagerData::of(manager), std::move(initial), operand(variable).slot};
+}
+
+std::uint32_t GraphBuilder::memory_in(std::uint32_t block) {
+  if (!graph_.memory) throw GraphError(graph_.name + " has no memory; call use_memory() first");
+  if (graph_.blocks[block].memory != none) return graph_.blocks[block].memory;
+  const std::uint32_t owner = graph_.blocks[block].owner;
+  if (graph_.nodes[owner].carried_memory != none) return graph_.nodes[owner].carried_memory;
+  const std::uint32_t outer = memory_in(graph_.nodes[owner].block);
+  if (!is_sequential(plan_node(owner).kind)) return outer;
+  const std::uint32_t carried = add_carried(owner, outer, variable_type<Memory>).variable_;
+  graph_.variables[carried].name = "carried_memory";
+  return graph_.nodes[owner].carried_memory = carried;
+}
+
+Node GraphBuilder::memory() { return handle(memory_in(current_block_)); }
+
+void GraphBuilder::check_may_update(const std::string& subject) const {
+  for (std::uint32_t at = current_block_; at != 0;) {
+    const DeclaredBlock& block = graph_.blocks[at];
+    const std::string& owner = graph_.path_of(block.owner);
+    if (block.condition) throw GraphError(subject + " is in a condition of " + owner + ", which can only read memory");
+    const NodeKind kind = graph_.nodes[block.owner].plan.kind;
+    if (kind == NodeKind::stream)
+      throw GraphError(subject + " is in the body of the stream " + owner + ", which can only read memory");
+    if (kind == NodeKind::map) {
+      throw GraphError(subject + " is in the body of the map " + owner +
+                       ", which can only read memory; yield the value, and call update_each() on the map's result");
+    }
+    at = graph_.nodes[block.owner].block;
+  }
+}
+
+Node GraphBuilder::add_update(std::string_view given_skill, const Node& source, const std::type_info& type,
+                              const UpdateItems* items) {
+  const std::string parent = graph_.path_of(graph_.blocks[current_block_].owner);
+  const Variable& variable = graph_.variables[visible(source, parent + ": an update")];
+  if (given_skill.empty() && variable.role != Role::output) {
+    throw GraphError(parent + ": " + describe(source.variable_) + " is not a node, so its update must name a skill");
+  }
+  const std::string skill = given_skill.empty()
+                                ? graph_.path_of(variable.node).substr(graph_.path_of(variable.node).rfind('.') + 1)
+                                : std::string(given_skill);
+  const std::string subject = parent + ": the update " + in_quotes(skill);
+  check_may_update(subject);
+  const std::uint32_t before = memory_in(current_block_);
+  const std::shared_ptr<const ManagerData> manager = graph_.memory.value_or(PlanMemory()).manager;
+  try {
+    const std::type_info& taken = *manager->skill(skill).output;
+    if (taken != type && taken != typeid(Value) && type != typeid(Value))
+      throw MemoryError("its handler takes " + type_name(taken) + ", not " + type_name(type));
+  } catch (const MemoryError& error) {
+    throw GraphError(subject + ": " + error.what());
+  }
+
+  std::string name = "update_" + skill;
+  std::ranges::replace(name, '.', '_');
+  if (const unsigned earlier = update_names_[parent + '.' + name]++; earlier != 0)
+    name += '_' + std::to_string(earlier + 1);
+  const std::uint32_t node = open_node(NodeKind::update, name);
+  plan_node(node).arguments = {operand(lift(node, before)), operand(lift(node, source.variable_))};
+  plan_node(node).function = make_memory_update(manager, skill, items);
+  graph_.blocks[current_block_].memory = add_node_output(node, variable_type<Memory>).variable_;
+  graph_.variables.back().name = "memory";
+  return close_node(node);
+}
+
+// Gives a node that is closing one more output, the memory as its bodies leave it, if it needs one.
+void GraphBuilder::pass_memory_on(std::uint32_t node) {
+  const std::shared_ptr<Compound> compound = plan_node(node).compound;
+  if (!compound) return;
+  const bool updates =
+      std::ranges::any_of(compound->blocks, [&](std::uint32_t block) { return graph_.blocks[block].memory != none; });
+  std::uint32_t unchanged = graph_.nodes[node].carried_memory;
+  if (unchanged == none) {
+    if (!updates) return;
+    unchanged = memory_in(current_block_);
+    if (compound->blocks.size() % 2 == 0) {  // a branch with no otherwise()
+      open_block(node, false);
+      close_block();
+    }
+  }
+  for (const std::uint32_t index : compound->blocks) {
+    DeclaredBlock& block = graph_.blocks[index];
+    if (!block.condition) block.results.push_back(operand(lift(node, block.memory != none ? block.memory : unchanged)));
+  }
+  const std::uint32_t output = add_node_output(node, variable_type<Memory>).variable_;
+  graph_.variables[output].name = "memory";
+  graph_.nodes[node].passes_memory = true;
+  if (updates) graph_.blocks[current_block_].memory = output;
+}
+
+}  // namespace cellflow::detail

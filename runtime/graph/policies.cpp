@@ -1,0 +1,123 @@
+// The members of GraphBuilder that set a node's Policy.
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/graph/graph_builder.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+std::string type_names(std::span<const std::type_info* const> types) {
+  std::string names;
+  for (const std::type_info* type : types) names += (names.empty() ? "" : ", ") + type_name(*type);
+  return names.empty() ? "nothing" : names;
+}
+
+}  // namespace
+
+// Works on a copy, since plans that were compiled already share the Policy.
+class GraphBuilder::PolicyChange {
+ public:
+  PolicyChange(const Node& ref, std::string method) : builder(ref.graph_.lock()), method_(std::move(method)) {
+    if (!builder) throw GraphError(method_ + " was called on a Ref that is empty, or whose graph is gone");
+    const Variable& variable = builder->graph_.variables[ref.variable_];
+    if (variable.role != Role::output)
+      throw GraphError(method_ + " is for nodes, and " + builder->describe(ref.variable_) + " is not one");
+    index = variable.node;
+    const NodeKind kind = node().plan.kind;
+    if (kind == NodeKind::update || kind == NodeKind::pause)
+      refuse("cannot apply to a pause, or to an update of memory");
+    if (node().plan.policy) policy = *node().plan.policy;
+  }
+
+  DeclaredNode& node() const noexcept { return builder->graph_.nodes[index]; }
+
+  [[noreturn]] void refuse(const std::string& why) const { throw GraphError(node().path + ": " + method_ + ' ' + why); }
+
+  void need_a_function() const {
+    if (node().plan.compound) refuse("is for a node that is one function; call it on the nodes inside");
+  }
+
+  void need_no_memory() const {
+    if (node().passes_memory)
+      refuse("cannot apply to a node that carries or updates memory; call it on the nodes inside");
+  }
+
+  void apply() { node().plan.policy = std::make_shared<const Policy>(std::move(policy)); }
+
+  std::shared_ptr<GraphBuilder> builder;
+  std::uint32_t index = 0;
+  Policy policy;
+
+ private:
+  std::string method_;
+};
+
+void GraphBuilder::set_blocking(const Node& ref) {
+  PolicyChange change(ref, "blocking()");
+  change.need_a_function();
+  if (change.policy.call == Policy::Call::async) change.refuse("cannot apply to an asynchronous node");
+  change.policy.call = Policy::Call::blocking;
+  change.apply();
+}
+
+void GraphBuilder::add_resource(const Node& ref, std::string_view resource) {
+  PolicyChange change(ref, "uses()");
+  change.need_a_function();
+  std::vector<std::string>& resources = change.policy.resources;
+  const auto place = std::ranges::lower_bound(resources, resource);
+  if (place == resources.end() || *place != resource) resources.emplace(place, resource);
+  change.apply();
+}
+
+void GraphBuilder::set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit) {
+  PolicyChange change(ref, "concurrency");
+  change.need_a_function();
+  change.policy.concurrency = std::move(limit);
+  change.apply();
+}
+
+void GraphBuilder::set_timeout(const Node& ref, std::chrono::nanoseconds limit) {
+  PolicyChange change(ref, "timeout()");
+  if (limit.count() <= 0) change.refuse("needs a time above zero");
+  change.policy.timeout = limit;
+  change.apply();
+}
+
+void GraphBuilder::set_retry(const Node& ref, const Retry& retry) {
+  PolicyChange change(ref, "retry()");
+  change.need_no_memory();
+  if (retry.backoff.is_negative() || retry.max_backoff.is_negative())
+    change.refuse("needs waits that are not negative");
+  if (!std::isfinite(retry.factor) || retry.factor < 1) change.refuse("needs a factor of at least 1");
+  if (std::isnan(retry.jitter) || retry.jitter < 0 || retry.jitter > 1) change.refuse("needs a jitter from 0 to 1");
+  const auto inside = std::span(change.builder->graph_.nodes).subspan(change.index, change.node().end - change.index);
+  if (std::ranges::any_of(inside, [](const DeclaredNode& node) { return node.plan.kind == NodeKind::stream; }))
+    change.refuse("cannot repeat a stream, whose items are gone once read; call it on the nodes inside");
+  change.policy.retry = retry;
+  change.apply();
+}
+
+void GraphBuilder::set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,
+                                std::span<const std::type_info* const> outputs) {
+  PolicyChange change(ref, "fallback()");
+  GraphBuilder& self = *change.builder;
+  change.need_no_memory();
+  if (change.policy.fallback) change.refuse("was called twice");
+  if (change.node().block != self.current_block_) change.refuse("must be called in the body that declares the node");
+
+  const PlanNode& node = change.node().plan;
+  std::vector<const std::type_info*> wanted;
+  for (std::uint32_t i = 0; node.has_value && i < node.outputs; ++i)
+    wanted.push_back(self.graph_.variables[node.first_output_variable + i].type->info);
+  if (!std::ranges::equal(wanted, outputs, [](auto* first, auto* second) { return *first == *second; }))
+    change.refuse("gives " + type_names(outputs) + ", but the node gives " + type_names(wanted));
+
+  for (const Node& input : inputs) self.variable_of(change.index, input);  // refuses before anything has changed
+  for (const Node& input : inputs)
+    change.policy.fallback_arguments.push_back(self.operand(self.read(change.index, input)));
+  change.policy.fallback = std::move(function);
+  change.apply();
+}
+
+}  // namespace cellflow::detail

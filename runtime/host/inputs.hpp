@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cellflow/inputs.hpp>
+
+#include "runtime/graph/plan_data.hpp"
+
+namespace cellflow::detail {
+
+// Publishes the inputs, and the defaults of those left out, in the frame of `main`. Throws InputError.
+void bind_inputs(const PlanData& plan, const Inputs& inputs, Slot* main);
+
+// Refuses what bind_inputs() would, and leaves it nothing to convert.
+void conform_inputs(const PlanData& plan, Inputs& inputs);
+
+}  // namespace cellflow::detail

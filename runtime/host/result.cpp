@@ -1,0 +1,66 @@
+#include "runtime/graph/find_named.hpp"
+#include "runtime/host/result_data.hpp"
+#include "state/cells/state_core.hpp"
+
+namespace cellflow {
+
+using detail::ResultData;
+
+std::shared_ptr<ResultData> ResultData::make(const std::shared_ptr<const PlanData>& plan, const RunOptions& options) {
+  const auto kind = options.keep_frames ? StateCore::Kind::run_keeping_frames : StateCore::Kind::run_recycling_frames;
+  auto core = std::make_unique<StateCore>(std::shared_ptr<const SchemaData>(plan, &plan->schema), kind,
+                                          options.request_id, options.session_id, options.user_id);
+  return std::make_shared<ResultData>(*plan, StateCore::into_state(std::move(core)));
+}
+
+Result::Result(std::shared_ptr<ResultData> data) noexcept : data_(std::move(data)) {}
+Result::Result(Result&&) noexcept = default;
+Result& Result::operator=(Result&&) noexcept = default;
+Result::~Result() = default;
+
+RunStatus Result::status() const noexcept { return data_->status; }
+const Failure* Result::error() const noexcept { return data_->failure.get_if<Failure>(); }
+State& Result::state() noexcept { return data_->state; }
+const State& Result::state() const noexcept { return data_->state; }
+std::optional<std::int64_t> Result::run_id() const noexcept { return data_->run_id; }
+
+const std::vector<Pause>& Result::pauses() const noexcept { return data_->pauses; }
+
+Memory Result::memory() const {
+  if (const auto* failure = data_->memory.get_if<Failure>()) throw Failure(*failure);
+  if (data_->memory.is_null()) throw Error(data_->plan->schema.name + " has no memory; call use_memory() on its Graph");
+  return detail::read<Memory>(data_->memory);
+}
+
+const Value& Result::raw(std::string_view output) const {
+  const detail::PlanData& plan = *data_->plan;
+  const detail::PlanOutput& found = detail::find_named<Error>(plan.outputs, output, plan.schema.name, "output");
+  if (data_->has_no_outputs) throw Failure(detail::read<Failure>(data_->failure));
+  const bool constant = found.operand.level == detail::constants_level;
+  const detail::Frame& frame = constant ? plan.constants : detail::StateCore::of(data_->state).main_frame();
+  const Value& value = frame.slots()[found.operand.slot].peek();
+  if (!data_->has_no_value.empty() && data_->has_no_value[static_cast<std::size_t>(&found - plan.outputs.data())]) {
+    throw Failure(detail::read<Failure>(value));
+  }
+  return value;
+}
+
+Value Result::convert(std::string_view output, const Value& value, Conform conform) {
+  try {
+    return conform(value);
+  } catch (const TypeError& error) {
+    throw TypeError("output " + detail::in_quotes(output) + ": " + error.what());
+  }
+}
+
+const Value& Result::convert_and_keep(std::string_view output, const std::type_info& type, Conform conform) const {
+  const Value& original = raw(output);
+  for (const Value* kept = nullptr;; data_->converted.push({&original, &type, convert(output, original, conform)})) {
+    data_->converted.for_each([&](const ResultData::Converted& converted) {
+      if (converted.original == &original && *converted.type == type) kept = &converted.value;
+    });
+    if (kept != nullptr) return *kept;
+  }
+}
+
+}  // namespace cellflow

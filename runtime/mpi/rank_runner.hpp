@@ -1,0 +1,43 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "runtime/mpi/transport.hpp"
+
+namespace cellflow::detail {
+
+// A rank's side of a batch: it runs each parcel as one run of the batch's plan, on a Runtime of its own.
+//
+// Threads: the Post's. Nothing here waits for the coordinator.
+class Executor {
+ public:
+  // Says hello.
+  explicit Executor(Post& post);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  // What goes wrong is sent to the coordinator.
+  void handle(Message message);
+
+  // Now and then. A parcel that takes too long starts no more of its records, so that other ranks can.
+  void tend();
+
+  // Cancels what is running, and ignores later parcels. It does not wait, since a node may be slow to stop.
+  void halt();
+
+  bool has_said_bye() const noexcept { return said_bye_; }
+
+ private:
+  class Work;
+
+  Post& post_;
+  std::unique_ptr<Work> work_;
+  std::future<void> halting_;
+  bool halted_ = false;
+  bool owes_a_bye_ = false;
+  bool said_bye_ = false;
+};
+
+}  // namespace cellflow::detail

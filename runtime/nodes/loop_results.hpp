@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/graph/plan_data.hpp"
+
+namespace cellflow::detail {
+
+// The lists that a loop's iterations yield into.
+//
+// Threads: as ListWriter.
+class LoopResults {
+ public:
+  explicit LoopResults(const Compound& loop) : finished_(loop.writers.size()) {
+    for (const MakeListWriter make : loop.writers) writers_.push_back(make());
+  }
+
+  std::size_t lists() const noexcept { return writers_.size(); }
+
+  void resize(std::size_t size) {
+    for (const auto& writer : writers_) writer->resize(size);
+  }
+
+  // Takes one value for each list, and leaves them null.
+  void put(std::size_t index, std::span<Value> yielded) {
+    for (std::size_t i = 0; i < writers_.size(); ++i) writers_[i]->put(index, Value(std::move(yielded[i])));
+  }
+
+  ListWriter& first() const noexcept { return *writers_[0]; }
+
+  // Whether the loop collects failures, and so has taken this one.
+  bool put_failure(std::size_t index, const Failure& failure) {
+    return !writers_.empty() && writers_[0]->put_failure(index, failure);
+  }
+
+  // Makes every list before any is published, since that can throw.
+  std::span<Value> finish() {
+    for (std::size_t i = 0; i < writers_.size(); ++i) finished_[i] = writers_[i]->finish();
+    return finished_;
+  }
+
+  void discard() noexcept {
+    for (const auto& writer : writers_) writer->discard();
+    std::ranges::fill(finished_, Value());
+  }
+
+ private:
+  std::vector<std::unique_ptr<ListWriter>> writers_;
+  std::vector<Value> finished_;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cellflow/span.hpp>
+#include <cstdint>
+
+#include "runtime/host/run.hpp"
+
+namespace cellflow::detail {
+
+// What a node reported through its NodeContext.
+struct SpanNotes {
+  void set_metadata(std::string_view key, Value value) {
+    any = true;
+    metadata.set(std::string(key), std::move(value));
+  }
+
+  Usage usage;
+  Map metadata;
+  Value firings;                  // of an update, with long values cut already
+  std::vector<std::string> tags;  // for the checkpoint
+  bool any = false;               // whether there is anything for the span
+};
+
+// The span of one execution of a node. It may be closed on another thread than it was opened on.
+class NodeSpan {
+ public:
+  void open(const Run& run, Worker& worker, std::uint32_t attempt) noexcept {
+    attempt_ = attempt;
+    superseded_ = false;
+    id_ = worker.next_span_id();
+    start_ns_ = run.trace().now();
+  }
+
+  // Leaves out a wait for a resource or a thread.
+  void restart_at(const Run& run, Instant time) noexcept { start_ns_ = run.trace().at(time); }
+
+  // It stands for a span that something else opens and closes.
+  void refer_to(std::uint64_t id) noexcept { id_ = id; }
+
+  void supersede() noexcept { superseded_ = true; }
+
+  std::uint64_t id() const noexcept { return id_; }
+
+  // Before the node's successors can run. If `failure` is null, the node's outputs are published.
+  void close(const BlockRun& block, Worker& worker, std::uint32_t node, SpanNotes* notes,
+             const Value& failure) const noexcept;
+
+ private:
+  std::uint64_t id_ = 0;
+  std::int64_t start_ns_ = 0;
+  std::uint32_t attempt_ = 1;
+  bool superseded_ = false;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,70 @@
+// The parallel reduce. A list of n items is cut into groups of ceil(sqrt(n)), and at least 8. Groups are folded in
+// parallel and their results in order, so the grouping never depends on the threads or on timing.
+#include <cmath>
+
+#include "runtime/durable/recorder.hpp"
+#include "runtime/nodes/parallel_loop.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+class Reduce final : public ParallelLoop {
+ public:
+  using ParallelLoop::ParallelLoop;
+
+ private:
+  static constexpr std::size_t smallest_group = 8;
+
+  class GroupRunner final : public Runner {
+   public:
+    explicit GroupRunner(Reduce& reduce) noexcept : Runner(reduce), reduce_(reduce) {}
+
+   private:
+    Task* work(Worker& worker) noexcept override {
+      try {
+        for (; has_next(worker) && !reduce_.halt().stopped(); step()) reduce_.fold(position());
+        if (has_next(worker)) give_up(reduce_.cancellation());
+      } catch (...) {
+        give_up(reduce_.current_failure());
+      }
+      return nullptr;
+    }
+
+    Reduce& reduce_;
+  };
+
+  std::size_t set_up() override {
+    items_ = list_size();
+    group_size_ = std::max(smallest_group, static_cast<std::size_t>(std::ceil(std::sqrt(static_cast<double>(items_)))));
+    groups_.resize((items_ + group_size_ - 1) / group_size_);
+    return groups_.size();
+  }
+
+  std::unique_ptr<Runner> make_runner() override { return std::make_unique<GroupRunner>(*this); }
+
+  void fold(std::size_t group) {
+    const Value& list = compound().lists[0].list.in(outer_place().levels);
+    groups_[group] = compound().reducer->fold(list, group * group_size_, std::min(items_, (group + 1) * group_size_));
+  }
+
+  void publish_results() override {
+    Value total = compound().reducer->combine(compound().starts[0].in(outer_place().levels), groups_);
+    if (Recorder* recorder = run().recorder()) recorder->record(index(), outer_place(), {&total, 1}, nullptr);
+    publish(0, std::move(total));
+    groups_.clear();
+  }
+
+  void discard_results() noexcept override { groups_.clear(); }
+
+  std::size_t items_ = 0;
+  std::size_t group_size_ = smallest_group;
+  std::vector<Value> groups_;
+};
+
+}  // namespace
+
+std::unique_ptr<Activity> make_reduce(BlockRun& outer, std::uint32_t node) {
+  return std::make_unique<Reduce>(outer, node);
+}
+
+}  // namespace cellflow::detail

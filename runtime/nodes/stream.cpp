@@ -1,0 +1,279 @@
+// A stream is a pipeline of batches. A job on the blocking pool reads them while the window has room, each runs as a
+// parallel map of its own, and another job hands the finished ones to the sink in order.
+#include <deque>
+
+#include "runtime/nodes/map.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+// Threads:  the two jobs, the batches' last runners and a stop. Each changes the state under the mutex, and then
+//           advance() starts whatever that has made possible.
+// Progress: a mutex, taken three times for each batch and never for an item.
+class Stream final : public Activity {
+ public:
+  Stream(BlockRun& outer, std::uint32_t node)
+      : Activity(outer, node),
+        outer_block_(outer),
+        reader_(std::make_shared<EndJob>(*this, &Stream::read, reading_)),
+        writer_(std::make_shared<EndJob>(*this, &Stream::write, writing_)) {}
+
+  Task* resume(Worker& worker) noexcept override {
+    if (begin()) {
+      try {
+        set_up();
+      } catch (...) {
+        return fail(worker, current_failure());
+      }
+      std::unique_lock lock(mutex_);
+      started_ = true;
+      advance(lock);
+      return nullptr;
+    }
+    on_stop_.reset();
+    for (; !batches_.empty(); batches_.pop_front()) batches_.front()->forget();
+    Value failure = failure_.is_null() ? std::move(source_failure_) : std::move(failure_);
+    source_failure_ = failure_ = {};
+    if (!failure.is_null()) return fail(worker, failure);
+    publish(0, static_cast<std::int64_t>(items_read_));
+    return succeed(worker);
+  }
+
+ private:
+  class Batch final : public MapLoop {
+   public:
+    explicit Batch(Stream& stream) : MapLoop(stream.outer_block_, stream.index()), stream_(stream) {}
+
+    Task& prepare(Value items, std::size_t count, std::uint64_t first) noexcept {
+      items_ = std::move(items);
+      part_ = {&items_, first};
+      size = count;
+      finished = false;
+      return *start_within(stream_, stream_.span_id());
+    }
+
+    void forget() noexcept { items_ = outputs = failure = {}; }
+
+    std::size_t size = 0;
+    Value outputs;  // of the items before the first that has none; null if there are no such items
+    Value failure;
+    bool finished = false;
+
+   private:
+    // Relaxed: a hint, which spares batches that come after a failure.
+    std::size_t set_up() override {
+      const std::size_t count = part_.first < stream_.first_failed_.load(std::memory_order_relaxed) ? size : 0;
+      results_.resize(count);
+      if (compound().index_items != nullptr) {
+        compound().index_items(items_, indices_);
+        part_.indices = indices_.data();
+      }
+      return count;
+    }
+
+    bool excludes(std::uint64_t index) const noexcept override {
+      if (part_.first > stream_.first_failed_.load(std::memory_order_relaxed)) return true;  // As above.
+      if (part_.indices == nullptr) return MapLoop::excludes(index);
+      return limit() < indices_.size() && index > indices_[limit()];
+    }
+
+    Task* conclude(Worker& /*worker*/, Value error, std::size_t done) noexcept override {
+      try {
+        results_.resize(done);
+        if (done != 0) outputs = std::move(results_.finish()[0]);
+      } catch (...) {
+        error = current_failure();
+      }
+      results_.discard();
+      items_ = {};
+      failure = std::move(error);
+      stream_.note_finished(*this);
+      return nullptr;
+    }
+
+    Stream& stream_;
+    Value items_;
+    std::vector<std::uint64_t> indices_;
+  };
+
+  class EndJob final : public BlockingPool::Job {
+   public:
+    EndJob(Stream& stream, void (Stream::*body)() noexcept, bool& busy) noexcept
+        : stream_(stream), body_(body), busy_(busy) {}
+
+    void work() noexcept override { (stream_.*body_)(); }
+
+    void finish() noexcept override {
+      std::unique_lock lock(stream_.mutex_);
+      terms.holdings = {};  // the pool may hold this job for longer than the run lives
+      busy_ = false;
+      stream_.advance(lock);
+    }
+
+   private:
+    Stream& stream_;
+    void (Stream::*body_)() noexcept;
+    bool& busy_;
+  };
+
+  const StreamOptions& options() const noexcept { return compound().stream_options; }
+  BlockingPool& pool() const noexcept { return run().engine().pool(); }
+
+  void set_up() {
+    stop_reading_ = make_stop_source();
+    items_read_ = items_held_ = 0;
+    started_ = source_ended_ = over_ = false;
+    first_failed_.store(UINT64_MAX, std::memory_order_relaxed);  // Relaxed: see Batch::set_up().
+    on_stop_.emplace(halt().token(), [this] {
+      std::unique_lock lock(mutex_);
+      if (failure_.is_null()) end_with(cancellation());
+      advance(lock);
+    });
+  }
+
+  // These run under the mutex.
+
+  bool can_read() const noexcept { return !source_ended_ && options().window - items_held_ >= options().batch; }
+  bool can_write() const noexcept { return failure_.is_null() && !batches_.empty() && batches_.front()->finished; }
+
+  void end_source(Value failure) noexcept {
+    if (!std::exchange(source_ended_, true)) source_failure_ = std::move(failure);
+  }
+
+  void end_with(Value failure) noexcept {
+    failure_ = std::move(failure);
+    first_failed_.store(0, std::memory_order_relaxed);  // Relaxed: see Batch::set_up().
+    end_source({});
+  }
+
+  void start_job(const std::shared_ptr<EndJob>& job, bool& busy) noexcept {
+    try {
+      job->terms = run().job_terms();
+      pool().submit(job);
+      busy = true;
+    } catch (...) {
+      end_with(current_failure());
+    }
+  }
+
+  // It releases the lock, after which the stream may have ended on another thread.
+  void advance(std::unique_lock<std::mutex>& lock) noexcept {
+    if (!started_ || over_) return;
+    if (!writing_ && can_write()) start_job(writer_, writing_);
+    if (!reading_ && can_read()) start_job(reader_, reading_);
+    if (reading_ && source_ended_ && pool().withdraw(*reader_)) reading_ = false;
+    if (writing_ && !failure_.is_null() && pool().withdraw(*writer_)) writing_ = false;
+    const bool over = over_ = source_ended_ && !reading_ && !writing_ && running_ == 0;
+    std::stop_source interrupt = reading_ && source_ended_ ? stop_reading_ : std::stop_source(std::nostopstate);
+    lock.unlock();
+    interrupt.request_stop();
+    if (over) run().inbox()->post(*this);
+  }
+
+  void launch(Value items) {
+    const std::size_t count = compound().lists[0].reader->size(items);
+    if (count > options().batch) {
+      throw Error("the source gave " + std::to_string(count) + " items when it was asked for at most " +
+                  std::to_string(options().batch));
+    }
+    // A source that was asked to stop has not come to its end.
+    if (count == 0) return end_source(halt().stopped() ? cancellation() : Value());
+    if (source_ended_) return;
+    if (spare_.empty()) {
+      spare_.reserve(2 * (all_batches_.size() + 1));
+      spare_.push_back(all_batches_.emplace_back(std::make_unique<Batch>(*this)).get());
+    }
+    Batch& batch = *batches_.emplace_back(spare_.back());
+    spare_.pop_back();
+    run().inbox()->post(batch.prepare(std::move(items), count, items_read_));
+    items_read_ += count;
+    items_held_ += count;
+    ++running_;
+  }
+
+  // These take it.
+
+  void note_finished(Batch& batch) noexcept {
+    std::unique_lock lock(mutex_);
+    batch.finished = true;
+    --running_;
+    if (!batch.failure.is_null()) {
+      // Relaxed, both: see Batch::set_up().
+      first_failed_.store(std::min(first_failed_.load(std::memory_order_relaxed), batch.part().first),
+                          std::memory_order_relaxed);
+      end_source({});
+    }
+    advance(lock);
+  }
+
+  // Both jobs go on while there is work, unless another job needs the thread.
+  void read() noexcept {
+    const Value& source = compound().lists[0].list.in(outer_place().levels);
+    const std::stop_token stop = stop_reading_.get_token();
+    std::unique_lock lock(mutex_);
+    for (bool first = true; can_read() && (first || !pool().has_waiting()); first = false) {
+      lock.unlock();
+      try {
+        Value items = compound().ends->read(source, options().batch, stop);
+        lock.lock();
+        launch(std::move(items));
+      } catch (...) {
+        if (!lock) lock.lock();
+        end_source(current_failure());
+      }
+    }
+  }
+
+  void write() noexcept {
+    const Value& sink = compound().sink.in(outer_place().levels);
+    std::unique_lock lock(mutex_);
+    for (bool first = true; can_write() && (first || !pool().has_waiting()); first = false) {
+      Batch& batch = *batches_.front();
+      lock.unlock();
+      Value failure = std::move(batch.failure);
+      try {
+        if (!batch.outputs.is_null()) compound().ends->write(sink, std::move(batch.outputs), halt().token());
+        if (failure.is_null() && halt().stopped()) failure = cancellation();  // the sink may have left some out
+      } catch (...) {
+        failure = current_failure();
+      }
+      batch.forget();
+      lock.lock();
+      batches_.pop_front();
+      spare_.push_back(&batch);  // there is room for all
+      items_held_ -= batch.size;
+      if (!failure.is_null()) end_with(std::move(failure));
+      advance(lock);
+      lock.lock();
+    }
+  }
+
+  BlockRun& outer_block_;
+  std::mutex mutex_;
+  bool reading_ = false;
+  bool writing_ = false;
+  const std::shared_ptr<EndJob> reader_;
+  const std::shared_ptr<EndJob> writer_;
+  std::stop_source stop_reading_{std::nostopstate};
+  std::vector<std::unique_ptr<Batch>> all_batches_;
+  std::vector<Batch*> spare_;
+  std::deque<Batch*> batches_;  // read and not yet written, in order
+  std::size_t running_ = 0;     // of those
+  std::size_t items_held_ = 0;
+  std::uint64_t items_read_ = 0;
+  bool started_ = false;
+  bool source_ended_ = false;
+  bool over_ = false;
+  Value failure_;         // the first in the order of the items
+  Value source_failure_;  // which comes after all of them
+  std::atomic<std::uint64_t> first_failed_{UINT64_MAX};
+  std::optional<std::stop_callback<std::function<void()>>> on_stop_;
+};
+
+}  // namespace
+
+std::unique_ptr<Activity> make_stream(BlockRun& outer, std::uint32_t node) {
+  return std::make_unique<Stream>(outer, node);
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,149 @@
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+#include <cellflow/error.hpp>
+#include <chrono>
+#include <clocale>
+#include <ctime>
+#include <optional>
+
+#include "runtime/records/text_fields.hpp"
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+struct Day {
+  int year = 0;
+  unsigned month = 0;
+  unsigned day = 0;
+
+  bool exists() const noexcept {
+    return year >= 0 && year <= 9999 && month <= 12 && day <= 31 &&
+           (std::chrono::year(year) / std::chrono::month(month) / std::chrono::day(day)).ok();
+  }
+};
+
+Day day_of(const std::tm& time) noexcept {
+  return {time.tm_year + 1900, static_cast<unsigned>(time.tm_mon + 1), static_cast<unsigned>(time.tm_mday)};
+}
+
+std::string padded(long number, std::size_t width = 2) {
+  const std::string digits = std::to_string(number);
+  return std::string(width - std::min(width, digits.size()), '0') + digits;
+}
+
+std::string iso(const Day& date, std::string_view text) {
+  if (!date.exists()) throw Error(shown(text) + " is not a day of the calendar");
+  return padded(date.year, 4) + '-' + padded(date.month) + '-' + padded(date.day);
+}
+
+std::string iso_time(int hour, int minute, int second) {
+  return 'T' + padded(hour) + ':' + padded(minute) + ':' + padded(second);
+}
+
+// From 1, or 0.
+unsigned month_named(std::string_view name) noexcept {
+  constexpr std::array<std::string_view, 12> months{"january",   "february", "march",    "april",
+                                                    "may",       "june",     "july",     "august",
+                                                    "september", "october",  "november", "december"};
+  for (unsigned i = 0; i < months.size(); ++i) {
+    if (std::ranges::equal(name, months[i].substr(0, name.size()), {}, lower_case)) return i + 1;
+  }
+  return 0;
+}
+
+// Takes the date off the front of `rest`.
+std::optional<Day> take_day(re2::StringPiece& rest, std::string_view text) {
+  static const RE2 year_first(R"((\d{4})[-/.](\d\d?)[-/.](\d\d?))");
+  static const RE2 dotted(R"((\d\d?)\. ?(\d\d?)\. ?(\d{4}))");
+  static const RE2 day_and_name(R"((\d\d?)(?:st|nd|rd|th|\.)?[- ]+([A-Za-z]{3,9})\.?,?[- ]+(\d{4}))");
+  static const RE2 name_and_day(R"(([A-Za-z]{3,9})\.? +(\d\d?)(?:st|nd|rd|th)?(?:, *| +)(\d{4}))");
+  static const RE2 either_way(R"((\d\d?)[-/](\d\d?)[-/](\d{4}))");
+  Day date;
+  std::string name;
+  if (RE2::Consume(&rest, year_first, &date.year, &date.month, &date.day) ||
+      RE2::Consume(&rest, dotted, &date.day, &date.month, &date.year))
+    return date;
+  if (RE2::Consume(&rest, day_and_name, &date.day, &name, &date.year) ||
+      RE2::Consume(&rest, name_and_day, &name, &date.day, &date.year)) {
+    date.month = month_named(name);
+    return date.month != 0 ? std::optional(date) : std::nullopt;
+  }
+  if (!RE2::Consume(&rest, either_way, &date.day, &date.month, &date.year)) return std::nullopt;
+  if (date.day != date.month && date.day <= 12 && date.month <= 12) {
+    throw Error(
+        shown(text) +
+        R"( is ambiguous, since the day or the month could come first; give the input a format, such as "%d/%m/%Y" or "%m/%d/%Y")");
+  }
+  if (date.month > 12) std::swap(date.day, date.month);
+  return date;
+}
+
+// A spreadsheet writes midnight after a plain date, so that is left out. Any other time is kept.
+std::optional<std::string> time_of_day(re2::StringPiece rest) {
+  static const RE2 time(R"([T ](\d\d?):([0-5]\d)(?::([0-6]\d)(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)");
+  if (rest.empty()) return "";
+  int hour = 0;
+  int minute = 0;
+  std::string second;
+  std::string fraction;
+  std::string zone;
+  if (!RE2::FullMatch(rest, time, &hour, &minute, &second, &fraction, &zone) || hour > 23) return std::nullopt;
+  const std::string text = iso_time(hour, minute, second.empty() ? 0 : std::stoi(second)) + fraction + zone;
+  return text.find_first_not_of("T0:.") == std::string::npos ? "" : text;
+}
+
+std::string parse_with_format(std::string_view text, const std::string& format) {
+  static const locale_t plain_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+  constexpr int unset = -100'000;
+  std::tm time{};
+  time.tm_mday = 1;
+  time.tm_year = time.tm_hour = unset;
+  const std::string cell(trimmed(text));
+  if (strptime_l(cell.c_str(), format.c_str(), &time, plain_locale) != cell.c_str() + cell.size() ||
+      time.tm_year == unset)
+    throw Error(shown(text) + " does not fit the format " + in_quotes(format));
+  if (time.tm_year + 1900 < 1000)
+    throw Error(shown(text) + " has a short year, which %Y would take for an ancient one; %y reads two digits");
+  std::string date = iso(day_of(time), text);
+  if (time.tm_hour != unset) date += iso_time(time.tm_hour, time.tm_min, time.tm_sec);
+  if (format.find("%z") == std::string::npos) return date;
+  const long minutes = std::abs(time.tm_gmtoff) / 60;
+  return date + (time.tm_gmtoff < 0 ? '-' : '+') + padded(minutes / 60) + ':' + padded(minutes % 60);
+}
+
+// strptime() would use the local time zone.
+std::string from_unix_time(std::string_view text) {
+  const std::time_t seconds = parse_int(text, DecimalMark::point);
+  std::tm time{};
+  if (gmtime_r(&seconds, &time) == nullptr) throw Error(shown(text) + " is not a day of the calendar");
+  return iso(day_of(time), text) + iso_time(time.tm_hour, time.tm_min, time.tm_sec) + 'Z';
+}
+
+}  // namespace
+
+void check_date_format(const std::string& format) {
+  std::string part;
+  if (format != "%s" && RE2::PartialMatch(format, "^(?:[^%]|%.)*?(%[EO]?[VGgZs])", &part))
+    throw Error("a format cannot have " + part + (part == "%s" ? " beside anything else" : ", which would be ignored"));
+}
+
+bool is_iso_date(std::string_view text) {
+  static const RE2 pattern(R"(\d{4}-\d\d-\d\d(T.*)?)");
+  return RE2::FullMatch({text.data(), text.size()}, pattern);
+}
+
+std::string parse_date(std::string_view text, const std::string& format) {
+  if (format == "%s") return from_unix_time(text);
+  if (!format.empty()) return parse_with_format(text, format);
+  re2::StringPiece rest(trimmed(text).data(), trimmed(text).size());
+  if (const std::optional<Day> date = take_day(rest, text)) {
+    if (const std::optional<std::string> time = time_of_day(rest)) return iso(*date, text) + *time;
+  }
+  throw Error("expected a date such as 2020-03-04, not " + shown(text) +
+              "; for other spellings, give the input a format");
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,85 @@
+#include "runtime/records/encoding.hpp"
+
+#include <simdjson.h>
+
+#include <bit>
+#include <cellflow/error.hpp>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+
+bool is_utf8(std::string_view text) noexcept { return simdjson::validate_utf8(text.data(), text.size()); }
+
+bool is_ascii(std::string_view text) noexcept {
+  std::uint64_t bits = 0;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
+  for (const char byte : text) bits |= static_cast<unsigned char>(byte);
+  return (bits & 0x8080'8080'8080'8080U) == 0;
+}
+
+std::string valid_utf8(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::size_t size = utf8_sequence_size(bytes);
+    text += size == 0 ? "\uFFFD" : bytes.substr(0, size);
+    bytes.remove_prefix(size == 0 ? 1 : size);
+  }
+  return text;
+}
+
+const char* wide_encoding(std::string_view start) noexcept {
+  using namespace std::string_view_literals;
+  if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) return "UTF-16";
+  if (start.size() < 4 || (start[0] == 0) == (start[1] == 0) || (start[2] == 0) == (start[3] == 0)) return nullptr;
+  return start[0] == 0 ? "UTF-16BE" : "UTF-16LE";
+}
+
+std::optional<std::string> from_windows_1252(std::string_view bytes) {
+  static thread_local Decoder decoder("WINDOWS-1252");
+  try {
+    return decoder.whole(bytes);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Decoder::Decoder(std::string encoding)
+    : encoding_(std::move(encoding)), converter_(iconv_open("UTF-8", encoding_.c_str())) {
+  if (std::bit_cast<std::intptr_t>(converter_) == -1)
+    throw Error("unknown encoding " + in_quotes(encoding_) + "; `iconv -l` lists them");
+}
+
+Decoder::~Decoder() { iconv_close(converter_); }
+
+void Decoder::decode(std::string_view bytes, std::string& out) {
+  if (bytes.empty() && !std::exchange(rest_, {}).empty())
+    throw Error("the text ends in the middle of a character of " + encoding_);
+  rest_ += bytes;
+  char* from = rest_.data();
+  std::size_t left = rest_.size();
+  std::size_t room = (4 * left) + 16;
+  out.resize(out.size() + room);
+  char* to = out.data() + (out.size() - room);
+  const bool invalid = iconv(converter_, &from, &left, &to, &room) == SIZE_MAX && errno == EILSEQ;
+  out.resize(out.size() - room);
+  rest_.erase(0, invalid ? rest_.size() : rest_.size() - left);
+  if (invalid) throw Error("the text is not valid " + encoding_);
+}
+
+std::string Decoder::whole(std::string_view bytes) {
+  std::string out;
+  decode(bytes, out);
+  decode({}, out);
+  return out;
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,35 @@
+// The hashes by which records, and the steps inside them, are known. They are stored: docs/database.md gives them.
+#pragma once
+
+#include "runtime/records/record.hpp"
+#include "runtime/records/record_format.hpp"
+#include "runtime/workflow/lowering.hpp"
+
+namespace cellflow::detail {
+
+RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept;
+
+// Saving a file again changes its quotes, spaces and separators. That must not repeat effects, so a workflow that has
+// any gives a `decoder`. Running pure expressions again costs less than decoding each record here.
+RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, std::uint64_t seed);
+
+// One of several disjoint parts of an input.
+struct Shard {
+  bool has(const InputRecord& record, const RecordFormat* decoder) const;
+
+  std::uint64_t number = 0;
+  std::uint64_t count = 1;
+};
+
+// Knows a step by its record's key, its node, its context within the record, and what it was asked.
+class KeyedSteps : public SavedSteps {
+ public:
+  Value once(const Value& record, NodeContext& context, const Value& request,
+             const std::function<Value()>& perform) final;
+
+  // From earlier runs.
+  virtual std::optional<std::string> find(const RecordKey& key) = 0;
+  virtual void add(const RecordKey& key, std::string_view result) = 0;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,123 @@
+#include "runtime/records/record_layout.hpp"
+
+#include <algorithm>
+#include <clocale>
+#include <cmath>
+#include <cwctype>
+
+#include "runtime/expression/operators.hpp"
+#include "runtime/records/json.hpp"
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+[[noreturn]] void refuse(const InputField& field, const std::string& problem) {
+  throw Error("the field " + in_quotes(field.column) + problem);
+}
+
+Value default_of(const InputField& field, const char* state) {
+  if (!field.default_value) refuse(field, std::string(" is ") + state + ", and the input has no default");
+  return *field.default_value;
+}
+
+wint_t take_in_lower_case(std::string_view& text) noexcept {
+  const std::size_t size =
+      static_cast<unsigned char>(text[0]) < 0x80 ? 1 : std::max<std::size_t>(1, utf8_sequence_size(text));
+  const std::string_view letter = text.substr(0, size);
+  text.remove_prefix(size);
+  if (size == 1) return static_cast<unsigned char>(lower_case(letter[0]));
+  wint_t code = static_cast<unsigned char>(letter[0]) & (0x7FU >> size);
+  for (const char byte : letter.substr(1)) code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  return unicode != nullptr ? towlower_l(code, unicode) : code;
+}
+
+}  // namespace
+
+Value InputField::typed(const Value& value) const {
+  const Value::Kind kind = value.kind();
+  switch (type) {
+    case Type::any: return value;
+    case Type::integer:
+      if (cel::is_int(value)) return value;
+      // From 2^53 on, a double may not be the number that was written.
+      if (cel::is_double(value) && std::abs(read<double>(value)) < 0x1p53 &&
+          std::trunc(read<double>(value)) == read<double>(value))
+        return static_cast<std::int64_t>(read<double>(value));
+      break;
+    case Type::real:
+      if (cel::is_number(value)) return cel::to_double(value, {});
+      break;
+    case Type::date:
+      if (kind == Value::Kind::string) return parsed(value.as_string(), DecimalMark::point);
+      if (cel::is_int(value) && format == "%s") return parse_date(value.to_json(), format);
+      break;
+    default:
+      constexpr std::array kinds{std::pair(Type::string, Value::Kind::string),
+                                 std::pair(Type::boolean, Value::Kind::boolean),
+                                 std::pair(Type::list, Value::Kind::list), std::pair(Type::map, Value::Kind::map)};
+      if (std::ranges::count(kinds, std::pair(type, kind)) != 0) return value;
+  }
+  throw Error("expected " + std::string(type == Type::integer ? "an " : "a ") +
+              type_names.at(static_cast<std::size_t>(type)) + ", not " + cel::describe(value));
+}
+
+Value InputField::parsed(std::string_view text, DecimalMark mark) const {
+  switch (type) {
+    case Type::integer: return parse_int(text, mark);
+    case Type::real: return parse_double(text, mark);
+    case Type::boolean: return parse_bool(text);
+    case Type::date: return takes_iso && is_iso_date(text) ? parse_date(text, "") : parse_date(text, format);
+    case Type::list:
+    case Type::map: return typed(parse_json(text));
+    default: return text;
+  }
+}
+
+Value InputField::from_data(const Value* found) const {
+  if (found == nullptr) return default_of(*this, "missing");
+  if (found->is_null() && type != Type::any) return default_of(*this, "null");
+  try {
+    return typed(*found);
+  } catch (const Error& error) {
+    refuse(*this, std::string(": ") + error.what());
+  }
+}
+
+Value InputField::from_cell(std::string_view cell, DecimalMark mark) const {
+  if (type == Type::string && cell.empty()) return default_value.value_or("");
+  if ((type == Type::string ? cell : trimmed(cell)).empty()) return default_of(*this, "empty");
+  try {
+    return parsed(cell, mark);
+  } catch (const Error& error) {
+    refuse(*this, std::string(": ") + error.what());
+  }
+}
+
+bool is_same_name(std::string_view first, std::string_view second) noexcept {
+  first = trimmed(first);
+  second = trimmed(second);
+  while (!first.empty() && !second.empty()) {
+    if (take_in_lower_case(first) != take_in_lower_case(second)) return false;
+  }
+  return first.empty() && second.empty();
+}
+
+bool RecordLayout::keeps(std::string_view key) const noexcept {
+  return whole_record || std::ranges::count(record_keys, key) != 0;
+}
+
+void RecordLayout::read(const Value& record, Value* values) const {
+  const Map& map = record.as_map();
+  for (const InputField& field : fields) {
+    const Value* found = map.find(field.column);
+    for (auto entry = map.begin(); found == nullptr && entry != map.end(); ++entry) {
+      if (is_same_name(entry->first, field.column)) found = &entry->second;
+    }
+    *values++ = field.from_data(found);
+  }
+  *values = record;
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,37 @@
+#include "runtime/threads/thread_group.hpp"
+
+#include "trace/writer/quiet_thread.hpp"
+
+namespace cellflow::detail {
+
+Crew::Crew(const char* name) noexcept : name_(name) { pthread_sigmask(SIG_BLOCK, nullptr, &mask_); }
+
+void Crew::start(std::function<void()> work) {
+  const std::lock_guard lock(mutex_);
+  members_.remove_if([](Member& member) {
+    // Relaxed, here and below: it only says that joining will be quick.
+    if (!member.finished.load(std::memory_order_relaxed)) return false;
+    member.thread.join();
+    return true;
+  });
+  std::list<Member> added(1);
+  added.front().thread = start_thread(name_, mask_, [&member = added.front(), work = std::move(work)] {
+    work();
+    member.finished.store(true, std::memory_order_relaxed);
+  });
+  members_.splice(members_.end(), added);
+}
+
+void Crew::join() noexcept {
+  for (;;) {
+    std::list<Member> leaving;
+    {
+      const std::lock_guard lock(mutex_);
+      leaving.swap(members_);
+    }
+    if (leaving.empty()) return;
+    for (Member& member : leaving) member.thread.join();
+  }
+}
+
+}  // namespace cellflow::detail

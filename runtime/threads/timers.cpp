@@ -1,0 +1,65 @@
+#include "runtime/threads/timers.hpp"
+
+#include <utility>
+
+namespace cellflow::detail {
+
+Instant instant_after(std::chrono::nanoseconds delay) noexcept {
+  const Instant now = std::chrono::steady_clock::now();
+  return delay < Instant::max() - now ? now + delay : Instant::max();
+}
+
+Timers::~Timers() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  changed_.notify_one();
+}
+
+void Timers::work() noexcept {
+  std::unique_lock lock(mutex_);
+  thread_ = std::this_thread::get_id();
+  while (!stopping_) {
+    const Instant next = schedule_.empty() ? Instant::max() : schedule_.begin()->first;
+    if (next > std::chrono::steady_clock::now()) {
+      waking_at_ = next;
+      next == Instant::max() ? changed_.wait(lock) : static_cast<void>(changed_.wait_until(lock, next));
+      waking_at_ = Instant::min();
+      continue;
+    }
+    Timer& timer = *schedule_.begin()->second;
+    timer.unschedule();
+    firing_ = &timer;
+    lock.unlock();
+    timer.action_();
+    lock.lock();
+    firing_ = nullptr;
+    fired_.notify_all();
+  }
+}
+
+Timer::Timer(Timers& timers, Instant time, std::function<void()> action) : timers_(timers), action_(std::move(action)) {
+  const std::lock_guard lock(timers.mutex_);
+  if (!timers.started_) timers.crew_.start([&timers] { timers.work(); });
+  timers.started_ = true;
+  position_ = timers.schedule_.emplace(time, this);
+  // Most timers are cancelled, and leave the thread asleep until a time that is early enough for the next ones.
+  if (time < timers.waking_at_) timers.changed_.notify_one();
+}
+
+Timer::~Timer() {
+  std::unique_lock lock(timers_.mutex_);
+  if (unschedule() || timers_.thread_ == std::this_thread::get_id()) return;
+  timers_.fired_.wait(lock, [&] { return timers_.firing_ != this; });
+}
+
+bool Timer::cancel() noexcept {
+  const std::lock_guard lock(timers_.mutex_);
+  return unschedule();
+}
+
+bool Timer::unschedule() noexcept {
+  if (scheduled_) timers_.schedule_.erase(position_);
+  return std::exchange(scheduled_, false);
+}
+
+}  // namespace cellflow::detail

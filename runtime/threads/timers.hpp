@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "runtime/threads/thread_group.hpp"
+
+namespace cellflow::detail {
+
+using Instant = std::chrono::steady_clock::time_point;
+
+// `delay` from now, or the end of time if that is sooner.
+Instant instant_after(std::chrono::nanoseconds delay) noexcept;
+
+class Timer;
+
+// One thread that fires all of a Runtime's deadlines, timeouts and backoffs. It starts with the first Timer, and
+// sleeps between them.
+//
+// Threads: any number. Every Timer is destroyed first.
+class Timers {
+ public:
+  Timers() = default;
+  Timers(const Timers&) = delete;
+  Timers& operator=(const Timers&) = delete;
+  ~Timers();
+
+ private:
+  friend class Timer;
+  using Schedule = std::multimap<Instant, Timer*>;
+
+  void work() noexcept;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::condition_variable fired_;
+  Schedule schedule_;
+  Instant waking_at_ = Instant::min();  // when the thread will look at the schedule unasked
+  const Timer* firing_ = nullptr;
+  std::thread::id thread_;
+  bool started_ = false;
+  bool stopping_ = false;
+  Crew crew_{"cellflow-timer"};
+};
+
+// Calls `action` at a time, unless it is cancelled first. The action must be quick, and must not throw.
+class Timer {
+ public:
+  Timer(Timers& timers, Instant time, std::function<void()> action);
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+  // Waits for the action if it is running, so what the action uses may go next.
+  ~Timer();
+
+  // Whether the action had not begun, and now never will.
+  bool cancel() noexcept;
+
+ private:
+  friend class Timers;
+
+  bool unschedule() noexcept;
+
+  Timers& timers_;
+  std::function<void()> action_;
+  Timers::Schedule::iterator position_;
+  bool scheduled_ = true;
+};
+
+}  // namespace cellflow::detail

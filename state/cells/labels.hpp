@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cellflow/detail/atomic.hpp>
+#include <cellflow/value.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "state/containers/hash_trie.hpp"
+
+namespace cellflow::detail {
+
+inline constexpr std::string_view tags_key = "$tags";
+
+struct Ids {
+  std::string request;
+  std::string session;
+  std::string user;
+};
+
+// The ids and tags of a State. Ids that were not given are generated when first asked for, so a run that nobody
+// asks pays nothing for them.
+//
+// Threads:  any number.
+// Progress: lock-free, apart from the allocator.
+class Labels {
+ public:
+  Labels(std::string_view request_id, std::string_view session_id, std::string_view user_id);
+  Labels(const Labels&) = delete;
+  Labels& operator=(const Labels&) = delete;
+  ~Labels();
+
+  const Ids& ids() const;
+
+  void add_tag(std::string_view tag);
+
+  // The value of a `$tags` key: a string or a list of strings. Otherwise it throws TypeError.
+  static std::vector<std::string> parse_tags(const Value& tags);
+
+  std::vector<std::string> tags() const;
+
+ private:
+  struct Tag {
+    Tag(std::string_view tag, std::uint64_t rank) : text(tag), order(rank) {}
+    bool matches(std::string_view tag) const noexcept { return text == tag; }
+
+    std::string text;
+    std::uint64_t order;
+  };
+
+  mutable Atomic<const Ids*> ids_{nullptr};
+  HashTrie<Tag> tags_;
+  Atomic<std::uint64_t> next_order_{0};
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,39 @@
+#include <cellflow/detail/slot.hpp>
+
+#include "state/cells/hazard.hpp"
+
+namespace cellflow::detail {
+
+Slot::Reading Slot::load(HazardDomain& hazards) const {
+  std::uintptr_t word = word_.load(std::memory_order_acquire);  // Acquire: see publish().
+  if (!is_pointer(word)) return word == 0 ? Reading() : Reading{static_cast<SlotStatus>(word), value_};
+
+  // From here on the word is a pointer for good.
+  HazardDomain::Guard guard(hazards);
+  for (std::uintptr_t guarded = 0; guarded != word;) {
+    guarded = word;
+    guard.protect(pointer(word));
+    word = word_.load(std::memory_order_seq_cst);  // See protect(). It also acquires the Value's contents.
+  }
+  return {SlotStatus::set, *pointer(word)};
+}
+
+void Slot::overwrite(Value value, HazardDomain& hazards) {
+  HazardDomain::Guard guard(hazards);
+  guard.prepare_to_retire();
+  const Value* fresh = new Value(std::move(value));
+  // Sequentially consistent: see protect(). It also publishes the new Value and acquires the old one.
+  const std::uintptr_t old = word_.exchange(std::bit_cast<std::uintptr_t>(fresh), std::memory_order_seq_cst);
+  if (is_pointer(old)) guard.retire(pointer(old));
+}
+
+void Slot::fill(Value value) {
+  const Value* fresh = new Value(std::move(value));
+  std::uintptr_t absent = 0;
+  // Sequentially consistent, like every change of the word that a hazard is checked against.
+  if (!word_.compare_exchange_strong(absent, std::bit_cast<std::uintptr_t>(fresh), std::memory_order_seq_cst)) {
+    delete fresh;
+  }
+}
+
+}  // namespace cellflow::detail

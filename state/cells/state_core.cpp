@@ -1,0 +1,100 @@
+#include "state/cells/state_core.hpp"
+
+#include <algorithm>
+
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+
+std::uint64_t StateCore::FrameKey::hash() const noexcept {
+  constexpr std::uint64_t odd_multiplier = 0x9E3779B97F4A7C15;  // 2^64 over the golden ratio
+  std::uint64_t mixed = (scope + std::uint64_t{1}) * odd_multiplier;
+  for (const std::uint64_t index : path) mixed = (std::rotl(mixed, 29) + index) * odd_multiplier;
+  return mixed;
+}
+
+StateCore::KeptFrame::KeptFrame(const FrameKey& key, std::size_t slots)
+    : scope(key.scope), path(key.path.begin(), key.path.end()), frame(slots) {}
+
+bool StateCore::KeptFrame::matches(const FrameKey& key) const noexcept {
+  return scope == key.scope && std::ranges::equal(path, key.path);
+}
+
+StateCore::StateCore(std::shared_ptr<const SchemaData> schema, Kind kind, std::string_view request_id,
+                     std::string_view session_id, std::string_view user_id)
+    : schema_(std::move(schema)),
+      kind_(kind),
+      live_(kind != Kind::standalone),
+      main_(schema_->scopes[0].slots),
+      labels_(request_id, session_id, user_id) {}
+
+const Frame& StateCore::frame(std::uint32_t scope, Path path) {
+  if (scope == 0 && path.empty()) return main_;
+  const FrameKey key{scope, path};
+  return frames_.find_or_insert(key.hash(), key, schema_->scopes[scope].slots).frame;
+}
+
+SpanLog& StateCore::log() const {
+  if (!log_) throw Error("this run of " + in_quotes(schema_->name) + " has no spans; set a trace level above off");
+  return *log_;
+}
+
+Slot::Reading StateCore::read_exactly(const SchemaData::Variable& variable, Path path) {
+  if (variable.scope == 0 && path.empty()) return main_.slots()[variable.slot].load(hazards_);
+  const FrameKey key{variable.scope, path};
+  const KeptFrame* kept = frames_.find(key.hash(), key);
+  return kept == nullptr ? Slot::Reading() : kept->frame.slots()[variable.slot].load(hazards_);
+}
+
+Slot::Reading StateCore::read(std::size_t variable, Path path) {
+  const SchemaData::Variable& wanted = schema_->variables[variable];
+  Slot::Reading reading = read_exactly(wanted, path);
+  if (reading.status != SlotStatus::absent || kind_ == Kind::standalone) return reading;
+
+  // In a run, a body sees the variables of the contexts around it.
+  const std::size_t depth = schema_->scopes[wanted.scope].depth;
+  if (path.size() > depth) reading = read_exactly(wanted, path.first(depth));
+  if (reading.status == SlotStatus::absent && path.size() >= depth && recycles(variable)) {
+    reading.status = SlotStatus::not_retained;
+  }
+  return reading;
+}
+
+Slot& StateCore::slot(std::size_t variable, Path path) {
+  const SchemaData::Variable& wanted = schema_->variables[variable];
+  return frame(wanted.scope, path).slots()[wanted.slot];
+}
+
+void StateCore::write(std::size_t variable, Path path, Value value) {
+  if (live_.load(std::memory_order_acquire)) {  // Acquire: see end_run().
+    throw Error("cannot set " + in_quotes(schema_->variables[variable].full_name()) +
+                " during its run, since nodes borrow from the slots; return the value from a node");
+  }
+  slot(variable, path).overwrite(std::move(value), hazards_);
+}
+
+Slot::Reading StateCore::cache(std::size_t variable, Path path, Value value) {
+  Slot& target = slot(variable, path);
+  target.fill(std::move(value));
+  return target.load(hazards_);
+}
+
+std::vector<Context> StateCore::contexts(std::size_t variable) const {
+  const SchemaData::Variable& wanted = schema_->variables[variable];
+  const auto written = [&](const Frame& frame) { return frame.slots()[wanted.slot].status() != SlotStatus::absent; };
+  std::vector<Context> found;
+  if (wanted.scope == 0 && written(main_)) found.emplace_back();
+  frames_.for_each([&](const KeptFrame& kept) {
+    if (kept.scope == wanted.scope && written(kept.frame)) found.emplace_back(kept.path);
+  });
+  std::ranges::sort(found);
+  return found;
+}
+
+bool StateCore::recycles(std::size_t variable) const noexcept {
+  const std::uint32_t scope = schema_->variables[variable].scope;
+  return scope != 0 &&
+         (kind_ == Kind::run_recycling_frames || (kind_ != Kind::standalone && schema_->scopes[scope].repeated));
+}
+
+}  // namespace cellflow::detail

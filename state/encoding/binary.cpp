@@ -1,0 +1,165 @@
+#include "state/encoding/binary.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+enum class Mark : std::uint8_t { null, no, yes, integer, big_unsigned, real, string, list, map };
+
+constexpr int max_depth = 500;
+
+[[noreturn]] void damaged() { throw TraceError("a checkpoint in the database is damaged"); }
+
+void put_text(std::string& out, std::string_view text) {
+  put_varint(out, text.size());
+  out += text;
+}
+
+void put_nested(std::string& out, const Value& value, int depth) {
+  if (depth > max_depth) throw TypeError("a value is nested more than " + std::to_string(max_depth) + " deep");
+  const auto mark = [&](Mark kind) { out += static_cast<char>(kind); };
+  const std::uint64_t bits = ValueAccess::bits(value);
+  switch (ValueAccess::tag(value)) {
+    case Tag::null: return mark(Mark::null);
+    case Tag::boolean: return mark(bits != 0 ? Mark::yes : Mark::no);
+    case Tag::integer: mark(Mark::integer); return put_varint(out, (bits << 1U) ^ (0 - (bits >> 63U)));  // zigzag
+    case Tag::big_unsigned: mark(Mark::big_unsigned); return put_fixed(out, bits);
+    case Tag::real: mark(Mark::real); return put_fixed(out, bits);
+    case Tag::short_string:
+    case Tag::string: mark(Mark::string); return put_text(out, value.as_string());
+    case Tag::list:
+      mark(Mark::list);
+      put_varint(out, value.as_list().size());
+      for (const Value& item : value.as_list()) put_nested(out, item, depth + 1);
+      return;
+    case Tag::map:
+      mark(Mark::map);
+      put_varint(out, value.as_map().size());
+      for (const auto& [key, item] : value.as_map()) {
+        put_text(out, key);
+        put_nested(out, item, depth + 1);
+      }
+      return;
+    case Tag::object: put_nested(out, value.plain(), depth);
+  }
+}
+
+std::uint64_t digest_of_contents(const Value& value) {
+  auto hash = static_cast<std::uint64_t>(value.kind());
+  switch (value.kind()) {
+    case Value::Kind::null: return hash;
+    case Value::Kind::string: return combine_digests(hash, digest(value.as_string()));
+    case Value::Kind::list:
+      for (const Value& item : value.as_list()) hash = combine_digests(hash, digest(item));
+      return hash;
+    case Value::Kind::map:
+      for (const auto& [key, item] : value.as_map())
+        hash += combine_digests(digest(std::string_view(key)), digest(item));
+      return hash;
+    case Value::Kind::object: {
+      const Box& box = *ValueAccess::box(value);
+      if (box.type()->encode == nullptr) return digest(std::string_view(type_name(*box.type()->info)));
+      return digest(box.type()->encode(box.object()));
+    }
+    default: return combine_digests(static_cast<std::uint64_t>(ValueAccess::tag(value)), ValueAccess::bits(value));
+  }
+}
+
+}  // namespace
+
+void put_varint(std::string& out, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7U) out += static_cast<char>(number | 0x80U);
+  out += static_cast<char>(number);
+}
+
+void put_fixed(std::string& out, std::uint64_t number) {
+  for (unsigned shift = 0; shift < 64; shift += 8) out += static_cast<char>(number >> shift);
+}
+
+void put_value(std::string& out, const Value& value) { put_nested(out, value, 0); }
+
+std::string to_bytes(const Value& value) {
+  std::string out;
+  put_value(out, value);
+  return out;
+}
+
+std::string_view ByteReader::bytes(std::uint64_t size) {
+  if (size > rest_.size()) damaged();
+  return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+}
+
+std::uint64_t ByteReader::varint() {
+  std::uint64_t number = 0;
+  for (unsigned shift = 0; shift < 64; shift += 7) {
+    const auto byte = static_cast<unsigned char>(bytes(1)[0]);
+    number |= std::uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) return number;
+  }
+  damaged();
+}
+
+std::uint64_t ByteReader::fixed() {
+  std::uint64_t number = 0;
+  for (const char byte : bytes(8)) number = (number >> 8U) | std::uint64_t{static_cast<unsigned char>(byte)} << 56U;
+  return number;
+}
+
+std::size_t ByteReader::count() {
+  const std::uint64_t things = varint();
+  if (things > rest_.size()) damaged();
+  return things;
+}
+
+Value ByteReader::value(int depth) {
+  if (depth > max_depth) damaged();
+  switch (static_cast<Mark>(bytes(1)[0])) {
+    case Mark::null: return {};
+    case Mark::no: return false;
+    case Mark::yes: return true;
+    case Mark::integer: {
+      const std::uint64_t zigzag = varint();
+      return static_cast<std::int64_t>((zigzag >> 1U) ^ (0 - (zigzag & 1U)));
+    }
+    case Mark::big_unsigned: return fixed();
+    case Mark::real: return std::bit_cast<double>(fixed());
+    case Mark::string: return bytes(varint());
+    case Mark::list: {
+      List list;
+      for (std::size_t left = count(); left > 0; --left) list.push_back(value(depth + 1));
+      return list;
+    }
+    case Mark::map: {
+      Map map;
+      for (std::size_t left = count(); left > 0; --left) {
+        std::string key(bytes(varint()));
+        map.set(std::move(key), value(depth + 1));
+      }
+      return map;
+    }
+  }
+  damaged();
+}
+
+// The finaliser of SplitMix64.
+std::uint64_t combine_digests(std::uint64_t first, std::uint64_t second) noexcept {
+  std::uint64_t mixed = ((first + 1) * 0x9E3779B97F4A7C15) + second;
+  mixed = (mixed ^ (mixed >> 30U)) * 0xBF58476D1CE4E5B9;
+  mixed = (mixed ^ (mixed >> 27U)) * 0x94D049BB133111EB;
+  return mixed ^ (mixed >> 31U);
+}
+
+// FNV-1a.
+std::uint64_t digest(std::string_view bytes) noexcept {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+  return hash;
+}
+
+std::uint64_t digest(const Value& value) {
+  if (!ValueAccess::boxed(value)) return digest_of_contents(value);
+  const Box& box = *ValueAccess::box(value);
+  if (box.known_digest() == 0) box.remember_digest(digest_of_contents(value));
+  return box.known_digest();
+}
+
+}  // namespace cellflow::detail

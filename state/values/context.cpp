@@ -1,0 +1,49 @@
+#include <cellflow/context.hpp>
+#include <cellflow/error.hpp>
+#include <ostream>
+
+#include "state/encoding/text.hpp"
+
+namespace cellflow {
+namespace {
+
+bool skip(std::string_view& text, std::string_view token) noexcept {
+  if (!text.starts_with(token)) return false;
+  text.remove_prefix(token.size());
+  return true;
+}
+
+bool read_index(std::string_view& text, std::uint64_t& index) noexcept {
+  if (!skip(text, "[")) return false;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
+  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  return error == std::errc() && skip(text, "]");
+}
+
+}  // namespace
+
+Context::Context(std::string_view text) {
+  if (text == "main") return;
+  std::string_view rest = text;
+  for (std::uint64_t index = 0; read_index(rest, index);) {
+    path_.push_back(index);
+    if (rest.empty()) return;
+    if (!skip(rest, ".")) break;
+  }
+  throw Error(detail::in_quotes(text) + R"( is not a context; write "main" or a path of iterations such as "[2].[1]")");
+}
+
+std::string Context::to_string() const {
+  if (is_main()) return "main";
+  std::string text;
+  for (const std::uint64_t index : path_) {
+    text += text.empty() ? "[" : ".[";
+    detail::append_number(text, index);
+    text += ']';
+  }
+  return text;
+}
+
+std::ostream& operator<<(std::ostream& out, const Context& context) { return out << context.to_string(); }
+
+}  // namespace cellflow

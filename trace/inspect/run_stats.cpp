@@ -1,0 +1,119 @@
+// From the totals that the writer keeps, so a large run that has ended costs no more than a small one.
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "trace/inspect/queries.hpp"
+#include "trace/store/span_scanner.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+using Indices = std::vector<std::uint32_t>;
+
+void add_percentiles(const StoredRun& run, std::vector<NodeStats>& nodes) {
+  const auto lacks_them = [](const StoredRun::Node& node) {
+    return node.stats.spans > 1 && node.durations.counts().empty();
+  };
+  std::vector<Histogram> counted;
+  if (std::ranges::any_of(run.nodes, lacks_them)) {
+    counted.resize(nodes.size());
+    SpanScanner(run).scan({}, [&](const RawSpan& span) { counted[span.node].add(span.duration_ns); });
+  }
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    NodeStats& node = nodes[i];
+    const auto percentile = [&](std::uint64_t percent) {
+      const std::uint64_t rank = ((node.spans * percent) + 99) / 100;
+      if (rank == node.spans) return node.max_ns;
+      return std::min(node.max_ns, (counted.empty() ? run.nodes[i].durations : counted[i]).at_rank(rank));
+    };
+    node.p50_ns = percentile(50);
+    node.p99_ns = percentile(99);
+  }
+}
+
+// With its retries.
+std::int64_t mean_ns(const NodeStats& node) noexcept {
+  return node.total_ns / static_cast<std::int64_t>(std::clamp<std::uint64_t>(node.spans - node.retries, 1, INT64_MAX));
+}
+
+class CriticalPath {
+ public:
+  explicit CriticalPath(const StoredRun& run) : run_(run), length_(run.nodes.size()), before_(run.nodes.size()) {
+    std::iota(before_.begin(), before_.end(), 0U);
+    std::vector<Indices> successors(run.nodes.size());
+    Indices waiting_for(run.nodes.size());
+    for (const auto& [from, to] : run.edges) {
+      successors[from].push_back(to);
+      ++waiting_for[to];
+    }
+    Indices ready;
+    for (std::uint32_t node = 0; node < run.nodes.size(); ++node) {
+      if (waiting_for[node] == 0) ready.push_back(node);
+      const NodeStats& stats = run.nodes[node].stats;
+      if (stats.spans != 0 && stats.node != stats.parent) inside_[stats.parent].push_back(node);
+    }
+    for (std::size_t next = 0; next < ready.size(); ++next) {
+      const std::uint32_t node = ready[next];
+      const NodeStats& stats = run.nodes[node].stats;  // by its total, an arm that is seldom taken counts for little
+      length_[node] =
+          saturating_sum(length_[node], stats.parent == run.summary.workflow ? mean_ns(stats) : stats.total_ns);
+      for (const std::uint32_t successor : successors[node]) {
+        if (length_[node] > length_[successor])
+          std::tie(length_[successor], before_[successor]) = std::pair(length_[node], node);
+        if (--waiting_for[successor] == 0) ready.push_back(successor);
+      }
+    }
+  }
+
+  // Appends the longest chain directly inside `parent`, and those inside its nodes. Returns its length.
+  std::int64_t follow(const std::string& parent, std::vector<std::string>& path) {
+    const auto taken = inside_.extract(parent);
+    if (!taken) return 0;
+    Indices chain{*std::ranges::max_element(taken.mapped(), {}, [&](std::uint32_t node) { return length_[node]; })};
+    while (before_[chain.back()] != chain.back()) chain.push_back(before_[chain.back()]);
+    std::ranges::reverse(chain);
+    for (const std::uint32_t node : chain) {
+      const NodeStats& stats = run_.nodes[node].stats;
+      if (stats.spans != 0) path.push_back(stats.node);
+      follow(stats.node, path);
+    }
+    return length_[chain.back()];
+  }
+
+ private:
+  const StoredRun& run_;
+  std::vector<std::int64_t> length_;  // of the longest chain that ends with the node
+  Indices before_;                    // in that chain; itself if it is the first
+  std::map<std::string, Indices> inside_;
+};
+
+}  // namespace
+
+RunStats stats_of(const StoredRun& run) {
+  RunStats stats{.run = run.summary, .elapsed_ns = run.elapsed_ns()};
+  std::map<std::string_view, std::int64_t> time_inside;
+  for (const StoredRun::Node& node : run.nodes) {
+    stats.nodes.push_back(node.stats);
+    if (node.stats.spans == 0) continue;
+    time_inside[node.stats.parent] = saturating_sum(time_inside[node.stats.parent], node.stats.total_ns);
+  }
+  add_percentiles(run, stats.nodes);
+  for (std::size_t i = 0; i < stats.nodes.size(); ++i) {
+    NodeStats& node = stats.nodes[i];
+    const auto inner = time_inside.find(node.node);
+    const std::int64_t inside_ns = inner == time_inside.end() ? 0 : std::max<std::int64_t>(inner->second, 0);
+    node.self_ns = node.total_ns > inside_ns ? node.total_ns - inside_ns : 0;
+    if (!run.nodes[i].waits) stats.work_ns = saturating_sum(stats.work_ns, node.self_ns);
+    if (run.nodes[i].waits && inner == time_inside.end())
+      stats.waiting_ns = saturating_sum(stats.waiting_ns, node.self_ns);
+  }
+  std::erase_if(stats.nodes, [](const NodeStats& node) { return node.spans == 0; });
+
+  const double capacity = static_cast<double>(stats.elapsed_ns) * static_cast<double>(run.summary.threads);
+  stats.efficiency = capacity > 0 ? static_cast<double>(stats.work_ns) / capacity : 0;
+  stats.critical_path_ns = CriticalPath(run).follow(run.summary.workflow, stats.critical_path);
+  return stats;
+}
+
+}  // namespace cellflow::detail

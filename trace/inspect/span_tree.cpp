@@ -1,0 +1,195 @@
+// A tree is opened level by level. One scan finds the children of the open spans and ranks their iterations, and the
+// next fetches the iterations that were chosen. So it never holds a span that it will not show.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "trace/inspect/queries.hpp"
+#include "trace/store/span_scanner.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::size_t most_spans = 100'000;
+constexpr std::size_t most_in_one_context = 2'000;
+
+bool is_within(std::string_view context, std::string_view outer) noexcept {
+  return outer == "main" || context.starts_with(outer);
+}
+
+// Keeps the best few iterations, each ranked by the best of its spans.
+class Ranking {
+ public:
+  explicit Ranking(std::size_t size) noexcept : size_(size) {}
+
+  void add(const RawSpan& span) {
+    const bool failed = span.has_finally_failed();
+    if (best_.size() == size_ && (size_ == 0 || !Better::is(failed, span.duration_ns, span.context, *best_.rbegin()))) {
+      overflowed_ = overflowed_ || !ranks_.contains(span.context);
+      return;
+    }
+    const auto [known, added] = ranks_.try_emplace(std::string(span.context));
+    if (!added && !Better::is(failed, span.duration_ns, span.context, *known->second)) return;
+    if (!added) best_.erase(known->second);
+    known->second = best_.insert({failed, span.duration_ns, known->first}).first;
+    if (best_.size() <= size_) return;
+    overflowed_ = true;
+    ranks_.erase(ranks_.find(best_.extract(std::prev(best_.end())).value().context));
+  }
+
+  // Each context with its place: by rank, unless these are all.
+  std::map<std::string, std::size_t, std::less<>> chosen() const {
+    std::vector<std::string_view> contexts;
+    contexts.reserve(best_.size());
+    for (const Rank& rank : best_) contexts.push_back(rank.context);
+    if (!overflowed_) std::ranges::sort(contexts, context_less);
+    std::map<std::string, std::size_t, std::less<>> places;
+    for (const std::string_view context : contexts) places.emplace(context, places.size() + 1);
+    return places;
+  }
+
+ private:
+  struct Rank {
+    bool failed;
+    std::int64_t duration_ns;
+    std::string_view context;
+  };
+
+  struct Better {
+    static bool is(bool failed, std::int64_t duration_ns, std::string_view context, const Rank& other) noexcept {
+      if (failed != other.failed) return failed;
+      if (!failed && duration_ns != other.duration_ns) return duration_ns > other.duration_ns;
+      return context_less(context, other.context);
+    }
+    bool operator()(const Rank& first, const Rank& second) const noexcept {
+      return is(first.failed, first.duration_ns, first.context, second);
+    }
+  };
+
+  std::size_t size_;
+  std::set<Rank, Better> best_;
+  std::map<std::string, std::set<Rank, Better>::iterator, std::less<>> ranks_;
+  bool overflowed_ = false;
+};
+
+class TreeBuilder {
+ public:
+  TreeBuilder(const StoredRun& run, const TreeOptions& options)
+      : scanner_(run), wanted_(options.context.to_string()), iterations_(options.iterations) {
+    scanner_.cut_off_missing_parents();
+    for (const StoredRun::Node& node : run.nodes) {
+      if (node.stats.spans != 0) parents_.insert(node.stats.parent);
+    }
+  }
+
+  void fill(SpanTree& root) {
+    open_.try_emplace(0, root, iterations_);
+    for (SpanScanner::Hint hint; !open_.empty(); hint = open_next_level()) {
+      bool has_iterations = false;
+      scan(hint, [&](Open& parent, const RawSpan& span) {
+        if (span.context == parent.context) return add(parent, span);
+        parent.ranking.add(span);
+        has_iterations = true;
+      });
+      if (!has_iterations) continue;
+      for (auto& [id, parent] : open_) parent.chosen = parent.ranking.chosen();
+      scan(hint, [&](Open& parent, const RawSpan& span) {
+        if (span.context != parent.context)
+          parent.chosen.contains(span.context) ? add(parent, span) : fold(parent, span);
+      });
+    }
+  }
+
+ private:
+  struct Open {
+    Open(SpanTree& opened, std::size_t iterations)
+        : tree(opened), context(opened.span.context.to_string()), ranking(iterations) {}
+
+    SpanTree& tree;
+    std::string context;
+    Ranking ranking;
+    std::map<std::string, std::size_t, std::less<>> chosen;
+  };
+
+  template <class Visit>
+  void scan(const SpanScanner::Hint& hint, Visit visit) {
+    scanner_.scan(hint, [&](const RawSpan& span) {
+      const auto parent = open_.find(span.parent_id);
+      if (parent != open_.end() && (is_within(span.context, wanted_) || is_within(wanted_, span.context)))
+        visit(parent->second, span);
+    });
+  }
+
+  static void fold(Open& parent, const RawSpan& span) noexcept {
+    ++parent.tree.folded_spans;
+    if (span.has_finally_failed()) ++parent.tree.folded_failures;
+  }
+
+  // There is room beyond the limits for failures.
+  void add(Open& parent, const RawSpan& span) {
+    const std::size_t room = span.has_finally_failed() ? 2 : 1;
+    const bool crowded = span.context == parent.context && parent.tree.children.size() >= room * most_in_one_context;
+    if (crowded || size_ >= room * most_spans) return fold(parent, span);
+    parent.tree.children.push_back({span.spelled_out()});
+    ++size_;
+  }
+
+  SpanScanner::Hint open_next_level() {
+    SpanScanner::Hint hint{INT64_MAX, INT64_MIN};
+    for (const auto& entry : std::exchange(open_, {})) {
+      const Open& parent = entry.second;
+      std::ranges::sort(parent.tree.children, {}, [&](const SpanTree& child) {
+        const auto place = parent.chosen.find(child.span.context.to_string());
+        return std::tuple(place == parent.chosen.end() ? 0 : place->second, child.span.start_ns, child.span.id);
+      });
+      for (SpanTree& child : parent.tree.children) {
+        if (!parents_.contains(child.span.node) || !opened_.insert(child.span.id).second) continue;
+        open_.try_emplace(child.span.id, child, iterations_);
+        hint.from_ns = std::min(hint.from_ns, child.span.start_ns);
+        hint.to_ns = std::max(hint.to_ns, saturating_sum(child.span.start_ns, child.span.duration_ns));
+      }
+    }
+    return hint;
+  }
+
+  SpanScanner scanner_;
+  const std::string wanted_;
+  const std::size_t iterations_;
+  std::set<std::string_view> parents_;
+  std::unordered_map<std::uint64_t, Open> open_;
+  std::set<std::uint64_t> opened_{0};  // a damaged file could have a cycle
+  std::size_t size_ = 0;
+};
+
+// Whether anything is left.
+bool keep_only(SpanTree& tree, const std::string& context) {
+  if (is_within(tree.span.context.to_string(), context)) return true;
+  std::vector<SpanTree> kept;
+  for (SpanTree& child : tree.children) {
+    if (keep_only(child, context)) kept.push_back(std::move(child));
+  }
+  tree.children = std::move(kept);
+  return !tree.children.empty();
+}
+
+}  // namespace
+
+Span whole_run(const StoredRun& run) {
+  const RunStatus status = run.summary.status;
+  return {.node = run.summary.workflow,
+          .start_ns = run.summary.start_ns,
+          .duration_ns = run.elapsed_ns(),
+          .status = status == RunStatus::failed || status == RunStatus::crashed ? SpanStatus::failed
+                    : status == RunStatus::ok || status == RunStatus::running   ? SpanStatus::ok
+                                                                                : SpanStatus::cancelled,
+          .error = status == RunStatus::crashed ? "its process died" : run.summary.error};
+}
+
+SpanTree tree_of(const StoredRun& run, const TreeOptions& options) {
+  SpanTree root{whole_run(run)};
+  TreeBuilder(run, options).fill(root);
+  keep_only(root, options.context.to_string());
+  return root;
+}
+
+}  // namespace cellflow::detail

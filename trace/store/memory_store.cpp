@@ -1,0 +1,93 @@
+// The store of a Runtime that has no database. A write is committed when it returns.
+#include <map>
+#include <mutex>
+
+#include "trace/store/checkpoint_store.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+class MemoryStore final : public CheckpointStore {
+  using Rows = std::map<Key, std::string>;
+
+ public:
+  void write(Changes changes) override {
+    // The nodes are made first, so that running out of memory changes nothing.
+    std::vector<Rows::node_type> nodes;
+    for (auto& change : changes) {
+      if (Row* row = std::get_if<Row>(&change)) {
+        Rows one;
+        nodes.push_back(one.extract(one.emplace(std::move(row->key), std::move(row->data)).first));
+      }
+    }
+    const std::lock_guard lock(mutex_);
+    auto node = nodes.begin();
+    for (const auto& change : changes) {
+      if (const KeyRange* range = std::get_if<KeyRange>(&change)) {
+        if (range->from < range->to) erase(rows_.lower_bound(range->from), rows_.lower_bound(range->to));
+        continue;
+      }
+      erase(rows_.lower_bound(node->key()), rows_.upper_bound(node->key()));
+      bytes_ += size_of(*rows_.insert(std::move(*node++)).position);
+    }
+  }
+
+  void append(Tail& tail, std::string_view entry) override {
+    const std::lock_guard lock(mutex_);
+    const auto key = [&](std::uint64_t first) {
+      return Key{tail.kind, tail.name, "", static_cast<std::int64_t>(first)};
+    };
+    if (const auto block = rows_.find(key(tail.block)); block != rows_.end() && block->second.size() < block_bytes) {
+      block->second += entry;
+      bytes_ += entry.size();
+    } else {
+      bytes_ += size_of(*rows_.emplace(key(tail.next_sequence), entry).first);
+      tail.block = tail.next_sequence;
+    }
+    ++tail.next_sequence;
+  }
+
+  bool when_settled(std::function<void()> /*then*/) override { return false; }
+
+  void throw_if_failed() const override {}
+  void wait_until_committed() override {}
+
+  std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override {
+    const std::lock_guard lock(mutex_);
+    std::vector<Row> found;
+    if (range.to < range.from) return found;
+    auto first = rows_.lower_bound(range.from);
+    auto last = rows_.lower_bound(range.to);
+    while (first != last && found.size() < limit) {
+      const auto row = order == Order::ascending ? first++ : --last;
+      found.push_back({row->first, row->second});
+    }
+    return found;
+  }
+
+  std::uint64_t bytes() const override {
+    const std::lock_guard lock(mutex_);
+    return bytes_;
+  }
+
+  std::optional<std::int64_t> prune_traces(std::int64_t /*cutoff_ns*/) override { return std::nullopt; }
+
+ private:
+  static std::size_t size_of(const Rows::value_type& row) noexcept {
+    return sizeof(row) + row.first.name.size() + row.first.part.size() + row.second.size();
+  }
+
+  void erase(Rows::iterator first, Rows::iterator last) noexcept {
+    for (; first != last; first = rows_.erase(first)) bytes_ -= size_of(*first);
+  }
+
+  mutable std::mutex mutex_;
+  Rows rows_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<CheckpointStore> make_memory_store() { return std::make_unique<MemoryStore>(); }
+
+}  // namespace cellflow::detail

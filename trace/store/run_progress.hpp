@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trace/store/histogram.hpp"
+#include "trace/store/plan_table.hpp"
+#include "trace/store/trace_event.hpp"
+
+namespace cellflow::detail {
+
+// What the writer keeps about a run until its end is committed.
+struct RunProgress {
+  // One row of the node_totals view.
+  struct Totals {
+    void add(const Record& record);
+
+    std::int64_t name_id = 0;
+    std::uint64_t spans = 0;
+    std::uint64_t failures = 0;
+    std::int64_t total_ns = 0;
+    std::int64_t max_ns = 0;
+    std::int64_t prompt_tokens = 0;
+    std::int64_t completion_tokens = 0;
+    double cost = 0;
+    std::uint64_t retries = 0;
+    Histogram durations{};  // empty until the second span, so that a small run allocates nothing
+  };
+
+  Totals& totals_of(const Record& record, PlanTable& plans);
+  std::string totals_json() const;
+
+  std::shared_ptr<const StoredPlan> plan;
+  std::vector<Totals> totals;                                          // by node
+  std::map<std::pair<std::string, std::string>, std::size_t> by_name;  // for a run that has no plan
+  std::uint64_t spans = 0;
+  bool has_row = false;
+  bool changed = false;  // listed among the rows to write
+  bool closing = false;  // its end and all of its spans have been consumed
+};
+
+}  // namespace cellflow::detail

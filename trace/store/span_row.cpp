@@ -1,0 +1,119 @@
+#include "trace/store/span_row.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "trace/store/saturating.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::size_t longest_number = 20;
+
+char* put(char* out, std::string_view text) noexcept { return std::ranges::copy(text, out).out; }
+
+char* put_number(char* out, std::integral auto number) noexcept {
+  return std::to_chars(out, out + longest_number, number).ptr;
+}
+
+char* put_context(char* out, std::span<const std::uint64_t> path) noexcept {
+  if (path.empty()) return put(out, "\"main\"");
+  char before = '"';
+  for (const std::uint64_t index : path) {
+    *out++ = std::exchange(before, '.');
+    *out++ = '[';
+    out = put_number(out, index);
+    *out++ = ']';
+  }
+  *out++ = '"';
+  return out;
+}
+
+// SQLite's json_extract ends a string at \u0000.
+std::string without_nul(std::string text) {
+  std::ranges::replace(text, '\0', '\xFF');  // not UTF-8, so it is written as U+FFFD
+  return text;
+}
+
+}  // namespace
+
+void SpanRow::start(const Record& first) noexcept {
+  size_ = 0;
+  summary_ = {};
+  base_id_ = static_cast<std::int64_t>(first.id);
+  base_ns_ = first.start_ns;
+}
+
+char* SpanRow::room_for(std::size_t bytes) {
+  if (size_ + bytes > buffer_.size()) buffer_.resize(2 * (size_ + bytes));
+  return buffer_.data() + size_;
+}
+
+void SpanRow::append_rest(const Record& record) {
+  JsonWriter json(rest_);
+  const auto key = [&](std::string_view name) {
+    rest_ += rest_.empty() ? ",{" : ",";
+    json.string(name);
+    rest_ += ':';
+  };
+  const auto field = [&](std::string_view name, const Value& value) {
+    key(name);
+    json.value(value);
+  };
+  const auto raw = [&](std::string_view name, const std::string& text) {
+    if (text.empty()) return;
+    key(name);
+    rest_ += text;
+  };
+  if (record.status != SpanStatus::ok) field("status", to_string(record.status));
+  if (const SpanDetail* detail = record.detail.get()) {
+    const Usage& usage = detail->usage;
+    if (detail->superseded) field("superseded", true);
+    if (detail->attempt != 1) field("attempt", detail->attempt);
+    if (!detail->error.empty()) field("error", without_nul(detail->error));
+    if (!usage.model.empty()) field("model", without_nul(usage.model));
+    if (usage.prompt_tokens) field("prompt_tokens", *usage.prompt_tokens);
+    if (usage.completion_tokens) field("completion_tokens", *usage.completion_tokens);
+    if (usage.cost && std::isfinite(*usage.cost)) field("cost", *usage.cost);
+    raw("inputs", detail->inputs);
+    raw("outputs", detail->outputs);
+    raw("metadata", detail->metadata);
+  }
+  if (!rest_.empty()) rest_ += '}';
+}
+
+void SpanRow::append(const Record& record, std::int64_t name_id) {
+  summary_.first_ns = std::min(summary_.first_ns, record.start_ns - base_ns_);
+  summary_.last_ns = std::max(summary_.last_ns, saturating_sum(record.start_ns - base_ns_, record.duration_ns));
+  summary_.failures += record.status == SpanStatus::failed ? 1 : 0;
+  rest_.clear();
+  if (record.detail || record.status != SpanStatus::ok) append_rest(record);
+  const std::span<const std::uint64_t> path = record.path();
+  char* const begin = room_for(((path.size() + 7) * (longest_number + 3)) + rest_.size());
+  char* out = begin;
+  *out++ = size_ == 0 ? '[' : ',';
+  *out++ = '[';
+  out = put_number(out, static_cast<std::int64_t>(record.id) - base_id_);
+  *out++ = ',';
+  out = record.parent_id == 0 ? put(out, "null")
+                              : put_number(out, static_cast<std::int64_t>(record.parent_id) - base_id_);
+  *out++ = ',';
+  out = put_number(out, name_id);
+  *out++ = ',';
+  out = put_context(out, path);
+  *out++ = ',';
+  out = put_number(out, record.start_ns - base_ns_);
+  *out++ = ',';
+  out = put_number(out, record.duration_ns);
+  if (!rest_.empty()) out = put(out, rest_);
+  *out++ = ']';
+  size_ += static_cast<std::size_t>(out - begin);
+}
+
+std::string_view SpanRow::finish() {
+  *room_for(1) = ']';
+  return {buffer_.data(), size_ + 1};
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "trace/store/trace_event.hpp"
+
+namespace cellflow::detail {
+
+// The JSON of one row of stored_spans: `[[id, parent, name, context, start, duration, {the rest}], ...]`. Ids and
+// times count from those of the row's first span, which keeps them short.
+class SpanRow {
+ public:
+  // What lets a reader pass over a row. Its times count from base_ns() too.
+  struct Summary {
+    std::int64_t first_ns = 0;
+    std::int64_t last_ns = 0;
+    std::uint32_t failures = 0;
+  };
+
+  void start(const Record& first) noexcept;
+  void append(const Record& record, std::int64_t name_id);
+
+  // Valid until the next start().
+  std::string_view finish();
+
+  const Summary& summary() const noexcept { return summary_; }
+  std::int64_t base_id() const noexcept { return base_id_; }
+  std::int64_t base_ns() const noexcept { return base_ns_; }
+
+ private:
+  char* room_for(std::size_t bytes);
+  void append_rest(const Record& record);
+
+  std::string buffer_;  // only grows; the text is its first size_ bytes
+  std::size_t size_ = 0;
+  std::string rest_;
+  Summary summary_;
+  std::int64_t base_id_ = 0;
+  std::int64_t base_ns_ = 0;
+};
+
+}  // namespace cellflow::detail

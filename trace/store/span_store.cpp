@@ -1,0 +1,131 @@
+#include "trace/store/span_store.hpp"
+
+#include <algorithm>
+
+#include "trace/store/checksum.hpp"
+#include "trace/store/run_progress.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+std::string tags_json(const std::vector<std::string>& tags) {
+  std::string text;
+  JsonWriter json(text);
+  json.array(tags, [&](const std::string& tag) { json.string(tag); });
+  return text;
+}
+
+}  // namespace
+
+SpanStore::SpanStore(const std::string& path, Duration lock_timeout, bool survive_power_loss)
+    : database_(path, lock_timeout),
+      plans_(database_.connection()),
+      insert_run_(
+          database_.connection(),
+          "INSERT INTO stored_runs (id, status, error, tags, duration_ns, dropped_spans, totals, spans, plan_id,"
+          " request_id, session_id, user_id, start_ns, threads, traceparent)"
+          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      update_run_(database_.connection(),
+                  "UPDATE stored_runs SET status = ?2, error = ?3, tags = ?4, duration_ns = ?5, dropped_spans = ?6,"
+                  " totals = ?7, spans = ?8 WHERE id = ?1"),
+      insert_spans_(database_.connection(), "INSERT INTO stored_spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {
+  if (survive_power_loss) database_.connection().execute("PRAGMA synchronous = FULL");
+}
+
+std::int64_t SpanStore::first_free_run_id() {
+  return database_.connection().integer("SELECT seq FROM sqlite_sequence WHERE name = 'stored_runs'") + 1;
+}
+
+Connection& SpanStore::begin() {
+  // Immediate, since a deferred upgrade would ignore the busy timeout.
+  if (!std::exchange(in_transaction_, true)) database_.connection().execute("BEGIN IMMEDIATE");
+  return database_.connection();
+}
+
+RunProgress& SpanStore::touch(RunInfo& run) {
+  begin();
+  if (!run.progress) {
+    run.progress = std::make_unique<RunProgress>();
+    run.progress->plan = plans_.plan(run.shape);
+  }
+  if (!std::exchange(run.progress->changed, true)) changed_.push_back(&run);
+  return *run.progress;
+}
+
+void SpanStore::add(std::span<const Record> records, std::uint32_t thread) {
+  while (!records.empty()) {
+    const Record& first = records.front();
+    std::size_t count = 1;
+    if (first.kind == Record::Kind::span) {
+      while (count < records.size() && records[count].run == first.run && records[count].kind == first.kind) ++count;
+      add_spans(records.first(count), thread);
+    } else {
+      touch(*first.run);
+    }
+    records = records.subspan(count);
+  }
+}
+
+void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
+  RunInfo& run = *spans.front().run;
+  RunProgress& progress = touch(run);
+  row_.start(spans.front());
+  for (const Record& span : spans) {
+    RunProgress::Totals& totals = progress.totals_of(span, plans_);
+    totals.add(span);
+    row_.append(span, totals.name_id);
+  }
+  progress.spans += spans.size();
+  const SpanRow::Summary& summary = row_.summary();
+  const std::string_view text = row_.finish();
+  const auto base_id = static_cast<std::int64_t>(row_.base_id());
+  const std::int64_t base_ns = run.start_ns + row_.base_ns();
+  insert_spans_.run(run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns, summary.failures,
+                    checksum({run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns,
+                              static_cast<std::int64_t>(summary.failures)},
+                             {text}),
+                    text);
+  write_behind_.add(text.size());
+}
+
+void SpanStore::close(RunInfo& run) { touch(run).closing = true; }
+
+void SpanStore::add_losses(std::uint64_t runs, std::uint64_t spans) {
+  begin();
+  update_losses_.run(runs, spans);
+}
+
+void SpanStore::write_run(const RunInfo& run) {
+  RunProgress& progress = *run.progress;
+  const bool ended = progress.closing;
+  const std::string_view status = ended ? run.status : "running";
+  const std::string* error = ended && !run.error.empty() ? &run.error : nullptr;
+  const std::string tags = tags_json(ended ? run.last_tags : run.first_tags);
+  const std::int64_t* duration = ended ? &run.duration_ns : nullptr;
+  const std::uint64_t dropped = run.dropped_spans.load(std::memory_order_relaxed);  // Relaxed: see RunInfo.
+  const std::string totals = progress.totals_json();
+  if (std::exchange(progress.has_row, true)) {
+    update_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.spans);
+  } else {
+    insert_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.spans, progress.plan->id,
+                    run.ids.request, run.ids.session, run.ids.user, run.start_ns, run.threads,
+                    run.traceparent.empty() ? nullptr : &run.traceparent);
+  }
+  progress.changed = false;
+}
+
+void SpanStore::commit(bool pruned) {
+  if (!in_transaction_) return;
+  std::ranges::sort(changed_, {}, &RunInfo::id);  // appends to the table, rather than splitting its pages
+  for (const RunInfo* run : changed_) write_run(*run);
+  changed_.clear();
+  if (pruned) {
+    plans_.prune();
+    database_.connection().execute("PRAGMA incremental_vacuum");
+  }
+  database_.connection().execute("COMMIT");
+  in_transaction_ = false;
+}
+
+}  // namespace cellflow::detail

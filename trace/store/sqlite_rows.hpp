@@ -1,0 +1,42 @@
+// The rows of stored_checkpoints.
+#pragma once
+
+#include "trace/store/checkpoint_store.hpp"
+#include "trace/store/sqlite.hpp"
+
+namespace cellflow::detail {
+
+// The rows that a connection sees. A damaged one is a TraceError, and never data.
+//
+// Threads: as its Connection.
+class SqliteRows final : public CheckpointReader {
+ public:
+  explicit SqliteRows(Connection& connection);
+
+  std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override;
+
+ private:
+  Key checked_key(const Statement& row) const;
+  void check_neighbour(Statement& neighbour, const Key& key) const;
+
+  const Connection& connection_;
+  mutable Statement ascending_;
+  mutable Statement descending_;
+  mutable Statement below_;
+  mutable Statement above_;
+};
+
+// Changes them, in the connection's open transaction.
+class SqliteRowWriter {
+ public:
+  explicit SqliteRowWriter(Connection& connection);
+
+  void put(const Row& row);
+  void erase(const KeyRange& range);
+
+ private:
+  Statement put_;
+  Statement erase_;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cellflow/trace_reader.hpp>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "trace/store/format.hpp"
+#include "trace/store/histogram.hpp"
+
+namespace cellflow::detail {
+
+std::vector<TracedRun> find_runs(const Snapshot& snapshot, const RunFilter& filter);
+
+// All that is stored of a run but its spans. It must not outlive its Snapshot.
+struct StoredRun {
+  struct Node {
+    // Whether each of its spans is one stretch of work on its thread, so that no two of them overlap there.
+    bool holds_its_thread() const noexcept;
+
+    NodeStats stats;
+    Histogram durations{};  // empty if the writer stored none
+    bool waits = false;
+  };
+
+  static std::optional<StoredRun> find(const Snapshot& snapshot, std::int64_t id);
+  static StoredRun need(const Snapshot& snapshot, std::int64_t id);
+
+  // Whether every span's parent is stored.
+  bool is_whole() const noexcept { return summary.duration_ns && summary.dropped_spans == 0; }
+
+  // Its duration, or the time to its last span.
+  std::int64_t elapsed_ns() const;
+
+  Connection* connection;
+  TracedRun summary;
+  std::vector<Node> nodes{};  // the plan's, and then any others that have spans
+  std::unordered_map<std::int64_t, std::uint32_t> by_name_id{};
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> edges{};
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,93 @@
+#include "trace/writer/run_trace.hpp"
+
+#include "state/encoding/text.hpp"
+#include "trace/store/span_scanner.hpp"
+#include "trace/store/traceparent.hpp"
+#include "trace/writer/memory_log.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+// Reads a run's spans back from the database, which may have been closed since.
+class StoredLog final : public SpanLog {
+ public:
+  explicit StoredLog(const std::shared_ptr<TraceWriter>& writer) : writer_(writer), path_(writer->path()) {}
+
+  void set_run(std::int64_t id) noexcept { run_id_ = id; }
+
+  std::vector<Span> spans() const override {
+    if (const std::shared_ptr<TraceWriter> writer = writer_.lock()) writer->flush();
+    ReadableDatabase database(path_);
+    const Snapshot snapshot(database);
+    std::vector<Span> all;
+    if (const std::optional<StoredRun> run = StoredRun::find(snapshot, run_id_))
+      SpanScanner(*run).scan({}, [&](const RawSpan& span) { all.push_back(span.spelled_out()); });
+    return all;
+  }
+
+ private:
+  std::weak_ptr<TraceWriter> writer_;
+  std::string path_;
+  std::int64_t run_id_ = 0;
+};
+
+}  // namespace
+
+RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
+                   std::shared_ptr<const PlanShape> shape, const Labels& labels, std::size_t threads,
+                   std::string_view traceparent)
+    : writer_(writer.get()) {
+  if (level == TraceLevel::memory || (level != TraceLevel::off && !writer)) {
+    auto log = std::make_unique<MemoryLog>(shape, start_ns_);
+    memory_ = log.get();
+    log_ = std::move(log);
+  }
+  if (!writer) return;
+
+  auto stored = level >= TraceLevel::spans ? std::make_unique<StoredLog>(writer) : nullptr;
+  auto info = std::make_unique<RunInfo>();
+  info->shape = std::move(shape);
+  info->ids = labels.ids();
+  info->start_ns = start_ns_;
+  info->first_tags = labels.tags();
+  info->threads = threads;
+  info->traceparent = checked_traceparent(traceparent);
+  info_ = writer->start_run(*buffer, std::move(info));  // nothing may throw from here on
+  if (info_ != nullptr) id_ = info_->id;
+  if (stored) {
+    stored->set_run(id_.value_or(0));
+    log_ = std::move(stored);
+  }
+}
+
+void RunTrace::keep(std::uint32_t thread, Record&& span) noexcept {
+  try {
+    memory_->add(thread, std::move(span));
+  } catch (const std::bad_alloc&) {
+    count_lost_span();
+  }
+}
+
+void RunTrace::count_lost_span() noexcept {
+  memory_ != nullptr ? memory_->count_lost() : writer_->count_dropped_span(info_);
+}
+
+void RunTrace::finish(const TraceQueue::Claim* buffer, std::string_view status, std::string_view error,
+                      const Labels& labels) noexcept {
+  if (info_ == nullptr) return;
+  info_->duration_ns = now();
+  info_->status = status;
+  try {
+    info_->error = traced_error(error);
+    info_->last_tags = labels.tags();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the run must end, even with only its status
+  }
+  writer_->end_run(*buffer, std::exchange(info_, nullptr));
+}
+
+std::string traced_error(std::string_view message) {
+  constexpr std::size_t longest = std::size_t{16} * 1024;
+  return message.size() <= longest ? std::string(message) : std::string(utf8_prefix(message, longest)) + "...";
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,200 @@
+#include "trace/writer/trace_writer.hpp"
+
+#include <algorithm>
+
+#include "state/cells/span_log.hpp"
+#include "trace/store/span_store.hpp"
+#include "trace/writer/quiet_thread.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+// Half of the promised 100 ms, which leaves the other half for the round itself.
+constexpr std::chrono::milliseconds commit_interval{50};
+
+std::size_t blocks_for(std::size_t spans) noexcept {
+  constexpr std::size_t most = std::size_t{1} << 40U;
+  return (std::min(spans, most) + TraceQueue::block_records - 1) / TraceQueue::block_records;
+}
+
+}  // namespace
+
+TraceLevel checked_level(const TraceOptions& options) {
+  const TraceLevel level = options.level.value_or(options.path.empty() ? TraceLevel::off : TraceLevel::spans);
+  if (level >= TraceLevel::spans && options.path.empty()) {
+    throw TraceError("this trace level needs a database: set the trace's path, or use TraceLevel::memory");
+  }
+  if (options.queue_spans == 0) throw TraceError("the trace's queue_spans must be at least 1");
+  if (options.lock_timeout.is_negative()) throw TraceError("the trace's lock_timeout is negative");
+  return level;
+}
+
+TraceWriter::TraceWriter(TraceOptions options, bool survive_power_loss)
+    : options_(std::move(options)),
+      level_(checked_level(options_)),
+      store_(std::make_unique<SpanStore>(options_.path, options_.lock_timeout, survive_power_loss)),
+      path_(store_->path()),
+      queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { doorbell_.ring(); }),
+      // Relaxed: the store calls this under its mutex, which rest() takes after it has set the flag.
+      checkpoints_(path_,
+                   [this](bool urgent) {
+                     if (urgent || asleep_.load(std::memory_order_relaxed)) doorbell_.ring();
+                   }),
+      next_run_id_(store_->first_free_run_id()),
+      next_run_id_when_idle_(store_->first_free_run_id()),
+      thread_(start_quiet_thread("cellflow-trace", [this] { work(); })) {}
+
+TraceWriter::~TraceWriter() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  doorbell_.ring();
+  thread_.join();
+}
+
+RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run) {
+  // Relaxed: only a hint to take the mutex.
+  if (failed_.load(std::memory_order_relaxed) && options_.when_full == WhenFull::wait) throw_if_failed();
+  // Sequentially consistent, here and in rest(): either this thread sees the writer asleep, or the writer sees the id.
+  run->id = next_run_id_.fetch_add(1, std::memory_order_seq_cst);
+  if (asleep_.load(std::memory_order_seq_cst)) doorbell_.ring();
+  if (queue_.admits_runs() && queue_.push(buffer, {.run = run.get(), .kind = Record::Kind::run_start}))
+    return run.release();
+  for (auto* count : {&dropped_runs_, &all_dropped_runs_})
+    count->fetch_add(1, std::memory_order_relaxed);  // Relaxed: counts.
+  return nullptr;
+}
+
+void TraceWriter::end_run(const TraceQueue::Claim& buffer, RunInfo* run) noexcept {
+  if (run != nullptr) queue_.push(buffer, {.run = run, .kind = Record::Kind::run_end});
+}
+
+void TraceWriter::count_dropped_span(RunInfo* run) noexcept {
+  // Relaxed, both: counts.
+  (run != nullptr ? run->dropped_spans : spans_of_dropped_runs_).fetch_add(1, std::memory_order_relaxed);
+  all_dropped_spans_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void TraceWriter::wait_for_commit() noexcept {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t ticket = ++flushes_asked_;
+  doorbell_.ring();
+  committed_.wait(lock, [&] { return flushes_done_ >= ticket; });
+}
+
+void TraceWriter::flush() {
+  wait_for_commit();
+  throw_if_failed();
+}
+
+void TraceWriter::throw_if_failed() const {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void TraceWriter::fail() noexcept {
+  checkpoints_.release_statements();
+  store_.reset();
+  std::exception_ptr failure;
+  try {
+    throw TraceError("nothing more is being stored: " + current_exception_message());
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    failure_ = failure;
+  }
+  checkpoints_.fail(failure);
+  failed_.store(true, std::memory_order_relaxed);  // Relaxed: see start_run().
+  try {
+    try {
+      std::rethrow_exception(failure);
+    } catch (const TraceError& error) {
+      if (options_.on_error) options_.on_error(error);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): flush() still reports the failure itself
+  }
+}
+
+template <class Write>
+void TraceWriter::unless_failed(Write write) noexcept {
+  try {
+    if (store_) write(*store_);
+  } catch (...) {
+    fail();
+  }
+}
+
+void TraceWriter::take(std::span<Record> records, std::uint32_t thread) noexcept {
+  unless_failed([&](SpanStore& store) { store.add(records, thread); });
+  for (const Record& record : records) {
+    if (record.kind == Record::Kind::run_end) record.run->next_ended = std::exchange(ended_, record.run);
+  }
+}
+
+bool TraceWriter::write_round() noexcept {
+  const TraceQueue::Consume consume = [this](std::span<Record> records, std::uint32_t thread) {
+    take(records, thread);
+  };
+  queue_.sweep(consume);
+
+  // A run's spans were pushed before its end, but perhaps to buffers that this sweep had already passed. So one more
+  // sweep completes these runs. Ends that it finds belong to the next round.
+  RunInfo* closing = std::exchange(ended_, nullptr);
+  const bool ended_a_run = closing != nullptr;
+  if (ended_a_run) queue_.sweep(consume);
+
+  // Relaxed, both: counts.
+  const std::uint64_t dropped_runs = dropped_runs_.exchange(0, std::memory_order_relaxed);
+  const std::uint64_t dropped_spans = spans_of_dropped_runs_.exchange(0, std::memory_order_relaxed);
+  const bool has_checkpoints = checkpoints_.start_round();
+  unless_failed([&](SpanStore& store) {
+    const bool pruned = has_checkpoints && checkpoints_.write_round(store.begin());
+    for (RunInfo* run = closing; run != nullptr; run = run->next_ended) store.close(*run);
+    if (dropped_runs + dropped_spans != 0) store.add_losses(dropped_runs, dropped_spans);
+    store.commit(pruned);
+  });
+  checkpoints_.finish_round();
+
+  next_run_id_when_idle_ += static_cast<std::int64_t>(dropped_runs);
+  for (; closing != nullptr; ++next_run_id_when_idle_) delete std::exchange(closing, closing->next_ended);
+  return ended_a_run || has_checkpoints;
+}
+
+void TraceWriter::rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept {
+  if (queue_.backlogged()) return;
+  // While runs keep coming, they share a commit, and none of them pays for waking this thread.
+  if (busy) return doorbell_.wait_until(round_start + commit_interval);
+  asleep_.store(true, std::memory_order_seq_cst);  // See start_run().
+  const bool idle =
+      next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_ && !checkpoints_.has_pending();
+  if (idle) doorbell_.wait();
+  asleep_.store(false, std::memory_order_relaxed);  // Relaxed: a stale `true` costs one needless ring.
+  if (!idle) doorbell_.wait_until(round_start + commit_interval);
+}
+
+void TraceWriter::work() noexcept {
+  for (;;) {
+    doorbell_.reset();
+    std::unique_lock lock(mutex_);
+    const std::uint64_t ticket = flushes_asked_;
+    const bool stopping = stopping_;
+    lock.unlock();
+
+    const auto round_start = std::chrono::steady_clock::now();
+    const bool busy = write_round();
+    if (stopping) break;
+
+    lock.lock();
+    flushes_done_ = ticket;
+    lock.unlock();
+    committed_.notify_all();
+    rest(round_start, busy);
+  }
+  checkpoints_.release_statements();
+  store_.reset();  // closing writes, so it belongs on this thread
+}
+
+}  // namespace cellflow::detail

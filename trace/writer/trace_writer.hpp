@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cellflow/tracer.hpp>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "trace/store/sqlite_store.hpp"
+#include "trace/writer/trace_queue.hpp"
+#include "trace/writer/wake_signal.hpp"
+
+namespace cellflow::detail {
+
+class SpanStore;
+
+// The level that the options mean. Throws TraceError if they make no sense.
+TraceLevel checked_level(const TraceOptions& options);
+
+// The background thread that drains the trace queue into SQLite, one transaction a round.
+// Checkpoints share those transactions.
+//
+// A run's row says that it has ended only in a transaction that completes its spans. After a failure the writer
+// stores nothing more, but it keeps draining, so no producer waits for it.
+//
+// Threads:  any number may call anything at once, but not while it is destroyed.
+// Progress: recording is as TraceQueue::push(); flush() blocks. With no run open, the thread sleeps.
+class TraceWriter {
+ public:
+  explicit TraceWriter(TraceOptions options, bool survive_power_loss = false);
+  TraceWriter(const TraceWriter&) = delete;
+  TraceWriter& operator=(const TraceWriter&) = delete;
+  ~TraceWriter();  // after the last commit
+
+  const TraceOptions& options() const noexcept { return options_; }
+  TraceLevel level() const noexcept { return level_; }
+  const std::string& path() const noexcept { return path_; }
+  ClaimList<TraceQueue::Buffer>& buffers() noexcept { return queue_.buffers(); }
+
+  SqliteStore& checkpoints() noexcept { return checkpoints_; }
+
+  // Gives the run its id and takes it over. Null means that the whole run is dropped; the two calls below accept
+  // that. Throws the writer's failure, unless dropping is allowed.
+  RunInfo* start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run);
+
+  void add_span(const TraceQueue::Claim& buffer, Record&& span) noexcept {
+    RunInfo* run = span.run;
+    if (run == nullptr || !queue_.push(buffer, std::move(span))) count_dropped_span(run);
+  }
+
+  // Every span of the run must have been added. The run must not be touched afterwards.
+  void end_run(const TraceQueue::Claim& buffer, RunInfo* run) noexcept;
+
+  void count_dropped_span(RunInfo* run) noexcept;
+
+  // Since the writer started. Relaxed, both: counts.
+  std::uint64_t all_dropped_spans() const noexcept { return all_dropped_spans_.load(std::memory_order_relaxed); }
+  std::uint64_t all_dropped_runs() const noexcept { return all_dropped_runs_.load(std::memory_order_relaxed); }
+  std::size_t backlog() const noexcept { return queue_.backlog(); }
+
+  // Returns once all that was added before the call is committed, or the writer has failed.
+  void wait_for_commit() noexcept;
+
+  // The same, and then throws the failure if there is one.
+  void flush();
+
+ private:
+  void throw_if_failed() const;
+  void work() noexcept;
+  bool write_round() noexcept;  // whether it ended a run or stored a checkpoint
+  void take(std::span<Record> records, std::uint32_t thread) noexcept;
+  void rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
+  void fail() noexcept;
+
+  template <class Write>
+  void unless_failed(Write write) noexcept;
+
+  const TraceOptions options_;
+  const TraceLevel level_;
+  std::unique_ptr<SpanStore> store_;  // the thread's alone; null after a failure
+  const std::string path_;
+  Doorbell doorbell_;
+  TraceQueue queue_;
+  SqliteStore checkpoints_;
+
+  // Written as runs start.
+  alignas(cache_line) Atomic<std::int64_t> next_run_id_;
+  Atomic<bool> asleep_{false};
+  Atomic<bool> failed_{false};
+  Atomic<std::uint64_t> dropped_runs_{0};
+  Atomic<std::uint64_t> spans_of_dropped_runs_{0};
+  Atomic<std::uint64_t> all_dropped_spans_{0};
+  Atomic<std::uint64_t> all_dropped_runs_{0};
+
+  // The thread's alone.
+  alignas(cache_line) std::int64_t next_run_id_when_idle_;
+  RunInfo* ended_ = nullptr;
+
+  mutable std::mutex mutex_;
+  std::condition_variable committed_;
+  std::uint64_t flushes_asked_ = 0;
+  std::uint64_t flushes_done_ = 0;
+  bool stopping_ = false;
+  std::exception_ptr failure_;
+
+  std::thread thread_;
+};
+
+}  // namespace cellflow::detail
