@@ -13,6 +13,7 @@ cellflow_add_library(cellflow_runtime cellflow
   executor/ready_queue.cpp
   executor/task_runner.cpp
   executor/thread_cache.cpp
+  executor/thread_count.cpp
   graph/compile.cpp
   graph/graph.cpp
   graph/graph_builder.cpp

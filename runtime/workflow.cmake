@@ -2,6 +2,7 @@
 cellflow_add_library(cellflow_workflow workflow
   calls/exec.cpp
   calls/process.cpp
+  calls/saved_calls.cpp
   calls/worker_pool.cpp
   expression/compiler.cpp
   expression/lexer.cpp
@@ -16,6 +17,7 @@ cellflow_add_library(cellflow_workflow workflow
   records/descriptor.cpp
   records/encoding.cpp
   records/json.cpp
+  records/record_key.cpp
   records/record_layout.cpp
   records/text_fields.cpp
   workflow/lowering.cpp
@@ -28,6 +30,7 @@ cellflow_add_library(cellflow_workflow workflow
   workflow/workflow.cpp
   workflow/yaml_tree.cpp)
 target_include_directories(cellflow_workflow PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/workflow/include>)
+target_include_directories(cellflow_workflow SYSTEM PRIVATE ${CELLFLOW_XXHASH_DIR})
 target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2})
 
 add_library(cellflow_allocator OBJECT cli/allocator.cpp)
@@ -62,7 +65,6 @@ add_library(cellflow_cli OBJECT
   records/input_text.cpp
   records/json_formats.cpp
   records/output_file.cpp
-  records/record_key.cpp
   records/record_reader.cpp)
 target_include_directories(cellflow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(cellflow_cli PUBLIC cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "runtime/graph/access.hpp"
-#include "runtime/host/engine.hpp"
+#include "runtime/host/runtime_access.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -74,7 +73,7 @@ void Batch::open_store(CheckpointStore& store) {
 }
 
 RunHandle Batch::start(Runtime& runtime) {
-  if (saved_) open_store(Access::engine(runtime).vault().store());
+  if (saved_) open_store(RuntimeAccess::checkpoint_store(runtime));
   const auto source =
       Source<InputRecord>::batches([this](std::size_t most, const std::stop_token& stop) { return give(most, stop); });
   const auto sink =

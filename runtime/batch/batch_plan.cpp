@@ -68,7 +68,7 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   const auto records = graph.input<Source<InputRecord>>("records");
   const auto results = graph.input<Sink<Outcome<Value>>>("results");
 
-  NodeBuilder stream(Access::builder(graph), NodeKind::stream, NodeBuilder::Helper());
+  NodeBuilder stream(GraphAccess::builder(graph), NodeKind::stream, NodeBuilder::Helper());
   stream.set_options({}, true);
   const auto [record] = stream.connect<OutcomeWriter<Value, Results>>(records, results, {});
   GraphBuilder::rename(record, "record");

@@ -23,7 +23,7 @@ namespace cellflow::detail {
 struct BatchParts {
   std::function<void(std::string_view record, Value* values)> read{};
   std::function<void()> finish{};  // after the last result, unless the stream has failed
-  std::shared_ptr<SavedSteps> steps{};
+  std::shared_ptr<SavedCalls> steps{};
   bool skips = false;  // whether a record can be saved or recalled
   std::optional<CsvStyle> csv{};
   std::size_t threads = 1;

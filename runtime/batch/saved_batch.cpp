@@ -78,7 +78,7 @@ std::string SavedBatch::open(CheckpointStore& store, Definition definition, bool
   if (resume) bytes ? check_unchanged(saved) : check_not_renamed();
   const bool resumes = resume && bytes;
   open_log(results_, RowKind::batch_results, resumes);
-  open_log(steps_, RowKind::batch_steps, resumes);
+  open_log(steps_, RowKind::batch_calls, resumes);
   if (definition_.has_effects) occurrences_ = std::make_unique<OccurrenceCounter>();
   if (resumes) {
     earlier_runs_ = saved.at(runs_at).as<std::int64_t>();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/batch/scratch_index.hpp"
+#include "runtime/calls/saved_calls.hpp"
 #include "runtime/records/record_key.hpp"
 #include "trace/store/checkpoint_store.hpp"
 
@@ -20,7 +21,7 @@ namespace cellflow::detail {
 // A resume reads the results beside the input, in order. Only once the two differ does it index them.
 //
 // Threads: one at a time calls identify(), and one save_results(). Any number call the rest.
-class SavedBatch final : public KeyedSteps {
+class SavedBatch final : public SavedCalls {
  public:
   struct Definition {
     std::string workflow;

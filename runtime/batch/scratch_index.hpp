@@ -34,7 +34,7 @@ class ScratchIndex : private ScratchDatabase {
   std::optional<std::string> find(const RecordKey& key) {
     if (!std::exchange(sorted_, true)) connection_.execute("CREATE INDEX by_key ON saved (key)");
     std::optional<std::string> value =
-        select_.with(Blob{key.bytes()}).step() ? std::optional<std::string>(select_.text(0)) : std::nullopt;
+        select_.with(Blob{key.bytes()}).next_row() ? std::optional<std::string>(select_.text(0)) : std::nullopt;
     select_.reset();
     return value;
   }

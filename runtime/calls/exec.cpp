@@ -29,10 +29,10 @@ Descriptor file_holding(const std::optional<std::string>& input) {
   return file;
 }
 
-Value parse_output(std::string text, NodeSpec::Parse parse) {
-  if (parse == NodeSpec::Parse::json) return parse_json(text);
+Value parse_output(std::string text, OutputParse parse) {
+  if (parse == OutputParse::json) return parse_json(text);
   if (!is_utf8(text)) throw Error("it is not UTF-8");
-  if (parse == NodeSpec::Parse::text) {
+  if (parse == OutputParse::text) {
     if (text.ends_with('\n')) text.pop_back();
     return text;
   }
@@ -98,7 +98,7 @@ class Execution {
 
 }  // namespace
 
-Value execute(const std::vector<std::string>& command, const std::optional<std::string>& input, NodeSpec::Parse parse,
+Value execute(const std::vector<std::string>& command, const std::optional<std::string>& input, OutputParse parse,
               const std::stop_token& stop) {
   Execution execution(command, input, stop);
   if (const std::string end = execution.wait(); !end.empty()) {

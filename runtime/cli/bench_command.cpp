@@ -8,7 +8,7 @@
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/layout.hpp"
-#include "runtime/executor/arena.hpp"
+#include "runtime/executor/thread_count.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -57,7 +57,7 @@ Trial try_once(const Flow& flow, RunFlags flags, std::size_t threads, const Batc
 }
 
 std::vector<std::size_t> thread_counts(std::vector<std::size_t> counts) {
-  const std::size_t cpus = Arena(0).threads();
+  const std::size_t cpus = threads_in_force();
   if (counts.empty()) {
     for (std::size_t threads = 2; threads < cpus; threads *= 2) counts.push_back(threads);
     counts.insert(counts.end(), {cpus, 2 * cpus});
@@ -90,7 +90,7 @@ struct Sweep {
                       rate < 100 ? fixed_text(rate, 2) : count_text(static_cast<std::uint64_t>(rate)),
                       fixed_text(speed_up, 2), fixed_text(100 * efficiency, 0) + '%'});
     }
-    const std::size_t cpus = Arena(0).threads();
+    const std::size_t cpus = threads_in_force();
     if (json) {
       return Value(Map{{"records", counts.all()},
                        {"failures", counts.failed},
@@ -123,7 +123,7 @@ Exit bench_command(const BenchFlags& flags) {
   Console console;
   Sweep sweep{thread_counts(flags.threads)};
   const Trial first =
-      try_once(flow, flags.run, Arena(0).threads(), [&](const std::string& line) { console.say(line); });
+      try_once(flow, flags.run, threads_in_force(), [&](const std::string& line) { console.say(line); });
   if (first.signal != 0) return exit_for_signal(first.signal);
   sweep.counts = first.counts;
   for (std::size_t trial = 0, all = flags.trials * sweep.threads.size(); trial < all; ++trial) {

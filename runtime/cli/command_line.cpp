@@ -11,7 +11,6 @@
 #include <iostream>
 
 #include "runtime/cli/inspect_commands.hpp"
-#include "runtime/workflow/spec_reading.hpp"
 #include "state/cells/span_log.hpp"
 #include "state/encoding/text.hpp"
 #include "trace/store/traceparent.hpp"

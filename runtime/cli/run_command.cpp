@@ -9,7 +9,7 @@
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/distinct_files.hpp"
 #include "runtime/cli/process_limits.hpp"
-#include "runtime/executor/arena.hpp"
+#include "runtime/executor/thread_count.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -78,7 +78,7 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   const Clock::time_point start = Clock::now();
   BatchOptions& options = flags.batch;
   options.saves = !flags.database.empty();
-  options.threads = flags.threads != 0 ? flags.threads : Arena(0).threads();
+  options.threads = flags.threads != 0 ? flags.threads : threads_in_force();
   for (const std::string& name : {options.output, options.rejects}) {
     if (name.ends_with(".gz"))
       throw Error(name + " would not be compressed; write to standard output, and pipe that through gzip");

@@ -17,7 +17,7 @@ namespace cellflow::detail {
 // What a Runtime keeps for durable runs and sessions: the store, whose turn it is, and what need not be read again.
 //
 // Threads: any number.
-class Vault {
+class DurableStore {
  public:
   // A session as its last holder committed it.
   struct KnownSession {
@@ -27,7 +27,7 @@ class Vault {
   };
 
   // `database` is null for a store in memory.
-  Vault(CheckpointStore* database, const CheckpointOptions& options)
+  DurableStore(CheckpointStore* database, const CheckpointOptions& options)
       : own_store_(database == nullptr ? make_memory_store() : nullptr),
         store_(database == nullptr ? *own_store_ : *database),
         waits_for_commits_(database != nullptr && options.commit == Commit::before_successors) {}

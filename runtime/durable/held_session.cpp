@@ -6,10 +6,10 @@
 
 namespace cellflow::detail {
 
-HeldSession::HeldSession(Vault& vault, const std::string& id, Turns::Turn held)
+HeldSession::HeldSession(DurableStore& vault, const std::string& id, Turns::Turn held)
     : vault_(vault), turn_(std::move(held)), log_(vault.store(), id) {
-  std::optional<Vault::KnownSession> kept = vault.take_session(id);
-  known_ = kept ? std::move(*kept) : Vault::KnownSession{log_.head()};
+  std::optional<DurableStore::KnownSession> kept = vault.take_session(id);
+  known_ = kept ? std::move(*kept) : DurableStore::KnownSession{log_.head()};
 }
 
 HeldSession::~HeldSession() {
@@ -64,7 +64,7 @@ void HeldSession::set_paused_run(Changes& changes, const std::string& request_id
 
 void HeldSession::take_back() {
   if (in_step_) return;
-  known_ = Vault::KnownSession{log_.head()};
+  known_ = DurableStore::KnownSession{log_.head()};
   in_step_ = true;
 }
 

@@ -12,8 +12,8 @@ namespace cellflow::detail {
 // Threads: one at a time.
 class HeldSession {
  public:
-  HeldSession(Vault& vault, const std::string& id) : HeldSession(vault, id, vault.session_turns().take(id)) {}
-  HeldSession(Vault& vault, const std::string& id, Turns::Turn held);
+  HeldSession(DurableStore& vault, const std::string& id) : HeldSession(vault, id, vault.session_turns().take(id)) {}
+  HeldSession(DurableStore& vault, const std::string& id, Turns::Turn held);
   HeldSession(const HeldSession&) = delete;
   HeldSession& operator=(const HeldSession&) = delete;
   ~HeldSession();
@@ -46,10 +46,10 @@ class HeldSession {
   void take_back();
 
  private:
-  Vault& vault_;
+  DurableStore& vault_;
   Turns::Turn turn_;
   SessionLog log_;
-  Vault::KnownSession known_;
+  DurableStore::KnownSession known_;
   bool in_step_ = true;
 };
 

@@ -28,7 +28,7 @@ void merge_pauses(std::vector<WaitingNode>& waiting, const Recorder& recorder, R
 
 std::string Journal::subject() const { return "the run " + in_quotes(options_.request_id); }
 
-Journal::Journal(Vault& vault, const PlanData& plan, RunOptions options, const std::vector<Answer>* answers)
+Journal::Journal(DurableStore& vault, const PlanData& plan, RunOptions options, const std::vector<Answer>* answers)
     : vault_(vault),
       plan_(plan),
       options_(std::move(options)),
@@ -53,7 +53,7 @@ void Journal::line_up() {
     session_turn_.emplace(vault_.session_turns().join(record_.session_id));
 }
 
-Pass* Journal::prepare(Holdings& holdings) {
+Permit* Journal::prepare(HeldPermits& holdings) {
   line_up();
   if (run_turn_ && !run_turn_->pass().held()) {
     vault_.run_turns().check_may_wait(*run_turn_, options_.request_id, holdings);
@@ -163,7 +163,7 @@ void Journal::take_answers(const std::vector<Answer>& answers, Changes& changes)
   RunLog(vault_.store(), record_.request_id).put_entries(changes, first, entries);
 }
 
-bool Journal::begin(const Place& main, const Labels& labels) {
+bool Journal::begin(const FrameView& main, const Labels& labels) {
   if (!recorder_) return false;
   Map inputs;
   for (const PlanInput& input : plan_.inputs) {

@@ -23,14 +23,14 @@ class Journal {
 
   // `answers` is null for run(), and not for resume(). This and prepare() throw CheckpointError if the run may not go
   // on.
-  Journal(Vault& vault, const PlanData& plan, RunOptions options, const std::vector<Answer>* answers);
+  Journal(DurableStore& vault, const PlanData& plan, RunOptions options, const std::vector<Answer>* answers);
 
   // Joins the lines for the turns, as far as it can without reading the store.
   void line_up();
 
   // Returns the turn to wait for before the next call. Or else it has loaded what is saved, and added its turns to
   // `holdings`.
-  Pass* prepare(Holdings& holdings);
+  Permit* prepare(HeldPermits& holdings);
 
   // Those that were given, with the ids and the memory that the run is to have.
   const RunOptions& options() const noexcept { return options_; }
@@ -38,7 +38,7 @@ class Journal {
 
   // Once the inputs are bound, and just before the first node. It refuses before it writes. Returns whether that
   // node must wait for the commit.
-  bool begin(const Place& main, const Labels& labels);
+  bool begin(const FrameView& main, const Labels& labels);
 
   bool has_session() const noexcept { return !record_.session_id.empty(); }
 
@@ -65,7 +65,7 @@ class Journal {
   bool advance_session(HeldSession& session, ResultData& result, Changes& changes);
   std::string subject() const;
 
-  Vault& vault_;
+  DurableStore& vault_;
   const PlanData& plan_;
   RunOptions options_;
   const std::vector<Answer>* answers_;

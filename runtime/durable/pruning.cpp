@@ -32,7 +32,7 @@ class NeededVersions {
 };
 
 // Whether resume() would have something to do.
-bool can_go_on(const Vault& vault, const RunRecord& run) {
+bool can_go_on(const DurableStore& vault, const RunRecord& run) {
   if (run.status == RunStatus::ok && !run.collected_failures) return false;
   return run.session_id.empty() ||
          SessionLog(vault.store(), run.session_id).head().version == std::max(run.base_version, run.produced_version);
@@ -40,7 +40,7 @@ bool can_go_on(const Vault& vault, const RunRecord& run) {
 
 // Deletes the runs that are not in use and for which `obsolete` holds. Returns what the others need.
 template <class Obsolete>
-NeededVersions prune_runs(Vault& vault, Obsolete obsolete) {
+NeededVersions prune_runs(DurableStore& vault, Obsolete obsolete) {
   NeededVersions needed;
   for (std::string first;;) {
     const std::vector<RunRecord> records = RunLog::records(vault.store(), first, page);
@@ -65,7 +65,7 @@ NeededVersions prune_runs(Vault& vault, Obsolete obsolete) {
 
 }  // namespace
 
-void prune_session(Vault& vault, const std::string& id, std::uint64_t first_kept) {
+void prune_session(DurableStore& vault, const std::string& id, std::uint64_t first_kept) {
   const NeededVersions needed = prune_runs(vault, [&](const RunRecord& run) {
     return run.session_id == id && run.base_version < first_kept && !can_go_on(vault, run);
   });
@@ -74,7 +74,7 @@ void prune_session(Vault& vault, const std::string& id, std::uint64_t first_kept
   vault.store().commit(std::move(changes));
 }
 
-std::optional<Time> prune_before(Vault& vault, Time cutoff) {
+std::optional<Time> prune_before(DurableStore& vault, Time cutoff) {
   std::optional<Time> oldest;
   const NeededVersions needed = prune_runs(vault, [&](const RunRecord& run) {
     if (can_go_on(vault, run)) return false;
@@ -102,10 +102,10 @@ std::optional<Time> prune_before(Vault& vault, Time cutoff) {
   return oldest;
 }
 
-Janitor::Janitor(Vault& vault, const Retention& retention)
+RetentionThread::RetentionThread(DurableStore& vault, const Retention& retention)
     : vault_(vault), retention_(retention), thread_(start_quiet_thread("cellflow-prune", [this] { work(); })) {}
 
-Janitor::~Janitor() {
+RetentionThread::~RetentionThread() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -114,7 +114,7 @@ Janitor::~Janitor() {
   thread_.join();
 }
 
-void Janitor::throw_if_failed() {
+void RetentionThread::throw_if_failed() {
   const std::lock_guard lock(mutex_);
   try {
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -123,7 +123,7 @@ void Janitor::throw_if_failed() {
   }
 }
 
-void Janitor::tidy() {
+void RetentionThread::tidy() {
   const Time now = Time::clock::now();
   const std::chrono::nanoseconds max_age = retention_.max_age.nanoseconds();
   const bool has_age = max_age.count() > 0 && max_age < now.time_since_epoch();
@@ -141,14 +141,14 @@ void Janitor::tidy() {
 
 // A pass reads every run and session, so a large store is tidied a tenth of the time at most. But deleting takes the
 // longer the more has gathered, so the rest is cut short before the store gets far beyond its retention.
-bool Janitor::is_due(const LastPass& last) const {
+bool RetentionThread::is_due(const LastPass& last) const {
   const auto rested = std::chrono::steady_clock::now() - last.end;
   const std::chrono::nanoseconds max_age = retention_.max_age.nanoseconds();
   return rested >= 9 * last.time || (max_age.count() != 0 && rested >= max_age / 2) ||
          (retention_.max_bytes != 0 && vault_.store().bytes() > last.bytes_left + (retention_.max_bytes / 4));
 }
 
-void Janitor::work() noexcept {
+void RetentionThread::work() noexcept {
   using namespace std::chrono_literals;
   const std::chrono::nanoseconds interval =
       retention_.max_bytes != 0

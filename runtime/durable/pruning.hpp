@@ -11,18 +11,18 @@ namespace cellflow::detail {
 
 // Deletes the session's versions before `first_kept`, and the durable runs that started from them, but for
 // what a resume needs.
-void prune_session(Vault& vault, const std::string& id, std::uint64_t first_kept);
+void prune_session(DurableStore& vault, const std::string& id, std::uint64_t first_kept);
 
 // As Runtime::prune(). Returns the time of the oldest thing that a later cutoff could delete.
-std::optional<Time> prune_before(Vault& vault, Time cutoff);
+std::optional<Time> prune_before(DurableStore& vault, Time cutoff);
 
 // The thread that keeps a store within its Retention. It takes no session's turn, so it holds no run up.
-class Janitor {
+class RetentionThread {
  public:
-  Janitor(Vault& vault, const Retention& retention);
-  Janitor(const Janitor&) = delete;
-  Janitor& operator=(const Janitor&) = delete;
-  ~Janitor();
+  RetentionThread(DurableStore& vault, const Retention& retention);
+  RetentionThread(const RetentionThread&) = delete;
+  RetentionThread& operator=(const RetentionThread&) = delete;
+  ~RetentionThread();
 
   // Throws TraceError if a pass has failed since the last call. It keeps trying all the same.
   void throw_if_failed();
@@ -38,7 +38,7 @@ class Janitor {
   void work() noexcept;
   void tidy();
 
-  Vault& vault_;
+  DurableStore& vault_;
   const Retention retention_;
   std::mutex mutex_;
   std::condition_variable stop_;

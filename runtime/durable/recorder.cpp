@@ -21,7 +21,7 @@ void refuse_objects(const Value& value) {
   }
 }
 
-std::uint64_t inputs_digest(const PlanData& plan, const PlanNode& node, const Place& place) {
+std::uint64_t inputs_digest(const PlanData& plan, const PlanNode& node, const FrameView& place) {
   std::uint64_t hash = 0;
   for (const std::uint32_t read : node.reads)
     hash = combine_digests(hash, digest(plan.variables[read].operand.in(place.levels)));
@@ -46,13 +46,13 @@ const Value& savable(const Value& value, const VariableType& type) {
   return value;
 }
 
-std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const Place& place) {
+std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const FrameView& place) {
   const PlanData& plan = run.plan();
   if (!plan.nodes[node].repeated && (run.recorder() == nullptr || node < plan.first_after_collect)) return std::nullopt;
   return inputs_digest(plan, plan.nodes[node], place);
 }
 
-Recorder::Recorder(Vault& vault, const PlanData& plan, const std::string& request_id, Entries saved)
+Recorder::Recorder(DurableStore& vault, const PlanData& plan, const std::string& request_id, Entries saved)
     : store_(vault.store()), plan_(plan), saved_(std::move(saved)), tail_{request_id, saved_.all().size() + 1} {
   latest_.reserve(saved_.all().size());
   for (const std::string_view entry : saved_.all()) latest_.insert_or_assign(key_of_entry(entry), entry);
@@ -68,11 +68,11 @@ std::string_view Recorder::add_answer(const WaitingNode& waiting, const Value& a
   return entry;
 }
 
-const Memory& Recorder::memory_before(const PlanNode& update, const Place& place) const noexcept {
+const Memory& Recorder::memory_before(const PlanNode& update, const FrameView& place) const noexcept {
   return read<Memory>(plan_.variables[update.first_read].operand.in(place.levels));
 }
 
-bool Recorder::restore(Run& run, std::uint32_t node, const Place& place) const {
+bool Recorder::restore(Run& run, std::uint32_t node, const FrameView& place) const {
   // A retry is there to do the work again, but it does not ask a question again.
   if (latest_.empty() || (place.attempt != 1 && plan_.nodes[node].kind != NodeKind::pause)) return false;
   std::string key;
@@ -100,7 +100,8 @@ bool Recorder::restore(Run& run, std::uint32_t node, const Place& place) const {
   return true;
 }
 
-void Recorder::record(std::uint32_t node, const Place& place, std::span<const Value> outputs, const SpanNotes* notes) {
+void Recorder::record(std::uint32_t node, const FrameView& place, std::span<const Value> outputs,
+                      const SpanNotes* notes) {
   const PlanNode& planned = plan_.nodes[node];
   EntryExtras extras;
   if (collected_failures() || planned.repeated) extras.digest = inputs_digest(plan_, planned, place);
@@ -118,7 +119,7 @@ void Recorder::record(std::uint32_t node, const Place& place, std::span<const Va
   store_.append(tail_, make_entry(node, place.path, outputs, extras));
 }
 
-void Recorder::note_pause(std::uint32_t node, const Place& place) {
+void Recorder::note_pause(std::uint32_t node, const FrameView& place) {
   const PlanNode& planned = plan_.nodes[node];
   Value question =
       planned.reads.empty() ? Value() : plan_.variables[planned.first_read].operand.in(place.levels).plain();

@@ -13,7 +13,7 @@
 namespace cellflow::detail {
 
 class Task;
-class Vault;
+class DurableStore;
 struct SpanNotes;
 
 // A durable run's log while its nodes run. A resumed run walks the whole plan again, and a node that has an entry
@@ -26,19 +26,19 @@ struct SpanNotes;
 // Threads: any number, once the run has started.
 class Recorder {
  public:
-  Recorder(Vault& vault, const PlanData& plan, const std::string& request_id, Entries saved);
+  Recorder(DurableStore& vault, const PlanData& plan, const std::string& request_id, Entries saved);
 
   // Before the run starts. Returns the entry, which the caller must write under the number next_sequence() had.
   std::string_view add_answer(const WaitingNode& waiting, const Value& answer);
   std::uint64_t next_sequence() const noexcept { return tail_.next_sequence; }
 
   // Publishes the node's saved outputs, if it has any.
-  bool restore(Run& run, std::uint32_t node, const Place& place) const;
+  bool restore(Run& run, std::uint32_t node, const FrameView& place) const;
 
   // Comes before the outputs are published, so that the entry has its number before any successor can have one.
-  void record(std::uint32_t node, const Place& place, std::span<const Value> outputs, const SpanNotes* notes);
+  void record(std::uint32_t node, const FrameView& place, std::span<const Value> outputs, const SpanNotes* notes);
 
-  void note_pause(std::uint32_t node, const Place& place);
+  void note_pause(std::uint32_t node, const FrameView& place);
   std::vector<WaitingNode> pauses() const;
 
   // Relaxed, both: the nodes that follow the collecting map are ordered after this by its join.
@@ -46,7 +46,7 @@ class Recorder {
   bool collected_failures() const noexcept { return collected_.load(std::memory_order_relaxed); }
 
  private:
-  const Memory& memory_before(const PlanNode& update, const Place& place) const noexcept;
+  const Memory& memory_before(const PlanNode& update, const FrameView& place) const noexcept;
 
   CheckpointStore& store_;
   const PlanData& plan_;
@@ -59,7 +59,7 @@ class Recorder {
 };
 
 // What a node's idempotency key needs beyond its name and context, if anything.
-std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const Place& place);
+std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const FrameView& place);
 
 // A variable's value as a checkpoint may hold it. Throws TypeError if it could not be restored as what it is.
 const Value& savable(const Value& value, const VariableType& type);

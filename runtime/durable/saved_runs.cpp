@@ -10,12 +10,12 @@
 namespace cellflow {
 namespace {
 
+using detail::DurableStore;
 using detail::RunLog;
 using detail::RunRecord;
-using detail::Vault;
 
 // A file has one writer, so a run that reads `running` and is not running here has crashed.
-std::optional<SavedRun> summarise(Vault& vault, std::optional<RunRecord> record) {
+std::optional<SavedRun> summarise(DurableStore& vault, std::optional<RunRecord> record) {
   if (record && record->status == RunStatus::running) {
     // Under its turn, since it may have ended after it was read.
     if (const auto turn = vault.run_turns().try_take(record->request_id)) {
@@ -49,7 +49,7 @@ Memory Runtime::memory_at(const std::string& request_id, std::uint64_t sequence,
 }
 
 std::string Runtime::fork(const std::string& request_id, std::uint64_t sequence, const ForkOptions& options) {
-  Vault& vault = engine_->vault();
+  DurableStore& vault = engine_->vault();
   const detail::Labels ids(options.request_id, options.session_id, {});
   const RunLog source(vault.store(), request_id);
   const RunLog copy(vault.store(), ids.ids().request);
@@ -84,7 +84,7 @@ std::string Runtime::fork(const std::string& request_id, std::uint64_t sequence,
 }
 
 void Runtime::discard(const std::string& request_id) {
-  Vault& vault = engine_->vault();
+  DurableStore& vault = engine_->vault();
   const detail::Turns::Turn turn = vault.run_turns().take(request_id);
   const RunLog log(vault.store(), request_id);
   const RunRecord record = log.record();

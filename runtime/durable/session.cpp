@@ -22,7 +22,7 @@ void commit_version(HeldSession& session, const State& state, Cause cause, std::
 
 }  // namespace
 
-Session::Session(detail::Vault& vault, std::string id, const MemoryManager& manager)
+Session::Session(detail::DurableStore& vault, std::string id, const MemoryManager& manager)
     : vault_(&vault), id_(std::move(id)), manager_(manager) {
   if (id_.empty()) throw CheckpointError("a session needs an id");
 }

@@ -10,17 +10,10 @@
 #include <atomic>
 
 #include "runtime/executor/task_runner.hpp"
-#include "runtime/threads/cpu_quota.hpp"
+#include "runtime/executor/thread_count.hpp"
 
 namespace cellflow::detail {
 namespace {
-
-// An arena wider than the host's limit would run narrow anyway, and oneTBB would print a warning.
-std::size_t threads_in_force(std::size_t wanted) {
-  const std::size_t limit = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  if (wanted != 0) return std::min(wanted, limit);
-  return std::min({static_cast<std::size_t>(tbb::info::default_concurrency()), cpu_quota().value_or(limit), limit});
-}
 
 // oneTBB 2021.8 counts a task before it allocates it. If that failed, the group would wait for it for ever.
 class CountingGroup : public tbb::task_group {
@@ -58,8 +51,9 @@ struct Arena::Tbb {
 };
 
 void TaskGroup::spawn(Run& run, Task& task) {
-  tbb_.group.run(tbb_.group.make_task(
-      [this, &run, &task] { Worker::take_over(run, {&task}, Worker::Seat::arena, this, ticks_now() + time_slice); }));
+  tbb_.group.run(tbb_.group.make_task([this, &run, &task] {
+    TaskRunner::take_over(run, {&task}, TaskRunner::Seat::arena, this, ticks_now() + time_slice);
+  }));
 }
 
 Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}

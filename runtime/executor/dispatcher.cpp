@@ -64,7 +64,7 @@ void Dispatcher::linger(std::unique_lock<std::mutex>& lock) noexcept {
 }
 
 void Dispatcher::work_in_arena() noexcept {
-  const Duty duty({.engine = &engine_, .in_arena = true});
+  const ThreadScope duty({.engine = &engine_, .in_arena = true});
   std::unique_lock lock(mutex_);
   while (first_) {
     if (serve_next(lock, true) && !first_) linger(lock);
@@ -73,7 +73,7 @@ void Dispatcher::work_in_arena() noexcept {
 }
 
 void Dispatcher::work_as_lent_thread() noexcept {
-  const Duty duty({.engine = &engine_, .cover = this});
+  const ThreadScope duty({.engine = &engine_, .cover = this});
   std::unique_lock lock(mutex_);
   while (lent_ == 1) {
     if (first_) {

@@ -21,7 +21,7 @@ class Arena;
 //
 // Threads:  any number.
 // Progress: a mutex.
-class Dispatcher final : private Cover {
+class Dispatcher final : private StallHandler {
  public:
   class Client {
    public:
@@ -87,7 +87,7 @@ class Dispatcher final : private Cover {
   std::size_t lent_ = 0;  // that are not stuck
   bool lent_is_idle_ = false;
   bool stopping_ = false;
-  Crew crew_{"cellflow-run"};
+  ThreadGroup crew_{"cellflow-run"};
 };
 
 }  // namespace cellflow::detail

@@ -20,10 +20,12 @@ class Run;
 // Threads:  any number post; the caller alone calls wait_for_task().
 // Progress: a mutex, taken once for each fork or wait, and never for a node or an iteration that only computes.
 // Lifetime: shared, since a helper may arrive after the run has ended. It then finds nothing, and leaves.
-class Inbox final : public Dispatcher::Client, public Cover, public std::enable_shared_from_this<Inbox> {
+class ReadyQueue final : public Dispatcher::Client,
+                         public StallHandler,
+                         public std::enable_shared_from_this<ReadyQueue> {
  public:
   // A run that has no caller gives `ended`, which a helper calls once no thread is at work on the run.
-  Inbox(Run& run, std::function<void()> ended) noexcept;
+  ReadyQueue(Run& run, std::function<void()> ended) noexcept;
 
   void post(Task& task) noexcept;
 

@@ -2,10 +2,10 @@
 
 namespace cellflow::detail {
 
-class Worker;
+class TaskRunner;
 
 // A part of a run that can be continued on any thread. No task waits, and none calls the next: it returns it, and
-// the Worker's loop calls that. So the stack stays flat, however deep the graph and however long the loop.
+// the TaskRunner's loop calls that. So the stack stays flat, however deep the graph and however long the loop.
 class Task {
  public:
   Task() = default;
@@ -15,11 +15,11 @@ class Task {
 
   // Returns what this thread should do next; or null, if whoever finishes last will carry on. A failure goes into a
   // slot, never up the stack.
-  virtual Task* resume(Worker& worker) noexcept = 0;
+  virtual Task* resume(TaskRunner& worker) noexcept = 0;
 
  private:
-  friend class Inbox;
-  friend class Worker;
+  friend class ReadyQueue;
+  friend class TaskRunner;
 
   // Links, while the task waits in a list.
   Task* older_ = nullptr;
@@ -31,7 +31,7 @@ class Task {
 class NodeTask : public Task {
  public:
   // Returns the task to run. `parent` is resumed once the node's outputs are published.
-  virtual Task* start(Worker& worker, Task& parent) noexcept = 0;
+  virtual Task* start(TaskRunner& worker, Task& parent) noexcept = 0;
 };
 
 }  // namespace cellflow::detail

@@ -4,7 +4,7 @@
 
 namespace cellflow::detail {
 
-Worker::Worker(Run& run, Seat seat, TaskGroup* group, Ticks slice_end)
+TaskRunner::TaskRunner(Run& run, Seat seat, TaskGroup* group, Ticks slice_end)
     : run_(run),
       dispatcher_(run.engine().dispatcher()),
       seat_(seat),
@@ -24,16 +24,16 @@ Worker::Worker(Run& run, Seat seat, TaskGroup* group, Ticks slice_end)
   fesetmode(&run.float_mode());
 }
 
-Worker::~Worker() {
+TaskRunner::~TaskRunner() {
   if (is_a_guest()) fesetmode(&own_float_mode_);
 }
 
-Task* Worker::step_aside(Task& task) noexcept {
+Task* TaskRunner::step_aside(Task& task) noexcept {
   run_.inbox()->post(task);
   return nullptr;
 }
 
-Worker::Unfinished Worker::drive(Task* task) noexcept {
+TaskRunner::Unfinished TaskRunner::drive(Task* task) noexcept {
   for (;;) {
     while (task != nullptr && !must_yield()) task = task->resume(*this);
     if (held_ == nullptr || seat_ == Seat::outside) return {task, std::exchange(held_, nullptr)};
@@ -41,15 +41,15 @@ Worker::Unfinished Worker::drive(Task* task) noexcept {
   }
 }
 
-void Worker::take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group, Ticks slice_end) noexcept {
+void TaskRunner::take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group, Ticks slice_end) noexcept {
   once_there_is_memory([&] {
-    Worker worker(run, seat, group, slice_end);
+    TaskRunner worker(run, seat, group, slice_end);
     while (unfinished.held != nullptr) worker.spawn(*std::exchange(unfinished.held, unfinished.held->older_));
     worker.drive(unfinished.next);
   });
 }
 
-void Worker::spawn(Task& task) noexcept {
+void TaskRunner::spawn(Task& task) noexcept {
   if (seat_ != Seat::outside && seat_ != Seat::arena) return run_.inbox()->post(task);
   try {
     if (seat_ == Seat::arena) return group_->spawn(run_, task);
@@ -58,6 +58,6 @@ void Worker::spawn(Task& task) noexcept {
   task.older_ = std::exchange(held_, &task);
 }
 
-std::uint64_t Worker::next_span_id() noexcept { return lane_->next_span_id(run_.engine().unreserved_span_ids()); }
+std::uint64_t TaskRunner::next_span_id() noexcept { return lane_->next_span_id(run_.engine().unreserved_span_ids()); }
 
 }  // namespace cellflow::detail

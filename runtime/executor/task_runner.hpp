@@ -16,30 +16,30 @@ class TaskGroup;
 //
 // A caller starts outside the arena, where a run that never forks also ends. There spawn() only holds the task, and
 // the spawner returns to drive() before it does any real work, so that the caller can decide how to share it.
-class Worker {
+class TaskRunner {
  public:
   enum class Seat : std::uint8_t {
     outside,  // the caller, before the run's first fork
-    sharing,  // the caller, still outside; it spawns into the run's Inbox
-    lent,     // the Runtime's own thread, also outside; it takes tasks from the Inbox, and spawns into it
+    sharing,  // the caller, still outside; it spawns into the run's ReadyQueue
+    lent,     // the Runtime's own thread, also outside; it takes tasks from the ReadyQueue, and spawns into it
     helper,   // the same, inside the arena
     arena,    // inside the arena, as is the caller; it spawns into `group`
   };
 
   static constexpr Ticks never = UINT64_MAX;
 
-  Worker(Run& run, Seat seat, TaskGroup* group = nullptr, Ticks slice_end = never);
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker();
+  TaskRunner(Run& run, Seat seat, TaskGroup* group = nullptr, Ticks slice_end = never);
+  TaskRunner(const TaskRunner&) = delete;
+  TaskRunner& operator=(const TaskRunner&) = delete;
+  ~TaskRunner();
 
-  // What a Worker outside leaves for the next one.
+  // What a TaskRunner outside leaves for the next one.
   struct Unfinished {
     Task* next = nullptr;
     Task* held = nullptr;
   };
 
-  // For a run that has begun, and so must reach its end: without memory for a Worker, it waits until there is.
+  // For a run that has begun, and so must reach its end: without memory for a TaskRunner, it waits until there is.
   static void take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group = nullptr,
                         Ticks slice_end = never) noexcept;
 
@@ -65,11 +65,11 @@ class Worker {
   const Dispatcher& dispatcher_;
   Seat seat_;
   TaskGroup* group_;
-  ClaimList<Lane>::Claim lane_;
+  ClaimList<ThreadCache>::Claim lane_;
   Cost* costs_;
   const TraceQueue::Claim* buffer_;
   Ticks slice_end_;
-  Duty duty_;
+  ThreadScope duty_;
   Task* held_ = nullptr;
   femode_t own_float_mode_{};
 };

@@ -2,7 +2,7 @@
 
 namespace cellflow::detail {
 
-Cost* Lane::find_costs(const std::shared_ptr<const PlanData>& plan) {
+Cost* ThreadCache::find_costs(const std::shared_ptr<const PlanData>& plan) {
   // Padding at both ends: iterations write these, so they share no cache line.
   constexpr std::size_t costs_in_a_line = cache_line / sizeof(Cost);
   auto found = plans_.find(plan->id);

@@ -16,7 +16,7 @@ namespace cellflow::detail {
 // What a Runtime keeps for each thread at work: its measurements of every plan, and its end of the trace.
 //
 // Threads: the one that has claimed it.
-class Lane {
+class ThreadCache {
  public:
   // They stay where they are while the plan lives.
   Cost* costs(const std::shared_ptr<const PlanData>& plan) {

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "state/encoding/text.hpp"
-#include "trace/checkpoints/deltas.hpp"
 
 namespace cellflow::detail::cel {
 namespace {

@@ -1,20 +1,15 @@
 #pragma once
 
 #include <cellflow/graph.hpp>
-#include <cellflow/runtime.hpp>
+
+#include "runtime/graph/plan_owner.hpp"
 
 namespace cellflow::detail {
 
-// What the libraries that are built on the runtime need of its public classes, and users must not have.
-struct Access {
+// Opens a Graph and a Plan for the project's own code. Users cannot reach either of these.
+struct GraphAccess {
   static GraphBuilder& builder(const Graph& graph) { return graph.builder(); }
   static const PlanOwner& owner(const Plan& plan) noexcept { return *plan.owner_; }
-  static Engine& engine(const Runtime& runtime) noexcept { return *runtime.engine_; }
-
-  template <class Functions>
-  static const auto& entries(const Functions& functions) noexcept {
-    return functions.entries_;
-  }
 };
 
 }  // namespace cellflow::detail

@@ -18,7 +18,7 @@ namespace cellflow::detail {
 inline constexpr std::uint32_t constants_level = 0;
 inline constexpr std::uint32_t main_level = 1;
 
-class Gate;
+class AsyncSemaphore;
 struct ManagerData;
 struct PlanIdentity;
 
@@ -60,7 +60,7 @@ struct Concurrency {
 
   std::size_t places;
   std::once_flag made;
-  std::shared_ptr<Gate> gate;
+  std::shared_ptr<AsyncSemaphore> gate;
 };
 
 // What a node asks for beyond being run once, on a worker.

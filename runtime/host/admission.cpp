@@ -7,10 +7,10 @@
 
 namespace cellflow::detail {
 
-Launch::Launch(Engine& engine, const Request& request)
-    : engine_(engine), request_(request), nested_(Duty::any() && Duty::in_a_run_of(engine)) {
+Admission::Admission(Engine& engine, const Request& request)
+    : engine_(engine), request_(request), nested_(ThreadScope::any() && ThreadScope::in_a_run_of(engine)) {
   engine.intake().check_open(nested_);
-  if (!request.submitted && Duty::any()) holdings_ = Duty::holdings();
+  if (!request.submitted && ThreadScope::any()) holdings_ = ThreadScope::holdings();
   if (!plan()->resources.empty()) find_resources();
   if (Journal::is_needed(*plan(), request.options))
     journal_ = std::make_unique<Journal>(engine.vault(), *plan(), request.options, request.answers);
@@ -20,11 +20,11 @@ Launch::Launch(Engine& engine, const Request& request)
 }
 
 // The count goes before the turns, and they before the place, so that the next run finds all three free.
-Launch::~Launch() {
+Admission::~Admission() {
   if (admitted_) request_.counters.count_released();
 }
 
-void Launch::find_resources() {
+void Admission::find_resources() {
   for (const std::string& name : plan()->resources) {
     const auto refuse = [&](const std::string& why) {
       throw ResourceError(plan()->schema.name + " uses the resource " + in_quotes(name) + why);
@@ -41,20 +41,20 @@ void Launch::find_resources() {
   }
 }
 
-void Launch::set_up_halt() {
+void Admission::set_up_halt() {
   const RunOptions& given = request_.options;
   if (plan()->has_policies || plan()->waits) halt().own_a_token();
   if (request_.submitted) halt().follow_shutdown(engine_.intake().shutdown_token());
   if (given.stop_token.stop_possible()) halt().follow(given.stop_token);
-  if (given.deadline) halt().expire_at(engine_.timers(), *given.deadline, Halt::Reason::deadline);
+  if (given.deadline) halt().expire_at(engine_.timers(), *given.deadline, StopState::Reason::deadline);
 }
 
 // Runs in flight may all be waiting for runs of their own. So a nested run() shares its caller's place, and a nested
 // submit() never queues.
-void Launch::take_a_place(const std::shared_ptr<Gate>& cap) {
+void Admission::take_a_place(const std::shared_ptr<AsyncSemaphore>& cap) {
   if (!request_.submitted && (nested_ || holdings_.has(cap.get()))) return;
   const Limits& limits = engine_.limits();
-  place_ = std::make_unique<Pass>(cap, nullptr, nested_ ? 0 : limits.max_queued);
+  place_ = std::make_unique<Permit>(cap, nullptr, nested_ ? 0 : limits.max_queued);
   if (place_->turned_away()) {
     throw Overloaded(
         plan()->schema.name + " was refused: " + std::to_string(limits.max_in_flight) + " runs are in flight, and " +
@@ -64,7 +64,7 @@ void Launch::take_a_place(const std::shared_ptr<Gate>& cap) {
   holdings_ = holdings_.with(cap);
 }
 
-void Launch::admit() noexcept {
+void Admission::admit() noexcept {
   if (std::exchange(admitted_, true)) return;
   request_.counters.count_admitted();
   try {
@@ -73,21 +73,21 @@ void Launch::admit() noexcept {
   }
 }
 
-Pass* Launch::next_wait() {
+Permit* Admission::next_wait() {
   if (place_ && !place_->held()) return place_.get();
   admit();
   return journal_ ? journal_->prepare(holdings_) : nullptr;
 }
 
-std::vector<std::shared_ptr<Gate>> Launch::gates() const {
-  std::vector<std::shared_ptr<Gate>> all = resources_;
+std::vector<std::shared_ptr<AsyncSemaphore>> Admission::gates() const {
+  std::vector<std::shared_ptr<AsyncSemaphore>> all = resources_;
   if (journal_) all.push_back(engine_.vault().run_turns().gate(options().request_id));
   if (journal_ && journal_->has_session()) all.push_back(engine_.vault().session_turns().gate(options().session_id));
   return all;
 }
 
 // It has a row in the trace like any other run, and nothing that is saved changes.
-std::shared_ptr<ResultData> Launch::end_unstarted() const {
+std::shared_ptr<ResultData> Admission::end_unstarted() const {
   const PlanData& planned = *plan();
   std::shared_ptr<ResultData> result = make_result();
   result->state.add_tags(options().tags);

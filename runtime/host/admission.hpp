@@ -19,33 +19,33 @@ namespace cellflow::detail {
 // submit() can each do that in their own way.
 //
 // Threads: one at a time.
-class Launch {
+class Admission {
  public:
-  // Everything here outlives the Launch.
+  // Everything here outlives the Admission.
   struct Request {
     const std::shared_ptr<const PlanData>& plan;
     const std::shared_ptr<const PlanData>& share;  // of the plan, for the Result to keep
     const RunOptions& options;
     const std::vector<Answer>* answers;  // null unless it is a resume
-    Halt& halt;
+    StopState& halt;
     Counters& counters;
     bool submitted;
   };
 
-  // Sets up the Halt. Throws the refusals that need no waiting.
-  Launch(Engine& engine, const Request& request);
-  Launch(const Launch&) = delete;
-  Launch& operator=(const Launch&) = delete;
-  ~Launch();
+  // Sets up the StopState. Throws the refusals that need no waiting.
+  Admission(Engine& engine, const Request& request);
+  Admission(const Admission&) = delete;
+  Admission& operator=(const Admission&) = delete;
+  ~Admission();
 
   // The place under the cap, if that has to be waited for.
-  Pass* wait_for_admission() noexcept { return admitted_ ? nullptr : place_.get(); }
+  Permit* wait_for_admission() noexcept { return admitted_ ? nullptr : place_.get(); }
 
   // Once it has the place. It joins the queues for its turns, so that runs keep the order of their arrival.
   void admit() noexcept;
 
   // What to wait for before asking again; or null, when the run can start. Throws what run() says.
-  Pass* next_wait();
+  Permit* next_wait();
 
   std::shared_ptr<ResultData> make_result() const { return ResultData::make(request_.share, options()); }
 
@@ -60,13 +60,15 @@ class Launch {
   const std::shared_ptr<const PlanData>& plan() const noexcept { return request_.plan; }
   const RunOptions& options() const noexcept { return journal_ ? journal_->options() : request_.options; }
   bool resumes() const noexcept { return request_.answers != nullptr; }
-  Halt& halt() const noexcept { return request_.halt; }
+  StopState& halt() const noexcept { return request_.halt; }
   Journal* journal() const noexcept { return journal_.get(); }
-  const Holdings& holdings() const noexcept { return holdings_; }
-  const std::vector<std::shared_ptr<Gate>>& resources() const noexcept { return resources_; }  // as the plan's
+  const HeldPermits& holdings() const noexcept { return holdings_; }
+  const std::vector<std::shared_ptr<AsyncSemaphore>>& resources() const noexcept {
+    return resources_;
+  }  // as the plan's
 
   // Those that the run is known to need.
-  std::vector<std::shared_ptr<Gate>> gates() const;
+  std::vector<std::shared_ptr<AsyncSemaphore>> gates() const;
 
   // Whether a thread that is doing other work of the Runtime's can be waiting for this run.
   bool may_be_awaited() const noexcept { return nested_ || (journal_ && journal_->has_session()); }
@@ -74,16 +76,16 @@ class Launch {
  private:
   void find_resources();
   void set_up_halt();
-  void take_a_place(const std::shared_ptr<Gate>& cap);
+  void take_a_place(const std::shared_ptr<AsyncSemaphore>& cap);
 
   Engine& engine_;
   const Request request_;
   const Instant start_ = std::chrono::steady_clock::now();
   const bool nested_;
   bool admitted_ = false;
-  Holdings holdings_;
-  std::vector<std::shared_ptr<Gate>> resources_;
-  std::unique_ptr<Pass> place_;
+  HeldPermits holdings_;
+  std::vector<std::shared_ptr<AsyncSemaphore>> resources_;
+  std::unique_ptr<Permit> place_;
   std::unique_ptr<Journal> journal_;
 };
 

@@ -16,7 +16,7 @@ Engine::Resources make_resources(const std::map<std::string, std::size_t>& sizes
   Engine::Resources resources;
   for (const auto& [name, size] : sizes) {
     if (size == 0) throw Error("the resource " + in_quotes(name) + " needs a size of at least 1");
-    resources.emplace(name, std::make_shared<Gate>(size));
+    resources.emplace(name, std::make_shared<AsyncSemaphore>(size));
   }
   return resources;
 }
@@ -26,7 +26,7 @@ Engine::Resources make_resources(const std::map<std::string, std::size_t>& sizes
 Engine::Engine(const RuntimeOptions& options)
     : level_(checked_level(options.trace)),
       limits_(checked(options.limits)),
-      cap_(limits_.max_in_flight == 0 ? nullptr : std::make_shared<Gate>(limits_.max_in_flight)),
+      cap_(limits_.max_in_flight == 0 ? nullptr : std::make_shared<AsyncSemaphore>(limits_.max_in_flight)),
       resources_(make_resources(options.resources)),
       writer_(options.trace.path.empty()
                   ? nullptr
@@ -44,7 +44,7 @@ Engine::Engine(const RuntimeOptions& options)
 }
 
 void Engine::shut_down(std::chrono::nanoseconds grace) {
-  if (Duty::serves(*this))
+  if (ThreadScope::serves(*this))
     throw Error("a Runtime cannot be shut down or destroyed by its own node or callback, which it would wait for");
   intake_.drain(grace);
   const std::lock_guard lock(shutdown_mutex_);

@@ -20,7 +20,7 @@ namespace cellflow::detail {
 // What the runs of one Runtime share.
 class Engine {
  public:
-  using Resources = std::map<std::string, std::shared_ptr<Gate>>;
+  using Resources = std::map<std::string, std::shared_ptr<AsyncSemaphore>>;
 
   explicit Engine(const RuntimeOptions& options);
 
@@ -37,12 +37,12 @@ class Engine {
   const std::shared_ptr<TraceWriter>& writer() const noexcept { return writer_; }
   std::size_t max_value_bytes() const noexcept { return max_value_bytes_; }
   const Limits& limits() const noexcept { return limits_; }
-  const std::shared_ptr<Gate>& cap() const noexcept { return cap_; }  // null if there is none
+  const std::shared_ptr<AsyncSemaphore>& cap() const noexcept { return cap_; }  // null if there is none
   const Resources& resources() const noexcept { return resources_; }
-  ClaimList<Lane>& lanes() noexcept { return lanes_; }
-  Vault& vault() noexcept { return vault_; }
+  ClaimList<ThreadCache>& lanes() noexcept { return lanes_; }
+  DurableStore& vault() noexcept { return vault_; }
   Arena& arena() noexcept { return arena_; }
-  Intake& intake() noexcept { return intake_; }
+  RunRegistry& intake() noexcept { return intake_; }
   Timers& timers() noexcept { return timers_; }
   Dispatcher& dispatcher() noexcept { return dispatcher_; }
   BlockingPool& pool() noexcept { return pool_; }
@@ -51,15 +51,15 @@ class Engine {
  private:
   TraceLevel level_;
   Limits limits_;
-  std::shared_ptr<Gate> cap_;
+  std::shared_ptr<AsyncSemaphore> cap_;
   Resources resources_;
   std::shared_ptr<TraceWriter> writer_;
   std::size_t max_value_bytes_;
-  Vault vault_;
-  std::optional<Janitor> janitor_;
-  ClaimList<Lane> lanes_;
+  DurableStore vault_;
+  std::optional<RetentionThread> janitor_;
+  ClaimList<ThreadCache> lanes_;
   Arena arena_;
-  Intake intake_;
+  RunRegistry intake_;
   Timers timers_;
   Dispatcher dispatcher_;
   BlockingPool pool_;

@@ -6,7 +6,7 @@
 
 namespace cellflow::detail {
 
-Run::Run(const Launch& launch, const Inputs& inputs)
+Run::Run(const Admission& launch, const Inputs& inputs)
     : launch_(launch),
       engine_(launch.engine()),
       shared_plan_(launch.plan()),
@@ -28,7 +28,9 @@ Run::Run(const Launch& launch, const Inputs& inputs)
   if (records_spans_ || recorder_ != nullptr) place_.halt->demand_care();
 }
 
-const std::shared_ptr<Gate>& Run::resource(std::uint32_t index) const noexcept { return launch_.resources()[index]; }
+const std::shared_ptr<AsyncSemaphore>& Run::resource(std::uint32_t index) const noexcept {
+  return launch_.resources()[index];
+}
 
 BlockingPool::Job::Terms Run::job_terms() const noexcept {
   return {.run = this, .holdings = holdings_, .float_mode = float_mode_, .awaited = launch_.may_be_awaited()};
@@ -48,14 +50,14 @@ void Run::bind_memory() {
 void Run::open_inbox() {
   fegetmode(&float_mode_);
   caller_ = std::this_thread::get_id();
-  inbox_ = std::make_shared<Inbox>(*this, nullptr);
+  inbox_ = std::make_shared<ReadyQueue>(*this, nullptr);
 }
 
 Task* Run::after_checkpoint(Task& next) noexcept {
   return engine_.vault().waits_for_commits() ? after_commit(*this, next) : &next;
 }
 
-void Run::start_trace(const Worker& worker) {
+void Run::start_trace(const TaskRunner& worker) {
   if (!records_spans() && !engine_.writer()) return;
   trace_ = std::make_unique<RunTrace>(engine_.level(), engine_.writer(), worker.buffer(), plan_.shape, core_.labels(),
                                       threads(), options_.traceparent);
@@ -63,38 +65,38 @@ void Run::start_trace(const Worker& worker) {
   result_->run_id = trace_->id();
 }
 
-void Run::share(Worker::Unfinished unfinished) {
+void Run::share(TaskRunner::Unfinished unfinished) {
   if (!inbox_) once_there_is_memory([&] { open_inbox(); });
   const auto inside = [this, &unfinished](TaskGroup& group) {
-    Worker::take_over(*this, std::exchange(unfinished, {}), Worker::Seat::arena, &group);
+    TaskRunner::take_over(*this, std::exchange(unfinished, {}), TaskRunner::Seat::arena, &group);
   };
   // Inside the arena a caller sees only its own group's tasks, and not those that come back from a wait.
   const bool waits = plan_.waits || (recorder_ != nullptr && engine_.vault().waits_for_commits());
   try {
-    if (!waits && engine_.arena().try_work_through(Duty::in_arena_of(engine_), inside)) return;
+    if (!waits && engine_.arena().try_work_through(ThreadScope::in_arena_of(engine_), inside)) return;
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): oneTBB could not let the caller in
   }
-  Worker::take_over(*this, unfinished, Worker::Seat::sharing);
+  TaskRunner::take_over(*this, unfinished, TaskRunner::Seat::sharing);
 }
 
 void Run::execute() {
   if (journal_ != nullptr || plan_.waits) open_inbox();
-  Worker::Unfinished unfinished;
+  TaskRunner::Unfinished unfinished;
   {
-    Worker worker(*this, Worker::Seat::outside);
+    TaskRunner worker(*this, TaskRunner::Seat::outside);
     if (journal_ != nullptr && journal_->begin(place_, core_.labels())) engine_.vault().store().wait_until_committed();
     start_trace(worker);
     unfinished = worker.drive(this);
   }
   if (unfinished.held != nullptr) share(unfinished);
   if (!inbox_) return;
-  while (Task* task = inbox_->wait_for_task()) Worker::take_over(*this, {task}, Worker::Seat::sharing);
+  while (Task* task = inbox_->wait_for_task()) TaskRunner::take_over(*this, {task}, TaskRunner::Seat::sharing);
 }
 
 Task& Run::prepare_without_caller(const femode_t& float_mode, std::function<void()> ended) {
   float_mode_ = float_mode;
-  inbox_ = std::make_shared<Inbox>(*this, std::move(ended));
-  const Worker worker(*this, Worker::Seat::outside);
+  inbox_ = std::make_shared<ReadyQueue>(*this, std::move(ended));
+  const TaskRunner worker(*this, TaskRunner::Seat::outside);
   const bool after_a_commit = journal_ != nullptr && journal_->begin(place_, core_.labels());
   start_trace(worker);
   return after_a_commit ? *after_commit(*this, *this) : *this;
@@ -134,7 +136,7 @@ void Run::conclude() noexcept {
   }
 }
 
-Task* Run::resume(Worker& worker) noexcept {
+Task* Run::resume(TaskRunner& worker) noexcept {
   if (phase_ == Phase::starting) {
     phase_ = Phase::running;
     if (Task* inner = top_.start(worker, *this, 0)) return inner;

@@ -15,7 +15,7 @@
 namespace cellflow::detail {
 
 class Journal;
-class Launch;
+class Admission;
 class Recorder;
 
 // One execution of a plan. It is also the task that starts the graph's top block, and that the block resumes at the
@@ -24,8 +24,8 @@ class Recorder;
 // Threads: every worker on the run reads it.
 class Run final : public Task {
  public:
-  // The Launch is ready, and outlives the Run. Throws InputError.
-  Run(const Launch& launch, const Inputs& inputs);
+  // The Admission is ready, and outlives the Run. Throws InputError.
+  Run(const Admission& launch, const Inputs& inputs);
 
   // Works on the calling thread until the run has ended.
   void execute();
@@ -43,8 +43,8 @@ class Run final : public Task {
   std::size_t threads() const noexcept { return engine_.arena().threads(); }
   bool keeps_frames() const noexcept { return options_.keep_frames; }
   bool records_spans() const noexcept { return records_spans_; }
-  const Holdings& holdings() const noexcept { return holdings_; }
-  const std::shared_ptr<Gate>& resource(std::uint32_t index) const noexcept;
+  const HeldPermits& holdings() const noexcept { return holdings_; }
+  const std::shared_ptr<AsyncSemaphore>& resource(std::uint32_t index) const noexcept;
 
   Journal* journal() const noexcept { return journal_; }
   Recorder* recorder() const noexcept { return recorder_; }  // null unless the run is durable
@@ -55,12 +55,12 @@ class Run final : public Task {
   const femode_t& float_mode() const noexcept { return float_mode_; }
 
   // Null while the caller is the only thread that can work on the run.
-  const std::shared_ptr<Inbox>& inbox() const noexcept { return inbox_; }
+  const std::shared_ptr<ReadyQueue>& inbox() const noexcept { return inbox_; }
 
   // For a job that holds nothing of its own.
   BlockingPool::Job::Terms job_terms() const noexcept;
 
-  void stop() const noexcept { place_.halt->request(Halt::Reason::cancel); }
+  void stop() const noexcept { place_.halt->request(StopState::Reason::cancel); }
 
   // Maps whose bodies wait share a bound on their extra runners. Relaxed, both: it guards no data.
   bool try_add_waiting_runner() noexcept {
@@ -82,20 +82,20 @@ class Run final : public Task {
   enum class Phase : std::uint8_t { starting, running, concluded };
 
   void bind_memory();
-  void start_trace(const Worker& worker);
+  void start_trace(const TaskRunner& worker);
   void open_inbox();
   void conclude() noexcept;
   void fail_as_a_whole() noexcept;
-  void share(Worker::Unfinished unfinished);
-  Task* resume(Worker& worker) noexcept override;
+  void share(TaskRunner::Unfinished unfinished);
+  Task* resume(TaskRunner& worker) noexcept override;
   void note_outputs_without_value() noexcept;
 
-  const Launch& launch_;
+  const Admission& launch_;
   Engine& engine_;
   const std::shared_ptr<const PlanData>& shared_plan_;
   const PlanData& plan_;
   const RunOptions& options_;
-  const Holdings& holdings_;
+  const HeldPermits& holdings_;
   Journal* const journal_;
   Recorder* const recorder_;
   const bool records_spans_;
@@ -104,10 +104,10 @@ class Run final : public Task {
   std::shared_ptr<ResultData> result_;
   StateCore& core_;
   femode_t float_mode_{};
-  std::shared_ptr<Inbox> inbox_;
+  std::shared_ptr<ReadyQueue> inbox_;
   std::unique_ptr<RunTrace> trace_;
   std::array<Slot*, main_level + 1> levels_;
-  Place place_;
+  FrameView place_;
   alignas(cache_line) BlockRun top_;
   std::atomic<std::size_t> waiting_runners_{0};
 };

@@ -5,28 +5,30 @@
 
 namespace cellflow::detail {
 
-Intake::Visit::~Visit() {
-  // Acquire: pairs with stop_all(), which has finished with the Halt once it has put it back.
+RunRegistry::Registration::~Registration() {
+  // Acquire: pairs with stop_all(), which has finished with the StopState once it has put it back.
   while (shown_ && desk_->halt.exchange(nullptr, std::memory_order_acquire) == nullptr) let_others_run();
 }
 
-void Intake::refuse() { throw ShuttingDown("the Runtime is shutting down, and starts no new run"); }
+void RunRegistry::refuse() { throw ShuttingDown("the Runtime is shutting down, and starts no new run"); }
 
 // Sequentially consistent: see check_open().
-bool Intake::is_empty() const noexcept { return submitted_.load(std::memory_order_seq_cst) == 0 && !desks_.any_held(); }
+bool RunRegistry::is_empty() const noexcept {
+  return submitted_.load(std::memory_order_seq_cst) == 0 && !desks_.any_held();
+}
 
-void Intake::stop_all() noexcept {
-  desks_.for_each([](Desk& desk) {
-    Halt* halt = desk.halt.exchange(nullptr, std::memory_order_acquire);  // Acquire: see let_shutdown_stop_it().
+void RunRegistry::stop_all() noexcept {
+  desks_.for_each([](Entry& desk) {
+    StopState* halt = desk.halt.exchange(nullptr, std::memory_order_acquire);  // Acquire: see let_shutdown_stop_it().
     if (halt == nullptr) return;
-    halt->request(Halt::Reason::shutdown);
-    desk.halt.store(halt, std::memory_order_release);  // Release: see ~Visit().
+    halt->request(StopState::Reason::shutdown);
+    desk.halt.store(halt, std::memory_order_release);  // Release: see ~Registration().
   });
   shutdown_.request_stop();
 }
 
 // It polls, so that no run has to look at whether somebody is waiting for its end.
-void Intake::drain(std::chrono::nanoseconds grace) noexcept {
+void RunRegistry::drain(std::chrono::nanoseconds grace) noexcept {
   constexpr std::chrono::microseconds interval{500};
   Phase open = Phase::open;
   phase_.compare_exchange_strong(open, Phase::draining, std::memory_order_seq_cst);  // See check_open().
@@ -37,8 +39,8 @@ void Intake::drain(std::chrono::nanoseconds grace) noexcept {
   for (; !is_empty(); std::this_thread::sleep_for(interval)) stop_all();
 }
 
-void Intake::add_to(RuntimeStats& stats) const noexcept {
-  desks_.for_each([&](const Desk& desk) { desk.counters.add_to(stats); });
+void RunRegistry::add_to(RuntimeStats& stats) const noexcept {
+  desks_.for_each([&](const Entry& desk) { desk.counters.add_to(stats); });
   shared_counters_.add_to(stats);
 }
 

@@ -17,40 +17,41 @@ namespace cellflow::detail {
 //
 // Threads:  any number.
 // Progress: lock-free, apart from drain().
-class Intake {
-  struct Desk {
-    std::atomic<Halt*> halt{nullptr};  // drain() takes it out while it uses it
+class RunRegistry {
+  struct Entry {
+    std::atomic<StopState*> halt{nullptr};  // drain() takes it out while it uses it
     Counters counters;
   };
 
  public:
   // One call of run(), from before it touches the Runtime until after.
-  class Visit {
+  class Registration {
    public:
-    explicit Visit(Intake& intake) : desk_(intake.desks_), halt_(intake.shutdown_token_) {}
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
-    ~Visit();
+    explicit Registration(RunRegistry& intake) : desk_(intake.desks_), halt_(intake.shutdown_token_) {}
+    Registration(const Registration&) = delete;
+    Registration& operator=(const Registration&) = delete;
+    ~Registration();
 
     Counters& counters() const noexcept { return desk_->counters; }
     std::uint32_t index() const noexcept { return desk_.index(); }
-    Halt& halt() noexcept { return halt_; }
+    StopState& halt() noexcept { return halt_; }
 
-    // Once the Halt is set up.
+    // Once the StopState is set up.
     void let_shutdown_stop_it() noexcept {
-      desk_->halt.store(&halt_, std::memory_order_release);  // Release: publishes the Halt to drain().
+      desk_->halt.store(&halt_, std::memory_order_release);  // Release: publishes the StopState to drain().
       shown_ = true;
     }
 
    private:
-    ClaimList<Desk>::Claim desk_;
-    Halt halt_;
+    ClaimList<Entry>::Claim desk_;
+    StopState halt_;
     bool shown_ = false;
   };
 
-  Intake() = default;
+  RunRegistry() = default;
 
-  // Comes after a Visit begins, or after enter(). Throws ShuttingDown. A run that is being drained may start others.
+  // Comes after a Registration begins, or after enter(). Throws ShuttingDown. A run that is being drained may start
+  // others.
   void check_open(bool nested) const {
     // Sequentially consistent, as is drain(): either this sees the phase, or drain() sees the desk or the count.
     const Phase phase = phase_.load(std::memory_order_seq_cst);
@@ -75,7 +76,7 @@ class Intake {
   bool is_empty() const noexcept;
   void stop_all() noexcept;
 
-  ClaimList<Desk> desks_;
+  ClaimList<Entry> desks_;
   std::atomic<Phase> phase_{Phase::open};
   std::stop_source shutdown_ = make_stop_source();
   const std::stop_token shutdown_token_ = shutdown_.get_token();

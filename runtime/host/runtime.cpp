@@ -3,14 +3,15 @@
 #include "runtime/graph/plan_owner.hpp"
 #include "runtime/host/admission.hpp"
 #include "runtime/host/run.hpp"
+#include "runtime/host/runtime_access.hpp"
 #include "runtime/host/submission.hpp"
 
 namespace cellflow {
 namespace detail {
 namespace {
 
-std::shared_ptr<ResultData> wait_and_run(Launch& launch, const Inputs& inputs) {
-  while (Pass* pass = launch.next_wait()) {
+std::shared_ptr<ResultData> wait_and_run(Admission& launch, const Inputs& inputs) {
+  while (Permit* pass = launch.next_wait()) {
     if (!block_at(*pass, launch.halt().token())) return launch.end_unstarted();
   }
   Run run(launch, inputs);
@@ -20,10 +21,10 @@ std::shared_ptr<ResultData> wait_and_run(Launch& launch, const Inputs& inputs) {
 
 std::shared_ptr<ResultData> run_on_caller(Engine& engine, const PlanOwner& plan, const Inputs& inputs,
                                           const RunOptions& options, const std::vector<Answer>* answers) {
-  Intake::Visit visit(engine.intake());
+  RunRegistry::Registration visit(engine.intake());
   try {
-    Launch launch(engine,
-                  {plan.plan(), plan.share(visit.index()), options, answers, visit.halt(), visit.counters(), false});
+    Admission launch(engine,
+                     {plan.plan(), plan.share(visit.index()), options, answers, visit.halt(), visit.counters(), false});
     visit.let_shutdown_stop_it();
     std::shared_ptr<ResultData> result = wait_and_run(launch, inputs);
     launch.count_end(result->status);
@@ -45,6 +46,15 @@ RunOptions as_run(const std::string& request_id, const ResumeOptions& options) {
 }
 
 }  // namespace
+
+CheckpointStore& RuntimeAccess::checkpoint_store(const Runtime& runtime) noexcept {
+  return runtime.engine_->vault().store();
+}
+
+void RuntimeAccess::keep_spans_in_memory(Runtime& runtime, TraceLevel level) noexcept {
+  runtime.engine_->keep_spans_at(level);
+}
+
 }  // namespace detail
 
 Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_unique<detail::Engine>(options)) {}

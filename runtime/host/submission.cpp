@@ -20,8 +20,8 @@ struct Submission::Work {
 
   Engine& engine;
   Order order;
-  Launch launch;
-  Sleeper sleeper;
+  Admission launch;
+  AsyncWait sleeper;
   std::optional<Run> run;
   std::shared_ptr<Submission> self;  // the run goes on without a handle
   femode_t float_mode{};
@@ -33,14 +33,14 @@ Submission::Submission(Engine& engine) : halt_(engine.intake().shutdown_token())
 Submission::~Submission() = default;
 
 RunHandle Submission::submit(Engine& engine, Order order) {
-  Intake& intake = engine.intake();
+  RunRegistry& intake = engine.intake();
   std::shared_ptr<Submission> submission;
   intake.enter();
   try {
     if (!order.answers) conform_inputs(*order.plan, order.inputs);
     submission = std::make_shared<Submission>(engine);
     submission->work_ = std::make_unique<Work>(engine, std::move(order), *submission);
-    if (Duty::any()) submission->needs_ = submission->work_->launch.gates();
+    if (ThreadScope::any()) submission->needs_ = submission->work_->launch.gates();
     engine.dispatcher().lend_a_thread();
   } catch (...) {
     submission.reset();
@@ -51,7 +51,7 @@ RunHandle Submission::submit(Engine& engine, Order order) {
 
   Work& work = *submission->work_;
   work.self = submission;
-  if (Pass* place = work.launch.wait_for_admission()) {
+  if (Permit* place = work.launch.wait_for_admission()) {
     work.has_waited = true;
     if (!work.sleeper.wait_at(*place, submission->halt_.token(), [&work] { work.launch.admit(); }))
       return RunHandle(std::move(submission));
@@ -70,7 +70,7 @@ bool Submission::wait_for_places() {
       result_ = work.launch.end_unstarted();
       return true;
     }
-    Pass* pass = work.launch.next_wait();
+    Permit* pass = work.launch.next_wait();
     if (pass == nullptr) return true;
     work.has_waited = true;
     if (!work.sleeper.wait_at(*pass, halt_.token())) return false;
@@ -78,7 +78,7 @@ bool Submission::wait_for_places() {
 }
 
 bool Submission::serve(bool in_arena) noexcept {
-  std::shared_ptr<Inbox> inbox;
+  std::shared_ptr<ReadyQueue> inbox;
   Task* first = nullptr;
   try {
     if (!wait_for_places()) return false;
@@ -126,7 +126,7 @@ void Submission::publish(Engine& engine) noexcept {
 
 void Submission::wait() {
   if (done()) return;
-  const Holdings holdings = Duty::holdings();
+  const HeldPermits holdings = ThreadScope::holdings();
   std::unique_lock lock(mutex_);
   if (std::ranges::any_of(needs_, [&](const auto& gate) { return holdings.has(gate.get()); }))
     throw Error(

@@ -38,7 +38,7 @@ class Submission final : public Dispatcher::Client, public std::enable_shared_fr
   void wait();
   bool wait_until(Instant time);
   const std::shared_ptr<ResultData>& result() const;
-  void cancel() noexcept { halt_.request(Halt::Reason::cancel); }
+  void cancel() noexcept { halt_.request(StopState::Reason::cancel); }
 
   // False if the run has ended. Then the callback is left as it is, and is not called.
   bool add_callback(std::function<void(const RunHandle&)>& callback);
@@ -51,14 +51,14 @@ class Submission final : public Dispatcher::Client, public std::enable_shared_fr
   void end() noexcept;
   void publish(Engine& engine) noexcept;
 
-  Halt halt_;
+  StopState halt_;
   std::unique_ptr<Work> work_;  // all that refers to the Runtime; null after the end
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<bool> done_{false};
   std::vector<std::function<void(const RunHandle&)>> callbacks_;
-  std::vector<std::shared_ptr<Gate>> needs_;  // if a node submitted it, which might then wait for it
+  std::vector<std::shared_ptr<AsyncSemaphore>> needs_;  // if a node submitted it, which might then wait for it
   std::shared_ptr<ResultData> result_;
   std::exception_ptr refusal_;
 };

@@ -11,21 +11,21 @@ constexpr std::int64_t quick_ns = 500'000'000;
 }  // namespace
 
 // Records that wait all start at once, and so cannot be recalled.
-Dealer::Dealer(const std::vector<std::size_t>& places, bool records_wait) : largest_(records_wait ? 16 : 2048) {
+Balancer::Balancer(const std::vector<std::size_t>& places, bool records_wait) : largest_(records_wait ? 16 : 2048) {
   for (const std::size_t count : places) ranks_.push_back({count});
 }
 
-std::size_t Dealer::window() const noexcept {
+std::size_t Balancer::window() const noexcept {
   std::size_t parcels = 4;
   for (const Rank& rank : ranks_) parcels += 4 * rank.places;
   return 512 + (parcels * largest_);
 }
 
-void Dealer::add(const std::vector<InputRecord>& records) {
+void Balancer::add(const std::vector<InputRecord>& records) {
   for (const InputRecord& record : records) entries_.push_back({record});
 }
 
-std::optional<int> Dealer::deal(Parcel& parcel) {
+std::optional<int> Balancer::deal(WorkUnit& parcel) {
   const std::uint64_t end = first_ + entries_.size();
   if (recalled_.empty() && next_ == end) return std::nullopt;
   const auto load = [](const Rank& rank) {
@@ -45,7 +45,7 @@ std::optional<int> Dealer::deal(Parcel& parcel) {
   return static_cast<int>(ranks_.rend() - idlest) - 1;
 }
 
-std::vector<Outcome<Value>> Dealer::collect(int rank, ParcelResults& reply) {
+std::vector<Outcome<Value>> Balancer::collect(int rank, WorkResults& reply) {
   const auto parcel = parcels_.extract(reply.id);
   if (!parcel || parcel.mapped().size() != reply.results.size()) throw Error("a rank's results fit no parcel");
   --ranks_.at(static_cast<std::size_t>(rank)).parcels;

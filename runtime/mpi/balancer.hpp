@@ -16,9 +16,9 @@ namespace cellflow::detail {
 // while records are quick a second, so that it does not wait for the next message.
 //
 // Threads: one.
-class Dealer {
+class Balancer {
  public:
-  Dealer(const std::vector<std::size_t>& places, bool records_wait);
+  Balancer(const std::vector<std::size_t>& places, bool records_wait);
 
   // How many records it takes to keep every rank busy.
   std::size_t window() const noexcept;
@@ -26,10 +26,10 @@ class Dealer {
   void add(const std::vector<InputRecord>& records);
 
   // Fills in the id and the records, if there are any and a rank has room, and returns that rank.
-  std::optional<int> deal(Parcel& parcel);
+  std::optional<int> deal(WorkUnit& parcel);
 
   // Returns the results that are now in order. Throws Error if they fit no parcel.
-  std::vector<Outcome<Value>> collect(int rank, ParcelResults& reply);
+  std::vector<Outcome<Value>> collect(int rank, WorkResults& reply);
 
  private:
   struct Entry {

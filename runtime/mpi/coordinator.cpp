@@ -79,9 +79,9 @@ class Coordinator {
       batch_.open_store(writer_->checkpoints());
       trace_ = std::make_unique<JobTrace>(writer_, batch_.plan(), options_, threads_);
     }
-    dealer_ = std::make_unique<Dealer>(places_, batch_.plan().waits);
+    dealer_ = std::make_unique<Balancer>(places_, batch_.plan().waits);
     ends_ = std::make_unique<BatchEnds>(batch_, dealer_->window(), [&post = rank_.post()] { post.wake(); });
-    Parcel parcel{0, 0, batch_.saved() != nullptr && batch_.saved()->has_steps(), {}};
+    WorkUnit parcel{0, 0, batch_.saved() != nullptr && batch_.saved()->has_steps(), {}};
     work_until([&] {
       dealer_->add(ends_->take_records());
       while (const std::optional<int> rank = dealer_->deal(parcel)) {
@@ -106,7 +106,7 @@ class Coordinator {
   }
 
   void take_results(const Message& message) {
-    ParcelResults reply = ParcelResults::decode(message.bytes);
+    WorkResults reply = WorkResults::decode(message.bytes);
     batch_.format().add_observations(reply.observations);
     if (trace_) trace_->add(message.rank, reply);
     ends_->put_results(dealer_->collect(message.rank, reply));
@@ -159,7 +159,7 @@ class Coordinator {
   int signal_ = 0;
   std::shared_ptr<TraceWriter> writer_;
   std::unique_ptr<JobTrace> trace_;
-  std::unique_ptr<Dealer> dealer_;
+  std::unique_ptr<Balancer> dealer_;
   std::unique_ptr<BatchEnds> ends_;
 };
 

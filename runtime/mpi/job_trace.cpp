@@ -19,16 +19,16 @@ Labels& tagged(Labels& labels, const std::vector<std::string>& tags) {
 JobTrace::JobTrace(std::shared_ptr<TraceWriter> writer, const BatchPlan& plan, const RunOptions& options,
                    std::size_t threads)
     : writer_(std::move(writer)),
-      shape_(Access::owner(plan.plan).plan()->shape),
+      shape_(GraphAccess::owner(plan.plan).plan()->shape),
       buffer_(writer_->buffers()),
       labels_(options.request_id, options.session_id, options.user_id),
       trace_(writer_->level(), writer_, &buffer_, shape_, tagged(labels_, options.tags), threads, options.traceparent) {
 }
 
-void JobTrace::add(int rank, const ParcelResults& reply) {
+void JobTrace::add(int rank, const WorkResults& reply) {
   tagged(labels_, reply.tags);
   for (std::uint64_t lost = 0; lost < reply.lost_spans; ++lost) trace_.count_lost_span();
-  std::vector<std::pair<std::uint32_t, Record>> spans;
+  std::vector<std::pair<std::uint32_t, TraceEvent>> spans;
   for (ByteReader reader(reply.spans); !reader.rest().empty();) {
     auto& [thread, span] = spans.emplace_back();
     span = take_span(reader, thread);

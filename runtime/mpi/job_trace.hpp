@@ -16,7 +16,7 @@ class JobTrace {
 
   std::int64_t now() const noexcept { return trace_.now(); }
 
-  void add(int rank, const ParcelResults& reply);
+  void add(int rank, const WorkResults& reply);
 
   // Returns after the commit, and throws TraceError if the writer has failed.
   void finish(RunStatus status, const std::string& error);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/executor/arena.hpp"
+#include "runtime/executor/thread_count.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -52,7 +52,7 @@ Hello Hello::of_this_rank() {
   cpu_set_t cpus{};
   sched_getaffinity(0, sizeof cpus, &cpus);
   const auto mask = std::bit_cast<std::array<char, sizeof cpus>>(cpus);
-  return {CELLFLOW_VERSION, host.data() + std::string(mask.begin(), mask.end()), Arena(0).threads()};
+  return {CELLFLOW_VERSION, host.data() + std::string(mask.begin(), mask.end()), threads_in_force()};
 }
 
 std::string Hello::encode() const { return to_bytes(List{version, place, cpus}); }
@@ -85,7 +85,7 @@ Setup Setup::decode(std::string_view bytes) {
   return {FlowFlags{next, next, next}, next, next.value(), style(next.value()), next, next, next, next};
 }
 
-std::string Parcel::encode() const {
+std::string WorkUnit::encode() const {
   std::string out;
   put_numbers(out, {id, as_unsigned(run_ns), has_saved_steps ? 1U : 0U, records.size()});
   for (const InputRecord& record : records) {
@@ -97,9 +97,9 @@ std::string Parcel::encode() const {
   return out;
 }
 
-Parcel Parcel::decode(std::string_view bytes, std::deque<std::string>& problems) {
+WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& problems) {
   ByteReader reader(bytes);
-  Parcel parcel{reader.varint(), take_signed(reader), reader.varint() != 0, std::vector<InputRecord>(reader.count())};
+  WorkUnit parcel{reader.varint(), take_signed(reader), reader.varint() != 0, std::vector<InputRecord>(reader.count())};
   for (InputRecord& record : parcel.records) {
     record.index = reader.varint();
     record.line = reader.varint();
@@ -113,7 +113,7 @@ Parcel Parcel::decode(std::string_view bytes, std::deque<std::string>& problems)
 }
 
 // A result is never a list, so one stands for a failure.
-std::string ParcelResults::encode() const {
+std::string WorkResults::encode() const {
   std::string out;
   put_numbers(out, {id, as_unsigned(duration_ns), results.size()});
   for (const Outcome<Value>& result : results) {
@@ -127,7 +127,7 @@ std::string ParcelResults::encode() const {
   return out + spans;
 }
 
-ParcelResults ParcelResults::decode(std::string_view bytes) {
+WorkResults WorkResults::decode(std::string_view bytes) {
   ByteReader reader(bytes);
   const auto take_results = [&] {
     std::vector<Outcome<Value>> all;
@@ -153,7 +153,7 @@ ParcelResults ParcelResults::decode(std::string_view bytes) {
           std::string(reader.rest())};
 }
 
-void put_span(std::string& out, std::uint32_t thread, const Record& span, std::int64_t shift_ns) {
+void put_span(std::string& out, std::uint32_t thread, const TraceEvent& span, std::int64_t shift_ns) {
   put_numbers(out,
               {thread, span.id, span.parent_id, as_unsigned(span.start_ns + shift_ns), as_unsigned(span.duration_ns),
                span.node, static_cast<std::uint64_t>(span.status), span.path().size()});
@@ -165,14 +165,14 @@ void put_span(std::string& out, std::uint32_t thread, const Record& span, std::i
                                         more->inputs, more->outputs, more->metadata, more->attempt, more->superseded});
 }
 
-Record take_span(ByteReader& reader, std::uint32_t& thread) {
+TraceEvent take_span(ByteReader& reader, std::uint32_t& thread) {
   thread = static_cast<std::uint32_t>(reader.varint());
-  Record span{.id = reader.varint(),
-              .parent_id = reader.varint(),
-              .start_ns = take_signed(reader),
-              .duration_ns = take_signed(reader),
-              .node = static_cast<std::uint32_t>(reader.varint()),
-              .status = static_cast<SpanStatus>(reader.varint())};
+  TraceEvent span{.id = reader.varint(),
+                  .parent_id = reader.varint(),
+                  .start_ns = take_signed(reader),
+                  .duration_ns = take_signed(reader),
+                  .node = static_cast<std::uint32_t>(reader.varint()),
+                  .status = static_cast<SpanStatus>(reader.varint())};
   std::vector<std::uint64_t> path(reader.count());
   for (std::uint64_t& index : path) index = reader.varint();
   if (Value more = reader.value(); !more.is_null()) {

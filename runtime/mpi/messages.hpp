@@ -42,8 +42,8 @@ struct Setup {
 };
 
 // Records for one rank to run, by rising index. They point into the bytes that they were decoded from.
-struct Parcel {
-  static Parcel decode(std::string_view bytes, std::deque<std::string>& problems);
+struct WorkUnit {
+  static WorkUnit decode(std::string_view bytes, std::deque<std::string>& problems);
   std::string encode() const;
 
   std::uint64_t id;
@@ -52,8 +52,8 @@ struct Parcel {
   std::vector<InputRecord> records;
 };
 
-struct ParcelResults {
-  static ParcelResults decode(std::string_view bytes);
+struct WorkResults {
+  static WorkResults decode(std::string_view bytes);
   std::string encode() const;
 
   std::uint64_t id;
@@ -65,7 +65,7 @@ struct ParcelResults {
   std::string spans{};  // each as put_span() writes it
 };
 
-void put_span(std::string& out, std::uint32_t thread, const Record& span, std::int64_t shift_ns);
-Record take_span(ByteReader& reader, std::uint32_t& thread);
+void put_span(std::string& out, std::uint32_t thread, const TraceEvent& span, std::int64_t shift_ns);
+TraceEvent take_span(ByteReader& reader, std::uint32_t& thread);
 
 }  // namespace cellflow::detail

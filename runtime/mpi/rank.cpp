@@ -17,7 +17,7 @@ void Rank::catch_signals() { signals_ = detail::catch_signals(); }
 void Rank::note_signal(int signal) {
   using namespace std::chrono_literals;
   if (signal_ != 0) {
-    if (Clock::now() > signalled_at_ + 1s) Post::end_the_job(static_cast<int>(exit_for_signal(signal)));
+    if (Clock::now() > signalled_at_ + 1s) Transport::end_the_job(static_cast<int>(exit_for_signal(signal)));
     return;
   }
   signal_ = signal;
@@ -44,7 +44,7 @@ bool Rank::has_given_up() const noexcept { return give_up_at_ && Clock::now() > 
 void Rank::serve() {
   catch_signals();
   while (!executor_.has_said_bye()) {
-    if (has_given_up()) Post::end_the_job(static_cast<int>(exit_for_signal(signal_)));
+    if (has_given_up()) Transport::end_the_job(static_cast<int>(exit_for_signal(signal_)));
     step({});
   }
 }
@@ -57,7 +57,7 @@ void Rank::stop_all(const Handler& coordinator) {
 
 void Rank::leave(int status) {
   if (post_.rank() == 0) stop_all([](const Message& /*too_late*/) {});
-  if (post_.rank() == 0 && stopped_ < post_.ranks()) Post::end_the_job(status);
+  if (post_.rank() == 0 && stopped_ < post_.ranks()) Transport::end_the_job(status);
   post_.close();
 }
 

@@ -7,14 +7,14 @@
 
 namespace cellflow::detail {
 
-// One process of a job: its messages, its signals and its Executor.
+// One process of a job: its messages, its signals and its RankRunner.
 //
 // Threads: the main one.
 class Rank {
  public:
   using Handler = std::function<void(Message)>;
 
-  Post& post() noexcept { return post_; }
+  Transport& post() noexcept { return post_; }
 
   // From now on a signal goes to the coordinator as a message. Before any thread of ours starts.
   void catch_signals();
@@ -36,8 +36,8 @@ class Rank {
   void note_signal(int signal);
   bool has_given_up() const noexcept;
 
-  Post post_;
-  Executor executor_{post_};
+  Transport post_;
+  RankRunner executor_{post_};
   Descriptor signals_;
   int signal_ = 0;
   std::chrono::steady_clock::time_point signalled_at_;

@@ -6,9 +6,9 @@
 #include <map>
 
 #include "runtime/cli/process_limits.hpp"
-#include "runtime/graph/access.hpp"
-#include "runtime/host/engine.hpp"
+#include "runtime/host/runtime_access.hpp"
 #include "runtime/mpi/messages.hpp"
+#include "runtime/threads/stop_state.hpp"
 #include "state/cells/state_core.hpp"
 #include "trace/writer/memory_log.hpp"
 
@@ -21,9 +21,9 @@ using Kind = Message::Kind;
 constexpr std::chrono::milliseconds recall_after{100};
 
 // The coordinator keeps them. It answers questions in their order.
-class RemoteSteps final : public KeyedSteps {
+class RemoteCalls final : public SavedCalls {
  public:
-  explicit RemoteSteps(Post& post) noexcept : post_(post) {}
+  explicit RemoteCalls(Transport& post) noexcept : post_(post) {}
 
   std::optional<std::string> find(const RecordKey& key) override {
     std::unique_lock lock(mutex_);
@@ -59,7 +59,7 @@ class RemoteSteps final : public KeyedSteps {
   }
 
  private:
-  Post& post_;
+  Transport& post_;
   std::mutex mutex_;
   std::deque<std::promise<std::string>> asked_;
   bool any_saved_ = false;
@@ -67,7 +67,7 @@ class RemoteSteps final : public KeyedSteps {
 };
 
 struct Running {
-  explicit Running(std::string message) : bytes(std::move(message)), parcel(Parcel::decode(bytes, problems)) {
+  explicit Running(std::string message) : bytes(std::move(message)), parcel(WorkUnit::decode(bytes, problems)) {
     // The first is always run, so that every parcel gets somewhere.
     for (InputRecord& record : std::span(parcel.records).subspan(1)) record.recalled = &recalled;
   }
@@ -75,7 +75,7 @@ struct Running {
   const Clock::time_point start = Clock::now();
   const std::string bytes;
   std::deque<std::string> problems;
-  Parcel parcel;
+  WorkUnit parcel;
   std::atomic<bool> recalled{false};
   std::size_t given = 0;
   std::vector<Outcome<Value>> results;
@@ -83,14 +83,14 @@ struct Running {
 
 }  // namespace
 
-class Executor::Work {
+class RankRunner::Work {
  public:
-  Work(Post& post, Setup setup)
+  Work(Transport& post, Setup setup)
       : post_(post),
         setup_(std::move(setup)),
         flow_(setup_.flow),
         format_(make_format(setup_.format, checked(flow_).spec->layout)),
-        steps_(std::make_shared<RemoteSteps>(post)),
+        steps_(std::make_shared<RemoteCalls>(post)),
         plan_(BatchPlan::make(*flow_.spec, flow_.params, flow_.functions,
                               {.read = [this](std::string_view text, Value* values) { format_->read(text, values); },
                                .finish = [] {},
@@ -102,7 +102,7 @@ class Executor::Work {
         runtime_(
             {.threads = setup_.threads, .limits = {.blocking_threads = Limits().blocking_threads + plan_.processes}}) {
     make_room_for(plan_.processes);
-    Access::engine(runtime_).keep_spans_at(setup_.trace);
+    RuntimeAccess::keep_spans_in_memory(runtime_, setup_.trace);
   }
 
   Work(const Work&) = delete;
@@ -120,7 +120,7 @@ class Executor::Work {
     return std::max(setup_.threads, plan_.processes != 0 ? plan_.processes : Limits().blocking_threads);
   }
 
-  RemoteSteps& steps() const noexcept { return *steps_; }
+  RemoteCalls& steps() const noexcept { return *steps_; }
 
   void start(std::string bytes) {
     const auto running = std::make_shared<Running>(std::move(bytes));
@@ -162,11 +162,11 @@ class Executor::Work {
       const Result result = run.get();
       if (result.status() == RunStatus::cancelled) return;
       if (!result.ok()) throw Failure(*result.error());
-      ParcelResults reply{running.parcel.id, std::chrono::nanoseconds(Clock::now() - running.start).count(),
-                          std::move(running.results), format_->observations(), result.state().tags()};
+      WorkResults reply{running.parcel.id, std::chrono::nanoseconds(Clock::now() - running.start).count(),
+                        std::move(running.results), format_->observations(), result.state().tags()};
       if (setup_.trace != TraceLevel::off) {
         const auto& log = dynamic_cast<const MemoryLog&>(StateCore::of(result.state()).log());
-        log.for_each([&](std::uint32_t thread, const Record& span) {
+        log.for_each([&](std::uint32_t thread, const TraceEvent& span) {
           put_span(reply.spans, thread, span, log.start_ns() - run_start_ns_);
         });
         reply.lost_spans = log.lost();
@@ -177,11 +177,11 @@ class Executor::Work {
     }
   }
 
-  Post& post_;
+  Transport& post_;
   const Setup setup_;
   const Flow flow_;
   const std::unique_ptr<RecordFormat> format_;
-  const std::shared_ptr<RemoteSteps> steps_;
+  const std::shared_ptr<RemoteCalls> steps_;
   const BatchPlan plan_;
   std::stop_source stop_ = make_stop_source();
   bool knows_the_time_ = false;
@@ -191,16 +191,16 @@ class Executor::Work {
   Runtime runtime_;  // last, since its callbacks use the rest
 };
 
-Executor::Executor(Post& post) : post_(post) { post.send({0, Kind::hello, Hello::of_this_rank().encode()}); }
+RankRunner::RankRunner(Transport& post) : post_(post) { post.send({0, Kind::hello, Hello::of_this_rank().encode()}); }
 
-Executor::~Executor() = default;
+RankRunner::~RankRunner() = default;
 
-void Executor::halt() {
+void RankRunner::halt() {
   halted_ = true;
   if (work_) halting_ = std::async(std::launch::async, [work = std::move(work_)]() mutable { work.reset(); });
 }
 
-void Executor::handle(Message message) {
+void RankRunner::handle(Message message) {
   if (message.kind == Kind::stop) {
     halt();
     owes_a_bye_ = true;
@@ -219,7 +219,7 @@ void Executor::handle(Message message) {
   }
 }
 
-void Executor::tend() {
+void RankRunner::tend() {
   if (work_) work_->recall_overdue();
   if (!owes_a_bye_ || said_bye_) return;
   said_bye_ = !halting_.valid() || halting_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;

@@ -9,14 +9,14 @@ namespace cellflow::detail {
 
 // A rank's side of a batch: it runs each parcel as one run of the batch's plan, on a Runtime of its own.
 //
-// Threads: the Post's. Nothing here waits for the coordinator.
-class Executor {
+// Threads: the Transport's. Nothing here waits for the coordinator.
+class RankRunner {
  public:
   // Says hello.
-  explicit Executor(Post& post);
-  Executor(const Executor&) = delete;
-  Executor& operator=(const Executor&) = delete;
-  ~Executor();
+  explicit RankRunner(Transport& post);
+  RankRunner(const RankRunner&) = delete;
+  RankRunner& operator=(const RankRunner&) = delete;
+  ~RankRunner();
 
   // What goes wrong is sent to the coordinator.
   void handle(Message message);
@@ -32,7 +32,7 @@ class Executor {
  private:
   class Work;
 
-  Post& post_;
+  Transport& post_;
   std::unique_ptr<Work> work_;
   std::future<void> halting_;
   bool halted_ = false;

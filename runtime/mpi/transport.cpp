@@ -31,7 +31,7 @@ bool is_complete(MPI_Request& request) noexcept {
 }  // namespace
 
 // An error in MPI ends the job, as it does by default.
-struct Post::Traffic {
+struct Transport::Traffic {
   struct Piece {
     int rank;
     int tag;
@@ -99,7 +99,7 @@ struct Post::Traffic {
   std::deque<Message> arrived;
 };
 
-Post::Post()
+Transport::Transport()
     : alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an event"), traffic_(std::make_unique<Traffic>()) {
   // MPI's threads inherit this, so that none of them takes a signal that we wait for.
   sigset_t ours;
@@ -114,9 +114,9 @@ Post::Post()
   MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
 }
 
-Post::~Post() = default;
+Transport::~Transport() = default;
 
-void Post::send(Message message) {
+void Transport::send(Message message) {
   {
     const std::lock_guard lock(traffic_->mutex);
     traffic_->unsent.push_back(std::move(message));
@@ -124,9 +124,9 @@ void Post::send(Message message) {
   wake();
 }
 
-void Post::wake() const noexcept { eventfd_write(alarm_.number(), 1); }
+void Transport::wake() const noexcept { eventfd_write(alarm_.number(), 1); }
 
-std::optional<Message> Post::receive() {
+std::optional<Message> Transport::receive() {
   if (traffic_->arrived.empty()) traffic_->move_on(rank_);
   if (traffic_->arrived.empty()) return std::nullopt;
   last_message_ = std::chrono::steady_clock::now();
@@ -136,7 +136,7 @@ std::optional<Message> Post::receive() {
 }
 
 // A large message moves only while both ends poll.
-void Post::wait(const Descriptor& also) {
+void Transport::wait(const Descriptor& also) {
   const auto quiet = std::chrono::steady_clock::now() - last_message_;
   const bool in_transit = !traffic_->leaving.empty() || !traffic_->arriving.empty();
   const timespec time{
@@ -147,13 +147,13 @@ void Post::wait(const Descriptor& also) {
     last_message_ = std::chrono::steady_clock::now();
 }
 
-void Post::close() {
+void Transport::close() {
   for (traffic_->move_on(rank_); !traffic_->leaving.empty() || !traffic_->arriving.empty(); traffic_->move_on(rank_))
     wait({});
   MPI_Finalize();
 }
 
-void Post::end_the_job(int status) {
+void Transport::end_the_job(int status) {
   MPI_Abort(MPI_COMM_WORLD, status);
   _exit(status);
 }

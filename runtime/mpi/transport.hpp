@@ -40,12 +40,12 @@ struct Message {
 // longer the longer nothing has come.
 //
 // Threads: any number send and wake. The one that made it does the rest.
-class Post {
+class Transport {
  public:
-  Post();
-  Post(const Post&) = delete;
-  Post& operator=(const Post&) = delete;
-  ~Post();
+  Transport();
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  ~Transport();
 
   int rank() const noexcept { return rank_; }
   int ranks() const noexcept { return ranks_; }

@@ -22,16 +22,16 @@ std::exception_ptr error_saying(const char* message) noexcept {
 
 }  // namespace
 
-Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const Place& place,
+Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& place,
                  Timers& timers)
     : facts_(std::move(facts)), function_(function), place_(place), timers_(timers), arguments_(arguments.size()) {
   for (std::size_t i = 0; i < arguments.size(); ++i) arguments_[i].publish(arguments[i].in(place.levels));
 }
 
-Pass& Attempt::queue_for(const std::shared_ptr<Gate>& resource, const Run& run) {
+Permit& Attempt::queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const Run& run) {
   terms.holdings = terms.holdings.with(resource);
   terms.awaited = true;
-  return *passes_.emplace_back(std::make_unique<Pass>(resource, &run));
+  return *passes_.emplace_back(std::make_unique<Permit>(resource, &run));
 }
 
 bool Attempt::begin() noexcept {
@@ -42,7 +42,7 @@ bool Attempt::begin() noexcept {
 
 void Attempt::call_function(Slot* outputs) {
   Slot* const level = arguments_.data();
-  const Duty duty({.holdings = &terms.holdings});
+  const ThreadScope duty({.holdings = &terms.holdings});
   function_.call(facts_.run->plan->in_order.data(), &level, outputs, context_);
 }
 
@@ -86,7 +86,7 @@ std::exception_ptr Attempt::start_async() noexcept {
     error = std::current_exception();
     give_up(End::abandoned);
   }
-  terms.holdings = {};  // a Completion can outlive the Runtime, and the Gates of sessions cannot
+  terms.holdings = {};  // a Completion can outlive the Runtime, and the AsyncSemaphores of sessions cannot
   return error;
 }
 
@@ -129,7 +129,7 @@ bool Attempt::give_up(End why) noexcept {
 }
 
 void Attempt::release_resources() noexcept {
-  std::vector<std::unique_ptr<Pass>> passes;  // let go of after the mutex
+  std::vector<std::unique_ptr<Permit>> passes;  // let go of after the mutex
   const std::lock_guard lock(mutex_);
   passes.swap(passes_);
 }

@@ -45,7 +45,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     std::optional<std::uint64_t> inputs_digest;
   };
 
-  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const Place& place,
+  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& place,
           Timers& timers);
 
   const Facts& facts() const noexcept { return facts_; }
@@ -60,9 +60,9 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   }
 
   // Before it begins.
-  Pass& queue_for(const std::shared_ptr<Gate>& resource, const Run& run);
+  Permit& queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const Run& run);
   std::size_t resources() const noexcept { return passes_.size(); }
-  void report_to(Sleeper& sleeper) noexcept { sleeper_ = &sleeper; }
+  void report_to(AsyncWait& sleeper) noexcept { sleeper_ = &sleeper; }
 
   // One of three ways to begin: call(), submitting it to the pool, or start_async(). The last leaves the timing to
   // the scheduler, and returns what the function threw.
@@ -97,19 +97,19 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
 
   const Facts facts_;
   const Function& function_;
-  const Place& place_;  // not used once the attempt is decided
-  Timers& timers_;      // not used once the function has returned
+  const FrameView& place_;  // not used once the attempt is decided
+  Timers& timers_;          // not used once the function has returned
   std::vector<Slot> arguments_;
   std::stop_source source_ = make_stop_source();
   const std::stop_token token_ = source_.get_token();
   NodeContext context_{*this};
-  Sleeper* sleeper_ = nullptr;
+  AsyncWait* sleeper_ = nullptr;
   std::weak_ptr<Pending> pending_;
   bool decided_by_call_ = false;
 
   std::mutex mutex_;
   Verdict verdict_;
-  std::vector<std::unique_ptr<Pass>> passes_;
+  std::vector<std::unique_ptr<Permit>> passes_;
 };
 
 // What the copies of one Completion share.

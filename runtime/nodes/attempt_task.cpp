@@ -21,12 +21,12 @@ std::chrono::nanoseconds backoff(const Retry& retry, std::uint64_t failures, std
 
 }  // namespace
 
-Guard::Guard(BlockRun& outer, std::uint32_t node)
+AttemptTask::AttemptTask(BlockRun& outer, std::uint32_t node)
     : outer_(outer), index_(node), node_(outer.run().plan().nodes[node]), policy_(*node_.policy), sleeper_([this] {
         run().inbox()->post(*this);
       }) {}
 
-Task* Guard::start(Worker& /*worker*/, Task& parent) noexcept {
+Task* AttemptTask::start(TaskRunner& /*worker*/, Task& parent) noexcept {
   parent_ = &parent;
   attempts_ = 0;
   falling_back_ = false;
@@ -34,12 +34,12 @@ Task* Guard::start(Worker& /*worker*/, Task& parent) noexcept {
 }
 
 // Inside a node that is retried, the numbers go on from those of its earlier attempts, so that no two spans share one.
-std::uint32_t Guard::attempt_number() const noexcept {
+std::uint32_t AttemptTask::attempt_number() const noexcept {
   const std::uint64_t most = std::uint64_t{policy_.retry.retries} + (policy_.fallback ? 2 : 1);
   return static_cast<std::uint32_t>(((place().attempt - 1) * most) + attempts_);
 }
 
-Task* Guard::resume(Worker& worker) noexcept {
+Task* AttemptTask::resume(TaskRunner& worker) noexcept {
   sleeper_.get_up();
   if (in_attempt_) return proceed(worker);
   if (halt().stopped() || place().is_moot()) return give_up(cancellation(run().plan(), index_, place()));
@@ -50,7 +50,7 @@ Task* Guard::resume(Worker& worker) noexcept {
   return falling_back_ ? fall_back(worker) : proceed(worker);
 }
 
-std::shared_ptr<Attempt> Guard::make_attempt(const Function& function, std::span<const Operand> arguments) const {
+std::shared_ptr<Attempt> AttemptTask::make_attempt(const Function& function, std::span<const Operand> arguments) const {
   Attempt::Facts facts{run().result(),   index_,        to_context(place().path),
                        attempt_number(), last_failure_, key_digest(run(), index_, place())};
   auto attempt = std::make_shared<Attempt>(std::move(facts), function, arguments, place(), run().engine().timers());
@@ -58,11 +58,11 @@ std::shared_ptr<Attempt> Guard::make_attempt(const Function& function, std::span
   return attempt;
 }
 
-void Guard::close_span(Worker& worker, SpanNotes* notes, const Value& failure) const noexcept {
+void AttemptTask::close_span(TaskRunner& worker, SpanNotes* notes, const Value& failure) const noexcept {
   if (run().records_spans()) span_.close(outer_, worker, index_, notes, failure);
 }
 
-Task* Guard::conclude(Worker& worker, Attempt::Verdict verdict) noexcept {
+Task* AttemptTask::conclude(TaskRunner& worker, Attempt::Verdict verdict) noexcept {
   const PlanData& plan = run().plan();
   if (verdict.began && run().records_spans()) span_.restart_at(run(), *verdict.began);
   try {
@@ -79,7 +79,7 @@ Task* Guard::conclude(Worker& worker, Attempt::Verdict verdict) noexcept {
   }
 }
 
-Task* Guard::publish(Worker& worker, Attempt::Verdict& verdict) noexcept {
+Task* AttemptTask::publish(TaskRunner& worker, Attempt::Verdict& verdict) noexcept {
   Recorder* recorder = run().recorder();
   try {
     if (recorder != nullptr) recorder->record(index_, place(), verdict.outputs, &verdict.notes);
@@ -94,7 +94,7 @@ Task* Guard::publish(Worker& worker, Attempt::Verdict& verdict) noexcept {
   return recorder != nullptr ? run().after_checkpoint(*parent) : parent;
 }
 
-Task* Guard::succeeded(Worker& worker, SpanNotes* notes) noexcept {
+Task* AttemptTask::succeeded(TaskRunner& worker, SpanNotes* notes) noexcept {
   in_attempt_ = false;
   last_failure_ = {};
   settle();
@@ -103,7 +103,7 @@ Task* Guard::succeeded(Worker& worker, SpanNotes* notes) noexcept {
   return parent_;
 }
 
-Task* Guard::failed(Worker& worker, Value failure, SpanNotes* notes) noexcept {
+Task* AttemptTask::failed(TaskRunner& worker, Value failure, SpanNotes* notes) noexcept {
   in_attempt_ = false;
   last_failure_ = std::move(failure);
   const auto& error = read<Failure>(last_failure_);
@@ -122,7 +122,7 @@ Task* Guard::failed(Worker& worker, Value failure, SpanNotes* notes) noexcept {
   return retries ? after_backoff() : falling_back_ ? this : give_up(last_failure_);
 }
 
-Task* Guard::after_backoff() noexcept {
+Task* AttemptTask::after_backoff() noexcept {
   const std::chrono::nanoseconds wait = backoff(policy_.retry, attempts_, std::bit_cast<std::uintptr_t>(this));
   if (wait.count() == 0) return this;
   try {
@@ -132,7 +132,7 @@ Task* Guard::after_backoff() noexcept {
   }
 }
 
-Task* Guard::fall_back(Worker& worker) noexcept {
+Task* AttemptTask::fall_back(TaskRunner& worker) noexcept {
   std::shared_ptr<Attempt> attempt;
   try {
     attempt = make_attempt(*policy_.fallback, policy_.fallback_arguments);
@@ -145,7 +145,7 @@ Task* Guard::fall_back(Worker& worker) noexcept {
   return conclude(worker, attempt->take_verdict());
 }
 
-Task* Guard::give_up(const Value& failure) noexcept {
+Task* AttemptTask::give_up(const Value& failure) noexcept {
   in_attempt_ = false;
   settle();
   outer_.note_failure(node_, failure);

@@ -13,46 +13,46 @@ namespace cellflow::detail {
 // in the node's outputs until it is settled, and each attempt has a span. A subclass makes one attempt.
 //
 // Threads: one at a time.
-class Guard : public NodeTask {
+class AttemptTask : public NodeTask {
  public:
-  Guard(BlockRun& outer, std::uint32_t node);
+  AttemptTask(BlockRun& outer, std::uint32_t node);
 
-  Task* start(Worker& worker, Task& parent) noexcept final;
-  Task* resume(Worker& worker) noexcept final;
+  Task* start(TaskRunner& worker, Task& parent) noexcept final;
+  Task* resume(TaskRunner& worker) noexcept final;
 
  protected:
   // Goes on with the current attempt, or begins one. At its end it returns one of the next three.
-  virtual Task* proceed(Worker& worker) noexcept = 0;
+  virtual Task* proceed(TaskRunner& worker) noexcept = 0;
 
   // Before the node's parent is resumed.
   virtual void settle() noexcept {}
 
   // The outputs are published.
-  Task* succeeded(Worker& worker, SpanNotes* notes) noexcept;
-  Task* failed(Worker& worker, Value failure, SpanNotes* notes) noexcept;
-  Task* conclude(Worker& worker, Attempt::Verdict verdict) noexcept;
+  Task* succeeded(TaskRunner& worker, SpanNotes* notes) noexcept;
+  Task* failed(TaskRunner& worker, Value failure, SpanNotes* notes) noexcept;
+  Task* conclude(TaskRunner& worker, Attempt::Verdict verdict) noexcept;
 
   std::shared_ptr<Attempt> make_attempt(const Function& function, std::span<const Operand> arguments) const;
   std::uint32_t attempt_number() const noexcept;
 
   Run& run() const noexcept { return outer_.run(); }
-  const Place& place() const noexcept { return outer_.place(); }
-  Halt& halt() const noexcept { return *place().halt; }
+  const FrameView& place() const noexcept { return outer_.place(); }
+  StopState& halt() const noexcept { return *place().halt; }
   Value current_failure() const noexcept { return detail::current_failure(run().plan(), index_, place()); }
 
   BlockRun& outer_;
   const std::uint32_t index_;
   const PlanNode& node_;
   const Policy& policy_;
-  Sleeper sleeper_;
+  AsyncWait sleeper_;
   NodeSpan span_;
 
  private:
-  Task* publish(Worker& worker, Attempt::Verdict& verdict) noexcept;
+  Task* publish(TaskRunner& worker, Attempt::Verdict& verdict) noexcept;
   Task* after_backoff() noexcept;
-  Task* fall_back(Worker& worker) noexcept;
+  Task* fall_back(TaskRunner& worker) noexcept;
   Task* give_up(const Value& failure) noexcept;
-  void close_span(Worker& worker, SpanNotes* notes, const Value& failure) const noexcept;
+  void close_span(TaskRunner& worker, SpanNotes* notes, const Value& failure) const noexcept;
 
   Task* parent_ = nullptr;
   std::uint64_t attempts_ = 0;  // begun so far

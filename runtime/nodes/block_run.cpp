@@ -9,7 +9,7 @@
 
 namespace cellflow::detail {
 
-BlockRun::BlockRun(Run& run, const Block& block, const Place& place)
+BlockRun::BlockRun(Run& run, const Block& block, const FrameView& place)
     : run_(run),
       block_(block),
       place_(place),
@@ -18,14 +18,14 @@ BlockRun::BlockRun(Run& run, const Block& block, const Place& place)
 
 BlockRun::~BlockRun() = default;
 
-Task* BlockRun::resume(Worker& worker) noexcept {
+Task* BlockRun::resume(TaskRunner& worker) noexcept {
   Task* inner = advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
   return inner != nullptr ? inner : parent_;
 }
 
 // Timing every strand costs several times a cheap block, so it is done only if the whole block is slow, or cannot be
 // timed here.
-Task* BlockRun::start_timed(Worker& worker) noexcept {
+Task* BlockRun::start_timed(TaskRunner& worker) noexcept {
   Cost* const costs = worker.costs() + block_.first_cost;
   const Ticks start = ticks_now();
   Task* const inner = start_in_line(worker);
@@ -37,7 +37,7 @@ Task* BlockRun::start_timed(Worker& worker) noexcept {
   return inner;
 }
 
-Task* BlockRun::start_forked(Worker& worker) noexcept {
+Task* BlockRun::start_forked(TaskRunner& worker) noexcept {
   try {
     if (!forked_) forked_ = std::make_unique<ForkedBlock>(*this);
   } catch (const std::bad_alloc&) {
@@ -46,7 +46,7 @@ Task* BlockRun::start_forked(Worker& worker) noexcept {
   return forked_->start(worker);
 }
 
-Task* BlockRun::careful_step(Worker& worker, const Step& step, Task& self) noexcept {
+Task* BlockRun::careful_step(TaskRunner& worker, const Step& step, Task& self) noexcept {
   const PlanNode& node = run_.plan().nodes[step.node];
   if (failed() && skip_after_failure(node)) return nullptr;
   if (place_.halt->stopped()) {
@@ -76,7 +76,7 @@ bool BlockRun::restore_or_pause(const Step& step) noexcept {
   return true;
 }
 
-Task* BlockRun::start_task(Worker& worker, const Step& step, Task& self) noexcept {
+Task* BlockRun::start_task(TaskRunner& worker, const Step& step, Task& self) noexcept {
   const PlanNode& node = run_.plan().nodes[step.node];
   std::unique_ptr<NodeTask>& task = tasks_[node.task];
   try {
@@ -100,7 +100,7 @@ void BlockRun::recorded_call(const Step& step, NodeContext& context) const {
   for (Slot* slot = place_.slots + step.first_output; Value & output : outputs) (slot++)->publish(std::move(output));
 }
 
-bool BlockRun::careful_call(Worker& worker, const Step& step) noexcept {
+bool BlockRun::careful_call(TaskRunner& worker, const Step& step) noexcept {
   NodeContext context(*this);
   SpanNotes notes;
   NodeSpan span;

@@ -22,11 +22,11 @@ class ForkedBlock;
 // Threads: one at a time, apart from advance() and note_failure(), which the strands of a ForkedBlock share.
 class BlockRun final : public Task {
  public:
-  BlockRun(Run& run, const Block& block, const Place& place);
+  BlockRun(Run& run, const Block& block, const FrameView& place);
   ~BlockRun() override;
 
   // Null if the block has finished already. Otherwise it returns a task to run, and `parent` is resumed at the end.
-  [[gnu::always_inline]] Task* start(Worker& worker, Task& parent, std::uint64_t parent_span) noexcept {
+  [[gnu::always_inline]] Task* start(TaskRunner& worker, Task& parent, std::uint64_t parent_span) noexcept {
     parent_ = &parent;
     parent_span_ = parent_span;
     failed_.store(false, std::memory_order_relaxed);  // Relaxed: see note_failure().
@@ -46,14 +46,14 @@ class BlockRun final : public Task {
 
   // Runs steps from `next` up to `end`. At one that is more than a call, it returns that node's task, which resumes
   // `self`.
-  Task* advance(Worker& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
+  Task* advance(TaskRunner& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
 
   // Publishes `failure` in the node's outputs.
   void note_failure(const PlanNode& node, const Value& failure) noexcept;
 
   Run& run() const noexcept { return run_; }
   const Block& block() const noexcept { return block_; }
-  const Place& place() const noexcept { return place_; }
+  const FrameView& place() const noexcept { return place_; }
   Task* parent() const noexcept { return parent_; }
   std::uint64_t parent_span() const noexcept { return parent_span_; }
 
@@ -61,16 +61,16 @@ class BlockRun final : public Task {
   void skip_the_rest_of(const PlanNode& node) const noexcept;
 
  private:
-  Task* resume(Worker& worker) noexcept override;
-  [[gnu::always_inline]] Task* start_in_line(Worker& worker) noexcept {
+  Task* resume(TaskRunner& worker) noexcept override;
+  [[gnu::always_inline]] Task* start_in_line(TaskRunner& worker) noexcept {
     next_step_ = 0;
     return advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
   }
-  Task* start_timed(Worker& worker) noexcept;
-  Task* start_forked(Worker& worker) noexcept;
-  Task* careful_step(Worker& worker, const Step& step, Task& self) noexcept;
-  Task* start_task(Worker& worker, const Step& step, Task& self) noexcept;
-  bool careful_call(Worker& worker, const Step& step) noexcept;  // whether it succeeded
+  Task* start_timed(TaskRunner& worker) noexcept;
+  Task* start_forked(TaskRunner& worker) noexcept;
+  Task* careful_step(TaskRunner& worker, const Step& step, Task& self) noexcept;
+  Task* start_task(TaskRunner& worker, const Step& step, Task& self) noexcept;
+  bool careful_call(TaskRunner& worker, const Step& step) noexcept;  // whether it succeeded
   void recorded_call(const Step& step, NodeContext& context) const;
   bool restore_or_pause(const Step& step) noexcept;
   bool skip_after_failure(const PlanNode& node) noexcept;
@@ -79,7 +79,7 @@ class BlockRun final : public Task {
 
   Run& run_;
   const Block& block_;
-  const Place& place_;
+  const FrameView& place_;
   const bool may_fork_;
   Atomic<bool> failed_{false};
   std::uint32_t next_step_ = 0;
@@ -90,10 +90,10 @@ class BlockRun final : public Task {
 };
 
 // The inner loop of every run. Until something fails, no step has to look at its predecessors.
-[[gnu::always_inline]] inline Task* BlockRun::advance(Worker& worker, std::uint32_t& next, std::uint32_t end,
+[[gnu::always_inline]] inline Task* BlockRun::advance(TaskRunner& worker, std::uint32_t& next, std::uint32_t end,
                                                       Task& self) noexcept {
   NodeContext context(*this);
-  const Halt& halt = *place_.halt;
+  const StopState& halt = *place_.halt;
   const Levels levels = place_.levels;
   Slot* const slots = place_.slots;
   const Step* const steps = block_.steps.data();

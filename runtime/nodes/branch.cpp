@@ -4,15 +4,15 @@
 namespace cellflow::detail {
 namespace {
 
-class Branch final : public Activity {
+class Branch final : public CompoundTask {
  public:
-  Branch(BlockRun& outer, std::uint32_t node) : Activity(outer, node) {
+  Branch(BlockRun& outer, std::uint32_t node) : CompoundTask(outer, node) {
     for (std::size_t i = 0; i < compound().blocks.size(); ++i) {
       blocks_.push_back(std::make_unique<BlockRun>(run(), block(i), outer_place()));
     }
   }
 
-  Task* resume(Worker& worker) noexcept override {
+  Task* resume(TaskRunner& worker) noexcept override {
     bool block_finished = !begin();
     if (!block_finished) at_ = 0;
     for (; at_ < blocks_.size(); block_finished = false) {
@@ -39,7 +39,7 @@ class Branch final : public Activity {
 
 }  // namespace
 
-std::unique_ptr<Activity> make_branch(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<CompoundTask> make_branch(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<Branch>(outer, node);
 }
 

@@ -17,7 +17,7 @@ class CommitWait final : public Task {
  public:
   CommitWait(Run& run, Task& next) noexcept : run_(run), next_(next) {}
 
-  Task* resume(Worker& /*worker*/) noexcept override {
+  Task* resume(TaskRunner& /*worker*/) noexcept override {
     CheckpointStore& store = run_.engine().vault().store();
     try {
       if (!std::exchange(waited_, true) && store.when_settled([this, inbox = run_.inbox()] { inbox->post(*this); }))

@@ -8,10 +8,10 @@
 namespace cellflow::detail {
 namespace {
 
-std::size_t own_level(const Place& place) noexcept { return main_level + place.path.size(); }
+std::size_t own_level(const FrameView& place) noexcept { return main_level + place.path.size(); }
 
 // Those of the node's own frame that it looks at.
-std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node, const Place& place) {
+std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node, const FrameView& place) {
   std::vector<std::uint32_t> slots = node.predecessor_slots;
   for (const std::uint32_t read : node.reads) {
     const Operand& operand = plan.variables[read].operand;
@@ -21,9 +21,9 @@ std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node
   return slots;
 }
 
-struct Trial {
-  Trial(Run& run, const PlanNode& node, const Place& outer, std::uint32_t number,
-        const std::vector<std::uint32_t>& reads)
+struct AttemptFrame {
+  AttemptFrame(Run& run, const PlanNode& node, const FrameView& outer, std::uint32_t number,
+               const std::vector<std::uint32_t>& reads)
       : frame(std::max(node.first_output + node.outputs, reads.empty() ? 0 : reads.back() + 1)),
         levels(outer.levels, outer.levels + own_level(outer) + 1),
         halt(outer.halt->token()),
@@ -41,26 +41,26 @@ struct Trial {
 
   Frame frame;
   std::vector<Slot*> levels;
-  Halt halt;
-  Place place;
+  StopState halt;
+  FrameView place;
   const Block no_steps{};
   BlockRun block;
-  std::unique_ptr<Activity> activity;
+  std::unique_ptr<CompoundTask> activity;
 };
 
-class CompoundGuard final : public Guard {
+class CompoundAttempts final : public AttemptTask {
  public:
-  using Guard::Guard;
+  using AttemptTask::AttemptTask;
 
  private:
-  Task* proceed(Worker& worker) noexcept override {
+  Task* proceed(TaskRunner& worker) noexcept override {
     if (running_) return collect(worker);
     try {
-      trial_ =
-          std::make_unique<Trial>(run(), node_, place(), attempt_number(), slots_read(run().plan(), node_, place()));
+      trial_ = std::make_unique<AttemptFrame>(run(), node_, place(), attempt_number(),
+                                              slots_read(run().plan(), node_, place()));
       trial_->activity = make_activity(trial_->block, index_);
       if (policy_.timeout.count() != 0)
-        trial_->halt.expire_at(run().engine().timers(), instant_after(policy_.timeout), Halt::Reason::timeout);
+        trial_->halt.expire_at(run().engine().timers(), instant_after(policy_.timeout), StopState::Reason::timeout);
     } catch (...) {
       trial_.reset();
       return failed(worker, current_failure(), nullptr);
@@ -69,10 +69,10 @@ class CompoundGuard final : public Guard {
     return trial_->activity->start_within(*this, span_.id());
   }
 
-  Task* collect(Worker& worker) noexcept {
+  Task* collect(TaskRunner& worker) noexcept {
     running_ = false;
     trial_->halt.disconnect();
-    if (trial_->halt.stopped() && halt().reason_by_now() == Halt::Reason::none)
+    if (trial_->halt.stopped() && halt().reason_by_now() == StopState::Reason::none)
       return failed(worker, timing_out(run().plan(), index_, place()), nullptr);
     Slot* const slots = trial_->place.slots;
     if (trial_->block.failed()) return failed(worker, slots[node_.first_output].peek(), nullptr);
@@ -84,7 +84,7 @@ class CompoundGuard final : public Guard {
     return succeeded(worker, nullptr);
   }
 
-  Task* save(Worker& worker, std::span<Slot> outputs) noexcept {
+  Task* save(TaskRunner& worker, std::span<Slot> outputs) noexcept {
     Attempt::Verdict verdict{.end = Attempt::End::value};
     try {
       for (Slot& output : outputs) verdict.outputs.push_back(output.take());
@@ -103,14 +103,14 @@ class CompoundGuard final : public Guard {
     trial_.reset();
   }
 
-  std::unique_ptr<Trial> trial_;
+  std::unique_ptr<AttemptFrame> trial_;
   bool running_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<NodeTask> make_compound_guard(BlockRun& outer, std::uint32_t node) {
-  return std::make_unique<CompoundGuard>(outer, node);
+  return std::make_unique<CompoundAttempts>(outer, node);
 }
 
 }  // namespace cellflow::detail

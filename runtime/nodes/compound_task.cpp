@@ -4,24 +4,24 @@
 
 namespace cellflow::detail {
 
-Task* Activity::end(Worker& worker, const Value& failure) noexcept {
+Task* CompoundTask::end(TaskRunner& worker, const Value& failure) noexcept {
   if (has_span_) span_.close(outer_, worker, index_, nullptr, failure);
   return parent_;
 }
 
-Task* Activity::succeed(Worker& worker) noexcept {
+Task* CompoundTask::succeed(TaskRunner& worker) noexcept {
   if (!node_.has_value) publish(0, {});
   outer_.skip_the_rest_of(node_);
   Task* parent = end(worker, {});
   return node_.kind == NodeKind::reduce && run().recorder() != nullptr ? run().after_checkpoint(*parent) : parent;
 }
 
-Task* Activity::fail(Worker& worker, const Value& failure) noexcept {
+Task* CompoundTask::fail(TaskRunner& worker, const Value& failure) noexcept {
   outer_.note_failure(node_, failure);
   return end(worker, failure);
 }
 
-std::size_t Activity::list_size() const {
+std::size_t CompoundTask::list_size() const {
   const auto size_of = [&](const ListSource& source) {
     return source.reader->size(source.list.in(outer_place().levels));
   };
@@ -40,7 +40,7 @@ std::size_t Activity::list_size() const {
   return size;
 }
 
-std::unique_ptr<Activity> make_activity(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<CompoundTask> make_activity(BlockRun& outer, std::uint32_t node) {
   switch (outer.run().plan().nodes[node].kind) {
     case NodeKind::map: return make_map(outer, node);
     case NodeKind::reduce: return make_reduce(outer, node);

@@ -10,12 +10,12 @@
 namespace cellflow::detail {
 
 // The execution of a compound node: a branch, subgraph, loop, stream or reduce.
-class Activity : public NodeTask {
+class CompoundTask : public NodeTask {
  public:
-  Activity(BlockRun& outer, std::uint32_t node) noexcept
+  CompoundTask(BlockRun& outer, std::uint32_t node) noexcept
       : outer_(outer), index_(node), node_(outer.run().plan().nodes[node]), compound_(*node_.compound) {}
 
-  Task* start(Worker& worker, Task& parent) noexcept final {
+  Task* start(TaskRunner& worker, Task& parent) noexcept final {
     start_within(parent, outer_.parent_span());
     has_span_ = run().records_spans() && !node_.helper;
     if (has_span_) span_.open(run(), worker, outer_place().attempt);
@@ -31,13 +31,13 @@ class Activity : public NodeTask {
   }
 
   Run& run() const noexcept { return outer_.run(); }
-  const Place& outer_place() const noexcept { return outer_.place(); }
+  const FrameView& outer_place() const noexcept { return outer_.place(); }
   std::uint32_t index() const noexcept { return index_; }
   const PlanNode& node() const noexcept { return node_; }
   const Compound& compound() const noexcept { return compound_; }
   const Block& block(std::size_t position) const noexcept { return run().plan().blocks[compound_.blocks[position]]; }
   std::uint64_t span_id() const noexcept { return span_.id(); }
-  Halt& halt() const noexcept { return *outer_place().halt; }
+  StopState& halt() const noexcept { return *outer_place().halt; }
   Value cancellation() const noexcept { return detail::cancellation(run().plan(), index_, outer_place()); }
 
  protected:
@@ -49,8 +49,8 @@ class Activity : public NodeTask {
   }
 
   // Both return the parent. succeed() comes after publish() of every output.
-  Task* succeed(Worker& worker) noexcept;
-  Task* fail(Worker& worker, const Value& failure) noexcept;
+  Task* succeed(TaskRunner& worker) noexcept;
+  Task* fail(TaskRunner& worker, const Value& failure) noexcept;
 
   // The Failure for the exception that is being handled, as this node's own.
   Value current_failure() const noexcept { return detail::current_failure(run().plan(), index_, outer_place()); }
@@ -59,7 +59,7 @@ class Activity : public NodeTask {
   std::size_t list_size() const;
 
  private:
-  Task* end(Worker& worker, const Value& failure) noexcept;
+  Task* end(TaskRunner& worker, const Value& failure) noexcept;
 
   BlockRun& outer_;
   const std::uint32_t index_;
@@ -71,12 +71,12 @@ class Activity : public NodeTask {
   bool begun_ = false;
 };
 
-std::unique_ptr<Activity> make_activity(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_activity(BlockRun& outer, std::uint32_t node);
 
-std::unique_ptr<Activity> make_branch(BlockRun& outer, std::uint32_t node);
-std::unique_ptr<Activity> make_map(BlockRun& outer, std::uint32_t node);
-std::unique_ptr<Activity> make_reduce(BlockRun& outer, std::uint32_t node);
-std::unique_ptr<Activity> make_sequential_loop(BlockRun& outer, std::uint32_t node);
-std::unique_ptr<Activity> make_stream(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_branch(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_map(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_reduce(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_sequential_loop(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_stream(BlockRun& outer, std::uint32_t node);
 
 }  // namespace cellflow::detail

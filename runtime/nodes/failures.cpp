@@ -7,7 +7,7 @@ namespace cellflow::detail {
 namespace {
 
 using Kind = Failure::Kind;
-using Reason = Halt::Reason;
+using Reason = StopState::Reason;
 
 bool is_time(Reason reason) noexcept { return reason == Reason::deadline || reason == Reason::timeout; }
 
@@ -41,7 +41,7 @@ Value unless_out_of_memory(const PlanData& plan, Make make) noexcept {
 }
 
 template <class Message>
-Value failure_at(const PlanData& plan, std::uint32_t node, const Place& place, Kind kind, bool timed_out,
+Value failure_at(const PlanData& plan, std::uint32_t node, const FrameView& place, Kind kind, bool timed_out,
                  Message message, const std::exception_ptr& cause = nullptr) noexcept {
   return unless_out_of_memory(plan, [&] {
     return Failure(plan.shape->nodes[node].path, to_context(place.path), message(), cause, kind, timed_out);
@@ -50,14 +50,14 @@ Value failure_at(const PlanData& plan, std::uint32_t node, const Place& place, K
 
 }  // namespace
 
-Value current_failure(const PlanData& plan, std::uint32_t node, const Place& place) noexcept {
+Value current_failure(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
   const Reason reason = place.halt->reason_by_now();
   return failure_at(plan, node, place, reason == Reason::none ? Kind::failed : Kind::cancelled, is_time(reason),
                     current_exception_message, std::current_exception());
 }
 
 Value failure_from(const std::exception_ptr& error, const PlanData& plan, std::uint32_t node,
-                   const Place& place) noexcept {
+                   const FrameView& place) noexcept {
   try {
     std::rethrow_exception(error);
   } catch (...) {
@@ -65,17 +65,17 @@ Value failure_from(const std::exception_ptr& error, const PlanData& plan, std::u
   }
 }
 
-Value cancellation(const PlanData& plan, std::uint32_t node, const Place& place) noexcept {
+Value cancellation(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
   const Reason reason = place.halt->reason_by_now();
   return failure_at(plan, node, place, Kind::cancelled, is_time(reason), [&] { return describe(reason); });
 }
 
-Value timing_out(const PlanData& plan, std::uint32_t node, const Place& place) noexcept {
+Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
   return failure_at(plan, node, place, Kind::failed, true,
                     [&] { return "timed out after " + describe(plan.nodes[node].policy->timeout); });
 }
 
-Value pausing(const PlanData& plan, std::uint32_t node, const Place& place) noexcept {
+Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
   return failure_at(plan, node, place, Kind::paused, false, [] { return "paused, waiting for an answer"; });
 }
 

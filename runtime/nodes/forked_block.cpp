@@ -10,14 +10,14 @@ ForkedBlock::ForkedBlock(BlockRun& block)
 ForkedBlock::~ForkedBlock() { delete spare_.load(std::memory_order_relaxed); }  // Relaxed: all walkers have left.
 
 // Acquire and release, in both: the walker passes from one thread to another.
-ForkedBlock::Walker* ForkedBlock::hire() noexcept {
-  Walker* spare = spare_.exchange(nullptr, std::memory_order_acq_rel);
-  return spare != nullptr ? spare : new (std::nothrow) Walker(*this);
+ForkedBlock::StrandTask* ForkedBlock::hire() noexcept {
+  StrandTask* spare = spare_.exchange(nullptr, std::memory_order_acq_rel);
+  return spare != nullptr ? spare : new (std::nothrow) StrandTask(*this);
 }
 
-void ForkedBlock::retire(Walker* walker) noexcept { delete spare_.exchange(walker, std::memory_order_acq_rel); }
+void ForkedBlock::retire(StrandTask* walker) noexcept { delete spare_.exchange(walker, std::memory_order_acq_rel); }
 
-Task* ForkedBlock::start(Worker& worker) noexcept {
+Task* ForkedBlock::start(TaskRunner& worker) noexcept {
   costs_ = worker.costs() + block_.block().first_cost;
   forks_ = verdict(costs_).weight() != Weight::cheap;
   walking_.reset(1);
@@ -29,31 +29,31 @@ Task* ForkedBlock::start(Worker& worker) noexcept {
   return &first_;
 }
 
-void ForkedBlock::Walker::push(Stack& stack, std::uint32_t strand) noexcept {
+void ForkedBlock::StrandTask::push(Stack& stack, std::uint32_t strand) noexcept {
   owner_.progress_[strand].below = std::exchange(stack.top, strand);
   ++stack.size;
 }
 
-std::uint32_t ForkedBlock::Walker::pop(Stack& stack) noexcept {
+std::uint32_t ForkedBlock::StrandTask::pop(Stack& stack) noexcept {
   --stack.size;
   return std::exchange(stack.top, owner_.progress_[stack.top].below);
 }
 
-void ForkedBlock::Walker::spawn(Worker& worker, Walker& other) noexcept {
+void ForkedBlock::StrandTask::spawn(TaskRunner& worker, StrandTask& other) noexcept {
   owner_.walking_.expect_another();
   worker.spawn(other);
   strand_start_ = 0;  // spawning is not the next strand's cost
 }
 
-void ForkedBlock::Walker::give_away(Worker& worker, std::uint32_t strand) noexcept {
-  Walker* other = owner_.hire();
+void ForkedBlock::StrandTask::give_away(TaskRunner& worker, std::uint32_t strand) noexcept {
+  StrandTask* other = owner_.hire();
   if (other == nullptr) return push(cheap_, strand);
   other->long_ = strand;
   spawn(worker, *other);
 }
 
 // A walker that is waiting has no thread, so in a block that can wait their number says nothing.
-void ForkedBlock::Walker::take(Worker& worker, std::uint32_t strand) noexcept {
+void ForkedBlock::StrandTask::take(TaskRunner& worker, std::uint32_t strand) noexcept {
   const Weight weight = owner_.forks_ ? owner_.cost_of(strand).weight() : Weight::cheap;
   if (weight == Weight::cheap && !owner_.strands_[strand].waits) return push(cheap_, strand);
   if (weight == Weight::brief && !owner_.block_.block().waits) return push(brief_, strand);
@@ -61,10 +61,10 @@ void ForkedBlock::Walker::take(Worker& worker, std::uint32_t strand) noexcept {
   long_ = strand;
 }
 
-void ForkedBlock::Walker::share(Worker& worker) noexcept {
+void ForkedBlock::StrandTask::share(TaskRunner& worker) noexcept {
   if (brief_.size != 0 && long_ != none) give_away(worker, std::exchange(long_, none));
   while (brief_.size > 1 && owner_.walking_.expected() < owner_.threads_) {
-    Walker* other = owner_.hire();
+    StrandTask* other = owner_.hire();
     if (other == nullptr) return;
     other->brief_ = brief_;
     brief_.size -= brief_.size / 2;
@@ -73,7 +73,7 @@ void ForkedBlock::Walker::share(Worker& worker) noexcept {
   }
 }
 
-bool ForkedBlock::Walker::pick_next() noexcept {
+bool ForkedBlock::StrandTask::pick_next() noexcept {
   current_ = cheap_.size != 0 ? pop(cheap_) : brief_.size != 0 ? pop(brief_) : std::exchange(long_, none);
   if (current_ == none) return false;
   next_step_ = owner_.strands_[current_].first_step;
@@ -81,7 +81,7 @@ bool ForkedBlock::Walker::pick_next() noexcept {
   return true;
 }
 
-void ForkedBlock::Walker::finish_strand(Worker& worker) noexcept {
+void ForkedBlock::StrandTask::finish_strand(TaskRunner& worker) noexcept {
   const Ticks now = ticks_now();
   const Ticks ticks = ticks_between(std::exchange(strand_start_, now), now);
   const std::uint32_t finished = std::exchange(current_, none);
@@ -98,7 +98,7 @@ void ForkedBlock::Walker::finish_strand(Worker& worker) noexcept {
   if (brief_.size != 0) share(worker);
 }
 
-Task* ForkedBlock::Walker::resume(Worker& worker) noexcept {
+Task* ForkedBlock::StrandTask::resume(TaskRunner& worker) noexcept {
   if (current_ == none) {
     strand_start_ = 0;
     if (brief_.size > 1) share(worker);

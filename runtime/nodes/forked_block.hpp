@@ -25,7 +25,7 @@ class ForkedBlock {
   ForkedBlock& operator=(const ForkedBlock&) = delete;
   ~ForkedBlock();
 
-  Task* start(Worker& worker) noexcept;
+  Task* start(TaskRunner& worker) noexcept;
 
   // Among a thread's costs of the block.
   static Cost& until_sample(Cost* costs) noexcept { return costs[0]; }
@@ -45,21 +45,21 @@ class ForkedBlock {
   };
 
   // All but the first retire themselves.
-  class alignas(cache_line) Walker final : public Task {
+  class alignas(cache_line) StrandTask final : public Task {
    public:
-    explicit Walker(ForkedBlock& owner) noexcept : owner_(owner) {}
+    explicit StrandTask(ForkedBlock& owner) noexcept : owner_(owner) {}
 
-    void take(Worker& worker, std::uint32_t strand) noexcept;
-    void share(Worker& worker) noexcept;
-    Task* resume(Worker& worker) noexcept override;
+    void take(TaskRunner& worker, std::uint32_t strand) noexcept;
+    void share(TaskRunner& worker) noexcept;
+    Task* resume(TaskRunner& worker) noexcept override;
 
    private:
     void push(Stack& stack, std::uint32_t strand) noexcept;
     std::uint32_t pop(Stack& stack) noexcept;
-    void give_away(Worker& worker, std::uint32_t strand) noexcept;
-    void spawn(Worker& worker, Walker& other) noexcept;
+    void give_away(TaskRunner& worker, std::uint32_t strand) noexcept;
+    void spawn(TaskRunner& worker, StrandTask& other) noexcept;
     bool pick_next() noexcept;
-    void finish_strand(Worker& worker) noexcept;
+    void finish_strand(TaskRunner& worker) noexcept;
 
     ForkedBlock& owner_;
     std::uint32_t current_ = none;
@@ -71,8 +71,8 @@ class ForkedBlock {
     Ticks heavy_ticks_ = 0;
   };
 
-  Walker* hire() noexcept;  // null if there is no memory
-  void retire(Walker* walker) noexcept;
+  StrandTask* hire() noexcept;  // null if there is no memory
+  void retire(StrandTask* walker) noexcept;
   Task* leave(Ticks heavy_ticks) noexcept;
   Cost& cost_of(std::uint32_t strand) const noexcept { return costs_[2 + strand]; }
 
@@ -82,11 +82,11 @@ class ForkedBlock {
   std::vector<Progress> progress_;
   Cost* costs_ = nullptr;  // those of the thread that started the block
   bool forks_ = false;     // false while a cheap block is only being sampled
-  Walker first_{*this};
+  StrandTask first_{*this};
 
   alignas(cache_line) JoinCounter walking_;
   Atomic<Ticks> heavy_ticks_{0};
-  Atomic<Walker*> spare_{nullptr};  // so that a diamond in a loop forks without allocating
+  Atomic<StrandTask*> spare_{nullptr};  // so that a diamond in a loop forks without allocating
 };
 
 }  // namespace cellflow::detail

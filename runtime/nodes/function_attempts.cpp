@@ -4,12 +4,12 @@
 namespace cellflow::detail {
 namespace {
 
-class CallGuard final : public Guard {
+class FunctionAttempts final : public AttemptTask {
  public:
-  using Guard::Guard;
+  using AttemptTask::AttemptTask;
 
  private:
-  Task* proceed(Worker& worker) noexcept override {
+  Task* proceed(TaskRunner& worker) noexcept override {
     try {
       if (!begun_ && !(take_resources() && begin())) return nullptr;
     } catch (...) {
@@ -28,11 +28,11 @@ class CallGuard final : public Guard {
     return conclude(worker, std::move(verdict));
   }
 
-  const std::shared_ptr<Gate>& resource(std::size_t index) const {
+  const std::shared_ptr<AsyncSemaphore>& resource(std::size_t index) const {
     if (index < node_.resources.size()) return run().resource(node_.resources[index]);
     Concurrency& own = *policy_.concurrency;
-    std::call_once(own.made,
-                   [&] { own.gate = std::make_shared<Gate>(own.places != 0 ? own.places : run().threads()); });
+    std::call_once(
+        own.made, [&] { own.gate = std::make_shared<AsyncSemaphore>(own.places != 0 ? own.places : run().threads()); });
     return own.gate;
   }
 
@@ -42,7 +42,7 @@ class CallGuard final : public Guard {
   bool take_resources() {
     if (!attempt_) attempt_ = make_attempt(*node_.function, node_.arguments);
     while (attempt_->resources() < node_.resources.size() + (policy_.concurrency ? 1 : 0) && !halt().stopped()) {
-      Pass& pass = attempt_->queue_for(resource(attempt_->resources()), run());
+      Permit& pass = attempt_->queue_for(resource(attempt_->resources()), run());
       if (!sleeper_.wait_at(pass, halt().token())) return false;
       sleeper_.get_up();
     }
@@ -99,7 +99,7 @@ class CallGuard final : public Guard {
 }  // namespace
 
 std::unique_ptr<NodeTask> make_call_guard(BlockRun& outer, std::uint32_t node) {
-  return std::make_unique<CallGuard>(outer, node);
+  return std::make_unique<FunctionAttempts>(outer, node);
 }
 
 }  // namespace cellflow::detail

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t words_in_a_line = cache_line / sizeof(std::uint64_t);
 }  // namespace
 
-Iteration::Iteration(Run& run, const Compound& loop, const Place& outer, const Cutoff* cutoff)
+Iteration::Iteration(Run& run, const Compound& loop, const FrameView& outer, const Cutoff* cutoff)
     : run_(run),
       loop_(loop),
       outer_(outer),

@@ -10,7 +10,7 @@
 
 namespace cellflow::detail {
 
-class Halt;
+class StopState;
 class Run;
 
 // A parallel loop, as its iterations see it.
@@ -24,7 +24,7 @@ class Cutoff {
 };
 
 // A context as the scheduler sees it: its own slots, the frames around it, and its path.
-struct Place {
+struct FrameView {
   // Whether a loop around it excludes it.
   bool is_moot() const noexcept {
     return outer != nullptr && ((cutoff != nullptr && cutoff->excludes(path.back())) || outer->is_moot());
@@ -33,16 +33,16 @@ struct Place {
   Slot* slots = nullptr;
   Levels levels = nullptr;
   Path path{};
-  const Place* outer = nullptr;
+  const FrameView* outer = nullptr;
   const Cutoff* cutoff = nullptr;
-  Halt* halt = nullptr;
+  StopState* halt = nullptr;
   std::uint32_t attempt = 1;  // of the innermost node around it that is retried
   bool retained = false;      // whether State can show the frame
 };
 
 inline Context to_context(Path path) { return Context(std::vector(path.begin(), path.end())); }
 
-// The Place of one iteration after another. It reuses one frame, unless the run keeps them all.
+// The FrameView of one iteration after another. It reuses one frame, unless the run keeps them all.
 //
 // Threads: one at a time; the nodes of the current iteration share its frame as Slot allows.
 class Iteration {
@@ -54,9 +54,9 @@ class Iteration {
     const std::uint64_t* indices = nullptr;
   };
 
-  Iteration(Run& run, const Compound& loop, const Place& outer, const Cutoff* cutoff = nullptr);
+  Iteration(Run& run, const Compound& loop, const FrameView& outer, const Cutoff* cutoff = nullptr);
 
-  const Place& place() const noexcept { return place_; }
+  const FrameView& place() const noexcept { return place_; }
 
   // Before the first iteration of each execution of the loop, when the outer place is at a new context.
   void attach(const Part& part) noexcept;
@@ -108,7 +108,7 @@ class Iteration {
 
   Run& run_;
   const Compound& loop_;
-  const Place& outer_;
+  const FrameView& outer_;
   std::optional<Frame> own_frame_;
   std::span<Slot> own_slots_;  // empty if the run keeps its frames, as is the next
   std::span<const std::uint32_t> shared_slots_;
@@ -118,7 +118,7 @@ class Iteration {
   std::vector<Item> items_;
   std::uint64_t first_ = 0;
   const std::uint64_t* indices_ = nullptr;
-  Place place_;
+  FrameView place_;
 };
 
 }  // namespace cellflow::detail

@@ -5,9 +5,9 @@
 namespace cellflow::detail {
 namespace {
 
-class MapRunner final : public ParallelLoop::Runner {
+class MapRangeTask final : public ParallelLoop::RangeTask {
  public:
-  explicit MapRunner(MapLoop& map) noexcept : Runner(map), map_(map), results_(map.results()), halt_(map.halt()) {
+  explicit MapRangeTask(MapLoop& map) noexcept : RangeTask(map), map_(map), results_(map.results()), halt_(map.halt()) {
     if (const std::vector<Operand>& yields = map.block(0).results; yields.size() == 1) {
       only_result_ = yields[0];
       only_list_ = &results_.first();
@@ -27,7 +27,7 @@ class MapRunner final : public ParallelLoop::Runner {
     std::vector<Value> yielded;
   };
 
-  Task* work(Worker& worker) noexcept override {
+  Task* work(TaskRunner& worker) noexcept override {
     try {
       if (std::exchange(suspended_, false)) collect();
       if (has_next(worker)) attach();
@@ -102,7 +102,7 @@ class MapRunner final : public ParallelLoop::Runner {
 
   const MapLoop& map_;
   LoopResults& results_;
-  const Halt& halt_;
+  const StopState& halt_;
   std::unique_ptr<Body> body_;
   ListWriter* only_list_ = nullptr;  // if the body yields one value, which is the next
   Operand only_result_;
@@ -119,14 +119,14 @@ std::size_t MapLoop::set_up() {
   return size;
 }
 
-std::unique_ptr<ParallelLoop::Runner> MapLoop::make_runner() { return std::make_unique<MapRunner>(*this); }
+std::unique_ptr<ParallelLoop::RangeTask> MapLoop::make_runner() { return std::make_unique<MapRangeTask>(*this); }
 
 void MapLoop::publish_results() {
   std::size_t output = 0;
   for (Value& list : results_.finish()) publish(output++, std::move(list));
 }
 
-std::unique_ptr<Activity> make_map(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<CompoundTask> make_map(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<MapLoop>(outer, node);
 }
 

@@ -17,7 +17,7 @@ class MapLoop : public ParallelLoop, public Cutoff {
 
  protected:
   std::size_t set_up() override;
-  std::unique_ptr<Runner> make_runner() final;
+  std::unique_ptr<RangeTask> make_runner() final;
   void publish_results() final;
   void discard_results() noexcept final { results_.discard(); }
 

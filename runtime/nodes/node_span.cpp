@@ -24,15 +24,15 @@ void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, Spa
 
 }  // namespace
 
-void NodeSpan::close(const BlockRun& block, Worker& worker, std::uint32_t node, SpanNotes* notes,
+void NodeSpan::close(const BlockRun& block, TaskRunner& worker, std::uint32_t node, SpanNotes* notes,
                      const Value& failure) const noexcept {
   Run& run = block.run();
   RunTrace& trace = run.trace();
-  Record record{.id = id_,
-                .parent_id = block.parent_span(),
-                .start_ns = start_ns_,
-                .duration_ns = trace.now() - start_ns_,
-                .node = node};
+  TraceEvent record{.id = id_,
+                    .parent_id = block.parent_span(),
+                    .start_ns = start_ns_,
+                    .duration_ns = trace.now() - start_ns_,
+                    .node = node};
   const PlanNode& planned = run.plan().nodes[node];
   try {
     record.set_path(block.place().path);

@@ -24,7 +24,7 @@ struct SpanNotes {
 // The span of one execution of a node. It may be closed on another thread than it was opened on.
 class NodeSpan {
  public:
-  void open(const Run& run, Worker& worker, std::uint32_t attempt) noexcept {
+  void open(const Run& run, TaskRunner& worker, std::uint32_t attempt) noexcept {
     attempt_ = attempt;
     superseded_ = false;
     id_ = worker.next_span_id();
@@ -42,7 +42,7 @@ class NodeSpan {
   std::uint64_t id() const noexcept { return id_; }
 
   // Before the node's successors can run. If `failure` is null, the node's outputs are published.
-  void close(const BlockRun& block, Worker& worker, std::uint32_t node, SpanNotes* notes,
+  void close(const BlockRun& block, TaskRunner& worker, std::uint32_t node, SpanNotes* notes,
              const Value& failure) const noexcept;
 
  private:

@@ -21,7 +21,7 @@ bool outweigh(std::size_t items, Ticks item_ticks, Ticks threshold) noexcept {
 
 }  // namespace
 
-Task* ParallelLoop::resume(Worker& worker) noexcept {
+Task* ParallelLoop::resume(TaskRunner& worker) noexcept {
   try {
     size_ = set_up();
     if (size_ != 0 && !first_runner_) first_runner_ = make_runner();
@@ -45,13 +45,13 @@ Task* ParallelLoop::resume(Worker& worker) noexcept {
   return first_runner_.get();
 }
 
-bool ParallelLoop::add_runner(Worker& worker, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept {
+bool ParallelLoop::add_runner(TaskRunner& worker, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept {
   std::size_t seats = free_seats_.load(relaxed);
   do {
     if (seats == 0) return false;
     // Acquire: pairs with leave(), so that under a cap the seat's last iteration precedes its next.
   } while (!free_seats_.compare_exchange_weak(seats, seats - 1, std::memory_order_acquire, relaxed));
-  Runner* runner = nullptr;
+  RangeTask* runner = nullptr;
   try {
     runner = make_runner().release();
   } catch (const std::bad_alloc&) {
@@ -68,10 +68,10 @@ bool ParallelLoop::add_runner(Worker& worker, std::size_t begin, std::size_t end
 Value ParallelLoop::take_lowest_failure() noexcept {
   Value lowest;
   std::pair lowest_rank(Failure::Kind::paused, SIZE_MAX);
-  Runner* runner = failed_.load(relaxed);
+  RangeTask* runner = failed_.load(relaxed);
   failed_.store(nullptr, relaxed);
   while (runner != nullptr) {
-    Runner* failed = std::exchange(runner, runner->next_failed_);
+    RangeTask* failed = std::exchange(runner, runner->next_failed_);
     Value failure = std::move(failed->failure_);
     if (const std::pair rank(read<Failure>(failure).kind(), failed->failure_index_); rank < lowest_rank) {
       lowest = std::move(failure);
@@ -82,11 +82,11 @@ Value ParallelLoop::take_lowest_failure() noexcept {
   return lowest;
 }
 
-Task* ParallelLoop::finish(Worker& worker) noexcept {
+Task* ParallelLoop::finish(TaskRunner& worker) noexcept {
   return conclude(worker, take_lowest_failure(), limit_.load(relaxed));
 }
 
-Task* ParallelLoop::conclude(Worker& worker, Value failure, std::size_t /*done*/) noexcept {
+Task* ParallelLoop::conclude(TaskRunner& worker, Value failure, std::size_t /*done*/) noexcept {
   if (failure.is_null()) {
     try {
       publish_results();
@@ -99,7 +99,7 @@ Task* ParallelLoop::conclude(Worker& worker, Value failure, std::size_t /*done*/
   return fail(worker, failure);
 }
 
-void ParallelLoop::Runner::assign(std::size_t begin, std::size_t end, Ticks item_ticks) noexcept {
+void ParallelLoop::RangeTask::assign(std::size_t begin, std::size_t end, Ticks item_ticks) noexcept {
   begin_ = next_ = begin;
   end_ = end;
   range_start_ = 0;
@@ -110,7 +110,7 @@ void ParallelLoop::Runner::assign(std::size_t begin, std::size_t end, Ticks item
   started_ = false;
 }
 
-Task* ParallelLoop::Runner::resume(Worker& worker) noexcept {
+Task* ParallelLoop::RangeTask::resume(TaskRunner& worker) noexcept {
   const bool timed = loop_.in_ranges_;
   if (timed && range_start_ == 0) range_start_ = ticks_now();
   if (loop_.waits_ && !std::exchange(started_, true)) loop_.recruit_is_ready_.store(false, relaxed);
@@ -129,7 +129,7 @@ Task* ParallelLoop::Runner::resume(Worker& worker) noexcept {
   return leave(worker);
 }
 
-void ParallelLoop::Runner::measure() noexcept {
+void ParallelLoop::RangeTask::measure() noexcept {
   if (next_ == begin_) return;
   const Ticks now = ticks_now();
   const Ticks ticks = ticks_between(std::exchange(range_start_, now), now);
@@ -139,7 +139,7 @@ void ParallelLoop::Runner::measure() noexcept {
   item_ticks_ = std::max({ticks / (next_ - begin_), item_ticks_ / 2, Ticks{1}});
 }
 
-bool ParallelLoop::Runner::claim() noexcept {
+bool ParallelLoop::RangeTask::claim() noexcept {
   const std::size_t limit = loop_.limit_.load(relaxed);
   const std::size_t cursor = loop_.cursor_.load(relaxed);
   if (cursor >= limit) return false;
@@ -154,7 +154,7 @@ bool ParallelLoop::Runner::claim() noexcept {
 }
 
 // Two at a time, so that a wide machine fills in a logarithmic number of steps.
-void ParallelLoop::Runner::recruit(Worker& worker) noexcept {
+void ParallelLoop::RangeTask::recruit(TaskRunner& worker) noexcept {
   if (loop_.free_seats_.load(relaxed) == 0) return;
   const std::size_t unclaimed = loop_.size_ - std::min(loop_.size_, loop_.cursor_.load(relaxed));
   if (item_ticks_ != 0 && !outweigh(unclaimed, item_ticks_, worth_forking)) return;
@@ -163,7 +163,7 @@ void ParallelLoop::Runner::recruit(Worker& worker) noexcept {
   }
 }
 
-void ParallelLoop::Runner::recruit_for_waits(Worker& worker) noexcept {
+void ParallelLoop::RangeTask::recruit_for_waits(TaskRunner& worker) noexcept {
   if (end_ == loop_.size_ || loop_.free_seats_.load(relaxed) == 0) return;
   if (loop_.recruit_is_ready_.load(relaxed) || loop_.recruit_is_ready_.exchange(true, relaxed)) return;
   if (!loop_.is_rationed() || loop_.run().try_add_waiting_runner()) {
@@ -173,7 +173,7 @@ void ParallelLoop::Runner::recruit_for_waits(Worker& worker) noexcept {
   loop_.recruit_is_ready_.store(false, relaxed);
 }
 
-void ParallelLoop::Runner::adjust_range(Worker& worker) noexcept {
+void ParallelLoop::RangeTask::adjust_range(TaskRunner& worker) noexcept {
   end_ = std::max(next_, std::min(end_, loop_.limit_.load(relaxed)));
   const std::size_t half = (end_ - next_) / 2;
   if (half == 0 || loop_.free_seats_.load(relaxed) == 0 || !loop_.forked_.load(relaxed)) return;
@@ -184,7 +184,7 @@ void ParallelLoop::Runner::adjust_range(Worker& worker) noexcept {
     end_ -= half;
 }
 
-void ParallelLoop::Runner::pause_here(Value failure) noexcept {
+void ParallelLoop::RangeTask::pause_here(Value failure) noexcept {
   if (failure_.is_null()) {
     failure_ = std::move(failure);
     failure_index_ = next_;
@@ -192,7 +192,7 @@ void ParallelLoop::Runner::pause_here(Value failure) noexcept {
   step();
 }
 
-void ParallelLoop::Runner::give_up(Value failure) noexcept {
+void ParallelLoop::RangeTask::give_up(Value failure) noexcept {
   failure_ = std::move(failure);
   failure_index_ = next_;
   gave_up_ = true;
@@ -203,7 +203,7 @@ void ParallelLoop::Runner::give_up(Value failure) noexcept {
   loop_.unsettled_.store(true, relaxed);
 }
 
-Task* ParallelLoop::Runner::leave(Worker& worker) noexcept {
+Task* ParallelLoop::RangeTask::leave(TaskRunner& worker) noexcept {
   ParallelLoop& loop = loop_;
   rest();
   if (loop.is_rationed() && this != loop.first_runner_.get()) loop.run().remove_waiting_runner();

@@ -23,21 +23,21 @@ namespace cellflow::detail {
 //
 // Threads:  the runners, each on one thread at a time. The last to leave finishes the node.
 // Progress: lock-free, apart from spawning. An iteration reads one shared cache line and writes none.
-class ParallelLoop : public Activity {
+class ParallelLoop : public CompoundTask {
  public:
-  using Activity::Activity;
+  using CompoundTask::CompoundTask;
 
-  Task* resume(Worker& worker) noexcept final;
+  Task* resume(TaskRunner& worker) noexcept final;
 
-  class alignas(cache_line) Runner : public Task {
+  class alignas(cache_line) RangeTask : public Task {
    public:
-    explicit Runner(ParallelLoop& loop) noexcept : loop_(loop) {}
+    explicit RangeTask(ParallelLoop& loop) noexcept : loop_(loop) {}
 
-    Task* resume(Worker& worker) noexcept final;
+    Task* resume(TaskRunner& worker) noexcept final;
 
    protected:
     // Works through the range for as long as has_next(). It may return a task, which later resumes this runner.
-    virtual Task* work(Worker& worker) noexcept = 0;
+    virtual Task* work(TaskRunner& worker) noexcept = 0;
 
     // At the end of this runner's part in one execution.
     virtual void rest() noexcept {}
@@ -45,7 +45,7 @@ class ParallelLoop : public Activity {
     std::size_t position() const noexcept { return next_; }
     void step() noexcept { ++next_; }
 
-    bool has_next(Worker& worker) noexcept {
+    bool has_next(TaskRunner& worker) noexcept {
       if (loop_.unsettled_.load(std::memory_order_relaxed)) [[unlikely]]
         adjust_range(worker);  // Relaxed: a hint.
       return next_ < end_;
@@ -63,10 +63,10 @@ class ParallelLoop : public Activity {
     void assign(std::size_t begin, std::size_t end, Ticks item_ticks) noexcept;
     void measure() noexcept;
     bool claim() noexcept;
-    void recruit(Worker& worker) noexcept;
-    void recruit_for_waits(Worker& worker) noexcept;
-    void adjust_range(Worker& worker) noexcept;
-    Task* leave(Worker& worker) noexcept;
+    void recruit(TaskRunner& worker) noexcept;
+    void recruit_for_waits(TaskRunner& worker) noexcept;
+    void adjust_range(TaskRunner& worker) noexcept;
+    Task* leave(TaskRunner& worker) noexcept;
 
     ParallelLoop& loop_;
     std::size_t begin_ = 0;
@@ -80,7 +80,7 @@ class ParallelLoop : public Activity {
     std::size_t failure_index_ = 0;
     bool gave_up_ = false;
     bool started_ = false;
-    Runner* next_failed_ = nullptr;
+    RangeTask* next_failed_ = nullptr;
   };
 
  protected:
@@ -90,22 +90,22 @@ class ParallelLoop : public Activity {
   // Readies one execution, and returns how many indices it has.
   virtual std::size_t set_up() = 0;
 
-  virtual std::unique_ptr<Runner> make_runner() = 0;
+  virtual std::unique_ptr<RangeTask> make_runner() = 0;
 
   // Publishes every output, or throws and publishes none.
   virtual void publish_results() = 0;
   virtual void discard_results() noexcept = 0;
 
   // Ends the execution. `failure` is null or the lowest, and the first `done` indices have their results.
-  virtual Task* conclude(Worker& worker, Value failure, std::size_t done) noexcept;
+  virtual Task* conclude(TaskRunner& worker, Value failure, std::size_t done) noexcept;
 
  private:
-  bool add_runner(Worker& worker, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept;
+  bool add_runner(TaskRunner& worker, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept;
   bool is_rationed() const noexcept { return waits_ && compound().map_options.concurrency == 0; }
   Value take_lowest_failure() noexcept;
-  Task* finish(Worker& worker) noexcept;
+  Task* finish(TaskRunner& worker) noexcept;
 
-  std::unique_ptr<Runner> first_runner_;  // kept between executions; the others free themselves
+  std::unique_ptr<RangeTask> first_runner_;  // kept between executions; the others free themselves
 
   // Read by every iteration or range, and seldom written. The atomics are relaxed: they steer who does what, and
   // all that the runners produce is ordered by `running_`.
@@ -122,7 +122,7 @@ class ParallelLoop : public Activity {
   alignas(cache_line) Atomic<std::size_t> cursor_{0};
   Atomic<bool> recruit_is_ready_{false};
   JoinCounter running_;
-  Atomic<Runner*> failed_{nullptr};
+  Atomic<RangeTask*> failed_{nullptr};
 };
 
 }  // namespace cellflow::detail

@@ -15,12 +15,12 @@ class Reduce final : public ParallelLoop {
  private:
   static constexpr std::size_t smallest_group = 8;
 
-  class GroupRunner final : public Runner {
+  class GroupRangeTask final : public RangeTask {
    public:
-    explicit GroupRunner(Reduce& reduce) noexcept : Runner(reduce), reduce_(reduce) {}
+    explicit GroupRangeTask(Reduce& reduce) noexcept : RangeTask(reduce), reduce_(reduce) {}
 
    private:
-    Task* work(Worker& worker) noexcept override {
+    Task* work(TaskRunner& worker) noexcept override {
       try {
         for (; has_next(worker) && !reduce_.halt().stopped(); step()) reduce_.fold(position());
         if (has_next(worker)) give_up(reduce_.cancellation());
@@ -40,7 +40,7 @@ class Reduce final : public ParallelLoop {
     return groups_.size();
   }
 
-  std::unique_ptr<Runner> make_runner() override { return std::make_unique<GroupRunner>(*this); }
+  std::unique_ptr<RangeTask> make_runner() override { return std::make_unique<GroupRangeTask>(*this); }
 
   void fold(std::size_t group) {
     const Value& list = compound().lists[0].list.in(outer_place().levels);
@@ -63,7 +63,7 @@ class Reduce final : public ParallelLoop {
 
 }  // namespace
 
-std::unique_ptr<Activity> make_reduce(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<CompoundTask> make_reduce(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<Reduce>(outer, node);
 }
 

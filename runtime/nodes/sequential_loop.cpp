@@ -5,10 +5,10 @@
 namespace cellflow::detail {
 namespace {
 
-class SequentialLoop final : public Activity {
+class SequentialLoop final : public CompoundTask {
  public:
   SequentialLoop(BlockRun& outer, std::uint32_t node)
-      : Activity(outer, node),
+      : CompoundTask(outer, node),
         iteration_(run(), compound(), outer_place()),
         body_(run(), block(compound().blocks.size() - 1), iteration_.place()),
         results_(compound()),
@@ -16,7 +16,7 @@ class SequentialLoop final : public Activity {
     if (this->node().kind == NodeKind::while_loop) condition_.emplace(run(), block(0), iteration_.place());
   }
 
-  Task* resume(Worker& worker) noexcept override {
+  Task* resume(TaskRunner& worker) noexcept override {
     try {
       if (begin()) set_up();
       return proceed(worker);
@@ -41,7 +41,7 @@ class SequentialLoop final : public Activity {
     results_.resize(size_);
   }
 
-  Task* proceed(Worker& worker) {
+  Task* proceed(TaskRunner& worker) {
     for (;;) {
       if (phase_ == Phase::between) {
         if (!condition_ && position_ == size_) return finish(worker);
@@ -55,7 +55,7 @@ class SequentialLoop final : public Activity {
     }
   }
 
-  Task* enter(Worker& worker) {
+  Task* enter(TaskRunner& worker) {
     iteration_.enter(position_);
     for (std::size_t i = 0; i < carried().size(); ++i) carried_slot(i).publish(std::move(carried()[i]));
     phase_ = Phase::testing;
@@ -63,7 +63,7 @@ class SequentialLoop final : public Activity {
   }
 
   // Null if the body has run, and finished at once.
-  Task* act_on_test(Worker& worker) {
+  Task* act_on_test(TaskRunner& worker) {
     if (condition_ && condition_->failed()) return abandon(worker, condition_->first_failure());
     if (condition_ && !goes_on(*condition_)) return finish_after_test(worker);
     phase_ = Phase::working;
@@ -90,13 +90,13 @@ class SequentialLoop final : public Activity {
     phase_ = Phase::between;
   }
 
-  Task* finish_after_test(Worker& worker) {
+  Task* finish_after_test(TaskRunner& worker) {
     for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = carried_slot(i).peek();
     iteration_.leave();
     return finish(worker);
   }
 
-  Task* finish(Worker& worker) {
+  Task* finish(TaskRunner& worker) {
     std::size_t output = 0;
     for (Value& list : results_.finish()) publish(output++, std::move(list));
     for (Value& value : carried()) publish(output++, std::move(value));
@@ -105,7 +105,7 @@ class SequentialLoop final : public Activity {
   }
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): a copy, since the failure may be in the frame that it clears
-  Task* abandon(Worker& worker, Value failure) noexcept {
+  Task* abandon(TaskRunner& worker, Value failure) noexcept {
     iteration_.leave_after_failure();
     iteration_.detach();
     results_.discard();
@@ -125,7 +125,7 @@ class SequentialLoop final : public Activity {
 
 }  // namespace
 
-std::unique_ptr<Activity> make_sequential_loop(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<CompoundTask> make_sequential_loop(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<SequentialLoop>(outer, node);
 }
 

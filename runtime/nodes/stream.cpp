@@ -10,15 +10,15 @@ namespace {
 // Threads:  the two jobs, the batches' last runners and a stop. Each changes the state under the mutex, and then
 //           advance() starts whatever that has made possible.
 // Progress: a mutex, taken three times for each batch and never for an item.
-class Stream final : public Activity {
+class Stream final : public CompoundTask {
  public:
   Stream(BlockRun& outer, std::uint32_t node)
-      : Activity(outer, node),
+      : CompoundTask(outer, node),
         outer_block_(outer),
         reader_(std::make_shared<EndJob>(*this, &Stream::read, reading_)),
         writer_(std::make_shared<EndJob>(*this, &Stream::write, writing_)) {}
 
-  Task* resume(Worker& worker) noexcept override {
+  Task* resume(TaskRunner& worker) noexcept override {
     if (begin()) {
       try {
         set_up();
@@ -77,7 +77,7 @@ class Stream final : public Activity {
       return limit() < indices_.size() && index > indices_[limit()];
     }
 
-    Task* conclude(Worker& /*worker*/, Value error, std::size_t done) noexcept override {
+    Task* conclude(TaskRunner& /*worker*/, Value error, std::size_t done) noexcept override {
       try {
         results_.resize(done);
         if (done != 0) outputs = std::move(results_.finish()[0]);
@@ -272,7 +272,7 @@ class Stream final : public Activity {
 
 }  // namespace
 
-std::unique_ptr<Activity> make_stream(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<CompoundTask> make_stream(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<Stream>(outer, node);
 }
 

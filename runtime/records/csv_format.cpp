@@ -7,7 +7,6 @@
 #include "runtime/records/csv_row.hpp"
 #include "runtime/records/encoding.hpp"
 #include "runtime/records/record.hpp"
-#include "runtime/workflow/spec_reading.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -152,7 +151,7 @@ class Csv final : public RecordFormat {
   bool fits(const CsvRow& row) const noexcept {
     return row.cells.size() >= names_.size() &&
            std::ranges::all_of(std::span(row.cells).subspan(names_.size()),
-                               [](const CsvCell& extra) { return trimmed(extra.raw).empty(); });
+                               [](const CsvField& extra) { return trimmed(extra.raw).empty(); });
   }
 
   bool each_line_fits(std::string_view lines) const {

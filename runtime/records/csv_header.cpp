@@ -82,7 +82,7 @@ class Search {
     Candidate candidate{CsvHeader{separator, {}, std::min(text_.size(), start + row.size + 1), rows_.size()}};
     if (row.state != CsvRow::State::whole) row.cells.clear();
     std::string room;
-    for (const CsvCell& cell : row.cells) {
+    for (const CsvField& cell : row.cells) {
       const std::string_view name = cell.text(room);
       candidate.header.names.push_back(is_utf8(name) ? std::string(name) : from_windows_1252(name).value_or(""));
     }

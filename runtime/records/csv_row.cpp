@@ -15,7 +15,7 @@ std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
 
 }  // namespace
 
-std::string_view CsvCell::text(std::string& room) const {
+std::string_view CsvField::text(std::string& room) const {
   if (!quoted || (raw.find('"') == std::string_view::npos && raw.find('\r') == std::string_view::npos)) return raw;
   room.clear();
   for (std::size_t at = 0; at < raw.size(); ++at) {
@@ -72,7 +72,7 @@ std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t 
 // One quoted cell that is empty is how a file of one column writes an empty value.
 bool CsvRow::is_blank() const noexcept {
   return state == State::whole && (cells.size() != 1 || !cells[0].quoted) &&
-         std::ranges::all_of(cells, [](const CsvCell& cell) { return trimmed(cell.raw).empty(); });
+         std::ranges::all_of(cells, [](const CsvField& cell) { return trimmed(cell.raw).empty(); });
 }
 
 }  // namespace cellflow::detail

@@ -9,7 +9,7 @@
 
 namespace cellflow::detail {
 
-struct CsvCell {
+struct CsvField {
   // Borrows, or else makes the text in `room`.
   std::string_view text(std::string& room) const;
 
@@ -27,7 +27,7 @@ struct CsvRow {
 
   State state = State::whole;
   std::size_t size = 0;  // of a whole row, without its line feed
-  std::vector<CsvCell> cells;
+  std::vector<CsvField> cells;
 
  private:
   void scan_cell(std::string_view text, std::size_t start, char separator);

@@ -3,7 +3,6 @@
 
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
-#include "runtime/workflow/lowering.hpp"
 
 namespace cellflow::detail {
 
@@ -19,17 +18,6 @@ struct Shard {
 
   std::uint64_t number = 0;
   std::uint64_t count = 1;
-};
-
-// Knows a step by its record's key, its node, its context within the record, and what it was asked.
-class KeyedSteps : public SavedSteps {
- public:
-  Value once(const Value& record, NodeContext& context, const Value& request,
-             const std::function<Value()>& perform) final;
-
-  // From earlier runs.
-  virtual std::optional<std::string> find(const RecordKey& key) = 0;
-  virtual void add(const RecordKey& key, std::string_view result) = 0;
 };
 
 }  // namespace cellflow::detail

@@ -2,7 +2,8 @@
 
 namespace cellflow::detail {
 
-Pass::Pass(std::shared_ptr<Gate> gate, const void* owner, std::size_t longest_queue) : gate_(std::move(gate)) {
+Permit::Permit(std::shared_ptr<AsyncSemaphore> gate, const void* owner, std::size_t longest_queue)
+    : gate_(std::move(gate)) {
   const std::lock_guard lock(gate_->mutex_);
   if (gate_->free_ != 0) {
     --gate_->free_;
@@ -14,7 +15,7 @@ Pass::Pass(std::shared_ptr<Gate> gate, const void* owner, std::size_t longest_qu
 }
 
 // A place goes straight to the next in the queue, so nobody can overtake.
-Pass::~Pass() {
+Permit::~Permit() {
   const std::lock_guard lock(gate_->mutex_);
   if (state_.load(std::memory_order_relaxed) == State::queued) {  // Relaxed: under the mutex.
     gate_->queue_.remove(position_);
@@ -25,24 +26,24 @@ Pass::~Pass() {
     ++gate_->free_;
     return;
   }
-  Pass& next = *gate_->queue_.pop();
+  Permit& next = *gate_->queue_.pop();
   next.set(State::held);
   if (next.granted_) next.granted_();
 }
 
-void Pass::set(State state) noexcept {
+void Permit::set(State state) noexcept {
   gate_->waiting_.store(gate_->queue_.size(), std::memory_order_relaxed);  // Relaxed: see waiting().
   state_.store(state, std::memory_order_release);                          // Release: see held().
 }
 
-bool Pass::when_granted(std::function<void()> granted) noexcept {
+bool Permit::when_granted(std::function<void()> granted) noexcept {
   const std::lock_guard lock(gate_->mutex_);
   if (state_.load(std::memory_order_relaxed) != State::queued) return false;  // Relaxed: under the mutex.
   granted_ = std::move(granted);
   return true;
 }
 
-bool Pass::withdraw() noexcept {
+bool Permit::withdraw() noexcept {
   const std::lock_guard lock(gate_->mutex_);
   if (state_.load(std::memory_order_relaxed) != State::queued) return false;  // Relaxed: under the mutex.
   gate_->queue_.remove(position_);

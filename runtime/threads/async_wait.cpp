@@ -4,7 +4,7 @@
 
 namespace cellflow::detail {
 
-bool Sleeper::wait_at(Pass& pass, const std::stop_token& stop, std::function<void()> granted) noexcept {
+bool AsyncWait::wait_at(Permit& pass, const std::stop_token& stop, std::function<void()> granted) noexcept {
   begin();
   granted_ = std::move(granted);
   const bool queued = pass.when_granted([this] {
@@ -18,7 +18,7 @@ bool Sleeper::wait_at(Pass& pass, const std::stop_token& stop, std::function<voi
   return fall_asleep();
 }
 
-bool Sleeper::wait_until(Timers& timers, Instant time, const std::stop_token& stop) {
+bool AsyncWait::wait_until(Timers& timers, Instant time, const std::stop_token& stop) {
   begin();
   on_stop(stop, [this, &timer = timer_.emplace(timers, time, [this] { wake(); })] {
     if (timer.cancel()) wake();
@@ -26,13 +26,13 @@ bool Sleeper::wait_until(Timers& timers, Instant time, const std::stop_token& st
   return fall_asleep();
 }
 
-bool block_at(Pass& pass, const std::stop_token& stop) noexcept {
+bool block_at(Permit& pass, const std::stop_token& stop) noexcept {
   struct {
     std::mutex mutex;
     std::condition_variable changed;
     bool woken = false;
   } bed;
-  Sleeper sleeper([&bed] {
+  AsyncWait sleeper([&bed] {
     const std::lock_guard lock(bed.mutex);
     bed.woken = true;
     bed.changed.notify_one();

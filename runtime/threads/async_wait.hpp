@@ -17,12 +17,12 @@ namespace cellflow::detail {
 // thread, and must touch nothing.
 //
 // Threads: the task's, one at a time; wake() from any.
-class Sleeper {
+class AsyncWait {
  public:
-  explicit Sleeper(std::function<void()> resume) noexcept : resume_(std::move(resume)) {}
+  explicit AsyncWait(std::function<void()> resume) noexcept : resume_(std::move(resume)) {}
 
-  // Both end early if `stop` is requested. `granted` is called under the Gate's mutex.
-  bool wait_at(Pass& pass, const std::stop_token& stop, std::function<void()> granted = {}) noexcept;
+  // Both end early if `stop` is requested. `granted` is called under the AsyncSemaphore's mutex.
+  bool wait_at(Permit& pass, const std::stop_token& stop, std::function<void()> granted = {}) noexcept;
   bool wait_until(Timers& timers, Instant time, const std::stop_token& stop);
 
   // For any other wait: begin(), see to it that wake() is called exactly once, and then fall_asleep().
@@ -49,7 +49,7 @@ class Sleeper {
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;
 };
 
-// The same for a thread that has to wait. Returns whether the Pass is held.
-bool block_at(Pass& pass, const std::stop_token& stop = {}) noexcept;
+// The same for a thread that has to wait. Returns whether the Permit is held.
+bool block_at(Permit& pass, const std::stop_token& stop = {}) noexcept;
 
 }  // namespace cellflow::detail

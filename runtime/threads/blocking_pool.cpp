@@ -75,7 +75,7 @@ void BlockingPool::work() noexcept {
     lock.unlock();
     {
       fesetmode(&job->terms.float_mode);
-      const Duty duty({.engine = &engine_, .holdings = &job->terms.holdings, .cover = this, .in_run = true});
+      const ThreadScope duty({.engine = &engine_, .holdings = &job->terms.holdings, .cover = this, .in_run = true});
       job->work();
     }
     lock.lock();

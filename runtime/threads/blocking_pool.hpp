@@ -21,13 +21,13 @@ namespace cellflow::detail {
 //
 // Threads:  any number.
 // Progress: a mutex.
-class BlockingPool final : private Cover {
+class BlockingPool final : private StallHandler {
  public:
   class Job {
    public:
     struct Terms {
       const void* run = nullptr;  // runs take turns
-      Holdings holdings{};
+      HeldPermits holdings{};
       femode_t float_mode{};
       bool awaited = false;  // a stuck job may be waiting for it
     };
@@ -87,7 +87,7 @@ class BlockingPool final : private Cover {
   std::size_t stalled_ = 0;  // of those running
   std::size_t free_ = 0;     // threads
   bool stopping_ = false;
-  Crew crew_{"cellflow-block"};
+  ThreadGroup crew_{"cellflow-block"};
 };
 
 }  // namespace cellflow::detail

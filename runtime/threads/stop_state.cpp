@@ -4,54 +4,54 @@ namespace cellflow::detail {
 
 [[gnu::noinline]] std::stop_source make_stop_source() { return {}; }
 
-Halt::Links::Links() noexcept(false) : source(make_stop_source()) {}
+StopState::Links::Links() noexcept(false) : source(make_stop_source()) {}
 
-void Halt::own_a_token() {
+void StopState::own_a_token() {
   if (links_) return;
   links_ = std::make_unique<Links>();
   token_ = &links_->token;
 }
 
-void Halt::follow(const std::stop_token& caller) {
+void StopState::follow(const std::stop_token& caller) {
   own_a_token();
   links_->caller = caller;
   links_->from_above.emplace(caller, Relay{this, Reason::cancel});
 }
 
-void Halt::follow_shutdown(const std::stop_token& shutdown) {
+void StopState::follow_shutdown(const std::stop_token& shutdown) {
   own_a_token();
   links_->from_shutdown.emplace(shutdown, Relay{this, Reason::shutdown});
 }
 
-void Halt::follow(const Halt& outer) {
+void StopState::follow(const StopState& outer) {
   own_a_token();
   if ((outer.word_.load(std::memory_order_relaxed) & care_flag) != 0) demand_care();  // Relaxed: see the header.
   links_->outer = &outer;
   links_->from_above.emplace(outer.token(), Relay{this, Reason::none, &outer});
 }
 
-void Halt::expire_at(Timers& timers, Instant time, Reason reason) {
+void StopState::expire_at(Timers& timers, Instant time, Reason reason) {
   own_a_token();
   if (time <= std::chrono::steady_clock::now()) return request(reason);
   links_->timer.emplace(timers, time, Relay{this, reason});
 }
 
-void Halt::disconnect_links() noexcept {
+void StopState::disconnect_links() noexcept {
   links_->timer.reset();
   links_->from_above.reset();
   links_->from_shutdown.reset();
 }
 
-void Halt::request(Reason reason) noexcept {
+void StopState::request(Reason reason) noexcept {
   std::uint8_t word = word_.load(std::memory_order_relaxed);  // Relaxed, both: see the header.
   do {
     if ((word & ~care_flag) != 0) return;
   } while (!word_.compare_exchange_weak(word, word | static_cast<std::uint8_t>(reason), std::memory_order_relaxed));
-  // A copy, since a callback can wake the work, which may end and destroy this Halt before request_stop() returns.
+  // A copy, since a callback can wake the work, which may end and destroy this StopState before request_stop() returns.
   if (links_) std::stop_source(links_->source).request_stop();
 }
 
-Halt::Reason Halt::reason_by_now() const noexcept {
+StopState::Reason StopState::reason_by_now() const noexcept {
   if (stopped()) return reason();
   if (!links_) return token().stop_requested() ? Reason::shutdown : Reason::none;
   if (links_->outer != nullptr) return links_->outer->reason_by_now();

@@ -14,24 +14,24 @@ namespace cellflow::detail {
 // The same word says whether steps must be recorded, so that the scheduler's inner loop reads only one.
 //
 // Threads: any number, apart from setting up and disconnect().
-class Halt {
+class StopState {
  public:
   enum class Reason : std::uint8_t { none, cancel, deadline, timeout, shutdown };
 
   // With no token of its own, which costs nothing. Only a shutdown may stop it, and that requests `shutdown` too.
-  explicit Halt(const std::stop_token& shutdown) noexcept : token_(&shutdown) {}
-  Halt(const Halt&) = delete;
-  Halt& operator=(const Halt&) = delete;
-  ~Halt() { disconnect(); }
+  explicit StopState(const std::stop_token& shutdown) noexcept : token_(&shutdown) {}
+  StopState(const StopState&) = delete;
+  StopState& operator=(const StopState&) = delete;
+  ~StopState() { disconnect(); }
 
   // Each gives it a token of its own.
   void own_a_token();
   void follow(const std::stop_token& caller);
   void follow_shutdown(const std::stop_token& shutdown);
-  void follow(const Halt& outer);
+  void follow(const StopState& outer);
   void expire_at(Timers& timers, Instant time, Reason reason);
 
-  // Once it returns, no thread is stopping this Halt through any of those, and none will.
+  // Once it returns, no thread is stopping this StopState through any of those, and none will.
   void disconnect() noexcept {
     if (links_) disconnect_links();
   }
@@ -46,7 +46,7 @@ class Halt {
   bool stopped() const noexcept { return reason() != Reason::none; }
   Reason reason() const noexcept { return static_cast<Reason>(word_.load(std::memory_order_relaxed) & ~care_flag); }
 
-  // The same, for a node that has thrown: it may have seen a token that this Halt has yet to hear from.
+  // The same, for a node that has thrown: it may have seen a token that this StopState has yet to hear from.
   Reason reason_by_now() const noexcept;
 
   const std::stop_token& token() const noexcept { return *token_; }
@@ -57,9 +57,9 @@ class Halt {
   struct Relay {
     void operator()() const noexcept { halt->request(outer != nullptr ? outer->reason_by_now() : reason); }
 
-    Halt* halt;
+    StopState* halt;
     Reason reason;
-    const Halt* outer = nullptr;
+    const StopState* outer = nullptr;
   };
 
   struct Links {
@@ -68,8 +68,8 @@ class Halt {
     std::stop_source source;
     std::stop_token token = source.get_token();
     std::stop_token caller;
-    const Halt* outer = nullptr;
-    std::optional<std::stop_callback<Relay>> from_above;  // the caller, or the outer Halt
+    const StopState* outer = nullptr;
+    std::optional<std::stop_callback<Relay>> from_above;  // the caller, or the outer StopState
     std::optional<std::stop_callback<Relay>> from_shutdown;
     std::optional<Timer> timer;
   };

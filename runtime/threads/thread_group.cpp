@@ -4,9 +4,9 @@
 
 namespace cellflow::detail {
 
-Crew::Crew(const char* name) noexcept : name_(name) { pthread_sigmask(SIG_BLOCK, nullptr, &mask_); }
+ThreadGroup::ThreadGroup(const char* name) noexcept : name_(name) { pthread_sigmask(SIG_BLOCK, nullptr, &mask_); }
 
-void Crew::start(std::function<void()> work) {
+void ThreadGroup::start(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   members_.remove_if([](Member& member) {
     // Relaxed, here and below: it only says that joining will be quick.
@@ -22,7 +22,7 @@ void Crew::start(std::function<void()> work) {
   members_.splice(members_.end(), added);
 }
 
-void Crew::join() noexcept {
+void ThreadGroup::join() noexcept {
   for (;;) {
     std::list<Member> leaving;
     {

@@ -9,17 +9,17 @@
 
 namespace cellflow::detail {
 
-// Threads that run users' code. Whoever starts one, it has the signal mask of the thread that made the Crew: a host
-// that blocks a signal before it makes its Runtime has it blocked on all of them.
+// Threads that run users' code. Whoever starts one, it has the signal mask of the thread that made the ThreadGroup: a
+// host that blocks a signal before it makes its Runtime has it blocked on all of them.
 //
 // Threads: any number.
-class Crew {
+class ThreadGroup {
  public:
   // `name` is a literal of at most 15 letters.
-  explicit Crew(const char* name) noexcept;
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew() { join(); }
+  explicit ThreadGroup(const char* name) noexcept;
+  ThreadGroup(const ThreadGroup&) = delete;
+  ThreadGroup& operator=(const ThreadGroup&) = delete;
+  ~ThreadGroup() { join(); }
 
   // Throws std::system_error if the system has no thread to give.
   void start(std::function<void()> work);

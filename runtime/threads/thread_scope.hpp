@@ -12,18 +12,19 @@
 namespace cellflow::detail {
 
 class Engine;
-class Gate;
+class AsyncSemaphore;
 
-// The places at Gates that some work, and the work that waits for it, holds. Waiting for one of those would never end.
-class Holdings {
+// The places at AsyncSemaphores that some work, and the work that waits for it, holds. Waiting for one of those would
+// never end.
+class HeldPermits {
  public:
-  Holdings with(std::shared_ptr<const Gate> gate) const;
-  bool has(const Gate* gate) const noexcept;
+  HeldPermits with(std::shared_ptr<const AsyncSemaphore> gate) const;
+  bool has(const AsyncSemaphore* gate) const noexcept;
   bool empty() const noexcept { return first_ == nullptr; }
 
  private:
   struct Link {
-    std::shared_ptr<const Gate> gate;
+    std::shared_ptr<const AsyncSemaphore> gate;
     std::shared_ptr<const Link> next;
   };
 
@@ -31,41 +32,41 @@ class Holdings {
 };
 
 // Something whose work a thread is doing, and that can find another thread while this one is stuck.
-class Cover {
+class StallHandler {
  public:
   virtual void thread_stalled() noexcept = 0;
   virtual void thread_returned() noexcept = 0;
 
  protected:
-  ~Cover() = default;
+  ~StallHandler() = default;
 };
 
 // One entry in this thread's stack of duties, for as long as it lives.
-class Duty {
+class ThreadScope {
  public:
   struct Terms {
-    const Engine* engine = nullptr;      // whose thread this is, or whose run it works on
-    const Holdings* holdings = nullptr;  // null means those of the duty before
-    Cover* cover = nullptr;
+    const Engine* engine = nullptr;         // whose thread this is, or whose run it works on
+    const HeldPermits* holdings = nullptr;  // null means those of the duty before
+    StallHandler* cover = nullptr;
     bool in_run = false;
     bool in_arena = false;
   };
 
-  explicit Duty(const Terms& terms) noexcept : terms_(terms), outer_(std::exchange(innermost(), this)) {}
-  Duty(const Duty&) = delete;
-  Duty& operator=(const Duty&) = delete;
-  ~Duty() { innermost() = outer_; }
+  explicit ThreadScope(const Terms& terms) noexcept : terms_(terms), outer_(std::exchange(innermost(), this)) {}
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope() { innermost() = outer_; }
 
   static bool any() noexcept { return innermost() != nullptr; }
-  static Holdings holdings() noexcept;
+  static HeldPermits holdings() noexcept;
   static bool serves(const Engine& engine) noexcept;
   static bool in_a_run_of(const Engine& engine) noexcept;
   static bool in_arena_of(const Engine& engine) noexcept;
-  static void tell_covers(void (Cover::*news)() noexcept) noexcept;
+  static void tell_covers(void (StallHandler::*news)() noexcept) noexcept;
 
  private:
-  static const Duty*& innermost() noexcept {
-    static thread_local const Duty* duty = nullptr;
+  static const ThreadScope*& innermost() noexcept {
+    static thread_local const ThreadScope* duty = nullptr;
     return duty;
   }
 
@@ -73,7 +74,7 @@ class Duty {
   static const Terms* find(Matches matches) noexcept;
 
   Terms terms_;
-  const Duty* outer_;
+  const ThreadScope* outer_;
 };
 
 // Waits for `ready`, and returns it. A thread on duty may be the only one that could do what it waits for, so after a
@@ -88,17 +89,17 @@ bool wait_with_cover(
     changed.wait(lock, ready);
     return true;
   };
-  const auto tell = [&](void (Cover::*news)() noexcept) {
+  const auto tell = [&](void (StallHandler::*news)() noexcept) {
     lock.unlock();
-    Duty::tell_covers(news);
+    ThreadScope::tell_covers(news);
     lock.lock();
   };
-  if (!Duty::any()) return wait_until(end);
+  if (!ThreadScope::any()) return wait_until(end);
   while (!ready() && !wait_until(std::min(end, std::chrono::steady_clock::now() + patience))) {
     if (std::chrono::steady_clock::now() >= end) return false;
-    tell(&Cover::thread_stalled);
+    tell(&StallHandler::thread_stalled);
     wait_until(end);
-    tell(&Cover::thread_returned);
+    tell(&StallHandler::thread_returned);
   }
   return true;
 }

@@ -44,7 +44,7 @@ class Timers {
   std::thread::id thread_;
   bool started_ = false;
   bool stopping_ = false;
-  Crew crew_{"cellflow-timer"};
+  ThreadGroup crew_{"cellflow-timer"};
 };
 
 // Calls `action` at a time, unless it is cancelled first. The action must be quick, and must not throw.

@@ -47,9 +47,9 @@ Map evaluate(const NamedTerms& terms, cel::Scope& scope) {
   return map;
 }
 
-GraphBuilder& Lowering::builder() const { return Access::builder(graph_); }
+GraphBuilder& Lowering::builder() const { return GraphAccess::builder(graph_); }
 
-void Lowering::save_steps(std::shared_ptr<SavedSteps> steps, Node record) {
+void Lowering::save_steps(std::shared_ptr<SavedCalls> steps, Node record) {
   steps_ = std::move(steps);
   record_ = std::move(record);
 }

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/calls/saved_calls.hpp"
 #include "runtime/workflow/name_scope.hpp"
 
 namespace cellflow::detail {
@@ -25,21 +26,6 @@ struct OutlineItem {
   std::string kind;    // a node's, or "input" or "output"
   std::string parent;  // empty at the top
   std::set<std::string> uses{};
-};
-
-// Remembers what exec, worker and call nodes gave.
-//
-// Threads: any number.
-class SavedSteps {
- public:
-  SavedSteps() = default;
-  SavedSteps(const SavedSteps&) = delete;
-  SavedSteps& operator=(const SavedSteps&) = delete;
-  virtual ~SavedSteps() = default;
-
-  // What this node gave for this record and request before; or else what `perform` gives now.
-  virtual Value once(const Value& record, NodeContext& context, const Value& request,
-                     const std::function<Value()>& perform) = 0;
 };
 
 // A Function that publishes what `compute` makes of a cel::Scope.
@@ -76,7 +62,7 @@ class Lowering {
   Lowering(Graph& graph, const Functions& functions) noexcept : graph_(graph), functions_(functions) {}
 
   // From now on, effects go through `steps`, which knows a record by this variable.
-  void save_steps(std::shared_ptr<SavedSteps> steps, Node record);
+  void save_steps(std::shared_ptr<SavedCalls> steps, Node record);
 
   // A scope with the workflow's params, and with these variables for its inputs and `record`.
   NameScope top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables);
@@ -145,7 +131,7 @@ class Lowering {
 
   Graph& graph_;
   const Functions& functions_;
-  std::shared_ptr<SavedSteps> steps_;
+  std::shared_ptr<SavedCalls> steps_;
   Node record_;
   std::vector<std::string> warnings_;
   std::deque<OutlineItem> outline_;

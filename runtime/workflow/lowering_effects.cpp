@@ -10,6 +10,11 @@
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
+
+struct FunctionsAccess {
+  static const auto& entries(const Functions& functions) noexcept { return functions.entries_; }
+};
+
 namespace {
 
 // A string as it is, and anything else as JSON.
@@ -52,7 +57,7 @@ Node Lowering::effect(const NodeSpec& spec, Binder& binder, Request request, Per
 }
 
 Node Lowering::call(const NodeSpec& spec, const NameScope& scope) {
-  const auto& functions = Access::entries(functions_);
+  const auto& functions = FunctionsAccess::entries(functions_);
   const auto found = functions.find(spec.target.text);
   if (found == functions.end()) {
     std::vector<std::string> names;

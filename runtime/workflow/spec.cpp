@@ -10,7 +10,6 @@
 #include "runtime/records/json.hpp"
 #include "runtime/workflow/spec_reading.hpp"
 #include "state/encoding/text.hpp"
-#include "trace/checkpoints/deltas.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -267,7 +266,7 @@ class FileReader {
     for (const Yaml::Pointer& argument : yaml->items) node.command.push_back(template_of(argument));
     node.target = {text_of(*yaml->items[0], "the program"), yaml->items[0]->where};
     if (const auto parse = section["parse"])
-      node.parse = static_cast<NodeSpec::Parse>(choice_of(*parse, "parse", {"text", "lines", "json"}));
+      node.parse = static_cast<OutputParse>(choice_of(*parse, "parse", {"text", "lines", "json"}));
     const Yaml::Pointer input = section["stdin"];
     if (input && input->text.find("${") != std::string::npos) {
       node.input_template = template_of(input);

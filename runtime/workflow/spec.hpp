@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/calls/exec.hpp"
 #include "runtime/expression/syntax.hpp"
 #include "runtime/records/record_layout.hpp"
 #include "runtime/workflow/yaml_tree.hpp"
@@ -51,7 +52,6 @@ struct BodySpec {
 
 struct NodeSpec {
   enum class Kind : std::uint8_t { expr, map, for_each, while_loop, branch, workflow, call, exec, worker };
-  enum class Parse : std::uint8_t { text, lines, json };
 
   static constexpr std::array<const char*, 9> kind_names{"expr",     "map",  "for",  "while", "branch",
                                                          "workflow", "call", "exec", "worker"};
@@ -70,7 +70,7 @@ struct NodeSpec {
   std::shared_ptr<const WorkflowSpec> included{};
   std::vector<Template> command{};
   std::optional<Template> input_template{};
-  Parse parse = Parse::text;
+  OutputParse parse = OutputParse::text;
   bool collects = false;
   std::size_t concurrency = 0;
   std::uint64_t max_iterations = 10'000;

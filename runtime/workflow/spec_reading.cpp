@@ -84,18 +84,6 @@ std::size_t closing_brace(const Yaml& scalar, std::size_t start) {
 
 }  // namespace
 
-std::string advice(std::string_view name, const std::vector<std::string>& choices) {
-  constexpr std::size_t most = 20;
-  constexpr std::size_t longest = 60;
-  std::string text = suggestion(name, choices);
-  if (!text.empty()) return text;
-  if (choices.empty()) return "; there are none";
-  for (std::size_t i = 0; i < std::min(most, choices.size()); ++i)
-    text += (i == 0 ? "; choose from " : ", ") + std::string(utf8_prefix(choices[i], longest)) +
-            (choices[i].size() > longest ? "..." : "");
-  return choices.size() > most ? text + ", ..." : text;
-}
-
 Section::Section(const Yaml& yaml, const std::string& what, const std::vector<std::string>& keys)
     : yaml_(yaml), what_(what) {
   if (yaml.kind != Yaml::Kind::map) yaml.where.fail(what + " must be a map of keys and values");

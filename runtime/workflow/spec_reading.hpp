@@ -43,7 +43,4 @@ Template template_of(const Yaml::Pointer& yaml);
 // With `variables`, the keys must be names that an expression can use.
 Assignments assignments_of(const Yaml::Pointer& yaml, const std::string& what, bool variables);
 
-// `; did you mean "x"?`, or else all of the choices.
-std::string advice(std::string_view name, const std::vector<std::string>& choices);
-
 }  // namespace cellflow::detail

@@ -34,7 +34,7 @@ Conform conform_for(InputField::Type type, bool nullable, std::index_sequence<Ki
 Node add_input(Graph& graph, const InputField& field) {
   const bool nullable = field.default_value && field.default_value->is_null();
   const Conform conform = conform_for(field.type, nullable, std::make_index_sequence<InputField::type_names.size()>());
-  return Access::builder(graph).add_input(field.name, variable_type<Value>, conform, field.default_value);
+  return GraphAccess::builder(graph).add_input(field.name, variable_type<Value>, conform, field.default_value);
 }
 
 bool uses_record(const RecordLayout& layout) noexcept { return layout.whole_record || !layout.record_keys.empty(); }
@@ -54,12 +54,13 @@ LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
   cel::TermPointer filter = spec.filter ? names.compile(*spec.filter, "where").term : nullptr;
   std::vector<Operand> arguments;
   for (const Node& argument : names.arguments())
-    arguments.push_back({0, Access::builder(graph).operand_of(argument).slot});
+    arguments.push_back({0, GraphAccess::builder(graph).operand_of(argument).slot});
 
   lowering.nodes(spec.nodes, scope);
   for (const auto& [name, expression] : spec.outputs) {
     try {
-      Access::builder(graph).add_output(name.text, lowering.value(expression, scope, "outputs." + name.text).variable);
+      GraphAccess::builder(graph).add_output(name.text,
+                                             lowering.value(expression, scope, "outputs." + name.text).variable);
     } catch (const GraphError& error) {
       name.where.fail(error.what());
     }

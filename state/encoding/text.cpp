@@ -71,4 +71,23 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& na
   return nearest == nullptr ? "" : "; did you mean " + in_quotes(*nearest) + "?";
 }
 
+std::string advice(std::string_view name, const std::vector<std::string>& choices) {
+  constexpr std::size_t most = 20;
+  constexpr std::size_t longest = 60;
+  std::string text = suggestion(name, choices);
+  if (!text.empty()) return text;
+  if (choices.empty()) return "; there are none";
+  for (std::size_t i = 0; i < std::min(most, choices.size()); ++i)
+    text += (i == 0 ? "; choose from " : ", ") + std::string(utf8_prefix(choices[i], longest)) +
+            (choices[i].size() > longest ? "..." : "");
+  return choices.size() > most ? text + ", ..." : text;
+}
+
+std::vector<std::string> keys_of(const Map& map) {
+  std::vector<std::string> keys;
+  keys.reserve(map.size());
+  for (const auto& entry : map) keys.push_back(entry.first);
+  return keys;
+}
+
 }  // namespace cellflow::detail

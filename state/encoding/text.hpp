@@ -45,4 +45,9 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
 // `; did you mean "total"?` for the nearest of `names`, or nothing if none is near.
 std::string suggestion(std::string_view name, const std::vector<std::string>& names);
 
+// The same if one of `choices` is near, and otherwise a list of the choices: `; choose from a, b, c`.
+std::string advice(std::string_view name, const std::vector<std::string>& choices);
+
+std::vector<std::string> keys_of(const Map& map);
+
 }  // namespace cellflow::detail

@@ -9,8 +9,7 @@
 #include <map>
 
 #include "runtime/expression/compiler.hpp"
-#include "runtime/graph/access.hpp"
-#include "runtime/host/engine.hpp"
+#include "runtime/host/runtime_access.hpp"
 #include "runtime/records/record_reader.hpp"
 #include "state/encoding/binary.hpp"
 
@@ -113,8 +112,8 @@ struct SavedWork {
     for (const auto& [plan, id] : {std::pair(finishing, "done"), {graph.compile(), "paused"}})
       static_cast<void>(
           runtime.run(plan, {{"xs", std::vector{1, 0, 2}}}, {.request_id = id, .session_id = "s", .durable = true}));
-    rows = Access::engine(runtime).vault().store().read({{RowKind::plan}, {RowKind::batch}}, SIZE_MAX,
-                                                        CheckpointStore::Order::ascending);
+    rows = RuntimeAccess::checkpoint_store(runtime).read({{RowKind::plan}, {RowKind::batch}}, SIZE_MAX,
+                                                         CheckpointStore::Order::ascending);
   }
 
   MemorySchema schema;
@@ -142,7 +141,7 @@ void fuzz_checkpoint(std::string_view bytes) {
   data.resize(std::max(data.size(), start + bytes.size() - 2));
   for (std::size_t i = 2; i < bytes.size(); ++i)
     data[start + i - 2] = static_cast<char>(data[start + i - 2] ^ bytes[i]);
-  Access::engine(runtime).vault().store().commit(std::move(changes));
+  RuntimeAccess::checkpoint_store(runtime).commit(std::move(changes));
 
   Session session = runtime.session("s", saved.manager);
   tolerating([&] { runtime.saved_runs(); });

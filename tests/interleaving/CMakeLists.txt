@@ -13,7 +13,7 @@ cellflow_compile_quickly(interleaving_tests)
 
 foreach(layer runtime trace state)
   get_target_property(sources cellflow_${layer} SOURCES)
-  list(FILTER sources EXCLUDE REGEX "/(arena|chrome_trace|otlp|report|run_stats|span_tree|timeline|trace_reader)\\.cpp")
+  list(FILTER sources EXCLUDE REGEX "/(arena|thread_count|chrome_trace|otlp|report|run_stats|span_tree|timeline|trace_reader)\\.cpp")
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/${layer}/)
   add_library(interleaved_${layer} STATIC ${sources})
   set_target_properties(interleaved_${layer} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)

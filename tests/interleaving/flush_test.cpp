@@ -18,7 +18,7 @@ struct Traffic {
   void push(const TraceQueue::Claim& buffer) {
     const std::size_t id = spans.size();
     spans.push_back({interleaving::now()});
-    Record record{.id = id};
+    TraceEvent record{.id = id};
     record.need_detail().error.resize(30'000);  // so that every third record fills its block
     if (queue.push(buffer, std::move(record))) spans[id].accepted = interleaving::now();
     // As a run's end would: whoever asks for a flush has come after the push. Release: pairs with flush().
@@ -32,8 +32,8 @@ struct Traffic {
       if (const auto accepted = spans[id].accepted; accepted && interleaving::happened_before_now(*accepted))
         due.push_back(id);
     }
-    queue.sweep([&](std::span<Record> records, std::uint32_t /*thread*/) {
-      for (const Record& record : records) {
+    queue.sweep([&](std::span<TraceEvent> records, std::uint32_t /*thread*/) {
+      for (const TraceEvent& record : records) {
         EXPECT_TRUE(interleaving::happened_before_now(spans.at(record.id).made)) << "it is read beside its making";
         ++spans.at(record.id).consumed;
       }

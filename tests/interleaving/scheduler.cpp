@@ -25,7 +25,7 @@ class Turns {
     Clock clock;
     std::uint64_t steps = 0;
     bool ended = false;
-    cellflow::detail::Doorbell turn;
+    cellflow::detail::WakeSignal turn;
     std::thread thread;
   };
 
@@ -110,7 +110,7 @@ class Turns {
   std::vector<Thread*> ready_;
   Thread* frozen_ = nullptr;
   std::uint64_t steps_while_frozen_ = 0;
-  cellflow::detail::Doorbell all_ended_;
+  cellflow::detail::WakeSignal all_ended_;
 };
 
 // Handing a turn over is several times as fast on one CPU.

@@ -21,7 +21,7 @@ struct Arena::Tbb {};
 
 void TaskGroup::spawn(Run& run, Task& task) {
   tbb_.threads.push_back(
-      interleaving::spawn([this, &run, &task] { Worker::take_over(run, {&task}, Worker::Seat::arena, this); }));
+      interleaving::spawn([this, &run, &task] { TaskRunner::take_over(run, {&task}, TaskRunner::Seat::arena, this); }));
   interleaving::maybe_switch();
 }
 

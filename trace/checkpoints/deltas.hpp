@@ -47,11 +47,4 @@ class FieldReplay {
   List appended_;
 };
 
-inline std::vector<std::string> keys_of(const Map& map) {
-  std::vector<std::string> keys;
-  keys.reserve(map.size());
-  for (const auto& entry : map) keys.push_back(entry.first);
-  return keys;
-}
-
 }  // namespace cellflow::detail

@@ -110,7 +110,7 @@ Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vect
   Statement thread(*run.connection, "SELECT DISTINCT thread FROM stored_spans WHERE run_id = ? ORDER BY 1 LIMIT ?");
   std::size_t threads = 0;
   std::int64_t last_thread = 0;
-  for (thread.with(run.summary.id, most_threads); thread.step(); ++threads) last_thread = thread.integer(0);
+  for (thread.with(run.summary.id, most_threads); thread.next_row(); ++threads) last_thread = thread.integer(0);
   Slices slices(elapsed_ns, std::min(most_slices_in_a_lane, most_slices / (threads + 2)));
   Kept longest(exact ? most_exact : most_beside_slices);
   Kept failed(exact ? most_exact : most_beside_slices / 4);

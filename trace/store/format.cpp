@@ -190,7 +190,7 @@ ReadableDatabase::ReadableDatabase(const std::string& path) : connection_(open_f
 ReadableDatabase::Snapshot::Snapshot(ReadableDatabase& database)
     : connection_(database.connection_), has_writer_(WriterLock::is_held(connection_.path())) {
   Statement start(connection_, "SELECT 1 FROM stored_losses");
-  start.step();
+  start.next_row();
   connection_.execute("BEGIN");
   has_writer_ = has_writer_ || WriterLock::is_held(connection_.path());
 }

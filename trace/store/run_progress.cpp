@@ -17,7 +17,7 @@ constexpr std::uint64_t spans_worth_a_histogram = 4096;
 RunInfo::RunInfo() = default;
 RunInfo::~RunInfo() = default;
 
-void RunProgress::Totals::add(const Record& record) {
+void RunProgress::Totals::add(const TraceEvent& record) {
   if (++spans == 2) durations.add(total_ns);
   if (spans >= 2) durations.add(record.duration_ns);
   if (record.status == SpanStatus::failed) ++failures;
@@ -31,8 +31,8 @@ void RunProgress::Totals::add(const Record& record) {
   if (usage.cost && std::isfinite(*usage.cost)) cost += *usage.cost;
 }
 
-RunProgress::Totals& RunProgress::totals_of(const Record& record, PlanTable& plans) {
-  if (record.node != Record::named_in_detail) {
+RunProgress::Totals& RunProgress::totals_of(const TraceEvent& record, PlanTable& plans) {
+  if (record.node != TraceEvent::named_in_detail) {
     if (totals.empty()) {
       totals.reserve(plan->name_ids.size());
       for (const std::int64_t name_id : plan->name_ids) totals.push_back({.name_id = name_id});

@@ -16,7 +16,7 @@ namespace cellflow::detail {
 struct RunProgress {
   // One row of the node_totals view.
   struct Totals {
-    void add(const Record& record);
+    void add(const TraceEvent& record);
 
     std::int64_t name_id = 0;
     std::uint64_t spans = 0;
@@ -30,7 +30,7 @@ struct RunProgress {
     Histogram durations{};  // empty until the second span, so that a small run allocates nothing
   };
 
-  Totals& totals_of(const Record& record, PlanTable& plans);
+  Totals& totals_of(const TraceEvent& record, PlanTable& plans);
   std::string totals_json() const;
 
   std::shared_ptr<const StoredPlan> plan;

@@ -38,7 +38,7 @@ std::string without_nul(std::string text) {
 
 }  // namespace
 
-void SpanRow::start(const Record& first) noexcept {
+void SpanRow::start(const TraceEvent& first) noexcept {
   size_ = 0;
   summary_ = {};
   base_id_ = static_cast<std::int64_t>(first.id);
@@ -50,7 +50,7 @@ char* SpanRow::room_for(std::size_t bytes) {
   return buffer_.data() + size_;
 }
 
-void SpanRow::append_rest(const Record& record) {
+void SpanRow::append_rest(const TraceEvent& record) {
   JsonWriter json(rest_);
   const auto key = [&](std::string_view name) {
     rest_ += rest_.empty() ? ",{" : ",";
@@ -83,7 +83,7 @@ void SpanRow::append_rest(const Record& record) {
   if (!rest_.empty()) rest_ += '}';
 }
 
-void SpanRow::append(const Record& record, std::int64_t name_id) {
+void SpanRow::append(const TraceEvent& record, std::int64_t name_id) {
   summary_.first_ns = std::min(summary_.first_ns, record.start_ns - base_ns_);
   summary_.last_ns = std::max(summary_.last_ns, saturating_sum(record.start_ns - base_ns_, record.duration_ns));
   summary_.failures += record.status == SpanStatus::failed ? 1 : 0;

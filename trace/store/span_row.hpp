@@ -19,8 +19,8 @@ class SpanRow {
     std::uint32_t failures = 0;
   };
 
-  void start(const Record& first) noexcept;
-  void append(const Record& record, std::int64_t name_id);
+  void start(const TraceEvent& first) noexcept;
+  void append(const TraceEvent& record, std::int64_t name_id);
 
   // Valid until the next start().
   std::string_view finish();
@@ -31,7 +31,7 @@ class SpanRow {
 
  private:
   char* room_for(std::size_t bytes);
-  void append_rest(const Record& record);
+  void append_rest(const TraceEvent& record);
 
   std::string buffer_;  // only grows; the text is its first size_ bytes
   std::size_t size_ = 0;

@@ -173,7 +173,7 @@ void SpanScanner::scan(const Hint& hint, const Visit& visit) const {
   Statement row(*run_.connection,
                 "SELECT thread, base_id, base_ns, spans, checksum, first_ns, last_ns, failures FROM stored_spans"
                 " WHERE run_id = ? AND base_ns + last_ns >= ? AND base_ns + first_ns <= ? AND failures >= ?");
-  for (row.with(run_.summary.id, hint.from_ns, hint.to_ns, hint.failed); row.step();) {
+  for (row.with(run_.summary.id, hint.from_ns, hint.to_ns, hint.failed); row.next_row();) {
     RawSpan span{.run = &run_, .thread = static_cast<std::uint32_t>(row.integer(0))};
     const auto base_id = static_cast<std::uint64_t>(row.integer(1));
     const std::int64_t base_ns = row.integer(2);

@@ -53,11 +53,11 @@ RunProgress& SpanStore::touch(RunInfo& run) {
   return *run.progress;
 }
 
-void SpanStore::add(std::span<const Record> records, std::uint32_t thread) {
+void SpanStore::add(std::span<const TraceEvent> records, std::uint32_t thread) {
   while (!records.empty()) {
-    const Record& first = records.front();
+    const TraceEvent& first = records.front();
     std::size_t count = 1;
-    if (first.kind == Record::Kind::span) {
+    if (first.kind == TraceEvent::Kind::span) {
       while (count < records.size() && records[count].run == first.run && records[count].kind == first.kind) ++count;
       add_spans(records.first(count), thread);
     } else {
@@ -67,11 +67,11 @@ void SpanStore::add(std::span<const Record> records, std::uint32_t thread) {
   }
 }
 
-void SpanStore::add_spans(std::span<const Record> spans, std::uint32_t thread) {
+void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t thread) {
   RunInfo& run = *spans.front().run;
   RunProgress& progress = touch(run);
   row_.start(spans.front());
-  for (const Record& span : spans) {
+  for (const TraceEvent& span : spans) {
     RunProgress::Totals& totals = progress.totals_of(span, plans_);
     totals.add(span);
     row_.append(span, totals.name_id);

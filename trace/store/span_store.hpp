@@ -24,7 +24,7 @@ class SpanStore {
   // Greater than any id that the file has ever held.
   std::int64_t first_free_run_id();
 
-  void add(std::span<const Record> records, std::uint32_t thread);
+  void add(std::span<const TraceEvent> records, std::uint32_t thread);
 
   // The run's end and all of its spans have been added. It must stay alive until commit() returns.
   void close(RunInfo& run);
@@ -40,7 +40,7 @@ class SpanStore {
 
  private:
   RunProgress& touch(RunInfo& run);
-  void add_spans(std::span<const Record> spans, std::uint32_t thread);
+  void add_spans(std::span<const TraceEvent> spans, std::uint32_t thread);
   void write_run(const RunInfo& run);
 
   WritableDatabase database_;

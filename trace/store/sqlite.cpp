@@ -68,7 +68,7 @@ Statement::Statement(Connection& connection, const char* sql)
   handle_.reset(handle);
 }
 
-bool Statement::step() {
+bool Statement::next_row() {
   const int result = sqlite3_step(handle_.get());
   if (result != SQLITE_ROW && result != SQLITE_DONE) connection_.check(result);
   return result == SQLITE_ROW;

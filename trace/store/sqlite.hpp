@@ -62,7 +62,7 @@ class Statement {
  public:
   Statement(Connection& connection, const char* sql);
 
-  // Starts again with these parameters. Text is borrowed until the last step(), and a null pointer is NULL.
+  // Starts again with these parameters. Text is borrowed until the last next_row(), and a null pointer is NULL.
   template <class... Parameters>
   Statement& with(const Parameters&... parameters) {
     reset();
@@ -75,19 +75,19 @@ class Statement {
   void reset() noexcept;
 
   // Whether there is a row. After the last one the statement holds no lock.
-  bool step();
+  bool next_row();
 
   template <class... Parameters>
   void run(const Parameters&... parameters) {
     with(parameters...);
-    while (step()) {
+    while (next_row()) {
     }
   }
 
   // The first column of the first row, if there is one.
   template <class... Parameters>
   std::optional<std::int64_t> find(const Parameters&... parameters) {
-    const std::optional<std::int64_t> found = with(parameters...).step() ? optional_integer(0) : std::nullopt;
+    const std::optional<std::int64_t> found = with(parameters...).next_row() ? optional_integer(0) : std::nullopt;
     reset();
     return found;
   }
@@ -98,7 +98,7 @@ class Statement {
   // Both before the column is read as another type.
   bool is_integer(int column) const noexcept;
   bool is_blob(int column) const noexcept;
-  std::string_view text(int column) const noexcept;  // empty for NULL; valid until the next step()
+  std::string_view text(int column) const noexcept;  // empty for NULL; valid until the next next_row()
 
  private:
   void bind(int position, std::nullopt_t);

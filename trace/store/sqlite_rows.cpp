@@ -54,13 +54,13 @@ Key SqliteRows::checked_key(const Statement& row) const {
 // A damaged key would hide its own row, or mislead a search to end beside it. Either way it is next to the range.
 void SqliteRows::check_neighbour(Statement& neighbour, const Key& key) const {
   const OpenQuery row(&neighbour.with(static_cast<int>(key.kind), Blob{key.name}, Blob{key.part}, key.number));
-  if (row->step()) checked_key(*row);
+  if (row->next_row()) checked_key(*row);
 }
 
 std::vector<Row> SqliteRows::read(const KeyRange& range, std::size_t limit, Order order) const {
   const OpenQuery row(&with_range(order == Order::ascending ? ascending_ : descending_, range));
   std::vector<Row> rows;
-  while (rows.size() < limit && row->step()) {
+  while (rows.size() < limit && row->next_row()) {
     rows.push_back({checked_key(*row), std::string(row->text(6))});
     if (checksum({row->integer(4)}, {rows.back().data}) != row->integer(5)) refuse_damaged(connection_.path());
   }
@@ -82,6 +82,6 @@ void SqliteRowWriter::put(const Row& row) {
            Blob{row.data});
 }
 
-void SqliteRowWriter::erase(const KeyRange& range) { with_range(erase_, range).step(); }
+void SqliteRowWriter::erase(const KeyRange& range) { with_range(erase_, range).next_row(); }
 
 }  // namespace cellflow::detail

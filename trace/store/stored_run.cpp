@@ -25,7 +25,7 @@ class RunRows {
     TracedRun run{row.integer(0), text(1),   text(2),   text(3),        text(4),
                   status(),       text(6),   {},        row.integer(8), row.optional_integer(9),
                   count(10),      count(11), count(12), text(13)};
-    for (tags_.with(row.text(7)); tags_.step();) run.tags.emplace_back(tags_.text(0));
+    for (tags_.with(row.text(7)); tags_.next_row();) run.tags.emplace_back(tags_.text(0));
     return run;
   }
 
@@ -63,7 +63,7 @@ void read_plan(StoredRun& run) {
                  "SELECT n.id, n.node, n.parent, e.value ->> 1, e.value ->> 2 FROM stored_runs r, stored_plans p"
                  " CROSS JOIN json_each(p.nodes) e CROSS JOIN stored_names n"
                  " WHERE r.id = ? AND p.id = r.plan_id AND n.id = e.value ->> 0");
-  for (node.with(run.summary.id); node.step();) {
+  for (node.with(run.summary.id); node.next_row();) {
     StoredRun::Node& added = node_of(run, node);
     added.stats.kind = node.text(3);
     added.waits = node.integer(4) != 0;
@@ -72,7 +72,7 @@ void read_plan(StoredRun& run) {
       *run.connection,
       "SELECT e.value ->> 0, e.value ->> 1 FROM stored_runs r, stored_plans p CROSS JOIN json_each(p.edges) e"
       " WHERE r.id = ? AND p.id = r.plan_id");
-  for (edge.with(run.summary.id); edge.step();) {
+  for (edge.with(run.summary.id); edge.next_row();) {
     const auto from = run.by_name_id.find(edge.integer(0));
     const auto to = run.by_name_id.find(edge.integer(1));
     if (from == run.by_name_id.end() || to == run.by_name_id.end()) refuse_damaged(run.connection->path());
@@ -88,7 +88,7 @@ void read_totals(StoredRun& run) {
                 " iif(count(*) = 1, t.value ->> 9, NULL)"
                 " FROM stored_runs r CROSS JOIN json_each(r.totals) t CROSS JOIN stored_names n"
                 " WHERE r.id = ? AND n.id = t.value ->> 0 GROUP BY n.id");
-  for (row.with(run.summary.id); row.step();) {
+  for (row.with(run.summary.id); row.next_row();) {
     StoredRun::Node& node = node_of(run, row);
     node.stats.spans = static_cast<std::uint64_t>(row.integer(3));
     node.stats.failures = static_cast<std::uint64_t>(row.integer(4));
@@ -116,7 +116,7 @@ std::vector<TracedRun> find_runs(const Snapshot& snapshot, const RunFilter& filt
                 filter.since ? to_unix_ns(*filter.since) : INT64_MIN,
                 filter.until ? to_unix_ns(*filter.until) : INT64_MAX, tags);
   std::vector<TracedRun> runs;
-  while (runs.size() < filter.limit && rows.row.step()) runs.push_back(rows.current());
+  while (runs.size() < filter.limit && rows.row.next_row()) runs.push_back(rows.current());
   return runs;
 }
 
@@ -126,7 +126,7 @@ bool StoredRun::Node::holds_its_thread() const noexcept {
 
 std::optional<StoredRun> StoredRun::find(const Snapshot& snapshot, std::int64_t id) {
   RunRows rows(snapshot, "WHERE id = ?");
-  if (!rows.row.with(id).step()) return std::nullopt;
+  if (!rows.row.with(id).next_row()) return std::nullopt;
   StoredRun run{&snapshot.connection(), rows.current()};
   read_plan(run);
   read_totals(run);

@@ -66,7 +66,7 @@ struct SpanDetail {
   }
 };
 
-struct Record {
+struct TraceEvent {
   enum class Kind : std::uint8_t { span, run_start, run_end };
 
   static constexpr std::size_t inline_depth = 5;

@@ -14,7 +14,7 @@ class MemoryLog final : public SpanLog {
   MemoryLog(std::shared_ptr<const PlanShape> shape, std::int64_t start_ns) noexcept
       : shape_(std::move(shape)), start_ns_(start_ns) {}
 
-  void add(std::uint32_t thread, Record&& record) { kept_.push({std::move(record), thread}); }
+  void add(std::uint32_t thread, TraceEvent&& record) { kept_.push({std::move(record), thread}); }
 
   void count_lost() noexcept { lost_.fetch_add(1, std::memory_order_relaxed); }  // Relaxed: a count.
 
@@ -25,7 +25,7 @@ class MemoryLog final : public SpanLog {
     return all;
   }
 
-  // In no particular order. `visit` takes a thread and a Record, whose time counts from start_ns().
+  // In no particular order. `visit` takes a thread and a TraceEvent, whose time counts from start_ns().
   template <class Visit>
   void for_each(Visit visit) const {
     kept_.for_each([&](const Kept& kept) { visit(kept.thread, kept.record); });
@@ -36,14 +36,14 @@ class MemoryLog final : public SpanLog {
 
  private:
   struct Kept {
-    Record record;
+    TraceEvent record;
     std::uint32_t thread;
   };
 
   Span spell_out(const Kept& kept) const {
-    const Record& record = kept.record;
+    const TraceEvent& record = kept.record;
     SpanDetail detail = record.detail ? *record.detail : SpanDetail();
-    const bool named = record.node == Record::named_in_detail;
+    const bool named = record.node == TraceEvent::named_in_detail;
     return {.node = named ? detail.node : shape_->nodes[record.node].path,
             .parent = named ? detail.parent : shape_->nodes[record.node].parent,
             .context = Context(std::vector(record.path().begin(), record.path().end())),

@@ -60,7 +60,7 @@ RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer,
   }
 }
 
-void RunTrace::keep(std::uint32_t thread, Record&& span) noexcept {
+void RunTrace::keep(std::uint32_t thread, TraceEvent&& span) noexcept {
   try {
     memory_->add(thread, std::move(span));
   } catch (const std::bad_alloc&) {

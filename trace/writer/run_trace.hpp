@@ -42,7 +42,7 @@ class RunTrace {
     return std::chrono::nanoseconds(time - start_).count();
   }
 
-  void add(const TraceQueue::Claim* buffer, std::uint32_t thread, Record&& span) noexcept {
+  void add(const TraceQueue::Claim* buffer, std::uint32_t thread, TraceEvent&& span) noexcept {
     if (memory_ != nullptr) return keep(thread, std::move(span));
     span.run = info_;
     writer_->add_span(*buffer, std::move(span));
@@ -56,7 +56,7 @@ class RunTrace {
               const Labels& labels) noexcept;
 
  private:
-  void keep(std::uint32_t thread, Record&& span) noexcept;
+  void keep(std::uint32_t thread, TraceEvent&& span) noexcept;
 
   TraceWriter* writer_;
   RunInfo* info_ = nullptr;

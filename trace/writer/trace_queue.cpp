@@ -47,9 +47,9 @@ bool TraceQueue::try_reserve_place(std::size_t limit) noexcept {
   return true;
 }
 
-bool TraceQueue::reserve_place(Record::Kind kind) {
+bool TraceQueue::reserve_place(TraceEvent::Kind kind) {
   if (when_full_ == WhenFull::drop) {
-    return try_reserve_place(kind == Record::Kind::span ? capacity_ : std::numeric_limits<std::size_t>::max());
+    return try_reserve_place(kind == TraceEvent::Kind::span ? capacity_ : std::numeric_limits<std::size_t>::max());
   }
   if (try_reserve_place(capacity_)) return true;
   wake_();
@@ -71,7 +71,7 @@ void TraceQueue::seal(Buffer& buffer) noexcept {
   if (backlogged()) wake_();
 }
 
-bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, Record::Kind kind) {
+bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) {
   if (!buffer.token_) {
     auto token = std::make_unique<Token>(queues_->full);
     if (!token->valid()) throw std::bad_alloc();
@@ -85,18 +85,18 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, Record::Ki
   if (!queues_->spare.try_dequeue(block)) block = new Block;
   block->thread = buffer.stands_in_for_.value_or(thread);
   buffer.block_ = block;
-  buffer.room_ = block_records;
+  buffer.room_ = block_events;
   buffer.detail_bytes_ = 0;
   buffer.visible_.store(block, std::memory_order_release);  // Release: publishes the block's header to sweep().
   return true;
 }
 
-bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, Record::Kind kind) noexcept {
+bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) noexcept {
   for (;; let_others_run()) {
     try {
       return try_next_block(buffer, thread, kind);
     } catch (const std::bad_alloc&) {
-      if (kind != Record::Kind::run_end) return false;
+      if (kind != TraceEvent::Kind::run_end) return false;
       wake_();  // for a spare block
     }
   }
@@ -104,10 +104,10 @@ bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, Record::Kind k
 
 void TraceQueue::consume_new(Block& block, const Consume& consume) noexcept {
   const std::uint32_t published = block.published.load(std::memory_order_acquire);  // Acquire: see push().
-  const std::span<Record> fresh = std::span(block.records).subspan(block.consumed, published - block.consumed);
+  const std::span<TraceEvent> fresh = std::span(block.records).subspan(block.consumed, published - block.consumed);
   if (fresh.empty()) return;
   consume(fresh, block.thread);
-  for (Record& record : fresh) record.detail.reset();
+  for (TraceEvent& record : fresh) record.detail.reset();
   block.consumed = published;
 }
 

@@ -28,7 +28,7 @@ class TraceQueue {
   struct Token;
 
  public:
-  static constexpr std::uint32_t block_records = 512;
+  static constexpr std::uint32_t block_events = 512;
 
   class Buffer {
    public:
@@ -56,7 +56,7 @@ class TraceQueue {
   };
 
   using Claim = ClaimList<Buffer>::Claim;
-  using Consume = std::function<void(std::span<Record> records, std::uint32_t thread)>;
+  using Consume = std::function<void(std::span<TraceEvent> records, std::uint32_t thread)>;
 
   // `wake` asks the consumer for a sweep soon. It must not block.
   TraceQueue(std::size_t capacity_blocks, WhenFull when_full, std::function<void()> wake);
@@ -67,12 +67,12 @@ class TraceQueue {
   ClaimList<Buffer>& buffers() noexcept { return buffers_; }
 
   // False if the record was dropped. A run's end never is: the writer could not free the run otherwise.
-  bool push(const Claim& claim, Record&& record) noexcept {
+  bool push(const Claim& claim, TraceEvent&& record) noexcept {
     Buffer& buffer = *claim;
     if (buffer.room_ == 0 && !next_block(buffer, claim.index(), record.kind)) [[unlikely]]
       return false;
     Block& block = *buffer.block_;
-    const std::uint32_t size = block_records - --buffer.room_;
+    const std::uint32_t size = block_events - --buffer.room_;
     if (record.detail) [[unlikely]] {
       buffer.detail_bytes_ += record.detail->bytes();
       if (buffer.detail_bytes_ >= block_detail_bytes) buffer.room_ = 0;
@@ -99,7 +99,7 @@ class TraceQueue {
   bool backlogged() const noexcept;
 
   // The room that full blocks take. Relaxed: a count.
-  std::size_t backlog() const noexcept { return queued_.load(std::memory_order_relaxed) * block_records; }
+  std::size_t backlog() const noexcept { return queued_.load(std::memory_order_relaxed) * block_events; }
 
  private:
   static constexpr std::size_t block_detail_bytes = std::size_t{64} * 1024;
@@ -108,14 +108,14 @@ class TraceQueue {
     Atomic<std::uint32_t> published{0};
     std::uint32_t consumed = 0;  // the consumer's alone
     std::uint32_t thread = 0;    // set before the block becomes visible
-    std::array<Record, block_records> records;
+    std::array<TraceEvent, block_events> records;
   };
 
   struct Queues;
 
-  bool next_block(Buffer& buffer, std::uint32_t thread, Record::Kind kind) noexcept;
-  bool try_next_block(Buffer& buffer, std::uint32_t thread, Record::Kind kind);
-  bool reserve_place(Record::Kind kind);
+  bool next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) noexcept;
+  bool try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind);
+  bool reserve_place(TraceEvent::Kind kind);
   bool try_reserve_place(std::size_t limit) noexcept;
   void seal(Buffer& buffer) noexcept;
   void receive_one(Buffer& buffer, const Consume& consume) noexcept;

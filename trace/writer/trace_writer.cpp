@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds commit_interval{50};
 
 std::size_t blocks_for(std::size_t spans) noexcept {
   constexpr std::size_t most = std::size_t{1} << 40U;
-  return (std::min(spans, most) + TraceQueue::block_records - 1) / TraceQueue::block_records;
+  return (std::min(spans, most) + TraceQueue::block_events - 1) / TraceQueue::block_events;
 }
 
 }  // namespace
@@ -34,11 +34,11 @@ TraceWriter::TraceWriter(TraceOptions options, bool survive_power_loss)
       level_(checked_level(options_)),
       store_(std::make_unique<SpanStore>(options_.path, options_.lock_timeout, survive_power_loss)),
       path_(store_->path()),
-      queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { doorbell_.ring(); }),
+      queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { wake_signal_.ring(); }),
       // Relaxed: the store calls this under its mutex, which rest() takes after it has set the flag.
       checkpoints_(path_,
                    [this](bool urgent) {
-                     if (urgent || asleep_.load(std::memory_order_relaxed)) doorbell_.ring();
+                     if (urgent || asleep_.load(std::memory_order_relaxed)) wake_signal_.ring();
                    }),
       next_run_id_(store_->first_free_run_id()),
       next_run_id_when_idle_(store_->first_free_run_id()),
@@ -49,7 +49,7 @@ TraceWriter::~TraceWriter() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  doorbell_.ring();
+  wake_signal_.ring();
   thread_.join();
 }
 
@@ -58,8 +58,8 @@ RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr
   if (failed_.load(std::memory_order_relaxed) && options_.when_full == WhenFull::wait) throw_if_failed();
   // Sequentially consistent, here and in rest(): either this thread sees the writer asleep, or the writer sees the id.
   run->id = next_run_id_.fetch_add(1, std::memory_order_seq_cst);
-  if (asleep_.load(std::memory_order_seq_cst)) doorbell_.ring();
-  if (queue_.admits_runs() && queue_.push(buffer, {.run = run.get(), .kind = Record::Kind::run_start}))
+  if (asleep_.load(std::memory_order_seq_cst)) wake_signal_.ring();
+  if (queue_.admits_runs() && queue_.push(buffer, {.run = run.get(), .kind = TraceEvent::Kind::run_start}))
     return run.release();
   for (auto* count : {&dropped_runs_, &all_dropped_runs_})
     count->fetch_add(1, std::memory_order_relaxed);  // Relaxed: counts.
@@ -67,7 +67,7 @@ RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr
 }
 
 void TraceWriter::end_run(const TraceQueue::Claim& buffer, RunInfo* run) noexcept {
-  if (run != nullptr) queue_.push(buffer, {.run = run, .kind = Record::Kind::run_end});
+  if (run != nullptr) queue_.push(buffer, {.run = run, .kind = TraceEvent::Kind::run_end});
 }
 
 void TraceWriter::count_dropped_span(RunInfo* run) noexcept {
@@ -79,7 +79,7 @@ void TraceWriter::count_dropped_span(RunInfo* run) noexcept {
 void TraceWriter::wait_for_commit() noexcept {
   std::unique_lock lock(mutex_);
   const std::uint64_t ticket = ++flushes_asked_;
-  doorbell_.ring();
+  wake_signal_.ring();
   committed_.wait(lock, [&] { return flushes_done_ >= ticket; });
 }
 
@@ -127,15 +127,15 @@ void TraceWriter::unless_failed(Write write) noexcept {
   }
 }
 
-void TraceWriter::take(std::span<Record> records, std::uint32_t thread) noexcept {
+void TraceWriter::take(std::span<TraceEvent> records, std::uint32_t thread) noexcept {
   unless_failed([&](SpanStore& store) { store.add(records, thread); });
-  for (const Record& record : records) {
-    if (record.kind == Record::Kind::run_end) record.run->next_ended = std::exchange(ended_, record.run);
+  for (const TraceEvent& record : records) {
+    if (record.kind == TraceEvent::Kind::run_end) record.run->next_ended = std::exchange(ended_, record.run);
   }
 }
 
 bool TraceWriter::write_round() noexcept {
-  const TraceQueue::Consume consume = [this](std::span<Record> records, std::uint32_t thread) {
+  const TraceQueue::Consume consume = [this](std::span<TraceEvent> records, std::uint32_t thread) {
     take(records, thread);
   };
   queue_.sweep(consume);
@@ -166,18 +166,18 @@ bool TraceWriter::write_round() noexcept {
 void TraceWriter::rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept {
   if (queue_.backlogged()) return;
   // While runs keep coming, they share a commit, and none of them pays for waking this thread.
-  if (busy) return doorbell_.wait_until(round_start + commit_interval);
+  if (busy) return wake_signal_.wait_until(round_start + commit_interval);
   asleep_.store(true, std::memory_order_seq_cst);  // See start_run().
   const bool idle =
       next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_ && !checkpoints_.has_pending();
-  if (idle) doorbell_.wait();
+  if (idle) wake_signal_.wait();
   asleep_.store(false, std::memory_order_relaxed);  // Relaxed: a stale `true` costs one needless ring.
-  if (!idle) doorbell_.wait_until(round_start + commit_interval);
+  if (!idle) wake_signal_.wait_until(round_start + commit_interval);
 }
 
 void TraceWriter::work() noexcept {
   for (;;) {
-    doorbell_.reset();
+    wake_signal_.reset();
     std::unique_lock lock(mutex_);
     const std::uint64_t ticket = flushes_asked_;
     const bool stopping = stopping_;

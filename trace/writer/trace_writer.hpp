@@ -45,7 +45,7 @@ class TraceWriter {
   // that. Throws the writer's failure, unless dropping is allowed.
   RunInfo* start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run);
 
-  void add_span(const TraceQueue::Claim& buffer, Record&& span) noexcept {
+  void add_span(const TraceQueue::Claim& buffer, TraceEvent&& span) noexcept {
     RunInfo* run = span.run;
     if (run == nullptr || !queue_.push(buffer, std::move(span))) count_dropped_span(run);
   }
@@ -70,7 +70,7 @@ class TraceWriter {
   void throw_if_failed() const;
   void work() noexcept;
   bool write_round() noexcept;  // whether it ended a run or stored a checkpoint
-  void take(std::span<Record> records, std::uint32_t thread) noexcept;
+  void take(std::span<TraceEvent> records, std::uint32_t thread) noexcept;
   void rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
   void fail() noexcept;
 
@@ -81,7 +81,7 @@ class TraceWriter {
   const TraceLevel level_;
   std::unique_ptr<SpanStore> store_;  // the thread's alone; null after a failure
   const std::string path_;
-  Doorbell doorbell_;
+  WakeSignal wake_signal_;
   TraceQueue queue_;
   SqliteStore checkpoints_;
 

@@ -31,11 +31,11 @@ class StandaloneLog final : public SpanLog {
     if (!reader_) return;
     Span span = to_span(execution, state_.schema().name, writer_->options().max_value_bytes);
     const bool values = writer_->level() == TraceLevel::values;
-    Record record{.id = next_id_.fetch_add(1, std::memory_order_relaxed),  // Relaxed: it only has to be unique.
-                  .start_ns = span.start_ns - trace_.start_ns(),
-                  .duration_ns = span.duration_ns,
-                  .node = Record::named_in_detail,
-                  .status = span.status};
+    TraceEvent record{.id = next_id_.fetch_add(1, std::memory_order_relaxed),  // Relaxed: it only has to be unique.
+                      .start_ns = span.start_ns - trace_.start_ns(),
+                      .duration_ns = span.duration_ns,
+                      .node = TraceEvent::named_in_detail,
+                      .status = span.status};
     record.need_detail() = {.error = traced_error(span.error),
                             .usage = std::move(span.usage),
                             .inputs = values ? std::move(span.inputs) : "",

@@ -12,12 +12,12 @@ namespace cellflow::detail {
 // std::counting_semaphore can lose a wake-up in libstdc++ 12.
 //
 // Threads: any number ring; one waits.
-class Doorbell {
+class WakeSignal {
  public:
-  Doorbell() noexcept { sem_init(&semaphore_, 0, 0); }
-  Doorbell(const Doorbell&) = delete;
-  Doorbell& operator=(const Doorbell&) = delete;
-  ~Doorbell() { sem_destroy(&semaphore_); }
+  WakeSignal() noexcept { sem_init(&semaphore_, 0, 0); }
+  WakeSignal(const WakeSignal&) = delete;
+  WakeSignal& operator=(const WakeSignal&) = delete;
+  ~WakeSignal() { sem_destroy(&semaphore_); }
 
   void ring() noexcept { sem_post(&semaphore_); }
 

@@ -163,7 +163,7 @@ class Graph {
   Plan compile() const;
 
  private:
-  friend struct detail::Access;
+  friend struct detail::GraphAccess;
 
   detail::GraphBuilder& builder() const;
   void add_output(std::string_view name, const Node& value);

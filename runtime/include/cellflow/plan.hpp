@@ -7,7 +7,7 @@
 namespace cellflow {
 
 namespace detail {
-struct Access;
+struct GraphAccess;
 class PlanOwner;
 }  // namespace detail
 
@@ -27,7 +27,7 @@ class Plan {
  private:
   friend class Graph;
   friend class Runtime;
-  friend struct detail::Access;
+  friend struct detail::GraphAccess;
 
   explicit Plan(std::shared_ptr<const detail::PlanOwner> owner) noexcept : owner_(std::move(owner)) {}
 

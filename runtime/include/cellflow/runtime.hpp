@@ -19,7 +19,8 @@ namespace cellflow {
 
 namespace detail {
 class Engine;
-}
+struct RuntimeAccess;
+}  // namespace detail
 
 // The cap on runs in flight is reached, and its queue is full. Nothing was run; try again later.
 class Overloaded : public Error {
@@ -102,7 +103,7 @@ class Runtime {
   void prune(Time time);
 
  private:
-  friend struct detail::Access;
+  friend struct detail::RuntimeAccess;
 
   std::unique_ptr<detail::Engine> engine_;
 };

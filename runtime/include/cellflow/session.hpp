@@ -13,7 +13,7 @@
 namespace cellflow {
 
 namespace detail {
-class Vault;
+class DurableStore;
 }
 
 // The session waits for a paused run. Resume that run, or discard it.
@@ -75,11 +75,11 @@ class Session {
  private:
   friend class Runtime;
 
-  Session(detail::Vault& vault, std::string id, const MemoryManager& manager);
+  Session(detail::DurableStore& vault, std::string id, const MemoryManager& manager);
 
   MemoryUpdate update_with(std::string_view skill, const Value& output);
 
-  detail::Vault* vault_;
+  detail::DurableStore* vault_;
   std::string id_;
   MemoryManager manager_;
 };

@@ -18,7 +18,7 @@
 namespace cellflow {
 
 namespace detail {
-struct Access;
+struct FunctionsAccess;
 struct LoadedWorkflow;
 }  // namespace detail
 
@@ -43,7 +43,7 @@ class Functions {
   }
 
  private:
-  friend struct detail::Access;
+  friend struct detail::FunctionsAccess;
 
   using Call = std::function<Value(NodeContext&, const Map&)>;
 
