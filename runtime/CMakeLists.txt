@@ -5,12 +5,14 @@ cellflow_add_library(cellflow_runtime cellflow
   durable/plan_records.cpp
   durable/pruning.cpp
   durable/recorder.cpp
+  durable/retention_thread.cpp
   durable/saved_runs.cpp
   durable/session.cpp
   durable/turns.cpp
   executor/arena.cpp
   executor/dispatcher.cpp
   executor/ready_queue.cpp
+  executor/task_group.cpp
   executor/task_runner.cpp
   executor/thread_cache.cpp
   executor/thread_count.cpp
@@ -23,6 +25,7 @@ cellflow_add_library(cellflow_runtime cellflow
   graph/ordering.cpp
   graph/policies.cpp
   host/admission.cpp
+  host/capacity.cpp
   host/counters.cpp
   host/engine.cpp
   host/inputs.cpp
@@ -45,7 +48,9 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/map.cpp
   nodes/node_context.cpp
   nodes/node_span.cpp
+  nodes/node_task.cpp
   nodes/parallel_loop.cpp
+  nodes/recorded_steps.cpp
   nodes/reduce.cpp
   nodes/sequential_loop.cpp
   nodes/stream.cpp

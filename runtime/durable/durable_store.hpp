@@ -14,7 +14,8 @@
 
 namespace cellflow::detail {
 
-// What a Runtime keeps for durable runs and sessions: the store, whose turn it is, and what need not be read again.
+// What a Runtime keeps for durable runs and sessions: the store of their rows, the queues for their turns, and a cache
+// of the sessions that were used last.
 //
 // Threads: any number.
 class DurableStore {
@@ -22,24 +23,26 @@ class DurableStore {
   // A session as its last holder committed it.
   struct KnownSession {
     SessionHead head;
-    std::optional<Map> fields{};     // once they have been read
-    std::optional<Memory> memory{};  // the same, typed
+    std::optional<Map> fields{};     // empty until they have been read
+    std::optional<Memory> memory{};  // the fields with their types, also made on first use
   };
 
-  // `database` is null for a store in memory.
+  // If `database` is null, the rows are kept in memory.
   DurableStore(CheckpointStore* database, const CheckpointOptions& options)
       : own_store_(database == nullptr ? make_memory_store() : nullptr),
         store_(database == nullptr ? *own_store_ : *database),
         waits_for_commits_(database != nullptr && options.commit == Commit::before_successors) {}
 
   CheckpointStore& store() const noexcept { return store_; }
+
+  // Whether a node's checkpoint must be committed before its successors start.
   bool waits_for_commits() const noexcept { return waits_for_commits_; }
 
-  // Whoever needs both takes the run's first.
+  // A caller that needs both kinds of turn must take the run's turn first.
   Turns& run_turns() noexcept { return run_turns_; }
   Turns& session_turns() noexcept { return session_turns_; }
 
-  // Only the holder of the session's turn calls these two.
+  // These two take a session out of the cache, and put it back. Only the holder of the session's turn calls them.
   std::optional<KnownSession> take_session(const std::string& id) {
     const std::lock_guard lock(mutex_);
     auto node = sessions_.extract(id);

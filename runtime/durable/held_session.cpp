@@ -6,15 +6,23 @@
 
 namespace cellflow::detail {
 
-HeldSession::HeldSession(DurableStore& vault, const std::string& id, Turns::Turn held)
-    : vault_(vault), turn_(std::move(held)), log_(vault.store(), id) {
-  std::optional<DurableStore::KnownSession> kept = vault.take_session(id);
+SessionVersion new_version(SessionVersion::Cause cause, std::string source, std::vector<RuleFiring> firings) {
+  SessionVersion version{};
+  version.cause = cause;
+  version.source = std::move(source);
+  version.firings = std::move(firings);
+  return version;
+}
+
+HeldSession::HeldSession(DurableStore& durable, const std::string& id, Turns::Turn held)
+    : durable_(durable), turn_(std::move(held)), log_(durable.store(), id) {
+  std::optional<DurableStore::KnownSession> kept = durable.take_session(id);
   known_ = kept ? std::move(*kept) : DurableStore::KnownSession{log_.head()};
 }
 
 HeldSession::~HeldSession() {
   try {
-    if (in_step_) vault_.keep_session(id(), std::move(known_));
+    if (matches_store_) durable_.keep_session(id(), std::move(known_));
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next holder reads the store
   }
 }
@@ -43,7 +51,7 @@ Memory HeldSession::memory(const ManagerData& manager) {
 
 void HeldSession::add_version(Changes& changes, const Map& fields, SessionVersion version) {
   Map stored = this->fields();
-  in_step_ = false;
+  matches_store_ = false;
   log_.add_version(changes, known_.head, stored, fields, std::move(version));
   for (const auto& [name, value] : fields) stored.set(name, value);  // fields of another schema stay
   known_.fields = std::move(stored);
@@ -57,19 +65,19 @@ void HeldSession::add_version(Changes& changes, const Memory& memory, SessionVer
 
 void HeldSession::set_paused_run(Changes& changes, const std::string& request_id) {
   if (head().paused_run == request_id) return;
-  in_step_ = false;
+  matches_store_ = false;
   known_.head.paused_run = request_id;
   log_.put_head(changes, known_.head);
 }
 
-void HeldSession::take_back() {
-  if (in_step_) return;
+void HeldSession::forget_uncommitted() {
+  if (matches_store_) return;
   known_ = DurableStore::KnownSession{log_.head()};
-  in_step_ = true;
+  matches_store_ = true;
 }
 
 void HeldSession::commit(Changes changes) {
-  vault_.store().commit(std::move(changes));
+  durable_.store().commit(std::move(changes));
   committed();
 }
 

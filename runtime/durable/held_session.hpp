@@ -7,13 +7,18 @@
 
 namespace cellflow::detail {
 
-// A session, for as long as it is this caller's turn. Changes are added to a batch, which the caller commits.
+// Describes a version for add_version(), which fills in its number, its time and its changed fields.
+SessionVersion new_version(SessionVersion::Cause cause, std::string source, std::vector<RuleFiring> firings = {});
+
+// A session, for as long as it is this caller's turn. Its changes are added to a list of Changes, which the caller
+// then commits.
 //
 // Threads: one at a time.
 class HeldSession {
  public:
-  HeldSession(DurableStore& vault, const std::string& id) : HeldSession(vault, id, vault.session_turns().take(id)) {}
-  HeldSession(DurableStore& vault, const std::string& id, Turns::Turn held);
+  HeldSession(DurableStore& durable, const std::string& id)
+      : HeldSession(durable, id, durable.session_turns().take(id)) {}
+  HeldSession(DurableStore& durable, const std::string& id, Turns::Turn held);
   HeldSession(const HeldSession&) = delete;
   HeldSession& operator=(const HeldSession&) = delete;
   ~HeldSession();
@@ -30,27 +35,27 @@ class HeldSession {
   // The latest version's fields, as they are stored.
   const Map& fields();
 
-  // The same with their types, and the defaults of any that are missing. The rules are not checked.
+  // Those fields with their types, and with the defaults of any that are missing. The rules are not checked.
   Memory memory(const ManagerData& manager);
 
   void add_version(Changes& changes, const Memory& memory, SessionVersion version);
   void add_version(Changes& changes, const Map& fields, SessionVersion version);
   void set_paused_run(Changes& changes, const std::string& request_id);
 
-  // What was added is now in the store. Without this, the next holder reads the store again.
-  void committed() noexcept { in_step_ = true; }
+  // Notes that the added changes are now in the store. Without this call, the next holder reads the store again.
+  void committed() noexcept { matches_store_ = true; }
 
   void commit(Changes changes);
 
-  // What was added will never be written, so it reads the store again.
-  void take_back();
+  // Drops the added changes, which will never be written, and reads the session from the store again.
+  void forget_uncommitted();
 
  private:
-  DurableStore& vault_;
+  DurableStore& durable_;
   Turns::Turn turn_;
   SessionLog log_;
   DurableStore::KnownSession known_;
-  bool in_step_ = true;
+  bool matches_store_ = true;
 };
 
 }  // namespace cellflow::detail

@@ -46,8 +46,9 @@ PlanRecord describe(const PlanData& plan) {
     need_codec("the input " + in_quotes(input.name), *input.type);
     record.traits.set("the input " + in_quotes(input.name), Map{{"type", type_name(*input.type->info)}});
   }
-  for (std::size_t i = 0; const Slot& constant : plan.constants.slots()) {
-    record.traits.set("constant " + std::to_string(++i),
+  for (std::size_t i = 0; i < plan.constants.slots().size(); ++i) {
+    const Slot& constant = plan.constants.slots()[i];
+    record.traits.set("constant " + std::to_string(i + 1),
                       Map{{"value", short_json(constant.peek())}, {"content", digest(constant.peek())}});
   }
   for (std::uint32_t node = 0; node < plan.nodes.size(); ++node) add_node(plan, node, record);
@@ -64,7 +65,7 @@ PlanRecord describe(const PlanData& plan) {
   return record;
 }
 
-// The first way in which one subject differs, if any.
+// Describes the first way in which one subject differs, or returns an empty string.
 std::string aspect_changed(const std::string& subject, const Map& saved, const Map& now) {
   for (const auto& [aspect, old] : saved) {
     const Value* current = now.find(aspect);

@@ -7,13 +7,15 @@
 
 namespace cellflow::detail {
 
-// In words; or nothing. Both are as PlanRecord::traits.
+// Says in words how `traits` differ from `saved`, or returns an empty string. Both have the form of PlanRecord::traits.
 std::string changes_between(const Map& saved, const Map& traits);
 
-// What tells whether checkpoints belong to a plan: its nodes, edges, types, constants, memory fields and rules. The
-// code inside its functions is not part of it, nor are its outputs' names and the options that change no result.
+// Tells whether checkpoints belong to a plan. It covers the plan's nodes, edges, types, constants, memory fields and
+// rules. The code inside its functions is not part of it, nor are its outputs' names and the options that change no
+// result.
 struct PlanIdentity {
-  // Worked out on first use. Throws CheckpointError, naming the variable, if the plan cannot be checkpointed.
+  // The identity is worked out on first use. Throws CheckpointError, naming the variable, if the plan cannot be
+  // checkpointed.
   static const PlanIdentity& of(const PlanData& plan);
 
   // Says how this plan differs from a saved one.

@@ -7,9 +7,10 @@
 namespace cellflow::detail {
 namespace {
 
-// A few at a time, since they can be large. It goes on while `visit` returns true.
+// Visits rows for as long as `visit` returns true. It reads a few at a time, since they can be large.
 void scan_rows(const CheckpointStore& store, RowKind kind, const std::function<bool(const Row&)>& visit) {
-  for (std::string first;;) {
+  std::string first;
+  for (;;) {
     const std::vector<Row> rows = store.read(KeyRange::names_from(kind, first), 64, CheckpointStore::Order::ascending);
     if (rows.empty() || !std::ranges::all_of(rows, visit)) return;
     first = rows.back().key.name + '\0';
@@ -40,7 +41,8 @@ std::unordered_set<std::string> PlanRecords::unnamed() const {
   return names;
 }
 
-// A run that was written before the start is committed by the time of the scan, and a later one is in `written_`.
+// No plan in use is deleted. A run that was written before this call is committed by the time of the scan, and the plan
+// of a later run is in `written_`.
 void PlanRecords::prune() {
   const std::lock_guard alone(pruning_mutex_);
   std::unique_lock lock(mutex_);

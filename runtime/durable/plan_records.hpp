@@ -8,17 +8,17 @@
 
 namespace cellflow::detail {
 
-// The rows that describe plans, each of which any number of durable runs share.
+// The rows that describe plans. Any number of durable runs share the row of their plan.
 //
 // Threads: any number.
 class PlanRecords {
  public:
   explicit PlanRecords(CheckpointStore& store) noexcept : store_(store) {}
 
-  // Writes changes that make a run of this plan, and with them the plan's row unless that is known to be there.
+  // Writes the changes that create a run of the plan `name`. It adds the plan's row, unless that is known to be there.
   void write_with(const std::string& name, const std::string& bytes, Changes changes);
 
-  // Deletes those that no run names.
+  // Deletes the rows of plans that no run names.
   void prune();
 
  private:
@@ -27,7 +27,7 @@ class PlanRecords {
   CheckpointStore& store_;
   std::mutex pruning_mutex_;
   std::mutex mutex_;
-  std::unordered_set<std::string> written_;  // since the last prune() began
+  std::unordered_set<std::string> written_;  // the plans of the runs that were written since the last prune() began
 };
 
 }  // namespace cellflow::detail

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/durable/journal.hpp"
-#include "runtime/nodes/node_span.hpp"
 #include "state/encoding/binary.hpp"
 #include "trace/checkpoints/deltas.hpp"
 
@@ -21,11 +19,11 @@ void refuse_objects(const Value& value) {
   }
 }
 
-std::uint64_t inputs_digest(const PlanData& plan, const PlanNode& node, const FrameView& place) {
+std::uint64_t inputs_digest(const PlanData& plan, const PlanNode& node, const FrameView& view) {
   std::uint64_t hash = 0;
   for (const std::uint32_t read : node.reads)
-    hash = combine_digests(hash, digest(plan.variables[read].operand.in(place.levels)));
-  for (const std::uint32_t slot : node.order_only_slots) hash = combine_digests(hash, digest(place.slots[slot].peek()));
+    hash = combine_digests(hash, digest(plan.variables[read].operand.in(view.levels)));
+  for (const std::uint32_t slot : node.order_only_slots) hash = combine_digests(hash, digest(view.slots[slot].peek()));
   return hash;
 }
 
@@ -46,14 +44,19 @@ const Value& savable(const Value& value, const VariableType& type) {
   return value;
 }
 
-std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const FrameView& place) {
-  const PlanData& plan = run.plan();
-  if (!plan.nodes[node].repeated && (run.recorder() == nullptr || node < plan.first_after_collect)) return std::nullopt;
-  return inputs_digest(plan, plan.nodes[node], place);
+std::optional<std::uint64_t> key_digest(const PlanData& plan, bool durable, std::uint32_t node, const FrameView& view) {
+  const bool follows_a_collected_failure = durable && node >= plan.first_after_collect;
+  if (!plan.nodes[node].repeated && !follows_a_collected_failure) return std::nullopt;
+  return inputs_digest(plan, plan.nodes[node], view);
 }
 
-Recorder::Recorder(DurableStore& vault, const PlanData& plan, const std::string& request_id, Entries saved)
-    : store_(vault.store()), plan_(plan), saved_(std::move(saved)), tail_{request_id, saved_.all().size() + 1} {
+Recorder::Recorder(CheckpointStore& store, const PlanData& plan, const std::string& request_id, Entries saved,
+                   SessionFirings* firings)
+    : store_(store),
+      plan_(plan),
+      firings_(firings),
+      saved_(std::move(saved)),
+      tail_{request_id, saved_.all().size() + 1} {
   latest_.reserve(saved_.all().size());
   for (const std::string_view entry : saved_.all()) latest_.insert_or_assign(key_of_entry(entry), entry);
 }
@@ -68,64 +71,69 @@ std::string_view Recorder::add_answer(const WaitingNode& waiting, const Value& a
   return entry;
 }
 
-const Memory& Recorder::memory_before(const PlanNode& update, const FrameView& place) const noexcept {
-  return read<Memory>(plan_.variables[update.first_read].operand.in(place.levels));
+const Memory& Recorder::memory_before(const PlanNode& update, const FrameView& view) const noexcept {
+  return read<Memory>(plan_.variables[update.first_read].operand.in(view.levels));
 }
 
-bool Recorder::restore(Run& run, std::uint32_t node, const FrameView& place) const {
-  // A retry is there to do the work again, but it does not ask a question again.
-  if (latest_.empty() || (place.attempt != 1 && plan_.nodes[node].kind != NodeKind::pause)) return false;
+// The entry of an update holds the memory's revision, the deltas of its fields, and the rules that fired.
+Value Recorder::replay_update(const PlanNode& update, const FrameView& view, const List& saved) const {
+  const std::vector<RuleFiring> fired = firings_from_value(saved[2]);
+  if (firings_ != nullptr) firings_->add(fired);
+  const Memory memory = replayed(memory_before(update, view), saved[1]);
+  // The rules are checked again, because the code of a custom rule may have changed since.
+  if (plan_.memory) plan_.memory->manager->enforce(memory, memory, ManagerData::Enforce::reject_all);
+  return wrap<Memory>(memory);
+}
+
+bool Recorder::restore(std::uint32_t node, const FrameView& view, Labels& labels) const {
+  // A retry is there to do the work again, so it restores nothing but the answers to pauses.
+  if (latest_.empty() || (view.attempt != 1 && plan_.nodes[node].kind != NodeKind::pause)) return false;
   std::string key;
-  put_entry_key(key, node, place.path);
+  put_entry_key(key, node, view.path);
   const auto found = latest_.find(key);
   if (found == latest_.end()) return false;
   const PlanNode& planned = plan_.nodes[node];
   Entry entry = parse_entry(found->second);
-  if (entry.extras.digest && entry.extras.digest != inputs_digest(plan_, planned, place)) return false;
+  if (entry.extras.digest && entry.extras.digest != inputs_digest(plan_, planned, view)) return false;
 
   List& values = entry.values;
   if (values.size() != (planned.kind == NodeKind::update ? 3 : planned.outputs))
     throw TraceError("its checkpoint is damaged");
   if (planned.kind == NodeKind::update) {
-    run.journal()->note_firings(firings_from_value(values[2]));
-    const Memory memory = replayed(memory_before(planned, place), values[1]);
-    // A custom rule's code may have changed since.
-    if (plan_.memory) plan_.memory->manager->enforce(memory, memory, ManagerData::Enforce::reject_all);
-    values = {wrap<Memory>(memory)};
+    values = {replay_update(planned, view, values)};
   } else {
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = plan_.outputs_of(planned)[i].type->restore(values[i]);
   }
-  for (const std::string& tag : entry.extras.tags) run.core().labels().add_tag(tag);
-  for (std::size_t i = 0; i < values.size(); ++i) place.slots[planned.first_output + i].publish(std::move(values[i]));
+  for (const std::string& tag : entry.extras.tags) labels.add_tag(tag);
+  for (std::size_t i = 0; i < values.size(); ++i) view.slots[planned.first_output + i].publish(std::move(values[i]));
   return true;
 }
 
-void Recorder::record(std::uint32_t node, const FrameView& place, std::span<const Value> outputs,
-                      const SpanNotes* notes) {
+void Recorder::record(std::uint32_t node, const FrameView& view, std::span<const Value> outputs,
+                      const std::vector<std::string>& tags, const Value& firings) {
   const PlanNode& planned = plan_.nodes[node];
   EntryExtras extras;
-  if (collected_failures() || planned.repeated) extras.digest = inputs_digest(plan_, planned, place);
-  if (notes != nullptr) extras.tags = notes->tags;
+  if (collected_failures() || planned.repeated) extras.digest = inputs_digest(plan_, planned, view);
+  extras.tags = tags;
   List update;
   if (planned.kind == NodeKind::update) {
     const auto& after = read<Memory>(outputs[0]);
     update = {MemoryAccess::data(after).revision,
-              deltas_between(MemoryAccess::fields(memory_before(planned, place)), MemoryAccess::fields(after)),
-              notes == nullptr || notes->firings.is_null() ? List() : notes->firings};
+              deltas_between(MemoryAccess::fields(memory_before(planned, view)), MemoryAccess::fields(after)),
+              firings.is_null() ? List() : firings};
     outputs = update;
   } else {
     for (std::size_t i = 0; i < outputs.size(); ++i) savable(outputs[i], *plan_.outputs_of(planned)[i].type);
   }
-  store_.append(tail_, make_entry(node, place.path, outputs, extras));
+  store_.append(tail_, make_entry(node, view.path, outputs, extras));
 }
 
-void Recorder::note_pause(std::uint32_t node, const FrameView& place) {
+void Recorder::note_pause(std::uint32_t node, const FrameView& view) {
   const PlanNode& planned = plan_.nodes[node];
   Value question =
-      planned.reads.empty() ? Value() : plan_.variables[planned.first_read].operand.in(place.levels).plain();
-  WaitingNode waiting{Pause{plan_.shape->nodes[node].path, to_context(place.path), std::move(question)}, node,
-                      std::nullopt};
-  if (collected_failures() || planned.repeated) waiting.digest = inputs_digest(plan_, planned, place);
+      planned.reads.empty() ? Value() : plan_.variables[planned.first_read].operand.in(view.levels).plain();
+  WaitingNode waiting{Pause{plan_.shape->nodes[node].path, view.context(), std::move(question)}, node, std::nullopt};
+  if (collected_failures() || planned.repeated) waiting.digest = inputs_digest(plan_, planned, view);
   pauses_.push(std::move(waiting));
 }
 

@@ -2,66 +2,76 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
-#include "runtime/nodes/iteration.hpp"
+#include "runtime/durable/session_firings.hpp"
+#include "runtime/graph/frame_view.hpp"
+#include "runtime/graph/plan_data.hpp"
+#include "state/cells/labels.hpp"
 #include "state/containers/push_list.hpp"
 #include "trace/checkpoints/run_log.hpp"
 
 namespace cellflow::detail {
 
-class Task;
-class DurableStore;
-struct SpanNotes;
-
-// A durable run's log while its nodes run. A resumed run walks the whole plan again, and a node that has an entry
-// gives what it gave then, without being called.
+// Writes and replays the log of a durable run while its nodes run. A resumed run walks the whole plan again, and a node
+// that has an entry in the log gives what it gave then, without being called.
 //
-// An entry normally stays true, since its inputs come from earlier entries. The exception is what follows a collected
-// failure, which a resume tries again. So once a failure has been collected, entries carry a digest of their node's
-// inputs, and count only while that still matches. So do those inside a node that is retried.
+// An entry normally stays true, since the node's inputs come from earlier entries. The exception is what follows a
+// collected failure, which a resume tries again. So once a failure has been collected, each entry carries a digest of
+// its node's inputs, and counts only while that digest still matches. So do the entries inside a node that is retried.
 //
 // Threads: any number, once the run has started.
 class Recorder {
  public:
-  Recorder(DurableStore& vault, const PlanData& plan, const std::string& request_id, Entries saved);
+  // `firings` is null unless the run holds a session.
+  Recorder(CheckpointStore& store, const PlanData& plan, const std::string& request_id, Entries saved,
+           SessionFirings* firings);
 
-  // Before the run starts. Returns the entry, which the caller must write under the number next_sequence() had.
+  // Adds the answer to a pause, before the run starts. Returns its entry, which the caller must write under the number
+  // that next_sequence() gave before this call.
   std::string_view add_answer(const WaitingNode& waiting, const Value& answer);
   std::uint64_t next_sequence() const noexcept { return tail_.next_sequence; }
 
-  // Publishes the node's saved outputs, if it has any.
-  bool restore(Run& run, std::uint32_t node, const FrameView& place) const;
+  // If the node has saved outputs, this publishes them, adds the node's saved tags to `labels`, and returns true.
+  bool restore(std::uint32_t node, const FrameView& view, Labels& labels) const;
 
-  // Comes before the outputs are published, so that the entry has its number before any successor can have one.
-  void record(std::uint32_t node, const FrameView& place, std::span<const Value> outputs, const SpanNotes* notes);
+  // Appends the node's entry. It must be called before the outputs are published, so that the entry has its number
+  // before any successor can have one. `firings` is null unless the node is an update of memory.
+  void record(std::uint32_t node, const FrameView& view, std::span<const Value> outputs,
+              const std::vector<std::string>& tags = {}, const Value& firings = {});
 
-  void note_pause(std::uint32_t node, const FrameView& place);
+  void note_pause(std::uint32_t node, const FrameView& view);
   std::vector<WaitingNode> pauses() const;
 
-  // Relaxed, both: the nodes that follow the collecting map are ordered after this by its join.
+  // Relaxed, in both: the join of the collecting map orders the nodes that follow it after this store.
   void note_collected_failure() noexcept { collected_.store(true, std::memory_order_relaxed); }
   bool collected_failures() const noexcept { return collected_.load(std::memory_order_relaxed); }
 
  private:
-  const Memory& memory_before(const PlanNode& update, const FrameView& place) const noexcept;
+  const Memory& memory_before(const PlanNode& update, const FrameView& view) const noexcept;
+  Value replay_update(const PlanNode& update, const FrameView& view, const List& saved) const;
 
   CheckpointStore& store_;
   const PlanData& plan_;
+  SessionFirings* const firings_;
   const Entries saved_;
   std::deque<std::string> answers_;
-  std::unordered_map<std::string_view, std::string_view> latest_;  // entries by key
+  std::unordered_map<std::string_view, std::string_view> latest_;  // the last entry of each node and context
   Atomic<bool> collected_{false};
   PushList<WaitingNode> pauses_;
   alignas(cache_line) CheckpointStore::Tail tail_;
 };
 
-// What a node's idempotency key needs beyond its name and context, if anything.
-std::optional<std::uint64_t> key_digest(const Run& run, std::uint32_t node, const FrameView& place);
+// Returns the digest of the node's inputs if its idempotency key needs one, because a retry or a resume could give the
+// node other inputs in the same context.
+std::optional<std::uint64_t> key_digest(const PlanData& plan, bool durable, std::uint32_t node, const FrameView& view);
 
-// A variable's value as a checkpoint may hold it. Throws TypeError if it could not be restored as what it is.
+// Returns `value` if a checkpoint may hold it. Throws TypeError if it could not be restored as what it is.
 const Value& savable(const Value& value, const VariableType& type);
 
 }  // namespace cellflow::detail

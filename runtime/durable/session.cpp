@@ -16,46 +16,49 @@ template <class State>
 void commit_version(HeldSession& session, const State& state, Cause cause, std::string source,
                     std::vector<RuleFiring> firings = {}) {
   detail::Changes changes;
-  session.add_version(changes, state, {0, {}, cause, std::move(source), {}, std::move(firings)});
+  session.add_version(changes, state, detail::new_version(cause, std::move(source), std::move(firings)));
   session.commit(std::move(changes));
 }
 
 }  // namespace
 
-Session::Session(detail::DurableStore& vault, std::string id, const MemoryManager& manager)
-    : vault_(&vault), id_(std::move(id)), manager_(manager) {
+Session::Session(detail::DurableStore& durable, std::string id, const MemoryManager& manager)
+    : durable_(&durable), id_(std::move(id)), manager_(manager) {
   if (id_.empty()) throw CheckpointError("a session needs an id");
 }
 
-std::uint64_t Session::version() const { return SessionLog(vault_->store(), id_).head().version; }
+std::uint64_t Session::version() const { return SessionLog(durable_->store(), id_).head().version; }
 
 Memory Session::memory() const {
-  for (std::uint64_t latest = version(); latest != 0;) {
+  std::uint64_t latest = version();
+  while (latest != 0) {
     try {
       return ManagerData::of(manager_)->load(memory_at(latest)).memory;
     } catch (const CheckpointError&) {
-      const std::uint64_t tried = std::exchange(latest, version());
-      if (tried == latest) throw;  // otherwise it was replaced and pruned meanwhile
+      // The version may have been replaced and pruned since it was the latest. Then the new one is tried.
+      const std::uint64_t tried = latest;
+      latest = version();
+      if (latest == tried) throw;
     }
   }
   return manager_.initial();
 }
 
 std::optional<std::string> Session::paused_run() const {
-  std::string request_id = SessionLog(vault_->store(), id_).head().paused_run;
+  std::string request_id = SessionLog(durable_->store(), id_).head().paused_run;
   return request_id.empty() ? std::nullopt : std::optional(std::move(request_id));
 }
 
 void Session::start(const Memory& memory) {
   MemoryUpdate loaded = ManagerData::of(manager_)->load(memory);
-  HeldSession session(*vault_, id_);
+  HeldSession session(*durable_, id_);
   session.refuse_if_started();
   commit_version(session, loaded.memory, Cause::start, "", std::move(loaded.firings));
 }
 
 MemoryUpdate Session::update_with(std::string_view skill, const Value& output) {
   const ManagerData& manager = *ManagerData::of(manager_);
-  HeldSession session(*vault_, id_);
+  HeldSession session(*durable_, id_);
   session.refuse_if_paused();
   const MemoryUpdate loaded = manager.load(session.memory(manager));
   MemoryUpdate updated = manager.update(loaded.memory, skill, output);
@@ -65,22 +68,22 @@ MemoryUpdate Session::update_with(std::string_view skill, const Value& output) {
 }
 
 std::vector<SessionVersion> Session::history(std::uint64_t first, std::size_t limit) const {
-  return SessionLog(vault_->store(), id_).history(first, limit);
+  return SessionLog(durable_->store(), id_).history(first, limit);
 }
 
 Memory Session::memory_at(std::uint64_t version) const {
-  return ManagerData::of(manager_)->restore(SessionLog(vault_->store(), id_).fields_at(version));
+  return ManagerData::of(manager_)->restore(SessionLog(durable_->store(), id_).fields_at(version));
 }
 
 Memory Session::memory_at(Time time) const {
-  const std::optional<std::uint64_t> found = SessionLog(vault_->store(), id_).version_at(time);
+  const std::optional<std::uint64_t> found = SessionLog(durable_->store(), id_).version_at(time);
   if (!found) throw CheckpointError("the session " + detail::in_quotes(id_) + " has no version as old as that time");
   return memory_at(*found);
 }
 
 MemoryUpdate Session::rollback(std::uint64_t version, const RollbackOptions& options) {
   const ManagerData& manager = *ManagerData::of(manager_);
-  HeldSession session(*vault_, id_);
+  HeldSession session(*durable_, id_);
   session.refuse_if_paused();
   const Memory target = memory_at(version);
   try {
@@ -96,9 +99,9 @@ MemoryUpdate Session::rollback(std::uint64_t version, const RollbackOptions& opt
 }
 
 Session Session::fork(std::string new_id, std::uint64_t version) const {
-  Session forked(*vault_, std::move(new_id), manager_);
-  const Map fields = SessionLog(vault_->store(), id_).fields_at(version);
-  HeldSession session(*vault_, forked.id_);
+  Session forked(*durable_, std::move(new_id), manager_);
+  const Map fields = SessionLog(durable_->store(), id_).fields_at(version);
+  HeldSession session(*durable_, forked.id_);
   session.refuse_if_started();
   commit_version(session, fields, Cause::fork, id_ + '@' + std::to_string(version));
   return forked;
@@ -107,7 +110,7 @@ Session Session::fork(std::string new_id, std::uint64_t version) const {
 void Session::prune(std::uint64_t keep) {
   const std::uint64_t latest = version();
   keep = std::max<std::uint64_t>(keep, 1);
-  if (latest > keep) detail::prune_session(*vault_, id_, latest - keep + 1);
+  if (latest > keep) detail::prune_session(*durable_, id_, latest - keep + 1);
 }
 
 }  // namespace cellflow

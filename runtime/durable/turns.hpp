@@ -12,52 +12,55 @@
 namespace cellflow::detail {
 
 // Lets callers use a session, or a durable run, one at a time and in the order of their arrival. Each id has a
-// AsyncSemaphore of one place, for as long as anyone holds it or waits for it.
+// semaphore with one permit, for as long as anyone holds it or waits for it.
 //
-// Threads: any number. Every Turn and AsyncSemaphore is destroyed first.
+// Threads: any number. Every Turn and every semaphore must be destroyed before the Turns.
 class Turns {
  public:
-  // A place in the line for one id.
+  // One caller's turn for one id. It is held, or is still waiting in the queue.
   class Turn {
    public:
-    Permit& pass() const noexcept { return *pass_; }
+    Permit& permit() const noexcept { return *permit_; }
 
    private:
     friend class Turns;
 
-    struct OnDuty {
-      explicit OnDuty(HeldPermits held) noexcept : holdings(std::move(held)) {}
+    // Notes in the thread's scopes that it holds the turn, so that a nested call is refused and does not wait for it.
+    struct OnThisThread {
+      explicit OnThisThread(HeldPermits held) noexcept : permits(std::move(held)) {}
 
-      HeldPermits holdings;
-      ThreadScope duty{{.holdings = &holdings}};
+      HeldPermits permits;
+      ThreadScope scope{{.permits = &permits}};
     };
 
-    explicit Turn(std::unique_ptr<Permit> pass) noexcept : pass_(std::move(pass)) {}
+    explicit Turn(std::unique_ptr<Permit> permit) noexcept : permit_(std::move(permit)) {}
 
-    std::unique_ptr<Permit> pass_;
-    std::unique_ptr<OnDuty> on_duty_;
+    std::unique_ptr<Permit> permit_;
+    std::unique_ptr<OnThisThread> on_this_thread_;
   };
 
-  // `what` is "session" or "run".
+  // `what` is "session" or "run", for messages.
   explicit Turns(const char* what) noexcept : what_(what) {}
 
-  std::shared_ptr<AsyncSemaphore> gate(const std::string& id);
+  std::shared_ptr<AsyncSemaphore> semaphore(const std::string& id);
 
-  // It may not be held yet.
-  Turn join(const std::string& id) { return Turn(std::make_unique<Permit>(gate(id))); }
+  // Joins the queue without waiting, so the Turn may not be held yet.
+  Turn join(const std::string& id) { return Turn(std::make_unique<Permit>(semaphore(id))); }
 
-  // Throws CheckpointError, rather than waiting for ever, if the waiter is a part of what holds the turn.
+  // Throws CheckpointError if the waiter is a part of the work that holds the turn, since it would wait for ever.
   void check_may_wait(const Turn& turn, const std::string& id, const HeldPermits& waiter) const;
 
-  // Blocks, and checks as above. The Turn belongs to this thread, which ends its Turns in reverse order.
+  // Blocks until the turn is held, after check_may_wait(). The Turn belongs to the calling thread, which must destroy
+  // its Turns in reverse order.
   Turn take(const std::string& id);
 
+  // Returns nothing if somebody else holds the turn.
   std::optional<Turn> try_take(const std::string& id);
 
  private:
   const char* what_;
   std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<AsyncSemaphore>> gates_;
+  std::map<std::string, std::weak_ptr<AsyncSemaphore>> semaphores_;
 };
 
 }  // namespace cellflow::detail

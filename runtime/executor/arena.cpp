@@ -1,12 +1,9 @@
 #include "runtime/executor/arena.hpp"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/version.h>
 
-#include <algorithm>
 #include <atomic>
 
 #include "runtime/executor/task_runner.hpp"
@@ -35,8 +32,9 @@ class CountingGroup : public tbb::task_group {
 
 }  // namespace
 
-struct TaskGroup::Tbb {
-  // Isolated, or cancelling a group of the host's around a call of run() would silently drop our tasks.
+struct Arena::Group::Tbb {
+  // The context is isolated. Otherwise, if the host cancelled a group of its own around a call of run(), oneTBB would
+  // silently drop our tasks.
   tbb::task_group_context context{tbb::task_group_context::isolated};
   CountingGroup group{context};
 };
@@ -45,15 +43,16 @@ struct Arena::Tbb {
   explicit Tbb(std::size_t threads) : arena(static_cast<int>(threads)) {}
 
   tbb::task_arena arena;
-  TaskGroup::Tbb enqueued;
+  Group::Tbb enqueued;
   std::atomic<bool> ever_enqueued{false};
-  std::atomic<bool> seat_taken{false};
+  std::atomic<bool> caller_slot_taken{false};
 };
 
-void TaskGroup::spawn(Run& run, Task& task) {
-  tbb_.group.run(tbb_.group.make_task([this, &run, &task] {
-    TaskRunner::take_over(run, {&task}, TaskRunner::Seat::arena, this, ticks_now() + time_slice);
-  }));
+void Arena::Group::spawn(TaskGroup& group, Task& task) {
+  const auto run_task = [this, &group, &task] {
+    TaskRunner::take_over(group, {&task}, TaskRunner::Mode::arena_spawning, this, ticks_now() + time_slice);
+  };
+  tbb_.group.run(tbb_.group.make_task(run_task));
 }
 
 Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}
@@ -66,16 +65,17 @@ void Arena::wait_for_enqueued() noexcept {
     tbb_->arena.execute([&] { tbb_->enqueued.group.wait(); });
 }
 
-bool Arena::try_work_through(bool has_a_seat, const std::function<void(TaskGroup&)>& first) {
-  // Acquire and release, so that the seat's last holder has left oneTBB's slot before the next one looks for it.
-  if (!has_a_seat && tbb_->seat_taken.exchange(true, std::memory_order_acquire)) return false;
-  const auto leave = [](std::atomic<bool>* taken) { taken->store(false, std::memory_order_release); };
-  const std::unique_ptr<std::atomic<bool>, decltype(leave)> seat(has_a_seat ? nullptr : &tbb_->seat_taken, leave);
+bool Arena::try_work_through(bool inside_already, const std::function<void(Group&)>& first) {
+  // Acquire and release: the slot's last holder must have left oneTBB's arena before the next one enters it.
+  std::atomic<bool>* taken = inside_already ? nullptr : &tbb_->caller_slot_taken;
+  if (taken != nullptr && taken->exchange(true, std::memory_order_acquire)) return false;
+  const auto release = [](std::atomic<bool>* flag) { flag->store(false, std::memory_order_release); };
+  const std::unique_ptr<std::atomic<bool>, decltype(release)> release_at_exit(taken, release);
   tbb_->arena.execute([&] {
     // Without isolation the caller could take a long task of another run, and answer late.
     tbb::this_task_arena::isolate([&] {
-      TaskGroup::Tbb tbb;
-      TaskGroup group(tbb);
+      Group::Tbb tbb;
+      Group group(tbb);
       tbb.group.run_and_wait([&] { first(group); });
     });
   });

@@ -1,4 +1,4 @@
-// All that cellflow asks of oneTBB.
+// All that the executor asks of oneTBB's scheduler.
 #pragma once
 
 #include <cstddef>
@@ -7,30 +7,30 @@
 
 namespace cellflow::detail {
 
-class Run;
 class Task;
+class TaskGroup;
 
-// The tasks of one run whose caller works inside the arena. Only threads inside may spawn.
-class TaskGroup {
- public:
-  void spawn(Run& run, Task& task);
-
- private:
-  friend class Arena;
-  struct Tbb;
-
-  explicit TaskGroup(Tbb& tbb) noexcept : tbb_(tbb) {}
-
-  Tbb& tbb_;
-};
-
-// The arena has a seat for one caller, and the rest are oneTBB's workers'. A caller that finds the seat taken stays
-// outside: waiting for a seat could take as long as someone else's whole run.
+// A oneTBB arena with one slot for a calling thread. The other slots are for oneTBB's own threads. A caller that finds
+// the slot taken stays outside, because waiting for it could take as long as someone else's whole run.
 //
 // Threads: any number.
 class Arena {
  public:
-  // 0 means the CPUs that the process may use, within its container's quota.
+  // The oneTBB tasks of one TaskGroup whose caller works inside the arena. Only threads in the arena may spawn.
+  class Group {
+   public:
+    void spawn(TaskGroup& group, Task& task);
+
+   private:
+    friend class Arena;
+    struct Tbb;
+
+    explicit Group(Tbb& tbb) noexcept : tbb_(tbb) {}
+
+    Tbb& tbb_;
+  };
+
+  // `threads` is as for threads_in_force().
   explicit Arena(std::size_t threads);
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
@@ -38,11 +38,11 @@ class Arena {
 
   std::size_t threads() const noexcept { return threads_; }
 
-  // Calls `first` inside the arena, and helps with what it spawns, and with nothing else, until all of that is done.
-  // False, at once, if the caller needs the seat and it is taken.
-  bool try_work_through(bool has_a_seat, const std::function<void(TaskGroup&)>& first);
+  // Calls `first` inside the arena, and then runs what that spawns, and nothing else, until all of it is done. Returns
+  // false at once if this thread is not inside already and the callers' slot is taken.
+  bool try_work_through(bool inside_already, const std::function<void(Group&)>& first);
 
-  // For a thread inside the arena to run when it has nothing else. `work` must not throw.
+  // Has a thread inside the arena call `work` when it has nothing else to do. `work` must not throw.
   void enqueue(std::function<void()> work);
   void wait_for_enqueued() noexcept;
 

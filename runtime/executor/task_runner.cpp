@@ -1,63 +1,75 @@
 #include "runtime/executor/task_runner.hpp"
 
-#include "runtime/host/run.hpp"
+#include <thread>
+#include <utility>
+
+#include "runtime/executor/task_group.hpp"
 
 namespace cellflow::detail {
 
-TaskRunner::TaskRunner(Run& run, Seat seat, TaskGroup* group, Ticks slice_end)
-    : run_(run),
-      dispatcher_(run.engine().dispatcher()),
-      seat_(seat),
-      group_(group),
-      lane_(run.engine().lanes()),
-      costs_(lane_->costs(run.shared_plan())),
-      buffer_(run.engine().writer() ? &lane_->buffer(run.engine().writer()->buffers()) : nullptr),
-      slice_end_(seat == Seat::arena && run.caller() == std::this_thread::get_id() ? never : slice_end),
-      duty_({.engine = &run.engine(),
-             .holdings = &run.holdings(),
-             .cover = run.inbox().get(),
-             .in_run = true,
-             .in_arena = seat >= Seat::helper}) {
-  // Every node rounds as the caller does, or a result would depend on which thread ran it.
-  if (!is_a_guest()) return;
+TaskRunner::TaskRunner(TaskGroup& group, Mode mode, Arena::Group* arena_group, Ticks slice_end)
+    : group_(group),
+      executor_(group.executor_),
+      mode_(mode),
+      arena_group_(arena_group),
+      cache_(executor_.caches_),
+      costs_(cache_->costs(group.costs_)),
+      trace_buffer_(executor_.trace_buffers_ != nullptr ? &cache_->trace_buffer(*executor_.trace_buffers_) : nullptr),
+      slice_end_(mode == Mode::arena_spawning && group.caller_ == std::this_thread::get_id() ? never : slice_end),
+      scope_({.owner = &executor_.owner_,
+              .permits = &group.permits_,
+              .stall_handler = group.ready_.get(),
+              .in_run = true,
+              .in_arena = mode >= Mode::arena_posting}) {
+  // Every task rounds as the group's starter does, or a result would depend on which thread computed it.
+  if (!borrows_float_mode()) return;
   fegetmode(&own_float_mode_);
-  fesetmode(&run.float_mode());
+  fesetmode(&group.float_mode_);
 }
 
 TaskRunner::~TaskRunner() {
-  if (is_a_guest()) fesetmode(&own_float_mode_);
+  if (borrows_float_mode()) fesetmode(&own_float_mode_);
 }
 
-Task* TaskRunner::step_aside(Task& task) noexcept {
-  run_.inbox()->post(task);
+Task* TaskRunner::yield(Task& task) noexcept {
+  group_.post(task);
   return nullptr;
 }
 
 TaskRunner::Unfinished TaskRunner::drive(Task* task) noexcept {
   for (;;) {
-    while (task != nullptr && !must_yield()) task = task->resume(*this);
-    if (held_ == nullptr || seat_ == Seat::outside) return {task, std::exchange(held_, nullptr)};
-    task = std::exchange(held_, held_->older_);
+    while (task != nullptr && !must_return()) task = task->resume(*this);
+    if (held_ == nullptr || mode_ == Mode::caller_alone) return {.next = task, .held = std::exchange(held_, nullptr)};
+    task = held_;
+    held_ = task->older_;
   }
 }
 
-void TaskRunner::take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group, Ticks slice_end) noexcept {
+void TaskRunner::take_over(TaskGroup& group, Unfinished unfinished, Mode mode, Arena::Group* arena_group,
+                           Ticks slice_end) noexcept {
   once_there_is_memory([&] {
-    TaskRunner worker(run, seat, group, slice_end);
-    while (unfinished.held != nullptr) worker.spawn(*std::exchange(unfinished.held, unfinished.held->older_));
-    worker.drive(unfinished.next);
+    TaskRunner runner(group, mode, arena_group, slice_end);
+    while (Task* task = unfinished.held) {
+      unfinished.held = task->older_;
+      runner.spawn(*task);
+    }
+    runner.drive(unfinished.next);
   });
 }
 
 void TaskRunner::spawn(Task& task) noexcept {
-  if (seat_ != Seat::outside && seat_ != Seat::arena) return run_.inbox()->post(task);
-  try {
-    if (seat_ == Seat::arena) return group_->spawn(run_, task);
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): then this thread runs it later
+  if (mode_ == Mode::arena_spawning) {
+    try {
+      arena_group_->spawn(group_, task);
+      return;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the task is held, and this thread runs it later
+    }
+  } else if (mode_ != Mode::caller_alone) {
+    group_.post(task);
+    return;
   }
-  task.older_ = std::exchange(held_, &task);
+  task.older_ = held_;
+  held_ = &task;
 }
-
-std::uint64_t TaskRunner::next_span_id() noexcept { return lane_->next_span_id(run_.engine().unreserved_span_ids()); }
 
 }  // namespace cellflow::detail

@@ -1,86 +1,109 @@
 #pragma once
 
+#include <cellflow/detail/atomic.hpp>
 #include <cfenv>
 #include <cstdint>
+#include <new>
 
-#include "runtime/executor/dispatcher.hpp"
+#include "runtime/executor/executor.hpp"
 #include "runtime/executor/task.hpp"
-#include "runtime/executor/thread_cache.hpp"
+#include "runtime/executor/ticks.hpp"
 
 namespace cellflow::detail {
 
-class Run;
 class TaskGroup;
 
-// One thread's stretch of work on one run.
+// A thread that is not a group's caller works on it for this long, and then looks whether another group is waiting.
+inline constexpr Ticks time_slice = 100 * ticks_per_microsecond;
+
+// One thread's stretch of work on one TaskGroup. It is all that a running task sees of the executor.
 //
-// A caller starts outside the arena, where a run that never forks also ends. There spawn() only holds the task, and
-// the spawner returns to drive() before it does any real work, so that the caller can decide how to share it.
+// Threads: the one that made it.
 class TaskRunner {
  public:
-  enum class Seat : std::uint8_t {
-    outside,  // the caller, before the run's first fork
-    sharing,  // the caller, still outside; it spawns into the run's ReadyQueue
-    lent,     // the Runtime's own thread, also outside; it takes tasks from the ReadyQueue, and spawns into it
-    helper,   // the same, inside the arena
-    arena,    // inside the arena, as is the caller; it spawns into `group`
-  };
+  // Offers the task to other threads. If none takes it, this thread runs it later.
+  void spawn(Task& task) noexcept;
 
-  static constexpr Ticks never = UINT64_MAX;
+  // A caller's first spawn() only holds the task back. This is then true, and the running task must return itself from
+  // resume() before it does any real work, so that the caller can share the group with other threads.
+  bool must_return() const noexcept { return held_ != nullptr && mode_ == Mode::caller_alone; }
 
-  TaskRunner(Run& run, Seat seat, TaskGroup* group = nullptr, Ticks slice_end = never);
+  // A thread that is not the group's caller gives way to other groups. A task that loops asks should_yield() now and
+  // then, and if that is true returns yield(*this), which is null.
+  bool can_yield() const noexcept { return slice_end_ != never; }
+  bool should_yield() const noexcept {
+    return can_yield() && executor_.dispatcher_.has_waiting() && ticks_now() > slice_end_;
+  }
+  Task* yield(Task& task) noexcept;
+
+  // This thread's measurements for the group's CostTable.
+  Cost* costs() const noexcept { return costs_; }
+
+  // These three are for spans. The buffer is null if the Runtime has no database.
+  std::uint32_t thread() const noexcept { return cache_.index(); }
+  const TraceQueue::Claim* trace_buffer() const noexcept { return trace_buffer_; }
+  std::uint64_t next_span_id() noexcept { return cache_->next_span_id(executor_.unreserved_span_ids_); }
+
   TaskRunner(const TaskRunner&) = delete;
   TaskRunner& operator=(const TaskRunner&) = delete;
   ~TaskRunner();
 
-  // What a TaskRunner outside leaves for the next one.
-  struct Unfinished {
-    Task* next = nullptr;
-    Task* held = nullptr;
+ private:
+  friend class Arena::Group;
+  friend class ReadyQueue;
+  friend class TaskGroup;
+
+  // Which thread this is, and where its spawned tasks go.
+  enum class Mode : std::uint8_t {
+    caller_alone,    // the caller before the group's first fork, outside the arena; it holds tasks back
+    caller_posting,  // the caller, still outside the arena; it posts to the group's ReadyQueue
+    lent_posting,    // the Runtime's own thread, also outside the arena; it posts too
+    arena_posting,   // a thread inside the arena that serves the ReadyQueue; it posts too
+    arena_spawning,  // a thread inside the arena, while the caller is there as well; it spawns oneTBB tasks
   };
 
-  // For a run that has begun, and so must reach its end: without memory for a TaskRunner, it waits until there is.
-  static void take_over(Run& run, Unfinished unfinished, Seat seat, TaskGroup* group = nullptr,
+  // What a caller that was alone leaves for the next TaskRunner.
+  struct Unfinished {
+    Task* next = nullptr;
+    Task* held = nullptr;  // a list, linked through Task::older_
+  };
+
+  static constexpr Ticks never = UINT64_MAX;
+
+  TaskRunner(TaskGroup& group, Mode mode, Arena::Group* arena_group = nullptr, Ticks slice_end = never);
+
+  // Runs the tasks on a new TaskRunner. A group that has begun must reach its end, so if there is no memory for the
+  // runner, this waits until there is.
+  static void take_over(TaskGroup& group, Unfinished unfinished, Mode mode, Arena::Group* arena_group = nullptr,
                         Ticks slice_end = never) noexcept;
 
+  // Runs `task`, and then each task that it leads to.
   Unfinished drive(Task* task) noexcept;
 
-  void spawn(Task& task) noexcept;
-  bool must_yield() const noexcept { return held_ != nullptr && seat_ == Seat::outside; }
+  bool borrows_float_mode() const noexcept { return mode_ > Mode::caller_posting; }
 
-  // A thread that is not the run's caller gives way to other runs. Loops ask now and then, and return step_aside().
-  bool gives_way() const noexcept { return slice_end_ != never; }
-  bool slice_is_over() const noexcept { return gives_way() && dispatcher_.has_waiting() && ticks_now() > slice_end_; }
-  Task* step_aside(Task& task) noexcept;
-
-  Cost* costs() const noexcept { return costs_; }
-  std::uint32_t thread() const noexcept { return lane_.index(); }
-  const TraceQueue::Claim* buffer() const noexcept { return buffer_; }  // null without a database
-  std::uint64_t next_span_id() noexcept;
-
- private:
-  bool is_a_guest() const noexcept { return seat_ > Seat::sharing; }
-
-  Run& run_;
-  const Dispatcher& dispatcher_;
-  Seat seat_;
-  TaskGroup* group_;
-  ClaimList<ThreadCache>::Claim lane_;
+  TaskGroup& group_;
+  Executor& executor_;
+  Mode mode_;
+  Arena::Group* arena_group_;
+  ClaimList<ThreadCache>::Claim cache_;
   Cost* costs_;
-  const TraceQueue::Claim* buffer_;
+  const TraceQueue::Claim* trace_buffer_;
   Ticks slice_end_;
-  ThreadScope duty_;
+  ThreadScope scope_;
   Task* held_ = nullptr;
   femode_t own_float_mode_{};
 };
 
-// `action` either throws std::bad_alloc and has done nothing, or does not throw.
+// Calls `action` until it does not throw std::bad_alloc. If it throws that, it must have done nothing.
 template <class Action>
 void once_there_is_memory(Action action) noexcept {
-  for (;; let_others_run()) {
+  for (;;) {
     try {
-      return action();
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): other threads give memory back
+      action();
+      return;
+    } catch (const std::bad_alloc&) {
+      let_others_run();  // they may give memory back
     }
   }
 }

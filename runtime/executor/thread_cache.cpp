@@ -2,19 +2,19 @@
 
 namespace cellflow::detail {
 
-Cost* ThreadCache::find_costs(const std::shared_ptr<const PlanData>& plan) {
-  // Padding at both ends: iterations write these, so they share no cache line.
-  constexpr std::size_t costs_in_a_line = cache_line / sizeof(Cost);
-  auto found = plans_.find(plan->id);
-  if (found == plans_.end()) {
-    if (plans_.size() >= prune_at_) {
-      std::erase_if(plans_, [](const auto& entry) { return entry.second.plan.expired(); });
-      prune_at_ = (2 * plans_.size()) + 16;
+Cost* ThreadCache::find_costs(const std::shared_ptr<const CostTable>& table) {
+  // Every iteration of a loop may write a Cost, so a cache line of padding at each end keeps other data away.
+  constexpr std::size_t padding = cache_line / sizeof(Cost);
+  auto found = tables_.find(table->id);
+  if (found == tables_.end()) {
+    if (tables_.size() >= prune_at_) {
+      std::erase_if(tables_, [](const auto& entry) { return entry.second.table.expired(); });
+      prune_at_ = (2 * tables_.size()) + 16;
     }
-    found = plans_.emplace(plan->id, PlanCosts{plan, std::vector<Cost>(plan->costs + (2 * costs_in_a_line))}).first;
+    found = tables_.emplace(table->id, KnownTable{table, std::vector<Cost>(table->size + (2 * padding))}).first;
   }
-  last_plan_ = plan->id;
-  last_costs_ = found->second.costs.data() + costs_in_a_line;
+  last_table_ = table->id;
+  last_costs_ = found->second.costs.data() + padding;
   return last_costs_;
 }
 

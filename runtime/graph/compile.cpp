@@ -47,6 +47,12 @@ bool is_repeated_inside(const PlanNode& node) noexcept {
   return node.repeated || (node.policy && node.policy->retry.retries != 0);
 }
 
+std::shared_ptr<const CostTable> make_cost_table(std::uint32_t size) {
+  static std::atomic<std::uint64_t> next_id{1};
+  const std::uint64_t id = next_id.fetch_add(1, std::memory_order_relaxed);  // Relaxed: it only has to be unique.
+  return std::make_shared<const CostTable>(CostTable{.id = id, .size = size});
+}
+
 class Compiler {
  public:
   Compiler(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan), position_(graph.nodes.size()) {}
@@ -60,6 +66,7 @@ class Compiler {
     note_policies();
     for (std::uint32_t block = 0; block < graph_.blocks.size(); ++block) add_block(block);
     plan_.waits = plan_.blocks[0].waits;
+    plan_.cost_table = make_cost_table(costs_);
     add_variables();
     add_outputs();
     plan_.memory = graph_.memory;
@@ -100,7 +107,7 @@ class Compiler {
     if (!added.reads.empty()) added.first_read = added.reads[0];
     if (added.kind == NodeKind::pause) plan_.can_pause = true;
     sort_distinct(added.reads);
-    if (added.compound) added.cost = plan_.costs++;
+    if (added.compound) added.cost = costs_++;
     if (added.compound && added.compound->collects)
       plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
     // A helper goes by the name of the node around it, and must not be its own parent.
@@ -192,8 +199,8 @@ class Compiler {
     }
     block.successors = std::move(ordering.successors);
     block.results = graph_.blocks[index].results;
-    block.first_cost = plan_.costs;
-    if (!block.strands.empty()) plan_.costs += 2 + static_cast<std::uint32_t>(block.strands.size());
+    block.first_cost = costs_;
+    if (!block.strands.empty()) costs_ += 2 + static_cast<std::uint32_t>(block.strands.size());
   }
 
   std::string source_name(const GraphBuilder::Variable& variable) const {
@@ -251,16 +258,15 @@ class Compiler {
 
   const Declarations& graph_;
   PlanData& plan_;
+  std::uint32_t costs_ = 0;              // the Costs that have been given a position so far
   std::vector<std::uint32_t> position_;  // of each node in its block
 };
 
 }  // namespace
 
 std::shared_ptr<const PlanData> compile(const Declarations& graph) {
-  static std::atomic<std::uint64_t> next_id{1};
   // Not make_shared: every submit() writes the reference count, which must not share a line with what runs read.
   auto plan = std::make_unique<PlanData>(graph.constants.size());
-  plan->id = next_id.fetch_add(1, std::memory_order_relaxed);  // Relaxed: it only has to be unique.
   Compiler(graph, *plan).run();
   return plan;
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/executor/cost.hpp"
 #include "state/cells/frame.hpp"
 #include "state/cells/schema_data.hpp"
 #include "trace/store/plan_shape.hpp"
@@ -56,11 +57,11 @@ struct Compound {
 
 // A resource of one node's own, over all runs of its plans. 0 places means as many as its first run has threads.
 struct Concurrency {
-  explicit Concurrency(std::size_t size) noexcept : places(size) {}
+  explicit Concurrency(std::size_t size) noexcept : permits(size) {}
 
-  std::size_t places;
+  std::size_t permits;
   std::once_flag made;
-  std::shared_ptr<AsyncSemaphore> gate;
+  std::shared_ptr<AsyncSemaphore> semaphore;
 };
 
 // What a node asks for beyond being run once, on a worker.
@@ -173,7 +174,6 @@ struct PlanData {
     return std::span(variables).subspan(node.first_output_variable, node.outputs);
   }
 
-  std::uint64_t id = 0;  // never reused in the process
   std::vector<PlanNode> nodes;
   std::vector<Block> blocks;  // the graph's top is the first
   std::vector<PlanVariable> variables;
@@ -188,7 +188,7 @@ struct PlanData {
   bool waits = false;
   bool has_policies = false;
   std::uint32_t first_after_collect = UINT32_MAX;  // the retry of a collected failure changes no earlier node's inputs
-  std::uint32_t costs = 0;
+  std::shared_ptr<const CostTable> cost_table;
   Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one
   Frame constants;
   SchemaData schema;

@@ -1,91 +1,104 @@
 #pragma once
 
-#include <cellflow/inputs.hpp>
 #include <cellflow/options.hpp>
+#include <chrono>
 #include <memory>
 #include <vector>
 
 #include "runtime/durable/journal.hpp"
+#include "runtime/executor/task_group.hpp"
 #include "runtime/host/counters.hpp"
+#include "runtime/host/engine.hpp"
 #include "runtime/host/result_data.hpp"
 #include "runtime/threads/async_semaphore.hpp"
 #include "runtime/threads/stop_state.hpp"
 #include "runtime/threads/thread_scope.hpp"
+#include "trace/writer/run_trace.hpp"
 
 namespace cellflow::detail {
 
-// All that a run needs before its first node, and holds until its end: a place under the cap, the turns of its request
-// id and its session, and its Runtime's resources. It never waits; it says what to wait for, so that run() and
-// submit() can each do that in their own way.
+// Gathers all that a run needs before its first node, and holds it until the run's end: a permit under the cap, the
+// turns of its request id and its session, and the semaphores of its resources. An Admission never waits. It says what
+// to wait for, so that run() can block its thread while submit() does not.
 //
 // Threads: one at a time.
 class Admission {
  public:
-  // Everything here outlives the Admission.
+  // Everything here must outlive the Admission.
   struct Request {
-    const std::shared_ptr<const PlanData>& plan;
-    const std::shared_ptr<const PlanData>& share;  // of the plan, for the Result to keep
+    const std::shared_ptr<const PlanData>& plan;  // the Result keeps a copy of this very pointer; see PlanOwner
     const RunOptions& options;
-    const std::vector<Answer>* answers;  // null unless it is a resume
-    StopState& halt;
+    const std::vector<Answer>* answers;  // null unless the run is a resume
+    StopState& stop;
     Counters& counters;
     bool submitted;
   };
 
-  // Sets up the StopState. Throws the refusals that need no waiting.
+  // Connects the StopState to what can stop the run. Throws those refusals that are known without waiting.
   Admission(Engine& engine, const Request& request);
   Admission(const Admission&) = delete;
   Admission& operator=(const Admission&) = delete;
   ~Admission();
 
-  // The place under the cap, if that has to be waited for.
-  Permit* wait_for_admission() noexcept { return admitted_ ? nullptr : place_.get(); }
+  // Returns the permit under the cap if the run has to wait for it, and otherwise null.
+  Permit* queued_permit() noexcept { return admitted_ ? nullptr : cap_permit_.get(); }
 
-  // Once it has the place. It joins the queues for its turns, so that runs keep the order of their arrival.
+  // Is called once the permit under the cap is held. It joins the queues for the run's turns at once, so that runs keep
+  // the order of their arrival.
   void admit() noexcept;
 
-  // What to wait for before asking again; or null, when the run can start. Throws what run() says.
+  // Returns what to wait for before calling this again, or null if the run can start. Throws what Runtime::run() says.
   Permit* next_wait();
 
-  std::shared_ptr<ResultData> make_result() const { return ResultData::make(request_.share, options()); }
+  // Returns an empty group for the run's tasks.
+  TaskGroup make_task_group() const noexcept {
+    return {engine_.executor, plan().cost_table, permits_, journal_ ? waits_with_journal() : waits_of_nodes()};
+  }
 
-  // The end of a run that was stopped while it waited.
+  std::shared_ptr<ResultData> make_result() const { return ResultData::make(request_.plan, options()); }
+
+  // Gives the run its row in the trace, and gives `result` its id and its spans. `buffer` is the calling thread's.
+  std::unique_ptr<RunTrace> start_trace(ResultData& result, const TraceQueue::Claim* buffer) const;
+
+  // Returns the result of a run that was stopped while it waited.
   std::shared_ptr<ResultData> end_unstarted() const;
 
   void count_end(RunStatus status) const noexcept {
     request_.counters.count_end(status, std::chrono::steady_clock::now() - start_);
   }
 
-  Engine& engine() const noexcept { return engine_; }
-  const std::shared_ptr<const PlanData>& plan() const noexcept { return request_.plan; }
+  const PlanData& plan() const noexcept { return *request_.plan; }
   const RunOptions& options() const noexcept { return journal_ ? journal_->options() : request_.options; }
   bool resumes() const noexcept { return request_.answers != nullptr; }
-  StopState& halt() const noexcept { return request_.halt; }
+  StopState& stop() const noexcept { return request_.stop; }
   Journal* journal() const noexcept { return journal_.get(); }
-  const HeldPermits& holdings() const noexcept { return holdings_; }
-  const std::vector<std::shared_ptr<AsyncSemaphore>>& resources() const noexcept {
-    return resources_;
-  }  // as the plan's
+  const HeldPermits& permits() const noexcept { return permits_; }
 
-  // Those that the run is known to need.
-  std::vector<std::shared_ptr<AsyncSemaphore>> gates() const;
+  // These are in the order of PlanData::resources.
+  const std::vector<std::shared_ptr<AsyncSemaphore>>& resources() const noexcept { return resources_; }
+
+  // Returns every semaphore that the run is known to need, apart from the cap.
+  std::vector<std::shared_ptr<AsyncSemaphore>> needed_semaphores() const;
 
   // Whether a thread that is doing other work of the Runtime's can be waiting for this run.
   bool may_be_awaited() const noexcept { return nested_ || (journal_ && journal_->has_session()); }
 
  private:
-  void find_resources();
-  void set_up_halt();
-  void take_a_place(const std::shared_ptr<AsyncSemaphore>& cap);
+  void connect_stop();
+  void join_the_cap();
+  TaskGroup::Waits waits_with_journal() const noexcept;
+  TaskGroup::Waits waits_of_nodes() const noexcept {
+    return plan().waits ? TaskGroup::Waits::anywhere : TaskGroup::Waits::never;
+  }
 
   Engine& engine_;
   const Request request_;
   const Instant start_ = std::chrono::steady_clock::now();
-  const bool nested_;
+  const bool nested_;  // whether a node of the same Runtime has started the run
   bool admitted_ = false;
-  HeldPermits holdings_;
+  HeldPermits permits_;
   std::vector<std::shared_ptr<AsyncSemaphore>> resources_;
-  std::unique_ptr<Permit> place_;
+  std::unique_ptr<Permit> cap_permit_;
   std::unique_ptr<Journal> journal_;
 };
 

@@ -9,10 +9,10 @@
 
 namespace cellflow::detail {
 
-// A share of a Runtime's RuntimeStats.
+// A part of a Runtime's counts. RuntimeStats is the sum of all such parts.
 //
-// Threads:  any number read. One at a time writes, unless it is `shared`.
-// Progress: wait-free. Relaxed throughout: counts publish nothing.
+// Threads:  any number read. Only one at a time writes, unless the Counters were made `shared`.
+// Progress: wait-free. Every access is relaxed, since the counts publish nothing.
 class Counters {
  public:
   Counters() noexcept = default;
@@ -23,7 +23,7 @@ class Counters {
   void count_end(RunStatus status, std::chrono::nanoseconds time) noexcept;
   void count_callback_error() noexcept { add(callback_errors_, 1); }
 
-  // For the exception that is being handled.
+  // Counts the exception that is being handled as the refusal of a run.
   void count_refusal() noexcept;
 
   void add_to(RuntimeStats& stats) const noexcept;

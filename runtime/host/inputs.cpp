@@ -6,7 +6,7 @@
 namespace cellflow::detail {
 namespace {
 
-// `slot_of` gives the place for a PlanInput's value.
+// `slot_of` returns the Slot that takes a PlanInput's value.
 template <class SlotOf>
 void bind_each(const PlanData& plan, const Inputs& inputs, SlotOf slot_of) {
   const std::string& workflow = plan.schema.name;

@@ -9,7 +9,7 @@ namespace cellflow::detail {
 // Publishes the inputs, and the defaults of those left out, in the frame of `main`. Throws InputError.
 void bind_inputs(const PlanData& plan, const Inputs& inputs, Slot* main);
 
-// Refuses what bind_inputs() would, and leaves it nothing to convert.
+// Converts the inputs to the plan's types now, and throws the InputError that bind_inputs() would throw later.
 void conform_inputs(const PlanData& plan, Inputs& inputs);
 
 }  // namespace cellflow::detail

@@ -18,24 +18,25 @@ Result::Result(Result&&) noexcept = default;
 Result& Result::operator=(Result&&) noexcept = default;
 Result::~Result() = default;
 
-RunStatus Result::status() const noexcept { return data_->status; }
-const Failure* Result::error() const noexcept { return data_->failure.get_if<Failure>(); }
+RunStatus Result::status() const noexcept { return data_->ending.status; }
+const Failure* Result::error() const noexcept { return data_->ending.failure.get_if<Failure>(); }
 State& Result::state() noexcept { return data_->state; }
 const State& Result::state() const noexcept { return data_->state; }
 std::optional<std::int64_t> Result::run_id() const noexcept { return data_->run_id; }
 
-const std::vector<Pause>& Result::pauses() const noexcept { return data_->pauses; }
+const std::vector<Pause>& Result::pauses() const noexcept { return data_->ending.pauses; }
 
 Memory Result::memory() const {
-  if (const auto* failure = data_->memory.get_if<Failure>()) throw Failure(*failure);
-  if (data_->memory.is_null()) throw Error(data_->plan->schema.name + " has no memory; call use_memory() on its Graph");
-  return detail::read<Memory>(data_->memory);
+  if (const auto* failure = data_->ending.memory.get_if<Failure>()) throw Failure(*failure);
+  if (data_->ending.memory.is_null())
+    throw Error(data_->plan->schema.name + " has no memory; call use_memory() on its Graph");
+  return detail::read<Memory>(data_->ending.memory);
 }
 
 const Value& Result::raw(std::string_view output) const {
   const detail::PlanData& plan = *data_->plan;
   const detail::PlanOutput& found = detail::find_named<Error>(plan.outputs, output, plan.schema.name, "output");
-  if (data_->has_no_outputs) throw Failure(detail::read<Failure>(data_->failure));
+  if (data_->has_no_outputs) throw Failure(detail::read<Failure>(data_->ending.failure));
   const bool constant = found.operand.level == detail::constants_level;
   const detail::Frame& frame = constant ? plan.constants : detail::StateCore::of(data_->state).main_frame();
   const Value& value = frame.slots()[found.operand.slot].peek();
@@ -55,12 +56,17 @@ Value Result::convert(std::string_view output, const Value& value, Conform confo
 
 const Value& Result::convert_and_keep(std::string_view output, const std::type_info& type, Conform conform) const {
   const Value& original = raw(output);
-  for (const Value* kept = nullptr;; data_->converted.push({&original, &type, convert(output, original, conform)})) {
+  // Two threads may both add a conversion. The search ends at the oldest, so that all of them return the same one.
+  const auto find_kept = [&] {
+    const Value* kept = nullptr;
     data_->converted.for_each([&](const ResultData::Converted& converted) {
       if (converted.original == &original && *converted.type == type) kept = &converted.value;
     });
-    if (kept != nullptr) return *kept;
-  }
+    return kept;
+  };
+  if (const Value* kept = find_kept()) return *kept;
+  data_->converted.push({&original, &type, convert(output, original, conform)});
+  return *find_kept();
 }
 
 }  // namespace cellflow

@@ -5,32 +5,31 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/durable/journal.hpp"
 #include "runtime/graph/plan_data.hpp"
 #include "state/containers/push_list.hpp"
 
 namespace cellflow::detail {
 
+// What a Result holds.
 struct ResultData {
   ResultData(const PlanData& planned, State written) noexcept : plan(&planned), state(std::move(written)) {}
 
-  // That of a run which is about to start.
+  // Makes the result of a run that is about to start.
   static std::shared_ptr<ResultData> make(const std::shared_ptr<const PlanData>& plan, const RunOptions& options);
 
-  // An output as another type than it has.
+  // An output that was asked for as another type than it has. It is kept, because get() returns a reference to it.
   struct Converted {
     const Value* original;
     const std::type_info* type;
     Value value;
   };
 
-  const PlanData* plan;  // the State's schema is a part of it, and keeps it alive
+  const PlanData* plan;  // the State's schema is a part of it, and so keeps it alive
   State state;
-  RunStatus status = RunStatus::ok;
-  Value failure;
-  std::vector<bool> has_no_value;  // by output; empty if all have one
-  bool has_no_outputs = false;     // whatever that says
-  Value memory;                    // the last version, or the Failure that kept it from being made
-  std::vector<Pause> pauses;
+  RunEnding ending;
+  std::vector<bool> has_no_value;  // for each output; empty if all of them have a value
+  bool has_no_outputs = false;     // if set, no output has a value, whatever has_no_value says
   std::optional<std::int64_t> run_id;
   PushList<Converted> converted;
 };

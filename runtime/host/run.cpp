@@ -1,167 +1,181 @@
 #include "runtime/host/run.hpp"
 
-#include "runtime/host/admission.hpp"
+#include <exception>
+#include <new>
+#include <utility>
+
 #include "runtime/host/inputs.hpp"
 #include "runtime/nodes/commit_wait.hpp"
+#include "state/cells/span_log.hpp"
 
 namespace cellflow::detail {
+namespace {
 
-Run::Run(const Admission& launch, const Inputs& inputs)
-    : launch_(launch),
-      engine_(launch.engine()),
-      shared_plan_(launch.plan()),
-      plan_(*shared_plan_),
-      options_(launch.options()),
-      holdings_(launch.holdings()),
-      journal_(launch.journal()),
-      recorder_(journal_ != nullptr ? journal_->recorder() : nullptr),
-      records_spans_(engine_.level() != TraceLevel::off),
-      result_(launch.make_result()),
-      core_(StateCore::of(result_->state)),
-      levels_{plan_.constants.slots().data(), core_.main_frame().slots().data()},
-      place_{.slots = levels_[main_level], .levels = levels_.data(), .halt = &launch.halt(), .retained = true},
-      top_(*this, plan_.blocks[0], place_) {
-  launch.resumes() ? bind_inputs(plan_, launch.journal()->saved_inputs(), place_.slots)
-                   : bind_inputs(plan_, inputs, place_.slots);
+RunMode mode_of(TraceLevel level, const Journal* journal) noexcept {
+  const bool durable = journal != nullptr && journal->is_durable();
+  return level != TraceLevel::off || durable ? RunMode::recorded : RunMode::plain;
+}
+
+}  // namespace
+
+Run::Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inputs& inputs)
+    : engine_(engine),
+      admission_(admission),
+      journal_(admission.journal()),
+      result_(admission.make_result()),
+      active_{.plan = admission.plan(),
+              .state = result_->state,
+              .tasks = tasks,
+              .stop = admission.stop(),
+              .waits = *this,
+              .waiting_iterations = waiting_iterations_,
+              .threads = engine.executor.threads(),
+              .keeps_frames = admission.options().keep_frames,
+              .mode = mode_of(engine.trace_level, journal_)},
+      levels_{active_.plan.constants.slots().data(), StateCore::of(result_->state).main_frame().slots().data()},
+      main_{.slots = levels_[main_level], .levels = levels_.data(), .stop = &active_.stop, .retained = true},
+      top_(active_, active_.plan.blocks[0], main_) {
+  if (journal_ != nullptr) {
+    active_.recorder = journal_->recorder();
+    active_.firings = journal_->firings();
+    if (journal_->is_durable() && engine.durable.waits_for_commits())
+      active_.commits_before_successors = &engine.durable.store();
+  }
+  if (journal_ != nullptr && admission.resumes()) {
+    bind_inputs(active_.plan, journal_->saved_inputs(), main_.slots);
+  } else {
+    bind_inputs(active_.plan, inputs, main_.slots);
+  }
   bind_memory();
-  result_->state.add_tags(options_.tags);
-  if (records_spans_ || recorder_ != nullptr) place_.halt->demand_care();
+  result_->state.add_tags(admission.options().tags);
 }
 
 const std::shared_ptr<AsyncSemaphore>& Run::resource(std::uint32_t index) const noexcept {
-  return launch_.resources()[index];
+  return admission_.resources()[index];
 }
 
-BlockingPool::Job::Terms Run::job_terms() const noexcept {
-  return {.run = this, .holdings = holdings_, .float_mode = float_mode_, .awaited = launch_.may_be_awaited()};
+BlockingPool::Job::Settings Run::job_settings() const noexcept {
+  return {.owner = this,
+          .permits = admission_.permits(),
+          .float_mode = active_.tasks.float_mode(),
+          .awaited = admission_.may_be_awaited()};
 }
 
 void Run::bind_memory() {
-  if (!plan_.memory) {
-    if (options_.memory)
-      throw InputError(plan_.schema.name + " was given a memory, but uses none; call use_memory() on its Graph");
+  const PlanData& plan = active_.plan;
+  const std::optional<Memory>& given = admission_.options().memory;
+  if (!plan.memory) {
+    if (given)
+      throw InputError(plan.schema.name + " was given a memory, but uses none; call use_memory() on its Graph");
     return;
   }
-  const PlanMemory& memory = *plan_.memory;
-  place_.slots[memory.first_slot].publish(options_.memory ? wrap<Memory>(memory.manager->load(*options_.memory).memory)
-                                                          : memory.initial);
+  const PlanMemory& memory = *plan.memory;
+  main_.slots[memory.first_slot].publish(given ? wrap<Memory>(memory.manager->load(*given).memory) : memory.initial);
 }
 
-void Run::open_inbox() {
-  fegetmode(&float_mode_);
-  caller_ = std::this_thread::get_id();
-  inbox_ = std::make_shared<ReadyQueue>(*this, nullptr);
+// With a database, a run has a row even if its nodes have no spans.
+void Run::start_trace(const TaskRunner& runner) {
+  const TraceLevel level = engine_.trace_level;
+  if (level == TraceLevel::off && !engine_.writer) return;
+  trace_ = admission_.start_trace(*result_, runner.trace_buffer());
+  if (level == TraceLevel::off) return;
+  spans_.emplace(SpanOutput{
+      .trace = *trace_, .with_values = level == TraceLevel::values, .max_value_bytes = engine_.max_value_bytes});
+  active_.spans = &*spans_;
 }
 
-Task* Run::after_checkpoint(Task& next) noexcept {
-  return engine_.vault().waits_for_commits() ? after_commit(*this, next) : &next;
+Task& Run::begin_on_caller(const TaskRunner& runner) {
+  const bool needs_commit = journal_ != nullptr && journal_->begin(main_, active_.labels());
+  if (needs_commit) engine_.durable.store().wait_until_committed();
+  start_trace(runner);
+  return *this;
 }
 
-void Run::start_trace(const TaskRunner& worker) {
-  if (!records_spans() && !engine_.writer()) return;
-  trace_ = std::make_unique<RunTrace>(engine_.level(), engine_.writer(), worker.buffer(), plan_.shape, core_.labels(),
-                                      threads(), options_.traceparent);
-  core_.set_log(trace_->take_log());
-  result_->run_id = trace_->id();
+Task& Run::begin_without_caller(const TaskRunner& runner) {
+  const bool needs_commit = journal_ != nullptr && journal_->begin(main_, active_.labels());
+  start_trace(runner);
+  return needs_commit ? *after_commit() : *this;
 }
 
-void Run::share(TaskRunner::Unfinished unfinished) {
-  if (!inbox_) once_there_is_memory([&] { open_inbox(); });
-  const auto inside = [this, &unfinished](TaskGroup& group) {
-    TaskRunner::take_over(*this, std::exchange(unfinished, {}), TaskRunner::Seat::arena, &group);
-  };
-  // Inside the arena a caller sees only its own group's tasks, and not those that come back from a wait.
-  const bool waits = plan_.waits || (recorder_ != nullptr && engine_.vault().waits_for_commits());
-  try {
-    if (!waits && engine_.arena().try_work_through(ThreadScope::in_arena_of(engine_), inside)) return;
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): oneTBB could not let the caller in
-  }
-  TaskRunner::take_over(*this, unfinished, TaskRunner::Seat::sharing);
+// Returns a task that resumes this Run once all that it has written is committed.
+Task* Run::after_commit() noexcept {
+  return detail::after_commit(engine_.durable.store(), active_.tasks, active_.stop, *this);
 }
 
-void Run::execute() {
-  if (journal_ != nullptr || plan_.waits) open_inbox();
-  TaskRunner::Unfinished unfinished;
-  {
-    TaskRunner worker(*this, TaskRunner::Seat::outside);
-    if (journal_ != nullptr && journal_->begin(place_, core_.labels())) engine_.vault().store().wait_until_committed();
-    start_trace(worker);
-    unfinished = worker.drive(this);
-  }
-  if (unfinished.held != nullptr) share(unfinished);
-  if (!inbox_) return;
-  while (Task* task = inbox_->wait_for_task()) TaskRunner::take_over(*this, {task}, TaskRunner::Seat::sharing);
-}
-
-Task& Run::prepare_without_caller(const femode_t& float_mode, std::function<void()> ended) {
-  float_mode_ = float_mode;
-  inbox_ = std::make_shared<ReadyQueue>(*this, std::move(ended));
-  const TaskRunner worker(*this, TaskRunner::Seat::outside);
-  const bool after_a_commit = journal_ != nullptr && journal_->begin(place_, core_.labels());
-  start_trace(worker);
-  return after_a_commit ? *after_commit(*this, *this) : *this;
-}
-
-std::shared_ptr<ResultData> Run::take_result() noexcept {
-  core_.end_run();
-  return std::move(result_);
-}
-
-// For the exception that is being handled, which is no node's.
-void Run::fail_as_a_whole() noexcept {
-  result_->status = RunStatus::failed;
-  try {
-    result_->failure = Value::of(Failure(plan_.schema.name, {}, current_exception_message(), std::current_exception()));
-  } catch (const std::bad_alloc&) {
-    result_->failure = plan_.out_of_memory;
-  }
-  if (plan_.memory) result_->memory = result_->failure;
-}
-
-void Run::conclude() noexcept {
-  if (top_.failed()) {
-    constexpr std::array statuses{RunStatus::failed, RunStatus::cancelled, RunStatus::paused};
-    note_outputs_without_value();
-    result_->failure = top_.first_failure();
-    result_->status = statuses[static_cast<std::size_t>(read<Failure>(result_->failure).kind())];
-  }
-  if (plan_.memory) result_->memory = place_.slots[plan_.memory->last_slot].peek();
-  // If the end cannot be written as it is, the run has failed, and that is tried instead.
-  for (int tries = journal_ != nullptr ? 2 : 0; tries > 0; --tries) {
-    try {
-      return journal_->end(*result_);
-    } catch (...) {
-      fail_as_a_whole();
-    }
-  }
-}
-
-Task* Run::resume(TaskRunner& worker) noexcept {
+Task* Run::resume(TaskRunner& runner) noexcept {
   if (phase_ == Phase::starting) {
     phase_ = Phase::running;
-    if (Task* inner = top_.start(worker, *this, 0)) return inner;
+    if (Task* inner = top_.start(runner, *this, 0)) return inner;
   }
-  if (std::exchange(phase_, Phase::concluded) == Phase::running) {
+  if (phase_ == Phase::running) {
+    phase_ = Phase::concluded;
     conclude();
-    if (journal_ != nullptr && journal_->has_written()) return after_commit(*this, *this);
+    if (journal_ != nullptr && journal_->has_written()) return after_commit();
   }
+  finish(runner);
+  return nullptr;
+}
+
+// Every node has finished. This works out how the run has ended, and writes that to the journal.
+void Run::conclude() noexcept {
+  RunEnding& ending = result_->ending;
+  if (top_.failed()) {
+    constexpr std::array status_by_kind{RunStatus::failed, RunStatus::cancelled, RunStatus::paused};
+    note_outputs_without_value();
+    ending.failure = top_.first_failure();
+    ending.status = status_by_kind[static_cast<std::size_t>(read<Failure>(ending.failure).kind())];
+  }
+  if (active_.plan.memory) ending.memory = main_.slots[active_.plan.memory->last_slot].peek();
+  // If the ending cannot be written as it is, the run has failed. The second try writes that failure.
+  if (journal_ != nullptr && !try_to_write_end()) try_to_write_end();
+}
+
+bool Run::try_to_write_end() noexcept {
+  try {
+    journal_->end(result_->ending);
+    return true;
+  } catch (...) {
+    fail_as_a_whole();
+    return false;
+  }
+}
+
+void Run::finish(const TaskRunner& runner) noexcept {
   try {
     if (journal_ != nullptr) journal_->settle();
   } catch (...) {
     fail_as_a_whole();
   }
   if (trace_) {
-    const char* error = result_->failure.is_null() ? "" : read<Failure>(result_->failure).what();
-    trace_->finish(worker.buffer(), to_string(result_->status), error, core_.labels());
+    const RunEnding& ending = result_->ending;
+    const char* error = ending.failure.is_null() ? "" : read<Failure>(ending.failure).what();
+    trace_->finish(runner.trace_buffer(), to_string(ending.status), error, active_.labels());
   }
-  if (inbox_) inbox_->close();  // last: the caller may now destroy this Run
-  return nullptr;
+  active_.tasks.close();  // this comes last, since another thread may now destroy the Run
 }
 
-// Now, since a later keyed write would hide the slots' statuses.
+std::shared_ptr<ResultData> Run::take_result() noexcept {
+  StateCore::of(result_->state).end_run();
+  return std::move(result_);
+}
+
+// Fails the run with the exception that is being handled, which belongs to no node.
+void Run::fail_as_a_whole() noexcept {
+  const PlanData& plan = active_.plan;
+  RunEnding& ending = result_->ending;
+  ending.status = RunStatus::failed;
+  try {
+    ending.failure = Value::of(Failure(plan.schema.name, {}, current_exception_message(), std::current_exception()));
+  } catch (const std::bad_alloc&) {
+    ending.failure = plan.out_of_memory;
+  }
+  if (plan.memory) ending.memory = ending.failure;
+}
+
+// The statuses are copied now, because a later write through Result::state() would hide them.
 void Run::note_outputs_without_value() noexcept {
   try {
-    for (const PlanOutput& output : plan_.outputs) {
+    for (const PlanOutput& output : active_.plan.outputs) {
       result_->has_no_value.push_back(levels_[output.operand.level][output.operand.slot].status() != SlotStatus::set);
     }
   } catch (const std::bad_alloc&) {

@@ -1,115 +1,69 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-#include <cellflow/runtime.hpp>
+#include <cellflow/inputs.hpp>
+#include <cstdint>
 #include <memory>
-#include <thread>
+#include <optional>
 
-#include "runtime/executor/ready_queue.hpp"
+#include "runtime/executor/task_group.hpp"
+#include "runtime/host/admission.hpp"
 #include "runtime/host/engine.hpp"
 #include "runtime/host/result_data.hpp"
+#include "runtime/nodes/active_run.hpp"
 #include "runtime/nodes/block_run.hpp"
 #include "trace/writer/run_trace.hpp"
 
 namespace cellflow::detail {
 
-class Journal;
-class Admission;
-class Recorder;
-
-// One execution of a plan. It is also the task that starts the graph's top block, and that the block resumes at the
-// end.
+// One execution of a plan, from binding its inputs to making its result. It is also the task that starts the plan's
+// top block, and that the block resumes at the end. The nodes see only its ActiveRun.
 //
-// Threads: every worker on the run reads it.
-class Run final : public Task {
+// Threads: one at a time, apart from the WaitServices, which any thread on the run may call.
+class Run final : public Task, private WaitServices {
  public:
-  // The Admission is ready, and outlives the Run. Throws InputError.
-  Run(const Admission& launch, const Inputs& inputs);
+  // The Admission must have nothing left to wait for. It and `tasks` must outlive the Run. Throws InputError.
+  Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inputs& inputs);
 
-  // Works on the calling thread until the run has ended.
-  void execute();
+  // Both of these write the run's start to the journal and the trace, and return its first task. If that start must be
+  // committed first, the former blocks the thread, and the latter returns a task that waits without one.
+  Task& begin_on_caller(const TaskRunner& runner);
+  Task& begin_without_caller(const TaskRunner& runner);
 
-  // Or else: returns the task to give to inbox()->start(). `ended` may destroy the Run.
-  Task& prepare_without_caller(const femode_t& float_mode, std::function<void()> ended);
-
+  // Is called once the run has closed its TaskGroup.
   std::shared_ptr<ResultData> take_result() noexcept;
 
-  Engine& engine() const noexcept { return engine_; }
-  const PlanData& plan() const noexcept { return plan_; }
-  const std::shared_ptr<const PlanData>& shared_plan() const noexcept { return shared_plan_; }
-  const std::shared_ptr<ResultData>& result() const noexcept { return result_; }
-  StateCore& core() const noexcept { return core_; }
-  std::size_t threads() const noexcept { return engine_.arena().threads(); }
-  bool keeps_frames() const noexcept { return options_.keep_frames; }
-  bool records_spans() const noexcept { return records_spans_; }
-  const HeldPermits& holdings() const noexcept { return holdings_; }
-  const std::shared_ptr<AsyncSemaphore>& resource(std::uint32_t index) const noexcept;
-
-  Journal* journal() const noexcept { return journal_; }
-  Recorder* recorder() const noexcept { return recorder_; }  // null unless the run is durable
-
-  // Once the run has forked: the thread that waits in execute(), if one does.
-  std::thread::id caller() const noexcept { return caller_; }
-
-  const femode_t& float_mode() const noexcept { return float_mode_; }
-
-  // Null while the caller is the only thread that can work on the run.
-  const std::shared_ptr<ReadyQueue>& inbox() const noexcept { return inbox_; }
-
-  // For a job that holds nothing of its own.
-  BlockingPool::Job::Terms job_terms() const noexcept;
-
-  void stop() const noexcept { place_.halt->request(StopState::Reason::cancel); }
-
-  // Maps whose bodies wait share a bound on their extra runners. Relaxed, both: it guards no data.
-  bool try_add_waiting_runner() noexcept {
-    if (waiting_runners_.fetch_add(1, std::memory_order_relaxed) + 1 < most_waiting_iterations) return true;
-    remove_waiting_runner();
-    return false;
-  }
-  void remove_waiting_runner() noexcept { waiting_runners_.fetch_sub(1, std::memory_order_relaxed); }
-
-  // What follows a node that has been recorded: `next`, or first a wait for the commit.
-  Task* after_checkpoint(Task& next) noexcept;
-
-  // Only if records_spans().
-  RunTrace& trace() const noexcept { return *trace_; }
-
  private:
-  static constexpr std::size_t most_waiting_iterations = 16'384;
-
   enum class Phase : std::uint8_t { starting, running, concluded };
 
+  Timers& timers() const noexcept override { return engine_.timers; }
+  BlockingPool& blocking_pool() const noexcept override { return engine_.blocking_pool; }
+  BlockingPool::Job::Settings job_settings() const noexcept override;
+  const std::shared_ptr<AsyncSemaphore>& resource(std::uint32_t index) const noexcept override;
+  std::shared_ptr<const State> share_state() const noexcept override { return {result_, &result_->state}; }
+
   void bind_memory();
-  void start_trace(const TaskRunner& worker);
-  void open_inbox();
+  void start_trace(const TaskRunner& runner);
+  Task* resume(TaskRunner& runner) noexcept override;
+  Task* after_commit() noexcept;
   void conclude() noexcept;
+  bool try_to_write_end() noexcept;
+  void finish(const TaskRunner& runner) noexcept;
   void fail_as_a_whole() noexcept;
-  void share(TaskRunner::Unfinished unfinished);
-  Task* resume(TaskRunner& worker) noexcept override;
   void note_outputs_without_value() noexcept;
 
-  const Admission& launch_;
   Engine& engine_;
-  const std::shared_ptr<const PlanData>& shared_plan_;
-  const PlanData& plan_;
-  const RunOptions& options_;
-  const HeldPermits& holdings_;
+  const Admission& admission_;
   Journal* const journal_;
-  Recorder* const recorder_;
-  const bool records_spans_;
   Phase phase_ = Phase::starting;
-  std::thread::id caller_;
   std::shared_ptr<ResultData> result_;
-  StateCore& core_;
-  femode_t float_mode_{};
-  std::shared_ptr<ReadyQueue> inbox_;
   std::unique_ptr<RunTrace> trace_;
+  std::optional<SpanOutput> spans_;
+  ActiveRun active_;
   std::array<Slot*, main_level + 1> levels_;
-  FrameView place_;
+  FrameView main_;
   alignas(cache_line) BlockRun top_;
-  std::atomic<std::size_t> waiting_runners_{0};
+  WaitingIterations waiting_iterations_;
 };
 
 }  // namespace cellflow::detail

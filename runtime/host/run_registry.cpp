@@ -6,41 +6,47 @@
 namespace cellflow::detail {
 
 RunRegistry::Registration::~Registration() {
-  // Acquire: pairs with stop_all(), which has finished with the StopState once it has put it back.
-  while (shown_ && desk_->halt.exchange(nullptr, std::memory_order_acquire) == nullptr) let_others_run();
+  if (!published_) return;
+  // If the pointer is gone, stop_all() is using the StopState, and puts the pointer back when it has finished.
+  // Acquire: pairs with that release.
+  while (entry_->stop.exchange(nullptr, std::memory_order_acquire) == nullptr) let_others_run();
 }
 
 void RunRegistry::refuse() { throw ShuttingDown("the Runtime is shutting down, and starts no new run"); }
 
 // Sequentially consistent: see check_open().
 bool RunRegistry::is_empty() const noexcept {
-  return submitted_.load(std::memory_order_seq_cst) == 0 && !desks_.any_held();
+  return submitted_.load(std::memory_order_seq_cst) == 0 && !entries_.any_held();
 }
 
 void RunRegistry::stop_all() noexcept {
-  desks_.for_each([](Entry& desk) {
-    StopState* halt = desk.halt.exchange(nullptr, std::memory_order_acquire);  // Acquire: see let_shutdown_stop_it().
-    if (halt == nullptr) return;
-    halt->request(StopState::Reason::shutdown);
-    desk.halt.store(halt, std::memory_order_release);  // Release: see ~Registration().
+  entries_.for_each([](Entry& entry) {
+    StopState* stop = entry.stop.exchange(nullptr, std::memory_order_acquire);  // Acquire: see let_shutdown_stop_it().
+    if (stop == nullptr) return;
+    stop->request(StopState::Reason::shutdown);
+    entry.stop.store(stop, std::memory_order_release);  // Release: see ~Registration().
   });
   shutdown_.request_stop();
 }
 
-// It polls, so that no run has to look at whether somebody is waiting for its end.
+// This polls, so that no run has to check at its end whether somebody is waiting for it.
 void RunRegistry::drain(std::chrono::nanoseconds grace) noexcept {
   constexpr std::chrono::microseconds interval{500};
   Phase open = Phase::open;
   phase_.compare_exchange_strong(open, Phase::draining, std::memory_order_seq_cst);  // See check_open().
-  for (const Instant end = instant_after(grace); !is_empty() && std::chrono::steady_clock::now() < end;)
-    std::this_thread::sleep_for(interval);
-  stop_all();  // first, so that a node whose nested run is refused has been cancelled, and has not failed
+  const Instant end = instant_after(grace);
+  while (!is_empty() && std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(interval);
+  // The stop comes before the refusals, so that a node whose nested run is refused counts as cancelled, not as failed.
+  stop_all();
   phase_.store(Phase::closed, std::memory_order_seq_cst);  // See check_open().
-  for (; !is_empty(); std::this_thread::sleep_for(interval)) stop_all();
+  while (!is_empty()) {
+    stop_all();
+    std::this_thread::sleep_for(interval);
+  }
 }
 
 void RunRegistry::add_to(RuntimeStats& stats) const noexcept {
-  desks_.for_each([&](const Entry& desk) { desk.counters.add_to(stats); });
+  entries_.for_each([&](const Entry& entry) { entry.counters.add_to(stats); });
   shared_counters_.add_to(stats);
 }
 

@@ -1,36 +1,47 @@
 #include <cellflow/runtime.hpp>
 
+#include "runtime/durable/pruning.hpp"
+#include "runtime/durable/saved_runs.hpp"
 #include "runtime/graph/plan_owner.hpp"
 #include "runtime/host/admission.hpp"
+#include "runtime/host/engine.hpp"
 #include "runtime/host/run.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/host/submission.hpp"
+#include "runtime/threads/async_wait.hpp"
+#include "state/memory/memory_data.hpp"
+#include "trace/checkpoints/run_log.hpp"
 
 namespace cellflow {
 namespace detail {
 namespace {
 
-std::shared_ptr<ResultData> wait_and_run(Admission& launch, const Inputs& inputs) {
-  while (Permit* pass = launch.next_wait()) {
-    if (!block_at(*pass, launch.halt().token())) return launch.end_unstarted();
+std::shared_ptr<ResultData> wait_and_run(Engine& engine, Admission& admission, const Inputs& inputs) {
+  while (Permit* permit = admission.next_wait()) {
+    if (!block_until_held(*permit, admission.stop().token())) return admission.end_unstarted();
   }
-  Run run(launch, inputs);
-  run.execute();
+  TaskGroup tasks = admission.make_task_group();
+  Run run(engine, admission, tasks, inputs);
+  tasks.run_on_caller([&](const TaskRunner& runner) -> Task& { return run.begin_on_caller(runner); });
   return run.take_result();
 }
 
 std::shared_ptr<ResultData> run_on_caller(Engine& engine, const PlanOwner& plan, const Inputs& inputs,
                                           const RunOptions& options, const std::vector<Answer>* answers) {
-  RunRegistry::Registration visit(engine.intake());
+  RunRegistry::Registration registration(engine.registry);
   try {
-    Admission launch(engine,
-                     {plan.plan(), plan.share(visit.index()), options, answers, visit.halt(), visit.counters(), false});
-    visit.let_shutdown_stop_it();
-    std::shared_ptr<ResultData> result = wait_and_run(launch, inputs);
-    launch.count_end(result->status);
+    Admission admission(engine, {.plan = plan.share(registration.index()),
+                                 .options = options,
+                                 .answers = answers,
+                                 .stop = registration.stop(),
+                                 .counters = registration.counters(),
+                                 .submitted = false});
+    registration.let_shutdown_stop_it();
+    std::shared_ptr<ResultData> result = wait_and_run(engine, admission, inputs);
+    admission.count_end(result->ending.status);
     return result;
   } catch (...) {
-    visit.counters().count_refusal();
+    registration.counters().count_refusal();
     throw;
   }
 }
@@ -48,11 +59,11 @@ RunOptions as_run(const std::string& request_id, const ResumeOptions& options) {
 }  // namespace
 
 CheckpointStore& RuntimeAccess::checkpoint_store(const Runtime& runtime) noexcept {
-  return runtime.engine_->vault().store();
+  return runtime.engine_->durable.store();
 }
 
 void RuntimeAccess::keep_spans_in_memory(Runtime& runtime, TraceLevel level) noexcept {
-  runtime.engine_->keep_spans_at(level);
+  runtime.engine_->trace_level = level;
 }
 
 }  // namespace detail
@@ -89,6 +100,33 @@ RuntimeStats Runtime::stats() const noexcept { return engine_->stats(); }
 
 void Runtime::flush() { engine_->flush(); }
 
-std::size_t Runtime::threads() const noexcept { return engine_->arena().threads(); }
+std::size_t Runtime::threads() const noexcept { return engine_->executor.threads(); }
+
+std::optional<SavedRun> Runtime::saved_run(const std::string& request_id) const {
+  return detail::saved_run(engine_->durable, request_id);
+}
+
+std::vector<SavedRun> Runtime::saved_runs() const { return detail::saved_runs(engine_->durable); }
+
+std::vector<Checkpoint> Runtime::checkpoints(const std::string& request_id) const {
+  return detail::RunLog(engine_->durable.store(), request_id).checkpoints();
+}
+
+Memory Runtime::memory_at(const std::string& request_id, std::uint64_t sequence, const MemoryManager& manager) const {
+  const Map fields = detail::RunLog(engine_->durable.store(), request_id).memory_at(sequence);
+  return detail::ManagerData::of(manager)->restore(fields);
+}
+
+std::string Runtime::fork(const std::string& request_id, std::uint64_t sequence, const ForkOptions& options) {
+  return detail::fork_run(engine_->durable, request_id, sequence, options);
+}
+
+void Runtime::discard(const std::string& request_id) { detail::discard_run(engine_->durable, request_id); }
+
+Session Runtime::session(std::string id, const MemoryManager& manager) {
+  return {engine_->durable, std::move(id), manager};
+}
+
+void Runtime::prune(Time time) { detail::prune_before(engine_->durable, time); }
 
 }  // namespace cellflow

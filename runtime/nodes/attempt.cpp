@@ -22,16 +22,16 @@ std::exception_ptr error_saying(const char* message) noexcept {
 
 }  // namespace
 
-Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& place,
+Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& view,
                  Timers& timers)
-    : facts_(std::move(facts)), function_(function), place_(place), timers_(timers), arguments_(arguments.size()) {
-  for (std::size_t i = 0; i < arguments.size(); ++i) arguments_[i].publish(arguments[i].in(place.levels));
+    : facts_(std::move(facts)), function_(function), view_(view), timers_(timers), arguments_(arguments.size()) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) arguments_[i].publish(arguments[i].in(view.levels));
 }
 
-Permit& Attempt::queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const Run& run) {
-  terms.holdings = terms.holdings.with(resource);
-  terms.awaited = true;
-  return *passes_.emplace_back(std::make_unique<Permit>(resource, &run));
+Permit& Attempt::queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const void* owner) {
+  settings.permits = settings.permits.with(resource);
+  settings.awaited = true;
+  return *permits_.emplace_back(std::make_unique<Permit>(resource, owner));
 }
 
 bool Attempt::begin() noexcept {
@@ -42,8 +42,8 @@ bool Attempt::begin() noexcept {
 
 void Attempt::call_function(Slot* outputs) {
   Slot* const level = arguments_.data();
-  const ThreadScope duty({.holdings = &terms.holdings});
-  function_.call(facts_.run->plan->in_order.data(), &level, outputs, context_);
+  const ThreadScope scope({.permits = &settings.permits});
+  function_.call(facts_.plan->in_order.data(), &level, outputs, context_);
 }
 
 void Attempt::call(std::chrono::nanoseconds timeout) noexcept {
@@ -59,11 +59,11 @@ void Attempt::call(std::chrono::nanoseconds timeout) noexcept {
   }
 }
 
-// Its loop may have failed while it was in the pool's queue.
+// The loop around the node may have failed while the attempt was in the pool's queue. Then it is abandoned.
 void Attempt::work() noexcept {
   {
     const std::lock_guard lock(mutex_);
-    decided_by_call_ = verdict_.end == End::none && place_.is_moot();
+    decided_by_call_ = verdict_.end == End::none && view_.is_cut_off();
     if (decided_by_call_) verdict_.end = End::abandoned;
   }
   call(node().policy->timeout);
@@ -75,18 +75,20 @@ void Attempt::finish() noexcept {
 }
 
 std::exception_ptr Attempt::start_async() noexcept {
-  // Held here, or an exception on its way out of the function would be taken for a dropped Completion.
+  // The Pending is held here too. Otherwise an exception on its way out of the function would destroy the last
+  // Completion, and be reported as a Completion that was never called.
   std::shared_ptr<Pending> pending;
   std::exception_ptr error;
   try {
-    pending_ = pending = std::make_shared<Pending>(shared_from_this());
-    begin();  // its timer runs already, but an attempt that has a span was made
+    pending = std::make_shared<Pending>(shared_from_this());
+    pending_ = pending;
+    begin();  // the timeout may have passed already, but an attempt that has a span is always made
     call_function(nullptr);
   } catch (...) {
     error = std::current_exception();
     give_up(End::abandoned);
   }
-  terms.holdings = {};  // a Completion can outlive the Runtime, and the AsyncSemaphores of sessions cannot
+  settings.permits = {};  // a Completion can outlive the Runtime, and a session's semaphore cannot
   return error;
 }
 
@@ -100,7 +102,7 @@ bool Attempt::decide(End end, List outputs, std::exception_ptr error) noexcept {
 }
 
 void Attempt::wake() const noexcept {
-  if (sleeper_ != nullptr) sleeper_->wake();
+  if (wait_ != nullptr) wait_->wake();
 }
 
 bool Attempt::succeed(std::span<Slot> outputs) noexcept {
@@ -129,9 +131,9 @@ bool Attempt::give_up(End why) noexcept {
 }
 
 void Attempt::release_resources() noexcept {
-  std::vector<std::unique_ptr<Permit>> passes;  // let go of after the mutex
+  std::vector<std::unique_ptr<Permit>> permits;  // declared first, so that they are released after the mutex
   const std::lock_guard lock(mutex_);
-  passes.swap(passes_);
+  permits.swap(permits_);
 }
 
 Attempt::Verdict Attempt::take_verdict() noexcept {
@@ -148,15 +150,15 @@ CompletionBase::CompletionBase(NodeContext& context) noexcept : pending_(context
 
 NodeContext& CompletionBase::node_context() const noexcept { return pending_->attempt().context(); }
 
-// Each with a copy, since what the call leads to may destroy this Completion.
+// Both of these work on a copy of the pointer, since what the call leads to may destroy this Completion.
 bool CompletionBase::succeed(Slot* outputs) const noexcept {
   const std::shared_ptr<Pending> pending = pending_;
   return pending->attempt().succeed({outputs, pending->attempt().node().outputs});
 }
 
 bool CompletionBase::fail(std::exception_ptr error) const noexcept {
-  return std::shared_ptr(pending_)->attempt().fail(error ? std::move(error)
-                                                         : error_saying("fail() was given no error"));
+  const std::shared_ptr<Pending> pending = pending_;
+  return pending->attempt().fail(error ? std::move(error) : error_saying("fail() was given no error"));
 }
 
 bool CompletionBase::fail(const std::string& message) const { return fail(std::make_exception_ptr(Error(message))); }

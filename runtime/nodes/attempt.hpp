@@ -5,6 +5,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
+#include <stop_token>
 #include <vector>
 
 #include "runtime/nodes/node_span.hpp"
@@ -16,10 +18,11 @@ namespace cellflow::detail {
 class Pending;
 
 // One call of the function of a node that has a Policy. It has copies of the arguments and shares the run's State, so
-// the run can abandon it and go on, or end, while the function is still at work.
+// the run can abandon it and go on, or even end, while the function is still at work.
 //
-// It has two ends. The first of a result, a timeout and an abandon() decides it, and wakes the scheduler. And it holds
-// its resources until the user's code has let go, which for an abandoned attempt is later.
+// An attempt ends in two stages. It is decided by whichever comes first of a result, a timeout and being abandoned, and
+// that wakes the node's task. It releases its resources only when the user's code is done with it, which for an
+// abandoned attempt is later.
 //
 // Threads:  any number, once it has begun.
 // Progress: a mutex.
@@ -35,9 +38,10 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     std::optional<Instant> began{};
   };
 
-  // What its NodeContext tells.
+  // What the attempt's NodeContext tells the function.
   struct Facts {
-    std::shared_ptr<ResultData> run;
+    std::shared_ptr<const State> state;
+    const PlanData* plan;  // the State keeps it alive
     std::uint32_t node;
     Context context;
     std::uint32_t number;
@@ -45,7 +49,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     std::optional<std::uint64_t> inputs_digest;
   };
 
-  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& place,
+  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& view,
           Timers& timers);
 
   const Facts& facts() const noexcept { return facts_; }
@@ -59,17 +63,17 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     change(verdict_.notes);
   }
 
-  // Before it begins.
-  Permit& queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const Run& run);
-  std::size_t resources() const noexcept { return passes_.size(); }
-  void report_to(AsyncWait& sleeper) noexcept { sleeper_ = &sleeper; }
+  // These three are called before the attempt begins. Different owners take turns at a resource.
+  Permit& queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const void* owner);
+  std::size_t resources() const noexcept { return permits_.size(); }
+  void report_to(AsyncWait& wait) noexcept { wait_ = &wait; }
 
-  // One of three ways to begin: call(), submitting it to the pool, or start_async(). The last leaves the timing to
-  // the scheduler, and returns what the function threw.
+  // An attempt begins in one of three ways: with call(), by being submitted to the blocking pool, or with
+  // start_async(). start_async() leaves the timeout to its caller, and returns what the function threw.
   void call(std::chrono::nanoseconds timeout) noexcept;
   std::exception_ptr start_async() noexcept;
 
-  // Each returns whether it decided the attempt.
+  // Each of these returns whether it decided the attempt.
   bool succeed(std::span<Slot> outputs) noexcept;
   bool fail(std::exception_ptr error) noexcept;
   bool give_up(End why) noexcept;
@@ -84,7 +88,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   Verdict take_verdict() noexcept;
 
   std::shared_ptr<Pending> pending() const noexcept { return pending_.lock(); }
-  const PlanNode& node() const noexcept { return facts_.run->plan->nodes[facts_.node]; }
+  const PlanNode& node() const noexcept { return facts_.plan->nodes[facts_.node]; }
 
  private:
   void work() noexcept override;
@@ -97,22 +101,22 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
 
   const Facts facts_;
   const Function& function_;
-  const FrameView& place_;  // not used once the attempt is decided
-  Timers& timers_;          // not used once the function has returned
+  const FrameView& view_;  // may dangle once the attempt is decided
+  Timers& timers_;         // may dangle once the function has returned
   std::vector<Slot> arguments_;
   std::stop_source source_ = make_stop_source();
   const std::stop_token token_ = source_.get_token();
   NodeContext context_{*this};
-  AsyncWait* sleeper_ = nullptr;
+  AsyncWait* wait_ = nullptr;
   std::weak_ptr<Pending> pending_;
   bool decided_by_call_ = false;
 
   std::mutex mutex_;
   Verdict verdict_;
-  std::vector<std::unique_ptr<Permit>> passes_;
+  std::vector<std::unique_ptr<Permit>> permits_;
 };
 
-// What the copies of one Completion share.
+// What the copies of one Completion share. When the last copy is gone, this fails an attempt that is still undecided.
 class Pending {
  public:
   explicit Pending(std::shared_ptr<Attempt> attempt) noexcept : attempt_(std::move(attempt)) {}

@@ -4,64 +4,66 @@
 #include <memory>
 
 #include "runtime/nodes/attempt.hpp"
+#include "runtime/nodes/failures.hpp"
 #include "runtime/nodes/node_span.hpp"
 #include "runtime/threads/async_wait.hpp"
 
 namespace cellflow::detail {
 
-// The execution of a node that has a Policy: attempts, the waits between them, and the fallback. Nothing is published
-// in the node's outputs until it is settled, and each attempt has a span. A subclass makes one attempt.
+// Executes a node that has a Policy: its attempts, the waits between them, and the fallback. Each attempt has a span,
+// and only the last one publishes anything in the node's outputs. A subclass says how one attempt is made.
 //
 // Threads: one at a time.
 class AttemptTask : public NodeTask {
  public:
   AttemptTask(BlockRun& outer, std::uint32_t node);
 
-  Task* start(TaskRunner& worker, Task& parent) noexcept final;
-  Task* resume(TaskRunner& worker) noexcept final;
+  Task* start(TaskRunner& runner, Task& parent) noexcept final;
+  Task* resume(TaskRunner& runner) noexcept final;
 
  protected:
-  // Goes on with the current attempt, or begins one. At its end it returns one of the next three.
-  virtual Task* proceed(TaskRunner& worker) noexcept = 0;
+  // Begins an attempt, or goes on with the current one. When the attempt is over, it returns what succeeded(), failed()
+  // or conclude() returns.
+  virtual Task* proceed(TaskRunner& runner) noexcept = 0;
 
-  // Before the node's parent is resumed.
+  // Is called after the last attempt, before the node's parent is resumed.
   virtual void settle() noexcept {}
 
-  // The outputs are published.
-  Task* succeeded(TaskRunner& worker, SpanNotes* notes) noexcept;
-  Task* failed(TaskRunner& worker, Value failure, SpanNotes* notes) noexcept;
-  Task* conclude(TaskRunner& worker, Attempt::Verdict verdict) noexcept;
+  // succeeded() expects the outputs to be published already. conclude() publishes those of the verdict.
+  Task* succeeded(TaskRunner& runner, SpanNotes* notes) noexcept;
+  Task* failed(TaskRunner& runner, Value failure, SpanNotes* notes) noexcept;
+  Task* conclude(TaskRunner& runner, Attempt::Verdict verdict) noexcept;
 
   std::shared_ptr<Attempt> make_attempt(const Function& function, std::span<const Operand> arguments) const;
   std::uint32_t attempt_number() const noexcept;
 
-  Run& run() const noexcept { return outer_.run(); }
-  const FrameView& place() const noexcept { return outer_.place(); }
-  StopState& halt() const noexcept { return *place().halt; }
-  Value current_failure() const noexcept { return detail::current_failure(run().plan(), index_, place()); }
+  const ActiveRun& run() const noexcept { return outer_.run(); }
+  const FrameView& view() const noexcept { return outer_.view(); }
+  StopState& stop() const noexcept { return *view().stop; }
+  Value current_failure() const noexcept { return detail::current_failure(run().plan, index_, view()); }
 
   BlockRun& outer_;
   const std::uint32_t index_;
   const PlanNode& node_;
   const Policy& policy_;
-  AsyncWait sleeper_;
+  AsyncWait wait_;
   NodeSpan span_;
 
  private:
-  Task* publish(TaskRunner& worker, Attempt::Verdict& verdict) noexcept;
+  Task* publish(TaskRunner& runner, Attempt::Verdict& verdict) noexcept;
   Task* after_backoff() noexcept;
-  Task* fall_back(TaskRunner& worker) noexcept;
+  Task* fall_back(TaskRunner& runner) noexcept;
   Task* give_up(const Value& failure) noexcept;
-  void close_span(TaskRunner& worker, SpanNotes* notes, const Value& failure) const noexcept;
+  void close_span(TaskRunner& runner, SpanNotes* notes, const Value& failure) const noexcept;
 
   Task* parent_ = nullptr;
-  std::uint64_t attempts_ = 0;  // begun so far
+  std::uint64_t attempts_ = 0;  // how many have begun
   bool in_attempt_ = false;
   bool falling_back_ = false;
   Value last_failure_;
 };
 
-std::unique_ptr<NodeTask> make_call_guard(BlockRun& outer, std::uint32_t node);
-std::unique_ptr<NodeTask> make_compound_guard(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<NodeTask> make_function_attempts(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<NodeTask> make_compound_attempts(BlockRun& outer, std::uint32_t node);
 
 }  // namespace cellflow::detail

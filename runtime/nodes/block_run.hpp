@@ -5,102 +5,118 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/executor/task.hpp"
 #include "runtime/executor/task_runner.hpp"
+#include "runtime/graph/frame_view.hpp"
 #include "runtime/graph/plan_data.hpp"
-#include "runtime/nodes/failures.hpp"
-#include "runtime/nodes/iteration.hpp"
-#include "runtime/threads/stop_state.hpp"
+#include "runtime/nodes/active_run.hpp"
+#include "runtime/nodes/node_task.hpp"
 
 namespace cellflow::detail {
 
 class ForkedBlock;
 
-// Runs one block in one place, again and again. A block that is a chain, or is known to be cheap, runs as a plain
-// loop over its steps; any other is handed to a ForkedBlock. It keeps what it allocates for the next execution.
+// Runs one block in one FrameView, as often as it is started. A block that is a chain, or is known to be cheap, runs
+// in line: as a plain loop over its steps. Any other block is handed to a ForkedBlock. A BlockRun keeps what it
+// allocates for the next execution.
 //
 // Threads: one at a time, apart from advance() and note_failure(), which the strands of a ForkedBlock share.
 class BlockRun final : public Task {
  public:
-  BlockRun(Run& run, const Block& block, const FrameView& place);
+  BlockRun(const ActiveRun& run, const Block& block, const FrameView& view);
   ~BlockRun() override;
 
-  // Null if the block has finished already. Otherwise it returns a task to run, and `parent` is resumed at the end.
-  [[gnu::always_inline]] Task* start(TaskRunner& worker, Task& parent, std::uint64_t parent_span) noexcept {
+  // Returns null if the block has finished already. Otherwise it returns a task to run, and `parent` is resumed when
+  // the block has finished.
+  [[gnu::always_inline]] Task* start(TaskRunner& runner, Task& parent, std::uint64_t parent_span) noexcept {
     parent_ = &parent;
     parent_span_ = parent_span;
     failed_.store(false, std::memory_order_relaxed);  // Relaxed: see note_failure().
     if (may_fork_) {
-      Cost& until_sample = worker.costs()[block_.first_cost];
+      Cost& until_sample = runner.costs()[block_.first_cost];
       const std::uint32_t left = until_sample.get();
-      if (left <= 1) return left == 0 ? start_forked(worker) : start_timed(worker);
+      if (left <= 1) return left == 0 ? start_forked(runner) : start_timed(runner);
       until_sample.set(left - 1);
     }
-    return start_in_line(worker);
+    return start_in_line(runner);
   }
 
-  // These three are for a block that has finished.
+  // These three tell how a block has finished.
   bool failed() const noexcept { return failed_.load(std::memory_order_relaxed); }  // Relaxed: see note_failure().
   const Value& first_failure() const noexcept;
-  const Value& result(std::size_t index) const noexcept { return block_.results[index].in(place_.levels); }
+  const Value& result(std::size_t index) const noexcept { return block_.results[index].in(view_.levels); }
 
-  // Runs steps from `next` up to `end`. At one that is more than a call, it returns that node's task, which resumes
-  // `self`.
-  Task* advance(TaskRunner& worker, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
+  // Runs the steps from `next` up to `end`, and returns null after the last. At a step that is more than a call, it
+  // moves `next` past that step and returns a task to run, which resumes `self` when the step is done.
+  Task* advance(TaskRunner& runner, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
 
   // Publishes `failure` in the node's outputs.
   void note_failure(const PlanNode& node, const Value& failure) noexcept;
 
-  Run& run() const noexcept { return run_; }
+  // Marks as skipped the nodes inside `node` that did not run, such as those in the other arms of a branch.
+  void skip_the_rest_of(const PlanNode& node) const noexcept;
+
+  const ActiveRun& run() const noexcept { return run_; }
   const Block& block() const noexcept { return block_; }
-  const FrameView& place() const noexcept { return place_; }
+  const FrameView& view() const noexcept { return view_; }
   Task* parent() const noexcept { return parent_; }
   std::uint64_t parent_span() const noexcept { return parent_span_; }
 
-  // Marks the nodes in `node`'s arms that did not run.
-  void skip_the_rest_of(const PlanNode& node) const noexcept;
-
  private:
-  Task* resume(TaskRunner& worker) noexcept override;
-  [[gnu::always_inline]] Task* start_in_line(TaskRunner& worker) noexcept {
+  Task* resume(TaskRunner& runner) noexcept override;
+  [[gnu::always_inline]] Task* start_in_line(TaskRunner& runner) noexcept {
     next_step_ = 0;
-    return advance(worker, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
+    return advance(runner, next_step_, static_cast<std::uint32_t>(block_.steps.size()), *this);
   }
-  Task* start_timed(TaskRunner& worker) noexcept;
-  Task* start_forked(TaskRunner& worker) noexcept;
-  Task* careful_step(TaskRunner& worker, const Step& step, Task& self) noexcept;
-  Task* start_task(TaskRunner& worker, const Step& step, Task& self) noexcept;
-  bool careful_call(TaskRunner& worker, const Step& step) noexcept;  // whether it succeeded
-  void recorded_call(const Step& step, NodeContext& context) const;
-  bool restore_or_pause(const Step& step) noexcept;
+  Task* start_timed(TaskRunner& runner) noexcept;
+  Task* start_forked(TaskRunner& runner) noexcept;
+  Task* start_node_task(TaskRunner& runner, const Step& step, Task& self) noexcept;
+
+  // Each of these returns true if it has published the node's outputs, so that the node must not run.
+  bool skip_or_cancel(const Step& step) noexcept;
   bool skip_after_failure(const PlanNode& node) noexcept;
+
   void note_exception(std::uint32_t node) noexcept;
   void publish_without_value(const PlanNode& node, SlotStatus status, const Value& failure) const noexcept;
 
-  Run& run_;
+  // These are for RunMode::recorded, and are defined in recorded_steps.cpp.
+  Task* advance_recorded(TaskRunner& runner, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
+  Task* run_recorded_step(TaskRunner& runner, const Step& step, Task& self) noexcept;
+  bool restore(const Step& step) noexcept;
+  void pause(const Step& step) noexcept;
+  bool call_with_span(TaskRunner& runner, const Step& step) noexcept;
+  bool try_call(const Step& step, NodeContext& context) noexcept;
+  void call_and_checkpoint(const Step& step, NodeContext& context) const;
+
+  const ActiveRun& run_;
   const Block& block_;
-  const FrameView& place_;
+  const FrameView& view_;
+  const RunMode mode_;
   const bool may_fork_;
   Atomic<bool> failed_{false};
   std::uint32_t next_step_ = 0;
   Task* parent_ = nullptr;
   std::uint64_t parent_span_ = 0;
-  std::vector<std::unique_ptr<NodeTask>> tasks_;  // each made when its node first runs
+  std::vector<std::unique_ptr<NodeTask>> tasks_;  // each is made when its node first runs
   std::unique_ptr<ForkedBlock> forked_;
 };
 
-// The inner loop of every run. Until something fails, no step has to look at its predecessors.
-[[gnu::always_inline]] inline Task* BlockRun::advance(TaskRunner& worker, std::uint32_t& next, std::uint32_t end,
+// This is the inner loop of every plain run. Until something fails, no step has to look at its predecessors.
+[[gnu::always_inline]] inline Task* BlockRun::advance(TaskRunner& runner, std::uint32_t& next, std::uint32_t end,
                                                       Task& self) noexcept {
+  if (mode_ == RunMode::recorded) [[unlikely]]
+    return advance_recorded(runner, next, end, self);
   NodeContext context(*this);
-  const StopState& halt = *place_.halt;
-  const Levels levels = place_.levels;
-  Slot* const slots = place_.slots;
+  const StopState& stop = *view_.stop;
+  const Levels levels = view_.levels;
+  Slot* const slots = view_.slots;
   const Step* const steps = block_.steps.data();
   for (const Step *step = steps + next, *last = steps + end; step != last; ++step) {
-    if (step->function == nullptr || failed() || halt.needs_care()) [[unlikely]] {
+    if (failed() || stop.stopped()) [[unlikely]] {
+      if (skip_or_cancel(*step)) continue;
+    }
+    if (step->function == nullptr) [[unlikely]] {
       next = static_cast<std::uint32_t>(step - steps) + 1;
-      if (Task* inner = careful_step(worker, *step, self)) return inner;
+      if (Task* inner = start_node_task(runner, *step, self)) return inner;
       continue;
     }
     context.node_ = step->node;

@@ -8,29 +8,33 @@ class Branch final : public CompoundTask {
  public:
   Branch(BlockRun& outer, std::uint32_t node) : CompoundTask(outer, node) {
     for (std::size_t i = 0; i < compound().blocks.size(); ++i) {
-      blocks_.push_back(std::make_unique<BlockRun>(run(), block(i), outer_place()));
+      blocks_.push_back(std::make_unique<BlockRun>(run(), block(i), outer_view()));
     }
   }
 
-  Task* resume(TaskRunner& worker) noexcept override {
-    bool block_finished = !begin();
-    if (!block_finished) at_ = 0;
-    for (; at_ < blocks_.size(); block_finished = false) {
+  Task* resume(TaskRunner& runner) noexcept override {
+    // On any resume() but the first, the block at `at_` has just finished.
+    bool must_start = begin();
+    if (must_start) at_ = 0;
+    while (at_ < blocks_.size()) {
       BlockRun& current = *blocks_[at_];
-      if (!block_finished) {
-        if (Task* inner = current.start(worker, *this, span_id())) return inner;
+      if (must_start) {
+        if (Task* inner = current.start(runner, *this, span_id())) return inner;
       }
-      if (current.failed()) return fail(worker, current.first_failure());
+      must_start = true;
+      if (current.failed()) return fail(runner, current.first_failure());
       if (!at_condition()) {
         for (std::size_t i = 0; i < current.block().results.size(); ++i) publish(i, current.result(i));
         break;
       }
+      // A true condition leads to its arm, and a false one to the block after that arm.
       at_ += read<bool>(current.result(0)) ? 1U : 2U;
     }
-    return succeed(worker);
+    return succeed(runner);
   }
 
  private:
+  // Conditions and arms alternate, and a last block with no partner is the arm of otherwise().
   bool at_condition() const noexcept { return at_ % 2 == 0 && at_ + 1 < blocks_.size(); }
 
   std::vector<std::unique_ptr<BlockRun>> blocks_;

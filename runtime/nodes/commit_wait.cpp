@@ -1,30 +1,34 @@
 #include "runtime/nodes/commit_wait.hpp"
 
-#include "runtime/host/run.hpp"
+#include <new>
 
 namespace cellflow::detail {
 namespace {
 
-void stop_unless_committed(Run& run) noexcept {
+// This blocks the thread, so it is used only when the store has failed or there is no memory for a better way.
+void stop_unless_committed(CheckpointStore& store, StopState& stop) noexcept {
   try {
-    run.engine().vault().store().wait_until_committed();
+    store.wait_until_committed();
   } catch (...) {
-    run.stop();
+    stop.request(StopState::Reason::cancel);
   }
 }
 
+// It is resumed once to start the wait, and once more if the store had not settled by then. It deletes itself.
 class CommitWait final : public Task {
  public:
-  CommitWait(Run& run, Task& next) noexcept : run_(run), next_(next) {}
+  CommitWait(CheckpointStore& store, TaskGroup& tasks, StopState& stop, Task& next) noexcept
+      : store_(store), tasks_(tasks), stop_(stop), next_(next) {}
 
-  Task* resume(TaskRunner& /*worker*/) noexcept override {
-    CheckpointStore& store = run_.engine().vault().store();
+  Task* resume(TaskRunner& /*runner*/) noexcept override {
     try {
-      if (!std::exchange(waited_, true) && store.when_settled([this, inbox = run_.inbox()] { inbox->post(*this); }))
-        return nullptr;
-      store.throw_if_failed();
+      if (!waited_) {
+        waited_ = true;
+        if (store_.when_settled([this] { tasks_.post(*this); })) return nullptr;
+      }
+      store_.throw_if_failed();
     } catch (...) {
-      stop_unless_committed(run_);
+      stop_unless_committed(store_, stop_);
     }
     Task* next = &next_;
     delete this;
@@ -32,16 +36,18 @@ class CommitWait final : public Task {
   }
 
  private:
-  Run& run_;
+  CheckpointStore& store_;
+  TaskGroup& tasks_;
+  StopState& stop_;
   Task& next_;
   bool waited_ = false;
 };
 
 }  // namespace
 
-Task* after_commit(Run& run, Task& next) noexcept {
-  if (Task* wait = new (std::nothrow) CommitWait(run, next)) return wait;
-  stop_unless_committed(run);  // with no memory, it is the thread that waits
+Task* after_commit(CheckpointStore& store, TaskGroup& tasks, StopState& stop, Task& next) noexcept {
+  if (Task* wait = new (std::nothrow) CommitWait(store, tasks, stop, next)) return wait;
+  stop_unless_committed(store, stop);
   return &next;
 }
 

@@ -1,5 +1,5 @@
-// Attempts at a loop, branch, subgraph or reduce. Slots are written once, so each attempt has a frame of its own in
-// place of the one around the node, and only the last is copied back.
+// Attempts at a loop, branch, subgraph or reduce. Slots are written once, so each attempt works in a private copy of
+// the frame around the node. Only the last attempt's slots are copied back.
 #include <algorithm>
 
 #include "runtime/nodes/attempt_task.hpp"
@@ -8,44 +8,46 @@
 namespace cellflow::detail {
 namespace {
 
-std::size_t own_level(const FrameView& place) noexcept { return main_level + place.path.size(); }
+std::size_t own_level(const FrameView& view) noexcept { return main_level + view.path.size(); }
 
-// Those of the node's own frame that it looks at.
-std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node, const FrameView& place) {
+// Returns the slots of the node's own frame that the node reads, in rising order.
+std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node, const FrameView& view) {
   std::vector<std::uint32_t> slots = node.predecessor_slots;
   for (const std::uint32_t read : node.reads) {
     const Operand& operand = plan.variables[read].operand;
-    if (operand.level == own_level(place)) slots.push_back(operand.slot);
+    if (operand.level == own_level(view)) slots.push_back(operand.slot);
   }
   std::ranges::sort(slots);
   return slots;
 }
 
+// All that one attempt runs in: its frame, its own StopState for the timeout, and an empty block to hold the node.
 struct AttemptFrame {
-  AttemptFrame(Run& run, const PlanNode& node, const FrameView& outer, std::uint32_t number,
+  AttemptFrame(const ActiveRun& run, const PlanNode& node, const FrameView& outer, std::uint32_t number,
                const std::vector<std::uint32_t>& reads)
       : frame(std::max(node.first_output + node.outputs, reads.empty() ? 0 : reads.back() + 1)),
         levels(outer.levels, outer.levels + own_level(outer) + 1),
-        halt(outer.halt->token()),
-        place(outer),
-        block(run, no_steps, place) {
-    place.slots = levels.back() = frame.slots().data();
-    place.levels = levels.data();
-    place.halt = &halt;
-    place.attempt = number;
+        stop(outer.stop->token()),
+        view(outer),
+        block(run, no_steps, view) {
+    view.slots = frame.slots().data();
+    levels.back() = view.slots;
+    view.levels = levels.data();
+    view.stop = &stop;
+    view.attempt = number;
     for (const std::uint32_t slot : reads) {
-      if (place.slots[slot].status() == SlotStatus::absent) place.slots[slot].publish(outer.slots[slot].peek());
+      if (view.slots[slot].status() == SlotStatus::absent) view.slots[slot].publish(outer.slots[slot].peek());
     }
-    halt.follow(*outer.halt);
+    stop.follow(*outer.stop);
   }
 
   Frame frame;
   std::vector<Slot*> levels;
-  StopState halt;
-  FrameView place;
+  StopState stop;
+  FrameView view;
   const Block no_steps{};
   BlockRun block;
-  std::unique_ptr<CompoundTask> activity;
+  std::unique_ptr<CompoundTask> task;
 };
 
 class CompoundAttempts final : public AttemptTask {
@@ -53,63 +55,64 @@ class CompoundAttempts final : public AttemptTask {
   using AttemptTask::AttemptTask;
 
  private:
-  Task* proceed(TaskRunner& worker) noexcept override {
-    if (running_) return collect(worker);
+  Task* proceed(TaskRunner& runner) noexcept override {
+    if (running_) return collect(runner);
     try {
-      trial_ = std::make_unique<AttemptFrame>(run(), node_, place(), attempt_number(),
-                                              slots_read(run().plan(), node_, place()));
-      trial_->activity = make_activity(trial_->block, index_);
+      frame_ =
+          std::make_unique<AttemptFrame>(run(), node_, view(), attempt_number(), slots_read(run().plan, node_, view()));
+      frame_->task = make_compound_task(frame_->block, index_);
       if (policy_.timeout.count() != 0)
-        trial_->halt.expire_at(run().engine().timers(), instant_after(policy_.timeout), StopState::Reason::timeout);
+        frame_->stop.expire_at(run().waits.timers(), instant_after(policy_.timeout), StopState::Reason::timeout);
     } catch (...) {
-      trial_.reset();
-      return failed(worker, current_failure(), nullptr);
+      frame_.reset();
+      return failed(runner, current_failure(), nullptr);
     }
     running_ = true;
-    return trial_->activity->start_within(*this, span_.id());
+    return frame_->task->start_within(*this, span_.id());
   }
 
-  Task* collect(TaskRunner& worker) noexcept {
+  Task* collect(TaskRunner& runner) noexcept {
     running_ = false;
-    trial_->halt.disconnect();
-    if (trial_->halt.stopped() && halt().reason_by_now() == StopState::Reason::none)
-      return failed(worker, timing_out(run().plan(), index_, place()), nullptr);
-    Slot* const slots = trial_->place.slots;
-    if (trial_->block.failed()) return failed(worker, slots[node_.first_output].peek(), nullptr);
+    frame_->stop.disconnect();
+    if (frame_->stop.stopped() && stop().reason_by_now() == StopState::Reason::none)
+      return failed(runner, timing_out(run().plan, index_, view()), nullptr);
+    Slot* const slots = frame_->view.slots;
+    if (frame_->block.failed()) return failed(runner, slots[node_.first_output].peek(), nullptr);
     // An earlier attempt of a node around this one may have saved the fallback, which this must replace.
-    if (node_.repeated && policy_.fallback && run().recorder() != nullptr)
-      return save(worker, {slots + node_.first_output, node_.outputs});
+    if (node_.repeated && policy_.fallback && run().recorder != nullptr)
+      return save(runner, {slots + node_.first_output, node_.outputs});
     for (std::uint32_t slot = node_.first_output; slot < node_.first_output + node_.outputs; ++slot)
-      place().slots[slot].publish(slots[slot].take());
-    return succeeded(worker, nullptr);
+      view().slots[slot].publish(slots[slot].take());
+    return succeeded(runner, nullptr);
   }
 
-  Task* save(TaskRunner& worker, std::span<Slot> outputs) noexcept {
+  Task* save(TaskRunner& runner, std::span<Slot> outputs) noexcept {
     Attempt::Verdict verdict{.end = Attempt::End::value};
     try {
       for (Slot& output : outputs) verdict.outputs.push_back(output.take());
     } catch (...) {
-      return failed(worker, current_failure(), nullptr);
+      return failed(runner, current_failure(), nullptr);
     }
-    return conclude(worker, std::move(verdict));
+    return conclude(runner, std::move(verdict));
   }
 
   void settle() noexcept override {
-    if (!trial_) return;
-    for (std::uint32_t index = node_.first_slot; place().retained && index < node_.first_output; ++index) {
-      const Slot& slot = trial_->place.slots[index];
-      if (slot.status() != SlotStatus::absent) place().slots[index].publish(slot.peek(), slot.status());
+    if (!frame_) return;
+    const std::uint32_t end = view().retained ? node_.first_output : node_.first_slot;  // only State reads these
+    for (std::uint32_t index = node_.first_slot; index < end; ++index) {
+      const Slot& slot = frame_->view.slots[index];
+      if (slot.status() != SlotStatus::absent) view().slots[index].publish(slot.peek(), slot.status());
     }
-    trial_.reset();
+    frame_.reset();
   }
 
-  std::unique_ptr<AttemptFrame> trial_;
+  std::unique_ptr<AttemptFrame> frame_;
   bool running_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<NodeTask> make_compound_guard(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<NodeTask> make_compound_attempts(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<CompoundAttempts>(outer, node);
 }
 

@@ -2,27 +2,29 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
+#include <utility>
 
 #include "runtime/nodes/block_run.hpp"
+#include "runtime/nodes/failures.hpp"
 #include "runtime/nodes/node_span.hpp"
 
 namespace cellflow::detail {
 
-// The execution of a compound node: a branch, subgraph, loop, stream or reduce.
+// Executes a compound node: a branch, subgraph, loop, stream or reduce. A subclass implements resume(), which ends
+// with succeed() or fail().
 class CompoundTask : public NodeTask {
  public:
   CompoundTask(BlockRun& outer, std::uint32_t node) noexcept
-      : outer_(outer), index_(node), node_(outer.run().plan().nodes[node]), compound_(*node_.compound) {}
+      : outer_(outer), index_(node), node_(outer.run().plan.nodes[node]), compound_(*node_.compound) {}
 
-  Task* start(TaskRunner& worker, Task& parent) noexcept final {
+  Task* start(TaskRunner& runner, Task& parent) noexcept final {
     start_within(parent, outer_.parent_span());
-    has_span_ = run().records_spans() && !node_.helper;
-    if (has_span_) span_.open(run(), worker, outer_place().attempt);
+    has_span_ = run().spans != nullptr && !node_.helper;
+    if (has_span_) span_.open(*run().spans, runner, outer_view().attempt);
     return this;
   }
 
-  // The same, as a part of an execution that has the span.
+  // As start(), for a task that is a part of an execution whose span is `span`. The task then has no span of its own.
   Task* start_within(Task& parent, std::uint64_t span) noexcept {
     parent_ = &parent;
     begun_ = false;
@@ -30,36 +32,36 @@ class CompoundTask : public NodeTask {
     return this;
   }
 
-  Run& run() const noexcept { return outer_.run(); }
-  const FrameView& outer_place() const noexcept { return outer_.place(); }
+  const ActiveRun& run() const noexcept { return outer_.run(); }
+  const FrameView& outer_view() const noexcept { return outer_.view(); }
   std::uint32_t index() const noexcept { return index_; }
   const PlanNode& node() const noexcept { return node_; }
   const Compound& compound() const noexcept { return compound_; }
-  const Block& block(std::size_t position) const noexcept { return run().plan().blocks[compound_.blocks[position]]; }
+  const Block& block(std::size_t position) const noexcept { return run().plan.blocks[compound_.blocks[position]]; }
   std::uint64_t span_id() const noexcept { return span_.id(); }
-  StopState& halt() const noexcept { return *outer_place().halt; }
-  Value cancellation() const noexcept { return detail::cancellation(run().plan(), index_, outer_place()); }
+  StopState& stop() const noexcept { return *outer_view().stop; }
+  Value cancellation() const noexcept { return detail::cancellation(run().plan, index_, outer_view()); }
 
  protected:
-  // True for the first resume() of an execution.
+  // Returns true in the first resume() of an execution, and false in the later ones.
   bool begin() noexcept { return !std::exchange(begun_, true); }
 
   void publish(std::size_t output, Value value) const noexcept {
-    outer_place().slots[node_.first_output + output].publish(std::move(value));
+    outer_view().slots[node_.first_output + output].publish(std::move(value));
   }
 
-  // Both return the parent. succeed() comes after publish() of every output.
-  Task* succeed(TaskRunner& worker) noexcept;
-  Task* fail(TaskRunner& worker, const Value& failure) noexcept;
+  // Both of these return the parent task. Every output must be published before succeed().
+  Task* succeed(TaskRunner& runner) noexcept;
+  Task* fail(TaskRunner& runner, const Value& failure) noexcept;
 
-  // The Failure for the exception that is being handled, as this node's own.
-  Value current_failure() const noexcept { return detail::current_failure(run().plan(), index_, outer_place()); }
+  // Makes this node's Failure from the exception that is being handled.
+  Value current_failure() const noexcept { return detail::current_failure(run().plan, index_, outer_view()); }
 
-  // The length that the node's lists share. Throws, naming them, if they differ.
+  // Returns the length of the node's lists. If their lengths differ, it throws an Error that names them.
   std::size_t list_size() const;
 
  private:
-  Task* end(TaskRunner& worker, const Value& failure) noexcept;
+  Task* end(TaskRunner& runner, const Value& failure) noexcept;
 
   BlockRun& outer_;
   const std::uint32_t index_;
@@ -71,7 +73,8 @@ class CompoundTask : public NodeTask {
   bool begun_ = false;
 };
 
-std::unique_ptr<CompoundTask> make_activity(BlockRun& outer, std::uint32_t node);
+// Calls the one of the functions below that fits the node's kind. The node's policy is ignored.
+std::unique_ptr<CompoundTask> make_compound_task(BlockRun& outer, std::uint32_t node);
 
 std::unique_ptr<CompoundTask> make_branch(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_map(BlockRun& outer, std::uint32_t node);

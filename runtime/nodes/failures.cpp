@@ -21,7 +21,7 @@ const char* describe(Reason reason) noexcept {
   }
 }
 
-// In the largest unit that gives a whole number.
+// Writes the time in the largest unit that gives a whole number.
 std::string describe(std::chrono::nanoseconds time) {
   std::int64_t count = time.count();
   for (const char* unit : {" ns", " us", " ms"}) {
@@ -41,42 +41,41 @@ Value unless_out_of_memory(const PlanData& plan, Make make) noexcept {
 }
 
 template <class Message>
-Value failure_at(const PlanData& plan, std::uint32_t node, const FrameView& place, Kind kind, bool timed_out,
+Value failure_at(const PlanData& plan, std::uint32_t node, const FrameView& view, Kind kind, bool timed_out,
                  Message message, const std::exception_ptr& cause = nullptr) noexcept {
-  return unless_out_of_memory(plan, [&] {
-    return Failure(plan.shape->nodes[node].path, to_context(place.path), message(), cause, kind, timed_out);
-  });
+  return unless_out_of_memory(
+      plan, [&] { return Failure(plan.shape->nodes[node].path, view.context(), message(), cause, kind, timed_out); });
 }
 
 }  // namespace
 
-Value current_failure(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
-  const Reason reason = place.halt->reason_by_now();
-  return failure_at(plan, node, place, reason == Reason::none ? Kind::failed : Kind::cancelled, is_time(reason),
+Value current_failure(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
+  const Reason reason = view.stop->reason_by_now();
+  return failure_at(plan, node, view, reason == Reason::none ? Kind::failed : Kind::cancelled, is_time(reason),
                     current_exception_message, std::current_exception());
 }
 
 Value failure_from(const std::exception_ptr& error, const PlanData& plan, std::uint32_t node,
-                   const FrameView& place) noexcept {
+                   const FrameView& view) noexcept {
   try {
     std::rethrow_exception(error);
   } catch (...) {
-    return current_failure(plan, node, place);
+    return current_failure(plan, node, view);
   }
 }
 
-Value cancellation(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
-  const Reason reason = place.halt->reason_by_now();
-  return failure_at(plan, node, place, Kind::cancelled, is_time(reason), [&] { return describe(reason); });
+Value cancellation(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
+  const Reason reason = view.stop->reason_by_now();
+  return failure_at(plan, node, view, Kind::cancelled, is_time(reason), [&] { return describe(reason); });
 }
 
-Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
-  return failure_at(plan, node, place, Kind::failed, true,
+Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
+  return failure_at(plan, node, view, Kind::failed, true,
                     [&] { return "timed out after " + describe(plan.nodes[node].policy->timeout); });
 }
 
-Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& place) noexcept {
-  return failure_at(plan, node, place, Kind::paused, false, [] { return "paused, waiting for an answer"; });
+Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
+  return failure_at(plan, node, view, Kind::paused, false, [] { return "paused, waiting for an answer"; });
 }
 
 Value stopped_before_start(const PlanData& plan, Reason reason) noexcept {

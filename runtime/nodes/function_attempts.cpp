@@ -1,4 +1,5 @@
-// Attempts at a node that is one function: on this worker, on the blocking pool, or through a Completion.
+// Attempts at a node that is one function. The function runs on this thread, or on the blocking pool, or ends later
+// through a Completion.
 #include "runtime/nodes/attempt_task.hpp"
 
 namespace cellflow::detail {
@@ -9,48 +10,53 @@ class FunctionAttempts final : public AttemptTask {
   using AttemptTask::AttemptTask;
 
  private:
-  Task* proceed(TaskRunner& worker) noexcept override {
+  Task* proceed(TaskRunner& runner) noexcept override {
     try {
-      if (!begun_ && !(take_resources() && begin())) return nullptr;
+      if (!begun_) {
+        if (!take_resources()) return nullptr;
+        if (!begin()) return nullptr;
+      }
     } catch (...) {
       thrown_ = std::current_exception();
     }
-    sleeper_.get_up();
+    wait_.end();
     timer_.reset();
     Attempt::Verdict verdict = attempt_ ? attempt_->take_verdict() : Attempt::Verdict();
     attempt_.reset();
     begun_ = false;
-    // Also if the function had completed first: an exception is never lost.
+    // An exception wins even if the function had completed first, so that it is never lost.
     if (thrown_) {
       verdict.end = Attempt::End::error;
       verdict.error = std::exchange(thrown_, nullptr);
     }
-    return conclude(worker, std::move(verdict));
+    return conclude(runner, std::move(verdict));
   }
 
+  // The node's named resources come first. After them comes the semaphore of its own `concurrency`, if it has one.
   const std::shared_ptr<AsyncSemaphore>& resource(std::size_t index) const {
-    if (index < node_.resources.size()) return run().resource(node_.resources[index]);
+    if (index < node_.resources.size()) return run().waits.resource(node_.resources[index]);
     Concurrency& own = *policy_.concurrency;
-    std::call_once(
-        own.made, [&] { own.gate = std::make_shared<AsyncSemaphore>(own.places != 0 ? own.places : run().threads()); });
-    return own.gate;
+    std::call_once(own.made, [&] {
+      own.semaphore = std::make_shared<AsyncSemaphore>(own.permits != 0 ? own.permits : run().threads);
+    });
+    return own.semaphore;
   }
 
-  // These return false once the guard is asleep.
+  // The functions below return false if this task is now suspended, as AsyncWait describes.
 
-  // In one order for all nodes, so that no two wait for each other.
+  // All nodes take their resources in the same order, so that no two can wait for each other.
   bool take_resources() {
     if (!attempt_) attempt_ = make_attempt(*node_.function, node_.arguments);
-    while (attempt_->resources() < node_.resources.size() + (policy_.concurrency ? 1 : 0) && !halt().stopped()) {
-      Permit& pass = attempt_->queue_for(resource(attempt_->resources()), run());
-      if (!sleeper_.wait_at(pass, halt().token())) return false;
-      sleeper_.get_up();
+    while (attempt_->resources() < node_.resources.size() + (policy_.concurrency ? 1 : 0) && !stop().stopped()) {
+      Permit& permit = attempt_->queue_for(resource(attempt_->resources()), &run());
+      if (!wait_.wait_for(permit, stop().token())) return false;
+      wait_.end();
     }
     return true;
   }
 
   bool begin() {
-    if (halt().stopped() || place().is_moot()) return true;
+    if (stop().stopped() || view().is_cut_off()) return true;
     begun_ = true;
     switch (policy_.call) {
       case Policy::Call::blocking: return begin_blocking(*attempt_);
@@ -61,33 +67,33 @@ class FunctionAttempts final : public AttemptTask {
 
   // This thread is inside the function until it returns, so there is nothing to gain by abandoning it.
   bool call_here(Attempt& attempt) noexcept {
-    sleeper_.on_stop(halt().token(), [&attempt] { attempt.request_stop(); });
+    wait_.on_stop(stop().token(), [&attempt] { attempt.request_stop(); });
     attempt.call(policy_.timeout);
     attempt.release_resources();
     return true;
   }
 
   bool begin_blocking(Attempt& attempt) {
-    sleeper_.begin();
-    attempt.report_to(sleeper_);
-    run().engine().pool().submit(attempt_);
-    sleeper_.on_stop(halt().token(), [this, &attempt] {
-      run().engine().pool().withdraw(attempt);
+    wait_.begin();
+    attempt.report_to(wait_);
+    run().waits.blocking_pool().submit(attempt_);
+    wait_.on_stop(stop().token(), [this, &attempt] {
+      run().waits.blocking_pool().withdraw(attempt);
       attempt.give_up(Attempt::End::abandoned);
     });
-    return sleeper_.fall_asleep();
+    return wait_.suspend();
   }
 
   bool begin_async(Attempt& attempt) {
-    sleeper_.begin();
-    attempt.report_to(sleeper_);
+    wait_.begin();
+    attempt.report_to(wait_);
     if (policy_.timeout.count() != 0) {
-      timer_.emplace(run().engine().timers(), instant_after(policy_.timeout),
+      timer_.emplace(run().waits.timers(), instant_after(policy_.timeout),
                      [&attempt] { attempt.give_up(Attempt::End::timeout); });
     }
-    sleeper_.on_stop(halt().token(), [&attempt] { attempt.give_up(Attempt::End::abandoned); });
+    wait_.on_stop(stop().token(), [&attempt] { attempt.give_up(Attempt::End::abandoned); });
     thrown_ = attempt.start_async();
-    return sleeper_.fall_asleep();
+    return wait_.suspend();
   }
 
   std::shared_ptr<Attempt> attempt_;
@@ -98,7 +104,7 @@ class FunctionAttempts final : public AttemptTask {
 
 }  // namespace
 
-std::unique_ptr<NodeTask> make_call_guard(BlockRun& outer, std::uint32_t node) {
+std::unique_ptr<NodeTask> make_function_attempts(BlockRun& outer, std::uint32_t node) {
   return std::make_unique<FunctionAttempts>(outer, node);
 }
 

@@ -2,33 +2,32 @@
 
 #include <algorithm>
 
-#include "runtime/host/run.hpp"
-
 namespace cellflow::detail {
 
 namespace {
 constexpr std::size_t words_in_a_line = cache_line / sizeof(std::uint64_t);
 }  // namespace
 
-Iteration::Iteration(Run& run, const Compound& loop, const FrameView& outer, const Cutoff* cutoff)
-    : run_(run),
+Iteration::Iteration(const ActiveRun& run, const Compound& loop, const FrameView& outer, const Cutoff* cutoff)
+    : state_(StateCore::of(run.state)),
       loop_(loop),
       outer_(outer),
       levels_(main_level + outer.path.size() + 2),
       padded_path_(outer.path.size() + 1 + (2 * words_in_a_line)),
       path_(std::span(padded_path_).subspan(words_in_a_line, outer.path.size() + 1)),
       items_(loop.lists.size()),
-      place_{.levels = levels_.data(),
-             .path = path_,
-             .outer = &outer,
-             .cutoff = cutoff,
-             .halt = outer.halt,
-             .attempt = outer.attempt,
-             .retained = run.keeps_frames() && !run.plan().schema.scopes[loop.scope].repeated} {
-  if (place_.retained) return;
-  own_slots_ = own_frame_.emplace(run.plan().schema.scopes[loop.scope].slots).slots();
-  shared_slots_ = run.plan().shared_slots[loop.scope];
-  place_.slots = levels_.back() = own_slots_.data();
+      view_{.levels = levels_.data(),
+            .path = path_,
+            .outer = &outer,
+            .cutoff = cutoff,
+            .stop = outer.stop,
+            .attempt = outer.attempt,
+            .retained = run.keeps_frames && !run.plan.schema.scopes[loop.scope].repeated} {
+  if (view_.retained) return;
+  own_slots_ = own_frame_.emplace(run.plan.schema.scopes[loop.scope].slots).slots();
+  shared_slots_ = run.plan.shared_slots[loop.scope];
+  view_.slots = own_slots_.data();
+  levels_.back() = view_.slots;
 }
 
 void Iteration::attach(const Part& part) noexcept {
@@ -48,7 +47,8 @@ void Iteration::detach() noexcept {
 }
 
 void Iteration::use_kept_frame() {
-  place_.slots = levels_.back() = run_.core().frame(loop_.scope, path_).slots().data();
+  view_.slots = state_.frame(loop_.scope, path_).slots().data();
+  levels_.back() = view_.slots;
 }
 
 }  // namespace cellflow::detail

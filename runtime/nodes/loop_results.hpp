@@ -11,7 +11,7 @@ namespace cellflow::detail {
 
 // The lists that a loop's iterations yield into.
 //
-// Threads: as ListWriter.
+// Threads: any number may call put() and put_failure(), at different indices. The other functions run alone.
 class LoopResults {
  public:
   explicit LoopResults(const Compound& loop) : finished_(loop.writers.size()) {
@@ -31,12 +31,12 @@ class LoopResults {
 
   ListWriter& first() const noexcept { return *writers_[0]; }
 
-  // Whether the loop collects failures, and so has taken this one.
+  // Returns true if the loop collects failures, and so has taken this one.
   bool put_failure(std::size_t index, const Failure& failure) {
     return !writers_.empty() && writers_[0]->put_failure(index, failure);
   }
 
-  // Makes every list before any is published, since that can throw.
+  // Making a list can throw, so all of them are made here, before any is published.
   std::span<Value> finish() {
     for (std::size_t i = 0; i < writers_.size(); ++i) finished_[i] = writers_[i]->finish();
     return finished_;

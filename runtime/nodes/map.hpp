@@ -1,11 +1,12 @@
 #pragma once
 
+#include "runtime/nodes/iteration.hpp"
 #include "runtime/nodes/loop_results.hpp"
 #include "runtime/nodes/parallel_loop.hpp"
 
 namespace cellflow::detail {
 
-// The parallel map: each runner has one frame, and runs the body in it for one index after another.
+// The parallel map. Each RangeTask has one frame, and runs the body in it for one index after another.
 class MapLoop : public ParallelLoop, public Cutoff {
  public:
   MapLoop(BlockRun& outer, std::uint32_t node) : ParallelLoop(outer, node), results_(compound()) {}
@@ -17,7 +18,7 @@ class MapLoop : public ParallelLoop, public Cutoff {
 
  protected:
   std::size_t set_up() override;
-  std::unique_ptr<RangeTask> make_runner() final;
+  std::unique_ptr<RangeTask> make_range_task() final;
   void publish_results() final;
   void discard_results() noexcept final { results_.discard(); }
 

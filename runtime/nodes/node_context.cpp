@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cellflow/node_context.hpp>
 
-#include "runtime/durable/journal.hpp"
 #include "runtime/nodes/attempt.hpp"
 
 namespace cellflow {
@@ -19,26 +18,27 @@ const Value* tags_in(const Value& value) {
 }  // namespace
 
 const std::string& NodeContext::node() const noexcept {
-  if (attempt_ != nullptr) return attempt_->facts().run->plan->shape->nodes[attempt_->facts().node].path;
-  return block_->run().plan().shape->nodes[node_].path;
+  if (attempt_ != nullptr) return attempt_->facts().plan->shape->nodes[attempt_->facts().node].path;
+  return block_->run().plan.shape->nodes[node_].path;
 }
 
 Context NodeContext::context() const {
-  return attempt_ != nullptr ? attempt_->facts().context : detail::to_context(block_->place().path);
+  return attempt_ != nullptr ? attempt_->facts().context : block_->view().context();
 }
 
 std::string NodeContext::idempotency_key() const {
   const std::optional<std::uint64_t> digest =
-      attempt_ != nullptr ? attempt_->facts().inputs_digest : key_digest(block_->run(), node_, block_->place());
+      attempt_ != nullptr ? attempt_->facts().inputs_digest
+                          : key_digest(block_->run().plan, block_->run().recorder != nullptr, node_, block_->view());
   return request_id() + '/' + node() + '/' + context().to_string() + (digest ? '/' + std::to_string(*digest) : "");
 }
 
 const State& NodeContext::state() const noexcept {
-  return (attempt_ != nullptr ? attempt_->facts().run : block_->run().result())->state;
+  return attempt_ != nullptr ? *attempt_->facts().state : block_->run().state;
 }
 
 std::uint32_t NodeContext::attempt() const noexcept {
-  return attempt_ != nullptr ? attempt_->facts().number : block_->place().attempt;
+  return attempt_ != nullptr ? attempt_->facts().number : block_->view().attempt;
 }
 
 const Failure* NodeContext::last_failure() const noexcept {
@@ -46,15 +46,17 @@ const Failure* NodeContext::last_failure() const noexcept {
 }
 
 const std::stop_token& NodeContext::stop_token() const noexcept {
-  return attempt_ != nullptr ? attempt_->token() : block_->place().halt->token();
+  return attempt_ != nullptr ? attempt_->token() : block_->view().stop->token();
 }
 
 // An attempt's tags wait in its notes, since the run may have abandoned it and ended.
 void NodeContext::add_tag(std::string_view tag) {
-  if (attempt_ != nullptr)
-    return attempt_->change_notes([&](detail::SpanNotes& notes) { notes.tags.emplace_back(tag); });
-  block_->run().core().labels().add_tag(tag);
-  if (notes_ != nullptr && block_->run().recorder() != nullptr) notes_->tags.emplace_back(tag);
+  if (attempt_ != nullptr) {
+    attempt_->change_notes([&](detail::SpanNotes& notes) { notes.tags.emplace_back(tag); });
+    return;
+  }
+  block_->run().labels().add_tag(tag);
+  if (notes_ != nullptr && block_->run().recorder != nullptr) notes_->tags.emplace_back(tag);
 }
 
 void NodeContext::report_usage(const Usage& usage) {
@@ -71,13 +73,13 @@ void NodeContext::report_usage(const Usage& usage) {
 
 void NodeContext::set_metadata(std::string_view key, Value value) {
   const auto set = [&](detail::SpanNotes& notes) { notes.set_metadata(key, std::move(value)); };
-  if (attempt_ != nullptr) return attempt_->change_notes(set);
+  if (attempt_ != nullptr) attempt_->change_notes(set);
   if (notes_ != nullptr) set(*notes_);
 }
 
 void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& firings) {
   if (firings.empty()) return;
-  if (Journal* journal = context.block_->run().journal()) journal->note_firings(firings);
+  if (SessionFirings* session = context.block_->run().firings) session->add(firings);
   if (context.notes_ == nullptr) return;
   context.notes_->any = true;
   context.notes_->firings = firings_to_value(firings);
@@ -92,18 +94,17 @@ Value detail::take_tags(Value output, NodeContext& context, const Value* given) 
     if (std::ranges::any_of(context.attempt_->arguments(), has_them, &Slot::peek)) return output;
   } else {
     const auto value = [&](const Operand& argument) -> const Value& {
-      return argument.in(context.block_->place().levels);
+      return argument.in(context.block_->view().levels);
     };
-    if (std::ranges::any_of(context.block_->run().plan().nodes[context.node_].arguments, has_them, value))
-      return output;
+    if (std::ranges::any_of(context.block_->run().plan.nodes[context.node_].arguments, has_them, value)) return output;
   }
 
   for (const std::string& tag : Labels::parse_tags(*tags)) context.add_tag(tag);
-  Map rest;
+  Map finish_part;
   for (const auto& [key, value] : output.as_map()) {
-    if (key != tags_key) rest.set(key, value);
+    if (key != tags_key) finish_part.set(key, value);
   }
-  return rest;
+  return finish_part;
 }
 
 }  // namespace cellflow

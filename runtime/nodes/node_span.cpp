@@ -4,59 +4,60 @@ namespace cellflow::detail {
 namespace {
 
 void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, SpanDetail& detail) {
-  const Run& run = block.run();
-  const std::vector<PlanVariable>& variables = run.plan().variables;
-  const Levels levels = block.place().levels;
+  const ActiveRun& run = block.run();
+  const std::vector<PlanVariable>& variables = run.plan.variables;
+  const Levels levels = block.view().levels;
   Map inputs;
   for (const std::uint32_t read : node.reads) {
     const PlanVariable& variable = variables[read];
     if (node.helper || !variable.source.empty())
       inputs.set(variable.source.empty() ? variable.name : variable.source, variable.operand.in(levels));
   }
-  detail.inputs = values_json(inputs, run.engine().max_value_bytes());
+  detail.inputs = values_json(inputs, run.spans->max_value_bytes);
   if (!succeeded || !node.has_value) return;
   Map outputs;
-  for (const PlanVariable& output : run.plan().outputs_of(node)) {
+  for (const PlanVariable& output : run.plan.outputs_of(node)) {
     outputs.set(output.name, output.operand.in(levels));
   }
-  detail.outputs = values_json(outputs, run.engine().max_value_bytes());
+  detail.outputs = values_json(outputs, run.spans->max_value_bytes);
 }
 
 }  // namespace
 
-void NodeSpan::close(const BlockRun& block, TaskRunner& worker, std::uint32_t node, SpanNotes* notes,
+void NodeSpan::close(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
                      const Value& failure) const noexcept {
-  Run& run = block.run();
-  RunTrace& trace = run.trace();
-  TraceEvent record{.id = id_,
-                    .parent_id = block.parent_span(),
-                    .start_ns = start_ns_,
-                    .duration_ns = trace.now() - start_ns_,
-                    .node = node};
-  const PlanNode& planned = run.plan().nodes[node];
+  const ActiveRun& run = block.run();
+  RunTrace& trace = run.spans->trace;
+  TraceEvent span{.id = id_,
+                  .parent_id = block.parent_span(),
+                  .start_ns = start_ns_,
+                  .duration_ns = trace.now() - start_ns_,
+                  .node = node};
+  const PlanNode& planned = run.plan.nodes[node];
   try {
-    record.set_path(block.place().path);
+    span.set_path(block.view().path);
     if (attempt_ != 1) [[unlikely]]
-      record.need_detail().attempt = attempt_;
+      span.need_detail().attempt = attempt_;
     if (!failure.is_null()) [[unlikely]] {
       const auto& error = read<Failure>(failure);
-      const bool its_own = error.node() == run.plan().shape->nodes[node].path;
-      record.status = error.kind() == Failure::Kind::failed ? SpanStatus::failed : SpanStatus::cancelled;
-      record.need_detail().superseded = superseded_;
-      record.detail->error = traced_error(its_own ? std::string_view(error.message()) : error.what());
+      const bool its_own = error.node() == run.plan.shape->nodes[node].path;
+      span.status = error.kind() == Failure::Kind::failed ? SpanStatus::failed : SpanStatus::cancelled;
+      span.need_detail().superseded = superseded_;
+      span.detail->error = traced_error(its_own ? std::string_view(error.message()) : error.what());
     }
     if (notes != nullptr && notes->any) [[unlikely]] {
-      record.need_detail().usage = std::move(notes->usage);
-      record.detail->metadata = notes->firings.is_null() ? values_json(notes->metadata, run.engine().max_value_bytes())
-                                                         : Value(Map{{"firings", notes->firings}}).to_json();
+      span.need_detail().usage = std::move(notes->usage);
+      span.detail->metadata = notes->firings.is_null() ? values_json(notes->metadata, run.spans->max_value_bytes)
+                                                       : Value(Map{{"firings", notes->firings}}).to_json();
     }
-    if (run.engine().level() == TraceLevel::values) {
-      add_values(block, planned, record.status == SpanStatus::ok, record.need_detail());
+    if (run.spans->with_values) {
+      add_values(block, planned, span.status == SpanStatus::ok, span.need_detail());
     }
   } catch (const std::bad_alloc&) {
-    return trace.count_lost_span();
+    trace.count_lost_span();
+    return;
   }
-  trace.add(worker.buffer(), worker.thread(), std::move(record));
+  trace.add(runner.trace_buffer(), runner.thread(), std::move(span));
 }
 
 }  // namespace cellflow::detail

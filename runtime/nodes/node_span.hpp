@@ -2,8 +2,12 @@
 
 #include <cellflow/span.hpp>
 #include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
-#include "runtime/host/run.hpp"
+#include "runtime/nodes/block_run.hpp"
 
 namespace cellflow::detail {
 
@@ -16,33 +20,34 @@ struct SpanNotes {
 
   Usage usage;
   Map metadata;
-  Value firings;                  // of an update, with long values cut already
-  std::vector<std::string> tags;  // for the checkpoint
+  Value firings;                  // the rules that an update fired, with long values cut already
+  std::vector<std::string> tags;  // these go into the checkpoint
   bool any = false;               // whether there is anything for the span
 };
 
 // The span of one execution of a node. It may be closed on another thread than it was opened on.
 class NodeSpan {
  public:
-  void open(const Run& run, TaskRunner& worker, std::uint32_t attempt) noexcept {
+  void open(const SpanOutput& spans, TaskRunner& runner, std::uint32_t attempt) noexcept {
     attempt_ = attempt;
     superseded_ = false;
-    id_ = worker.next_span_id();
-    start_ns_ = run.trace().now();
+    id_ = runner.next_span_id();
+    start_ns_ = spans.trace.now();
   }
 
-  // Leaves out a wait for a resource or a thread.
-  void restart_at(const Run& run, Instant time) noexcept { start_ns_ = run.trace().at(time); }
+  // Moves the start to `time`, so that the span leaves out a wait for a resource or a thread.
+  void restart_at(const SpanOutput& spans, Instant time) noexcept { start_ns_ = spans.trace.at(time); }
 
-  // It stands for a span that something else opens and closes.
+  // Makes id() that of a span which something else opens and closes.
   void refer_to(std::uint64_t id) noexcept { id_ = id; }
 
+  // Marks a failed attempt that a retry or a fallback will follow.
   void supersede() noexcept { superseded_ = true; }
 
   std::uint64_t id() const noexcept { return id_; }
 
-  // Before the node's successors can run. If `failure` is null, the node's outputs are published.
-  void close(const BlockRun& block, TaskRunner& worker, std::uint32_t node, SpanNotes* notes,
+  // Must be called before the node's successors can run. If `failure` is null, the node's outputs must be published.
+  void close(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
              const Value& failure) const noexcept;
 
  private:

@@ -2,7 +2,6 @@
 // parallel and their results in order, so the grouping never depends on the threads or on timing.
 #include <cmath>
 
-#include "runtime/durable/recorder.hpp"
 #include "runtime/nodes/parallel_loop.hpp"
 
 namespace cellflow::detail {
@@ -20,10 +19,13 @@ class Reduce final : public ParallelLoop {
     explicit GroupRangeTask(Reduce& reduce) noexcept : RangeTask(reduce), reduce_(reduce) {}
 
    private:
-    Task* work(TaskRunner& worker) noexcept override {
+    Task* work(TaskRunner& runner) noexcept override {
       try {
-        for (; has_next(worker) && !reduce_.halt().stopped(); step()) reduce_.fold(position());
-        if (has_next(worker)) give_up(reduce_.cancellation());
+        while (has_next(runner) && !reduce_.stop().stopped()) {
+          reduce_.fold(position());
+          next_index();
+        }
+        if (has_next(runner)) give_up(reduce_.cancellation());
       } catch (...) {
         give_up(reduce_.current_failure());
       }
@@ -40,16 +42,16 @@ class Reduce final : public ParallelLoop {
     return groups_.size();
   }
 
-  std::unique_ptr<RangeTask> make_runner() override { return std::make_unique<GroupRangeTask>(*this); }
+  std::unique_ptr<RangeTask> make_range_task() override { return std::make_unique<GroupRangeTask>(*this); }
 
   void fold(std::size_t group) {
-    const Value& list = compound().lists[0].list.in(outer_place().levels);
+    const Value& list = compound().lists[0].list.in(outer_view().levels);
     groups_[group] = compound().reducer->fold(list, group * group_size_, std::min(items_, (group + 1) * group_size_));
   }
 
   void publish_results() override {
-    Value total = compound().reducer->combine(compound().starts[0].in(outer_place().levels), groups_);
-    if (Recorder* recorder = run().recorder()) recorder->record(index(), outer_place(), {&total, 1}, nullptr);
+    Value total = compound().reducer->combine(compound().starts[0].in(outer_view().levels), groups_);
+    if (Recorder* recorder = run().recorder) recorder->record(index(), outer_view(), {&total, 1});
     publish(0, std::move(total));
     groups_.clear();
   }

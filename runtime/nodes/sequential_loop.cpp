@@ -1,5 +1,10 @@
-// for_each and while_loop: one iteration at a time, with carried values.
+// Runs for_each and while_loop, which take one iteration at a time and carry values from each to the next.
+#include <algorithm>
+#include <optional>
+#include <span>
+
 #include "runtime/nodes/compound_task.hpp"
+#include "runtime/nodes/iteration.hpp"
 #include "runtime/nodes/loop_results.hpp"
 
 namespace cellflow::detail {
@@ -9,19 +14,19 @@ class SequentialLoop final : public CompoundTask {
  public:
   SequentialLoop(BlockRun& outer, std::uint32_t node)
       : CompoundTask(outer, node),
-        iteration_(run(), compound(), outer_place()),
-        body_(run(), block(compound().blocks.size() - 1), iteration_.place()),
+        iteration_(run(), compound(), outer_view()),
+        body_(run(), block(compound().blocks.size() - 1), iteration_.view()),
         results_(compound()),
         values_(results_.lists() + compound().starts.size()) {
-    if (this->node().kind == NodeKind::while_loop) condition_.emplace(run(), block(0), iteration_.place());
+    if (this->node().kind == NodeKind::while_loop) condition_.emplace(run(), block(0), iteration_.view());
   }
 
-  Task* resume(TaskRunner& worker) noexcept override {
+  Task* resume(TaskRunner& runner) noexcept override {
     try {
       if (begin()) set_up();
-      return proceed(worker);
+      return proceed(runner);
     } catch (...) {
-      return abandon(worker, current_failure());
+      return abandon(runner, current_failure());
     }
   }
 
@@ -29,45 +34,47 @@ class SequentialLoop final : public CompoundTask {
   enum class Phase : std::uint8_t { between, testing, working };
 
   std::span<Value> carried() noexcept { return std::span(values_).subspan(results_.lists()); }
-  Slot& carried_slot(std::size_t i) const noexcept { return iteration_.place().slots[compound().carried_slots[i]]; }
+  Slot& carried_slot(std::size_t i) const noexcept { return iteration_.view().slots[compound().carried_slots[i]]; }
 
   void set_up() {
     iteration_.attach({});
     phase_ = Phase::between;
     position_ = 0;
-    for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = compound().starts[i].in(outer_place().levels);
+    for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = compound().starts[i].in(outer_view().levels);
     if (condition_) return;
     size_ = list_size();
     results_.resize(size_);
   }
 
-  Task* proceed(TaskRunner& worker) {
+  Task* proceed(TaskRunner& runner) {
     for (;;) {
       if (phase_ == Phase::between) {
-        if (!condition_ && position_ == size_) return finish(worker);
-        if (halt().stopped()) return abandon(worker, cancellation());
-        if (position_ != 0 && worker.slice_is_over()) return worker.step_aside(*this);
-        if (Task* inner = enter(worker)) return inner;
+        if (!condition_ && position_ == size_) return finish(runner);
+        if (stop().stopped()) return abandon(runner, cancellation());
+        if (position_ != 0 && runner.should_yield()) return runner.yield(*this);
+        if (Task* inner = enter(runner)) return inner;
       }
-      if (Task* next = phase_ == Phase::testing ? act_on_test(worker) : nullptr) return next;
-      if (body_.failed()) return abandon(worker, body_.first_failure());
+      if (phase_ == Phase::testing) {
+        if (Task* next = act_on_test(runner)) return next;
+      }
+      if (body_.failed()) return abandon(runner, body_.first_failure());
       collect();
     }
   }
 
-  Task* enter(TaskRunner& worker) {
+  Task* enter(TaskRunner& runner) {
     iteration_.enter(position_);
     for (std::size_t i = 0; i < carried().size(); ++i) carried_slot(i).publish(std::move(carried()[i]));
     phase_ = Phase::testing;
-    return condition_ ? condition_->start(worker, *this, span_id()) : nullptr;
+    return condition_ ? condition_->start(runner, *this, span_id()) : nullptr;
   }
 
-  // Null if the body has run, and finished at once.
-  Task* act_on_test(TaskRunner& worker) {
-    if (condition_ && condition_->failed()) return abandon(worker, condition_->first_failure());
-    if (condition_ && !goes_on(*condition_)) return finish_after_test(worker);
+  // Ends the loop or starts the body, as the condition says. Returns null if the body has run and finished at once.
+  Task* act_on_test(TaskRunner& runner) {
+    if (condition_ && condition_->failed()) return abandon(runner, condition_->first_failure());
+    if (condition_ && !goes_on(*condition_)) return finish_after_test(runner);
     phase_ = Phase::working;
-    return body_.start(worker, *this, span_id());
+    return body_.start(runner, *this, span_id());
   }
 
   bool goes_on(const BlockRun& condition) const {
@@ -90,27 +97,27 @@ class SequentialLoop final : public CompoundTask {
     phase_ = Phase::between;
   }
 
-  Task* finish_after_test(TaskRunner& worker) {
+  Task* finish_after_test(TaskRunner& runner) {
     for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = carried_slot(i).peek();
     iteration_.leave();
-    return finish(worker);
+    return finish(runner);
   }
 
-  Task* finish(TaskRunner& worker) {
-    std::size_t output = 0;
-    for (Value& list : results_.finish()) publish(output++, std::move(list));
-    for (Value& value : carried()) publish(output++, std::move(value));
+  Task* finish(TaskRunner& runner) {
+    const std::span<Value> lists = results_.finish();
+    for (std::size_t i = 0; i < lists.size(); ++i) publish(i, std::move(lists[i]));
+    for (std::size_t i = 0; i < carried().size(); ++i) publish(lists.size() + i, std::move(carried()[i]));
     iteration_.detach();
-    return succeed(worker);
+    return succeed(runner);
   }
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): a copy, since the failure may be in the frame that it clears
-  Task* abandon(TaskRunner& worker, Value failure) noexcept {
+  Task* abandon(TaskRunner& runner, Value failure) noexcept {
     iteration_.leave_after_failure();
     iteration_.detach();
     results_.discard();
     std::ranges::fill(values_, Value());
-    return fail(worker, failure);
+    return fail(runner, failure);
   }
 
   Iteration iteration_;

@@ -13,16 +13,16 @@ namespace cellflow::detail {
 
 class Permit;
 
-// A number of places, and a queue for them in which no thread has to wait: a resource, the cap on runs in flight, or
-// the turn of a session.
+// A counting semaphore whose waiters are called back, so that no thread has to block on it. There is one for each
+// resource, one for the cap on runs in flight, and one for each session or durable run that is in use.
 //
 // Threads:  any number.
 // Progress: a mutex.
 class AsyncSemaphore {
  public:
-  explicit AsyncSemaphore(std::size_t places) noexcept : free_(places) {}
+  explicit AsyncSemaphore(std::size_t permits) noexcept : free_(permits) {}
 
-  // Relaxed: a count.
+  // The number of Permits in the queue. Relaxed: the count is only shown, and publishes nothing.
   std::size_t waiting() const noexcept { return waiting_.load(std::memory_order_relaxed); }
 
  private:
@@ -34,38 +34,43 @@ class AsyncSemaphore {
   std::atomic<std::size_t> waiting_{0};
 };
 
-// A place at a AsyncSemaphore, or in its queue, for as long as the Permit lives.
+// A request for one permit of an AsyncSemaphore. It is held, or waits in the queue, until it is destroyed.
 //
 // Threads: any number may call it, but not while it is destroyed.
 class Permit {
  public:
-  // Owners take turns in the queue. If `longest_queue` are waiting already, the Permit is neither held nor queued.
-  explicit Permit(std::shared_ptr<AsyncSemaphore> gate, const void* owner = nullptr,
+  // Different owners take turns in the queue. If `longest_queue` Permits are waiting already, this one is refused: it
+  // is neither held nor queued.
+  explicit Permit(std::shared_ptr<AsyncSemaphore> semaphore, const void* owner = nullptr,
                   std::size_t longest_queue = SIZE_MAX);
   Permit(const Permit&) = delete;
   Permit& operator=(const Permit&) = delete;
   ~Permit();
 
-  const std::shared_ptr<AsyncSemaphore>& gate() const noexcept { return gate_; }
+  const std::shared_ptr<AsyncSemaphore>& semaphore() const noexcept { return semaphore_; }
 
-  // Acquire: pairs with the grant, so a holder follows all that the place's last holder did.
+  // Acquire: pairs with the release in set(), so a holder sees all that the permit's previous holder did.
   bool held() const noexcept { return state_.load(std::memory_order_acquire) == State::held; }
-  bool turned_away() const noexcept { return state_.load(std::memory_order_relaxed) == State::out; }  // Its own write.
 
-  // False if the Permit is not in the queue. Otherwise `granted` is called once it is held, under the AsyncSemaphore's
-  // mutex, unless withdraw() returns true first.
+  // Relaxed: only the constructor's thread asks, and it reads its own write.
+  bool refused() const noexcept { return state_.load(std::memory_order_relaxed) == State::out; }
+
+  // Returns false if the Permit is not in the queue. Otherwise `granted` is called, under the semaphore's mutex, as
+  // soon as the Permit is held, unless withdraw() returns true first.
   bool when_granted(std::function<void()> granted) noexcept;
 
-  // Whether it was still in the queue.
+  // Takes the Permit out of the queue, and returns whether it was still there.
   bool withdraw() noexcept;
 
  private:
   enum class State : std::uint8_t { out, queued, held };
 
+  // The caller of these two holds the semaphore's mutex.
+  bool is_queued() const noexcept;
   void set(State state) noexcept;
 
-  std::shared_ptr<AsyncSemaphore> gate_;
-  std::atomic<State> state_{State::out};  // written under the AsyncSemaphore's mutex
+  std::shared_ptr<AsyncSemaphore> semaphore_;
+  std::atomic<State> state_{State::out};  // written under the semaphore's mutex
   FairQueue<Permit*>::Position position_;
   std::function<void()> granted_;
 };

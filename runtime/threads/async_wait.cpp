@@ -1,47 +1,52 @@
 #include "runtime/threads/async_wait.hpp"
 
+#include <condition_variable>
+#include <mutex>
+
 #include "runtime/threads/thread_scope.hpp"
 
 namespace cellflow::detail {
 
-bool AsyncWait::wait_at(Permit& pass, const std::stop_token& stop, std::function<void()> granted) noexcept {
+bool AsyncWait::wait_for(Permit& permit, const std::stop_token& stop, std::function<void()> granted) noexcept {
   begin();
   granted_ = std::move(granted);
-  const bool queued = pass.when_granted([this] {
+  const bool queued = permit.when_granted([this] {
     if (granted_) granted_();
     wake();
   });
   if (!queued) return true;
-  on_stop(stop, [this, &pass] {
-    if (pass.withdraw()) wake();
+  on_stop(stop, [this, &permit] {
+    if (permit.withdraw()) wake();
   });
-  return fall_asleep();
+  return suspend();
 }
 
 bool AsyncWait::wait_until(Timers& timers, Instant time, const std::stop_token& stop) {
   begin();
-  on_stop(stop, [this, &timer = timer_.emplace(timers, time, [this] { wake(); })] {
+  Timer& timer = timer_.emplace(timers, time, [this] { wake(); });
+  on_stop(stop, [this, &timer] {
     if (timer.cancel()) wake();
   });
-  return fall_asleep();
+  return suspend();
 }
 
-bool block_at(Permit& pass, const std::stop_token& stop) noexcept {
+bool block_until_held(Permit& permit, const std::stop_token& stop) noexcept {
+  // One object, so that the callback is small enough for a std::function to hold it without allocating.
   struct {
     std::mutex mutex;
     std::condition_variable changed;
     bool woken = false;
-  } bed;
-  AsyncWait sleeper([&bed] {
-    const std::lock_guard lock(bed.mutex);
-    bed.woken = true;
-    bed.changed.notify_one();
+  } event;
+  AsyncWait wait([&event] {
+    const std::lock_guard lock(event.mutex);
+    event.woken = true;
+    event.changed.notify_one();
   });
-  if (!sleeper.wait_at(pass, stop)) {
-    std::unique_lock lock(bed.mutex);
-    wait_with_cover(lock, bed.changed, [&] { return bed.woken; });
+  if (!wait.wait_for(permit, stop)) {
+    std::unique_lock lock(event.mutex);
+    wait_and_report_stall(lock, event.changed, [&] { return event.woken; });
   }
-  return pass.held();
+  return permit.held();
 }
 
 }  // namespace cellflow::detail

@@ -1,47 +1,55 @@
 #include "runtime/threads/blocking_pool.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 namespace cellflow::detail {
 namespace {
 
-constexpr std::chrono::seconds idle_life{10};
+constexpr std::chrono::seconds longest_idle_time{10};
 
 }  // namespace
 
-std::size_t BlockingPool::startable() const noexcept {
+std::size_t BlockingPool::startable_jobs() const noexcept {
   const auto room = [&](std::size_t busy) { return limit_ - std::min(limit_, busy); };
-  return std::max(std::min(queue_.size(), room(running_)), std::min(awaited_, room(running_ - stalled_)));
+  const std::size_t within_limit = std::min(queue_.size(), room(running_jobs_));
+  const std::size_t for_stalled_jobs = std::min(awaited_jobs_, room(running_jobs_ - stalled_jobs_));
+  return std::max(within_limit, for_stalled_jobs);
 }
 
-void BlockingPool::staff() {
-  if (startable() == 0) return;
+void BlockingPool::provide_threads() {
+  if (startable_jobs() == 0) return;
   changed_.notify_one();
-  for (; free_ < startable(); ++free_) crew_.start([this] { work(); });
+  while (free_threads_ < startable_jobs()) {
+    threads_.start([this] { work(); });
+    ++free_threads_;
+  }
 }
 
 void BlockingPool::note_removed(Job& job) noexcept {
   job.position_.reset();
-  if (job.terms.awaited) --awaited_;
+  if (job.settings.awaited) --awaited_jobs_;
   has_waiting_.store(!queue_.empty(), std::memory_order_relaxed);  // Relaxed: see has_waiting().
 }
 
 void BlockingPool::submit(const std::shared_ptr<Job>& job) {
   const std::lock_guard lock(mutex_);
-  const auto position = job->position_.emplace(queue_.push(job, job->terms.run));
-  if (job->terms.awaited) ++awaited_;
+  const auto position = queue_.push(job, job->settings.owner);
+  job->position_ = position;
+  if (job->settings.awaited) ++awaited_jobs_;
   has_waiting_.store(true, std::memory_order_relaxed);  // Relaxed: see has_waiting().
   try {
-    staff();
+    provide_threads();
   } catch (...) {
-    if (running_ + free_ > stalled_) return;  // a thread will get to it
-    note_removed(*queue_.remove(position));
+    if (running_jobs_ + free_threads_ > stalled_jobs_) return;  // an existing thread will get to the job
+    queue_.remove(position);
+    note_removed(*job);
     throw;
   }
 }
 
 bool BlockingPool::withdraw(Job& job) noexcept {
-  std::shared_ptr<Job> removed;  // let go of after the mutex
+  std::shared_ptr<Job> removed;  // declared first, so that it is released after the mutex
   const std::lock_guard lock(mutex_);
   if (!job.position_) return false;
   removed = queue_.remove(*job.position_);
@@ -51,41 +59,50 @@ bool BlockingPool::withdraw(Job& job) noexcept {
 
 void BlockingPool::thread_stalled() noexcept {
   const std::lock_guard lock(mutex_);
-  ++stalled_;
+  ++stalled_jobs_;
   try {
-    staff();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): with no thread to be had, the jobs wait for one to return
+    provide_threads();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): if no thread can be started, the jobs wait for one to return
   }
 }
 
 void BlockingPool::thread_returned() noexcept {
   const std::lock_guard lock(mutex_);
-  --stalled_;
+  --stalled_jobs_;
+}
+
+// Returns null if this thread should end, because it has been idle for long or the pool is stopping.
+std::shared_ptr<BlockingPool::Job> BlockingPool::wait_for_job(std::unique_lock<std::mutex>& lock) noexcept {
+  changed_.wait_for(lock, longest_idle_time, [&] { return stopping_ || startable_jobs() != 0; });
+  if (startable_jobs() == 0) return nullptr;
+  const auto is_awaited = [](const std::shared_ptr<Job>& queued) { return queued->settings.awaited; };
+  std::shared_ptr<Job> job = running_jobs_ < limit_ ? queue_.pop() : queue_.pop_first(is_awaited);
+  note_removed(*job);
+  return job;
 }
 
 void BlockingPool::work() noexcept {
   std::unique_lock lock(mutex_);
-  while (changed_.wait_for(lock, idle_life, [&] { return stopping_ || startable() != 0; }) && startable() != 0) {
-    std::shared_ptr<Job> job =
-        running_ < limit_ ? queue_.pop() : queue_.pop_first([](const auto& queued) { return queued->terms.awaited; });
-    note_removed(*job);
-    --free_;
-    ++running_;
-    if (startable() != 0) changed_.notify_one();
+  while (std::shared_ptr<Job> job = wait_for_job(lock)) {
+    --free_threads_;
+    ++running_jobs_;
+    if (startable_jobs() != 0) changed_.notify_one();
     lock.unlock();
     {
-      fesetmode(&job->terms.float_mode);
-      const ThreadScope duty({.engine = &engine_, .holdings = &job->terms.holdings, .cover = this, .in_run = true});
+      fesetmode(&job->settings.float_mode);
+      const ThreadScope scope(
+          {.owner = &owner_, .permits = &job->settings.permits, .stall_handler = this, .in_run = true});
       job->work();
     }
     lock.lock();
-    --running_;
-    ++free_;
+    --running_jobs_;
+    ++free_threads_;
     lock.unlock();
-    std::exchange(job, nullptr)->finish();
+    job->finish();
+    job.reset();  // outside the mutex, since it may destroy the job
     lock.lock();
   }
-  --free_;
+  --free_threads_;
 }
 
 void BlockingPool::stop() noexcept {
@@ -94,7 +111,7 @@ void BlockingPool::stop() noexcept {
     stopping_ = true;
     changed_.notify_all();
   }
-  crew_.join();
+  threads_.join();
 }
 
 }  // namespace cellflow::detail

@@ -14,10 +14,11 @@
 
 namespace cellflow::detail {
 
-// Plain threads for blocking nodes, sources and sinks. They start as they are needed, and end when they are not.
+// Plain threads for blocking nodes, sources and sinks. A thread starts when a job needs one, and ends after it has
+// been idle for a while.
 //
-// At most `limit` jobs run at once. But a job can be stuck in a nested run, which waits for another job. For each
-// that is, one more job may run, if it is of a kind that others can be waiting for.
+// At most `limit` jobs run at once, with one exception. A job can be stalled in a nested run, which itself waits for
+// another job. For each stalled job, one more job may run, if it is of a kind that a stalled job can be waiting for.
 //
 // Threads:  any number.
 // Progress: a mutex.
@@ -25,11 +26,11 @@ class BlockingPool final : private StallHandler {
  public:
   class Job {
    public:
-    struct Terms {
-      const void* run = nullptr;  // runs take turns
-      HeldPermits holdings{};
+    struct Settings {
+      const void* owner = nullptr;  // the jobs of different owners, such as runs, take turns
+      HeldPermits permits{};
       femode_t float_mode{};
-      bool awaited = false;  // a stuck job may be waiting for it
+      bool awaited = false;  // whether a stalled job may be waiting for this one
     };
 
     Job() = default;
@@ -39,28 +40,29 @@ class BlockingPool final : private StallHandler {
 
     virtual void work() noexcept = 0;
 
-    // After work(), with its thread already counted as free, so that the job that it leads to starts no other.
+    // Is called after work(), when the thread already counts as free. So a job that this one submits here does not
+    // start another thread.
     virtual void finish() noexcept = 0;
 
-    Terms terms;  // not changed while it is in the pool
+    Settings settings;  // must not change while the job is in the pool
 
    private:
     friend class BlockingPool;
     std::optional<FairQueue<std::shared_ptr<Job>>::Position> position_;
   };
 
-  BlockingPool(const Engine& engine, std::size_t limit) noexcept : engine_(engine), limit_(limit) {}
+  BlockingPool(const ThreadOwner& owner, std::size_t limit) noexcept : owner_(owner), limit_(limit) {}
   BlockingPool(const BlockingPool&) = delete;
   BlockingPool& operator=(const BlockingPool&) = delete;
   ~BlockingPool() { stop(); }
 
-  // Throws std::system_error if there is no thread and none can be started.
+  // Throws std::system_error if the pool has no thread and none can be started.
   void submit(const std::shared_ptr<Job>& job);
 
-  // Whether the job had not begun, and now never will.
+  // Takes the job out of the queue. Returns true if it had not begun, and so never will.
   bool withdraw(Job& job) noexcept;
 
-  // Relaxed: a hint.
+  // Whether a job is waiting for a thread. Relaxed: it is only a hint to give a thread up.
   bool has_waiting() const noexcept { return has_waiting_.load(std::memory_order_relaxed); }
 
   // Returns once every job has finished.
@@ -69,25 +71,27 @@ class BlockingPool final : private StallHandler {
  private:
   void thread_stalled() noexcept override;
   void thread_returned() noexcept override;
-
-  std::size_t startable() const noexcept;
-  void staff();
-  void note_removed(Job& job) noexcept;
   void work() noexcept;
 
-  const Engine& engine_;
+  // The caller of the functions below holds mutex_.
+  std::size_t startable_jobs() const noexcept;
+  void provide_threads();
+  std::shared_ptr<Job> wait_for_job(std::unique_lock<std::mutex>& lock) noexcept;
+  void note_removed(Job& job) noexcept;
+
+  const ThreadOwner& owner_;
   const std::size_t limit_;
   std::atomic<bool> has_waiting_{false};
 
   std::mutex mutex_;
   std::condition_variable changed_;
   FairQueue<std::shared_ptr<Job>> queue_;
-  std::size_t awaited_ = 0;  // of the queue's jobs
-  std::size_t running_ = 0;
-  std::size_t stalled_ = 0;  // of those running
-  std::size_t free_ = 0;     // threads
+  std::size_t awaited_jobs_ = 0;  // among those in the queue
+  std::size_t running_jobs_ = 0;
+  std::size_t stalled_jobs_ = 0;  // among those that are running
+  std::size_t free_threads_ = 0;
   bool stopping_ = false;
-  ThreadGroup crew_{"cellflow-block"};
+  ThreadGroup threads_{"cellflow-block"};
 };
 
 }  // namespace cellflow::detail

@@ -7,7 +7,7 @@
 namespace cellflow::detail {
 namespace {
 
-// No quota is "max" in version 2, and -1 in version 1.
+// A group without a quota says "max" in version 2 of cgroups, and -1 in version 1.
 std::optional<std::size_t> quota_in(const std::string& folder, bool version_2) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
@@ -27,16 +27,20 @@ std::optional<std::size_t> cpu_quota(const std::string& root) {
   std::optional<std::size_t> lowest;
   std::ifstream groups(root + "/proc/self/cgroup");
   // Each line is "id:controllers:path", with no controllers in version 2.
-  for (std::string id, controllers, path;
-       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+  std::string id;
+  std::string controllers;
+  std::string path;
+  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path)) {
     const bool version_2 = controllers.empty();
     if (!version_2 && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
     const std::string mount = root + (version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Up to the mount itself, which in a container is the container's own group, whatever the path says.
-    for (std::size_t end = path.size(); end != std::string::npos;
-         end = end == 0 ? std::string::npos : path.rfind('/', end - 1)) {
-      if (const auto quota = quota_in(mount + path.substr(0, end), version_2))
-        lowest = std::min(*quota, lowest.value_or(*quota));
+    // The search goes up to the mount itself. In a container that is the container's own group, whatever the path says.
+    for (;;) {
+      const std::optional<std::size_t> quota = quota_in(mount + path, version_2);
+      if (quota) lowest = std::min(*quota, lowest.value_or(*quota));
+      const std::size_t last_slash = path.rfind('/');
+      if (last_slash == std::string::npos) break;
+      path.resize(last_slash);
     }
   }
   return lowest;

@@ -6,8 +6,8 @@
 
 namespace cellflow::detail {
 
-// The CPUs that this process's control group may keep busy, rounded up, if any group above it sets a quota. oneTBB
-// knows only the affinity mask. Both versions of cgroups are read, under `root`.
+// Returns how many CPUs this process may keep busy, rounded up, if its control group or one above that sets a quota.
+// oneTBB knows only the affinity mask. Both versions of cgroups are read. Tests give a `root` in place of "/".
 std::optional<std::size_t> cpu_quota(const std::string& root = {});
 
 }  // namespace cellflow::detail

@@ -10,7 +10,10 @@
 namespace cellflow::detail {
 
 // A queue in which owners take turns, and each owner's items keep their order. So one item of a short run does not
-// wait behind ten thousand of a long one. An item's round is the one after its owner's last, and never a past one.
+// wait behind ten thousand of a long one.
+//
+// Items are served in rounds. A new item joins the round after that of its owner's last item, or the round after the
+// current one if that is later.
 //
 // Threads: one at a time.
 template <class T>
@@ -41,7 +44,7 @@ class FairQueue {
     return remove(entries_.begin());
   }
 
-  // Some item must match.
+  // Removes the first item that matches. There must be one.
   template <class Matches>
   T pop_first(Matches matches) noexcept {
     return remove(std::ranges::find_if(entries_, [&](const auto& entry) { return matches(entry.second.item); }));
@@ -50,7 +53,9 @@ class FairQueue {
   T remove(Position position) noexcept {
     Entry entry = std::move(position->second);
     entries_.erase(position);
-    if (const auto known = owners_.find(entry.owner); --known->second.items == 0) owners_.erase(known);
+    const auto known = owners_.find(entry.owner);
+    --known->second.items;
+    if (known->second.items == 0) owners_.erase(known);
     return std::move(entry.item);
   }
 

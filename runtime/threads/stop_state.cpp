@@ -25,15 +25,17 @@ void StopState::follow_shutdown(const std::stop_token& shutdown) {
 
 void StopState::follow(const StopState& outer) {
   own_a_token();
-  if ((outer.word_.load(std::memory_order_relaxed) & care_flag) != 0) demand_care();  // Relaxed: see the header.
   links_->outer = &outer;
   links_->from_above.emplace(outer.token(), Relay{this, Reason::none, &outer});
 }
 
 void StopState::expire_at(Timers& timers, Instant time, Reason reason) {
   own_a_token();
-  if (time <= std::chrono::steady_clock::now()) return request(reason);
-  links_->timer.emplace(timers, time, Relay{this, reason});
+  if (time <= std::chrono::steady_clock::now()) {
+    request(reason);
+  } else {
+    links_->timer.emplace(timers, time, Relay{this, reason});
+  }
 }
 
 void StopState::disconnect_links() noexcept {
@@ -43,12 +45,13 @@ void StopState::disconnect_links() noexcept {
 }
 
 void StopState::request(Reason reason) noexcept {
-  std::uint8_t word = word_.load(std::memory_order_relaxed);  // Relaxed, both: see the header.
-  do {
-    if ((word & ~care_flag) != 0) return;
-  } while (!word_.compare_exchange_weak(word, word | static_cast<std::uint8_t>(reason), std::memory_order_relaxed));
-  // A copy, since a callback can wake the work, which may end and destroy this StopState before request_stop() returns.
-  if (links_) std::stop_source(links_->source).request_stop();
+  Reason none = Reason::none;
+  if (!reason_.compare_exchange_strong(none, reason, std::memory_order_relaxed)) return;  // Relaxed: see reason().
+  if (!links_) return;
+  // A callback can wake the work, which may then end and destroy this StopState before request_stop() has returned.
+  // So the request goes through a copy of the source.
+  std::stop_source source = links_->source;
+  source.request_stop();
 }
 
 StopState::Reason StopState::reason_by_now() const noexcept {

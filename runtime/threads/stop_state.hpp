@@ -10,54 +10,53 @@
 
 namespace cellflow::detail {
 
-// Whether, and why, some work should stop: a run, or one attempt at a loop, branch or subgraph that has a timeout.
-// The same word says whether steps must be recorded, so that the scheduler's inner loop reads only one.
+// Says whether some work should stop, and why. A run has one. So has each attempt at a loop, branch or subgraph that
+// has a policy, so that its timeout stops only that attempt.
 //
-// Threads: any number, apart from setting up and disconnect().
+// Threads: one sets it up and disconnects it. Any number may call the rest.
 class StopState {
  public:
   enum class Reason : std::uint8_t { none, cancel, deadline, timeout, shutdown };
 
-  // With no token of its own, which costs nothing. Only a shutdown may stop it, and that requests `shutdown` too.
+  // A new StopState borrows the token `shutdown`, which costs nothing. Until it has a token of its own, only a shutdown
+  // may stop it, and that shutdown must also request `shutdown`.
   explicit StopState(const std::stop_token& shutdown) noexcept : token_(&shutdown) {}
   StopState(const StopState&) = delete;
   StopState& operator=(const StopState&) = delete;
   ~StopState() { disconnect(); }
 
-  // Each gives it a token of its own.
+  // Each of these gives the StopState a token of its own. All but the first also connect a cause of a stop.
   void own_a_token();
   void follow(const std::stop_token& caller);
   void follow_shutdown(const std::stop_token& shutdown);
   void follow(const StopState& outer);
   void expire_at(Timers& timers, Instant time, Reason reason);
 
-  // Once it returns, no thread is stopping this StopState through any of those, and none will.
+  // Once this returns, none of those causes is stopping the StopState on any thread, and none will.
   void disconnect() noexcept {
     if (links_) disconnect_links();
   }
 
-  // The first reason stands. Callbacks on the token run on this thread.
+  // Only the first request counts. The callbacks on the token run on the calling thread.
   void request(Reason reason) noexcept;
 
-  // Relaxed throughout: the word publishes nothing, and a stop may be seen a node late. Whoever learns of the stop
-  // through the token is ordered after the word's change by the token.
-  void demand_care() noexcept { word_.fetch_or(care_flag, std::memory_order_relaxed); }
-  bool needs_care() const noexcept { return word_.load(std::memory_order_relaxed) != 0; }
+  // Relaxed: the reason publishes nothing, and a stop may be seen one node late. A thread that learns of the stop
+  // through the token is ordered after the change by the token itself.
+  Reason reason() const noexcept { return reason_.load(std::memory_order_relaxed); }
   bool stopped() const noexcept { return reason() != Reason::none; }
-  Reason reason() const noexcept { return static_cast<Reason>(word_.load(std::memory_order_relaxed) & ~care_flag); }
 
-  // The same, for a node that has thrown: it may have seen a token that this StopState has yet to hear from.
+  // As reason(), but it also looks at the tokens that this StopState follows. A node that has thrown may have seen one
+  // of them before the news has reached this StopState.
   Reason reason_by_now() const noexcept;
 
   const std::stop_token& token() const noexcept { return *token_; }
 
  private:
-  static constexpr std::uint8_t care_flag = 0x80;
-
+  // The callback that passes a stop on to `target`, with the reason of `outer` if there is one.
   struct Relay {
-    void operator()() const noexcept { halt->request(outer != nullptr ? outer->reason_by_now() : reason); }
+    void operator()() const noexcept { target->request(outer != nullptr ? outer->reason_by_now() : reason); }
 
-    StopState* halt;
+    StopState* target;
     Reason reason;
     const StopState* outer = nullptr;
   };
@@ -69,19 +68,19 @@ class StopState {
     std::stop_token token = source.get_token();
     std::stop_token caller;
     const StopState* outer = nullptr;
-    std::optional<std::stop_callback<Relay>> from_above;  // the caller, or the outer StopState
+    std::optional<std::stop_callback<Relay>> from_above;  // from the caller's token, or from the outer StopState
     std::optional<std::stop_callback<Relay>> from_shutdown;
     std::optional<Timer> timer;
   };
 
   void disconnect_links() noexcept;
 
-  Atomic<std::uint8_t> word_{0};
+  Atomic<Reason> reason_{Reason::none};
   const std::stop_token* token_;
   std::unique_ptr<Links> links_;
 };
 
-// A source with a state of its own. It is made here because g++ 12 warns falsely wherever that is inlined.
+// Returns a new std::stop_source. This is a function because g++ 12 warns falsely wherever the constructor is inlined.
 std::stop_source make_stop_source();
 
 }  // namespace cellflow::detail

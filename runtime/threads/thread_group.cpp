@@ -9,13 +9,14 @@ ThreadGroup::ThreadGroup(const char* name) noexcept : name_(name) { pthread_sigm
 void ThreadGroup::start(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   members_.remove_if([](Member& member) {
-    // Relaxed, here and below: it only says that joining will be quick.
+    // Relaxed, here and below: the flag only says that join() will be quick, and join() does the ordering.
     if (!member.finished.load(std::memory_order_relaxed)) return false;
     member.thread.join();
     return true;
   });
   std::list<Member> added(1);
-  added.front().thread = start_thread(name_, mask_, [&member = added.front(), work = std::move(work)] {
+  Member& member = added.front();
+  member.thread = start_thread(name_, mask_, [&member, work = std::move(work)] {
     work();
     member.finished.store(true, std::memory_order_relaxed);
   });

@@ -9,13 +9,13 @@
 
 namespace cellflow::detail {
 
-// Threads that run users' code. Whoever starts one, it has the signal mask of the thread that made the ThreadGroup: a
-// host that blocks a signal before it makes its Runtime has it blocked on all of them.
+// Threads that run users' code. Each has the signal mask of the thread that made the ThreadGroup, whichever thread
+// starts it. So a signal that the host blocks before it makes its Runtime is blocked on all of them.
 //
 // Threads: any number.
 class ThreadGroup {
  public:
-  // `name` is a literal of at most 15 letters.
+  // `name` is what debuggers show for the threads. It must be a literal of at most 15 letters.
   explicit ThreadGroup(const char* name) noexcept;
   ThreadGroup(const ThreadGroup&) = delete;
   ThreadGroup& operator=(const ThreadGroup&) = delete;

@@ -2,46 +2,54 @@
 
 namespace cellflow::detail {
 
-HeldPermits HeldPermits::with(std::shared_ptr<const AsyncSemaphore> gate) const {
+HeldPermits HeldPermits::with(std::shared_ptr<const AsyncSemaphore> semaphore) const {
   HeldPermits more;
-  more.first_ = std::make_shared<const Link>(Link{std::move(gate), first_});
+  more.first_ = std::make_shared<const Link>(Link{std::move(semaphore), first_});
   return more;
 }
 
-bool HeldPermits::has(const AsyncSemaphore* gate) const noexcept {
-  const Link* link = first_.get();
-  while (link != nullptr && link->gate.get() != gate) link = link->next.get();
-  return link != nullptr;
+bool HeldPermits::has(const AsyncSemaphore* semaphore) const noexcept {
+  for (const Link* link = first_.get(); link != nullptr; link = link->next.get()) {
+    if (link->semaphore.get() == semaphore) return true;
+  }
+  return false;
 }
 
 template <class Matches>
-const ThreadScope::Terms* ThreadScope::find(Matches matches) noexcept {
-  const ThreadScope* duty = innermost();
-  while (duty != nullptr && !matches(duty->terms_)) duty = duty->outer_;
-  return duty != nullptr ? &duty->terms_ : nullptr;
+const ThreadScope::Role* ThreadScope::find(Matches matches) noexcept {
+  for (const ThreadScope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
+    if (matches(scope->role_)) return &scope->role_;
+  }
+  return nullptr;
 }
 
-HeldPermits ThreadScope::holdings() noexcept {
-  const Terms* found = find([](const Terms& terms) { return terms.holdings != nullptr; });
-  return found != nullptr ? *found->holdings : HeldPermits();
+HeldPermits ThreadScope::held_permits() noexcept {
+  const Role* found = find([](const Role& role) { return role.permits != nullptr; });
+  return found != nullptr ? *found->permits : HeldPermits();
 }
 
-bool ThreadScope::serves(const Engine& engine) noexcept {
-  return find([&](const Terms& terms) { return terms.engine == &engine; }) != nullptr;
+bool ThreadScope::works_for(const ThreadOwner& owner) noexcept {
+  return find([&](const Role& role) { return role.owner == &owner; }) != nullptr;
 }
 
-bool ThreadScope::in_a_run_of(const Engine& engine) noexcept {
-  return find([&](const Terms& terms) { return terms.engine == &engine && terms.in_run; }) != nullptr;
+bool ThreadScope::in_a_run_of(const ThreadOwner& owner) noexcept {
+  return find([&](const Role& role) { return role.owner == &owner && role.in_run; }) != nullptr;
 }
 
-bool ThreadScope::in_arena_of(const Engine& engine) noexcept {
-  const Terms* found = find([](const Terms& terms) { return terms.in_arena; });
-  return found != nullptr && found->engine == &engine;
+bool ThreadScope::in_arena_of(const ThreadOwner& owner) noexcept {
+  const Role* found = find([](const Role& role) { return role.in_arena; });
+  return found != nullptr && found->owner == &owner;
 }
 
-void ThreadScope::tell_covers(void (StallHandler::*news)() noexcept) noexcept {
-  for (const ThreadScope* duty = innermost(); duty != nullptr; duty = duty->outer_) {
-    if (duty->terms_.cover != nullptr) (duty->terms_.cover->*news)();
+void ThreadScope::report_stall() noexcept {
+  for (const ThreadScope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
+    if (StallHandler* handler = scope->role_.stall_handler) handler->thread_stalled();
+  }
+}
+
+void ThreadScope::report_return() noexcept {
+  for (const ThreadScope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
+    if (StallHandler* handler = scope->role_.stall_handler) handler->thread_returned();
   }
 }
 

@@ -1,5 +1,6 @@
-// What the code on a thread is a part of. It matters only when that code calls back into a Runtime, as a node does
-// that runs another plan.
+// Each thread keeps a stack of what it is working for. The stack matters only when the code on that thread calls back
+// into a Runtime, as a node does that runs another plan: the Runtime must then not wait for something that this very
+// thread holds.
 #pragma once
 
 #include <algorithm>
@@ -11,27 +12,29 @@
 
 namespace cellflow::detail {
 
-class Engine;
 class AsyncSemaphore;
 
-// The places at AsyncSemaphores that some work, and the work that waits for it, holds. Waiting for one of those would
-// never end.
+// Stands for one Runtime among the layers that do not know its type. Only its address is used.
+struct ThreadOwner {};
+
+// The semaphores at which some work holds a permit, with those of the work that waits for it. If the work waited at
+// one of them, it could wait for ever. The list is immutable, and copies share it.
 class HeldPermits {
  public:
-  HeldPermits with(std::shared_ptr<const AsyncSemaphore> gate) const;
-  bool has(const AsyncSemaphore* gate) const noexcept;
-  bool empty() const noexcept { return first_ == nullptr; }
+  HeldPermits with(std::shared_ptr<const AsyncSemaphore> semaphore) const;
+  bool has(const AsyncSemaphore* semaphore) const noexcept;
 
  private:
   struct Link {
-    std::shared_ptr<const AsyncSemaphore> gate;
+    std::shared_ptr<const AsyncSemaphore> semaphore;
     std::shared_ptr<const Link> next;
   };
 
   std::shared_ptr<const Link> first_;
 };
 
-// Something whose work a thread is doing, and that can find another thread while this one is stuck.
+// A pool or a run that a thread is working for. It is told when that thread is stuck in a long wait, so that it can
+// put another thread to work meanwhile.
 class StallHandler {
  public:
   virtual void thread_stalled() noexcept = 0;
@@ -41,65 +44,74 @@ class StallHandler {
   ~StallHandler() = default;
 };
 
-// One entry in this thread's stack of duties, for as long as it lives.
+// One entry in this thread's stack, for as long as the object lives.
 class ThreadScope {
  public:
-  struct Terms {
-    const Engine* engine = nullptr;         // whose thread this is, or whose run it works on
-    const HeldPermits* holdings = nullptr;  // null means those of the duty before
-    StallHandler* cover = nullptr;
+  struct Role {
+    const ThreadOwner* owner = nullptr;    // the Runtime that this thread belongs to, or whose run it works on
+    const HeldPermits* permits = nullptr;  // null means those of the scope around this one
+    StallHandler* stall_handler = nullptr;
     bool in_run = false;
     bool in_arena = false;
   };
 
-  explicit ThreadScope(const Terms& terms) noexcept : terms_(terms), outer_(std::exchange(innermost(), this)) {}
+  explicit ThreadScope(const Role& role) noexcept : role_(role), outer_(innermost()) { innermost() = this; }
   ThreadScope(const ThreadScope&) = delete;
   ThreadScope& operator=(const ThreadScope&) = delete;
   ~ThreadScope() { innermost() = outer_; }
 
+  // These answer for the calling thread, from all of its scopes.
   static bool any() noexcept { return innermost() != nullptr; }
-  static HeldPermits holdings() noexcept;
-  static bool serves(const Engine& engine) noexcept;
-  static bool in_a_run_of(const Engine& engine) noexcept;
-  static bool in_arena_of(const Engine& engine) noexcept;
-  static void tell_covers(void (StallHandler::*news)() noexcept) noexcept;
+  static HeldPermits held_permits() noexcept;
+  static bool works_for(const ThreadOwner& owner) noexcept;
+  static bool in_a_run_of(const ThreadOwner& owner) noexcept;
+  static bool in_arena_of(const ThreadOwner& owner) noexcept;
+
+  // These tell every StallHandler among the calling thread's scopes.
+  static void report_stall() noexcept;
+  static void report_return() noexcept;
 
  private:
   static const ThreadScope*& innermost() noexcept {
-    static thread_local const ThreadScope* duty = nullptr;
-    return duty;
+    static thread_local const ThreadScope* scope = nullptr;
+    return scope;
   }
 
+  // Returns the innermost role that matches, or null.
   template <class Matches>
-  static const Terms* find(Matches matches) noexcept;
+  static const Role* find(Matches matches) noexcept;
 
-  Terms terms_;
+  Role role_;
   const ThreadScope* outer_;
 };
 
-// Waits for `ready`, and returns it. A thread on duty may be the only one that could do what it waits for, so after a
-// while it asks for cover. The delay keeps short waits from starting threads, and bounds how fast long ones can.
+// Waits until `ready` returns true or the time is `end`, and returns whether it was ready.
+//
+// A thread that works for a Runtime may be the only one that could do what it is waiting for. So after a short while
+// it reports a stall. The delay keeps short waits from starting threads, and bounds how fast long waits can start them.
 template <class Ready>
-bool wait_with_cover(
+bool wait_and_report_stall(
     std::unique_lock<std::mutex>& lock, std::condition_variable& changed, Ready ready,
     std::chrono::steady_clock::time_point end = std::chrono::steady_clock::time_point::max()) noexcept {
-  constexpr std::chrono::milliseconds patience{10};
-  const auto wait_until = [&](std::chrono::steady_clock::time_point time) {
-    if (time != std::chrono::steady_clock::time_point::max()) return changed.wait_until(lock, time, ready);
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds stall_after{10};
+  const auto wait_until = [&](Clock::time_point time) {
+    if (time != Clock::time_point::max()) return changed.wait_until(lock, time, ready);
     changed.wait(lock, ready);
     return true;
   };
-  const auto tell = [&](void (StallHandler::*news)() noexcept) {
+  const auto unlocked = [&](void (*report)() noexcept) {
     lock.unlock();
-    ThreadScope::tell_covers(news);
+    report();
     lock.lock();
   };
   if (!ThreadScope::any()) return wait_until(end);
-  while (!ready() && !wait_until(std::min(end, std::chrono::steady_clock::now() + patience))) {
-    if (std::chrono::steady_clock::now() >= end) return false;
-    tell(&StallHandler::thread_stalled);
+  while (!ready()) {
+    if (wait_until(std::min(end, Clock::now() + stall_after))) break;
+    if (Clock::now() >= end) return false;
+    unlocked(ThreadScope::report_stall);
     wait_until(end);
-    tell(&StallHandler::thread_returned);
+    unlocked(ThreadScope::report_return);
   }
   return true;
 }

@@ -22,7 +22,11 @@ void Timers::work() noexcept {
     const Instant next = schedule_.empty() ? Instant::max() : schedule_.begin()->first;
     if (next > std::chrono::steady_clock::now()) {
       waking_at_ = next;
-      next == Instant::max() ? changed_.wait(lock) : static_cast<void>(changed_.wait_until(lock, next));
+      if (next == Instant::max()) {
+        changed_.wait(lock);
+      } else {
+        changed_.wait_until(lock, next);
+      }
       waking_at_ = Instant::min();
       continue;
     }
@@ -39,16 +43,18 @@ void Timers::work() noexcept {
 
 Timer::Timer(Timers& timers, Instant time, std::function<void()> action) : timers_(timers), action_(std::move(action)) {
   const std::lock_guard lock(timers.mutex_);
-  if (!timers.started_) timers.crew_.start([&timers] { timers.work(); });
+  if (!timers.started_) timers.threads_.start([&timers] { timers.work(); });
   timers.started_ = true;
   position_ = timers.schedule_.emplace(time, this);
-  // Most timers are cancelled, and leave the thread asleep until a time that is early enough for the next ones.
+  // The thread is woken only if it would sleep past this timer. Most timers are cancelled, and then its sleep usually
+  // ends early enough for the ones that follow.
   if (time < timers.waking_at_) timers.changed_.notify_one();
 }
 
 Timer::~Timer() {
   std::unique_lock lock(timers_.mutex_);
-  if (unschedule() || timers_.thread_ == std::this_thread::get_id()) return;
+  if (unschedule()) return;
+  if (timers_.thread_ == std::this_thread::get_id()) return;  // an action may destroy a Timer, even its own
   timers_.fired_.wait(lock, [&] { return timers_.firing_ != this; });
 }
 
@@ -58,8 +64,10 @@ bool Timer::cancel() noexcept {
 }
 
 bool Timer::unschedule() noexcept {
-  if (scheduled_) timers_.schedule_.erase(position_);
-  return std::exchange(scheduled_, false);
+  if (!scheduled_) return false;
+  timers_.schedule_.erase(position_);
+  scheduled_ = false;
+  return true;
 }
 
 }  // namespace cellflow::detail

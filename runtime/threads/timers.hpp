@@ -13,7 +13,7 @@ namespace cellflow::detail {
 
 using Instant = std::chrono::steady_clock::time_point;
 
-// `delay` from now, or the end of time if that is sooner.
+// Returns the time that is `delay` from now, or Instant::max() if that would overflow.
 Instant instant_after(std::chrono::nanoseconds delay) noexcept;
 
 class Timer;
@@ -21,7 +21,7 @@ class Timer;
 // One thread that fires all of a Runtime's deadlines, timeouts and backoffs. It starts with the first Timer, and
 // sleeps between them.
 //
-// Threads: any number. Every Timer is destroyed first.
+// Threads: any number. Every Timer must be destroyed before the Timers.
 class Timers {
  public:
   Timers() = default;
@@ -39,12 +39,12 @@ class Timers {
   std::condition_variable changed_;
   std::condition_variable fired_;
   Schedule schedule_;
-  Instant waking_at_ = Instant::min();  // when the thread will look at the schedule unasked
+  Instant waking_at_ = Instant::min();  // when the sleeping thread will wake up by itself
   const Timer* firing_ = nullptr;
   std::thread::id thread_;
   bool started_ = false;
   bool stopping_ = false;
-  ThreadGroup crew_{"cellflow-timer"};
+  ThreadGroup threads_{"cellflow-timer"};
 };
 
 // Calls `action` at a time, unless it is cancelled first. The action must be quick, and must not throw.
@@ -54,10 +54,10 @@ class Timer {
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
 
-  // Waits for the action if it is running, so what the action uses may go next.
+  // Waits for the action if it is running. Afterwards, whatever the action uses may be destroyed.
   ~Timer();
 
-  // Whether the action had not begun, and now never will.
+  // Returns true if the action had not begun, and so never will.
   bool cancel() noexcept;
 
  private:

@@ -4,6 +4,7 @@
 
 #include "runtime/executor/arena.hpp"
 #include "runtime/executor/task_runner.hpp"
+#include "runtime/nodes/fork_thresholds.hpp"
 
 namespace cellflow::detail {
 
@@ -13,24 +14,24 @@ Ticks ticks_now() noexcept {
   return now += interleaving::current_run() != 0 ? steps.at(interleaving::choose(steps.size())) : 1;
 }
 
-struct TaskGroup::Tbb {
+struct Arena::Group::Tbb {
   std::vector<std::size_t> threads;
 };
 
 struct Arena::Tbb {};
 
-void TaskGroup::spawn(Run& run, Task& task) {
-  tbb_.threads.push_back(
-      interleaving::spawn([this, &run, &task] { TaskRunner::take_over(run, {&task}, TaskRunner::Seat::arena, this); }));
+void Arena::Group::spawn(TaskGroup& group, Task& task) {
+  tbb_.threads.push_back(interleaving::spawn(
+      [this, &group, &task] { TaskRunner::take_over(group, {&task}, TaskRunner::Mode::arena_spawning, this); }));
   interleaving::maybe_switch();
 }
 
 Arena::Arena(std::size_t threads) : threads_(threads) {}
 Arena::~Arena() = default;
 
-bool Arena::try_work_through(bool /*has_a_seat*/, const std::function<void(TaskGroup&)>& first) {
-  TaskGroup::Tbb spawned;
-  TaskGroup group(spawned);
+bool Arena::try_work_through(bool /*inside_already*/, const std::function<void(Group&)>& first) {
+  Group::Tbb spawned;
+  Group group(spawned);
   first(group);
   // NOLINTNEXTLINE(modernize-loop-convert): it grows meanwhile
   for (std::size_t i = 0; i < spawned.threads.size(); ++i) interleaving::join(spawned.threads[i]);

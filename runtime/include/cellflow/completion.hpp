@@ -17,14 +17,15 @@ class Pending;
 // All of a Completion that does not depend on its type.
 class CompletionBase {
  public:
-  // Each fails the attempt.
+  // Each of these fails the attempt.
   bool fail(std::exception_ptr error) const noexcept;
   bool fail(const std::string& message) const;
   bool fail(const std::derived_from<std::exception> auto& error) const noexcept {
     return fail(std::make_exception_ptr(error));
   }
 
-  // The attempt's. Unlike that of any other node, it may be used from any thread for as long as a Completion lives.
+  // Returns the attempt's NodeContext. Unlike that of any other node, it may be used from any thread, for as long as a
+  // Completion lives.
   NodeContext& node_context() const noexcept;
 
   // Stop is requested when the attempt times out or its run is stopped. Nothing waits for the attempt after that.
@@ -115,7 +116,7 @@ constexpr bool check_async_function() {
   return callable;
 }
 
-// It publishes nothing: the outputs come through the Completion.
+// The function of an asynchronous node. It publishes nothing, since the outputs come through the Completion.
 template <class T, class F, class... Ts>
 class AsyncFunction final : public Function {
  public:

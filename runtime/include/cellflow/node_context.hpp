@@ -23,7 +23,7 @@ struct SpanNotes;
 // values of the map `given`.
 Value take_tags(Value output, NodeContext& context, const Value* given = nullptr);
 
-// For an update of memory: puts the rules that fired in its span, its checkpoint and its session's version.
+// Puts the rules that an update of memory has fired into its span, its checkpoint and its session's version.
 void note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
 }  // namespace detail
 
@@ -46,10 +46,11 @@ class NodeContext {
   // a durable run after a map_collect.
   std::string idempotency_key() const;
 
-  // The run's State so far. Values that a node depends on should come through edges.
+  // Returns the run's State so far. Values that a node depends on should come through edges.
   const State& state() const noexcept;
 
-  // The number that this execution's span has, from 1; and why the node's attempt before it failed, if there was one.
+  // attempt() is the number of this execution's span, from 1. last_failure() says why the node's previous attempt
+  // failed, and is null if there was none.
   std::uint32_t attempt() const noexcept;
   const Failure* last_failure() const noexcept;
 

@@ -75,11 +75,11 @@ class Session {
  private:
   friend class Runtime;
 
-  Session(detail::DurableStore& vault, std::string id, const MemoryManager& manager);
+  Session(detail::DurableStore& durable, std::string id, const MemoryManager& manager);
 
   MemoryUpdate update_with(std::string_view skill, const Value& output);
 
-  detail::DurableStore* vault_;
+  detail::DurableStore* durable_;
   std::string id_;
   MemoryManager manager_;
 };

@@ -1,0 +1,45 @@
+// The executor runs Tasks on oneTBB, and knows nothing of graphs. Its interface is three classes:
+//
+//   Executor    owns the threads of one Runtime.
+//   TaskGroup   holds the tasks of one run. Any thread can post() a task to it.
+//   TaskRunner  is given to a running task. The task can spawn() another, and ask whether it should_yield().
+#pragma once
+
+#include <cellflow/detail/atomic.hpp>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/executor/arena.hpp"
+#include "runtime/executor/dispatcher.hpp"
+#include "runtime/executor/thread_cache.hpp"
+#include "runtime/threads/thread_scope.hpp"
+#include "state/containers/claim_list.hpp"
+#include "trace/writer/trace_queue.hpp"
+
+namespace cellflow::detail {
+
+// Threads: any number.
+class Executor {
+ public:
+  // `threads` is as for threads_in_force(). `trace_buffers` is null if the Runtime has no database.
+  Executor(const ThreadOwner& owner, std::size_t threads, ClaimList<TraceQueue::Buffer>* trace_buffers)
+      : owner_(owner), trace_buffers_(trace_buffers), arena_(threads), dispatcher_(owner, arena_) {}
+
+  std::size_t threads() const noexcept { return arena_.threads(); }
+
+  // Returns once the Executor's threads have left every task. Every TaskGroup must have been closed.
+  void stop() noexcept { dispatcher_.stop(); }
+
+ private:
+  friend class TaskGroup;
+  friend class TaskRunner;
+
+  const ThreadOwner& owner_;
+  ClaimList<TraceQueue::Buffer>* const trace_buffers_;
+  ClaimList<ThreadCache> caches_;
+  Arena arena_;
+  Dispatcher dispatcher_;
+  alignas(cache_line) Atomic<std::uint64_t> unreserved_span_ids_{1};
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,30 @@
+// A clock that is cheap enough to read around very short pieces of work. It only steers scheduling, and no result
+// depends on it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace cellflow::detail {
+
+using Ticks = std::uint64_t;
+
+#if defined(CELLFLOW_ATOMIC_HEADER)
+// A test that decides how threads interleave decides the time too.
+inline constexpr Ticks ticks_per_microsecond = 1000;
+Ticks ticks_now() noexcept;
+#elif defined(__x86_64__)
+// The CPU's counter runs at 2 to 4 GHz, which is near enough for thresholds. Reading it is far cheaper than a clock.
+inline constexpr Ticks ticks_per_microsecond = 3000;
+inline Ticks ticks_now() noexcept { return __builtin_ia32_rdtsc(); }
+#else
+inline constexpr Ticks ticks_per_microsecond = 1000;
+inline Ticks ticks_now() noexcept {
+  return static_cast<Ticks>(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+#endif
+
+// The counters of two CPUs can disagree, so `end` may be before `start`.
+inline Ticks ticks_between(Ticks start, Ticks end) noexcept { return end > start ? end - start : 0; }
+
+}  // namespace cellflow::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "runtime/executor/task.hpp"
+
+namespace cellflow::detail {
+
+class BlockRun;
+
+// Executes a node that is more than one call of a function. It belongs to the BlockRun that holds the node, and is
+// reused for each execution, so a node inside a loop allocates once and not in every iteration.
+class NodeTask : public Task {
+ public:
+  // Returns the task to run. `parent` is resumed once the node's outputs are published.
+  virtual Task* start(TaskRunner& runner, Task& parent) noexcept = 0;
+};
+
+// `node` holds other nodes, or is a reduce, or has a policy.
+std::unique_ptr<NodeTask> make_node_task(BlockRun& outer, std::uint32_t node);
+
+}  // namespace cellflow::detail
