@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cellflow/detail/atomic.hpp>
 #include <cellflow/detail/slot.hpp>
 #include <cstddef>
 #include <memory>
@@ -8,7 +9,7 @@
 
 namespace cellflow::detail {
 
-// One context's slots, side by side, on cache lines that they share with nothing else.
+// The slots of one context, stored side by side. Padding keeps all other data off their cache lines.
 class Frame {
  public:
   explicit Frame(std::size_t size) : memory_(::operator new((size * sizeof(Slot)) + (2 * cache_line))) {
@@ -26,7 +27,8 @@ class Frame {
   std::span<Slot> slots() const noexcept { return slots_; }
 
  private:
-  void* memory_;  // padded rather than aligned: aligned allocation is the slow path of common allocators
+  // The memory is padded rather than aligned, because aligned allocation is the slow path of common allocators.
+  void* memory_;
   std::span<Slot> slots_;
 };
 

@@ -3,7 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cellflow/error.hpp>
 #include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <system_error>
 
@@ -14,7 +20,7 @@ constexpr std::size_t uuid_bytes = 16;
 constexpr std::uint64_t most_tags = 1000;
 constexpr std::string_view more_tags = "$more";
 
-// A version 4 UUID.
+// Formats 16 random bytes as a version 4 UUID.
 std::string uuid(std::span<unsigned char> random) {
   constexpr std::string_view hex = "0123456789abcdef";
   random[6] = (random[6] & 0x0FU) | 0x40U;
@@ -29,7 +35,8 @@ std::string uuid(std::span<unsigned char> random) {
   return text;
 }
 
-// The randomness comes from the kernel each time: a generator of ours would repeat itself after a fork.
+// Generates each id that is empty. The random bytes come from the kernel on every call, because a generator inside the
+// process would repeat its output after a fork.
 std::unique_ptr<const Ids> complete_ids(std::string_view request, std::string_view session, std::string_view user) {
   std::array<unsigned char, 3 * uuid_bytes> random{};
   if ((request.empty() || session.empty() || user.empty()) && getentropy(random.data(), random.size()) != 0) {
@@ -52,18 +59,25 @@ Labels::Labels(std::string_view request_id, std::string_view session_id, std::st
 Labels::~Labels() { delete ids_.load(std::memory_order_relaxed); }
 
 const Ids& Labels::ids() const {
-  const Ids* ids = ids_.load(std::memory_order_acquire);  // Acquire: pairs with the exchange below.
+  // Acquire: pairs with the compare-exchange below, so the ids are fully written.
+  const Ids* ids = ids_.load(std::memory_order_acquire);
   if (ids != nullptr) return *ids;
   std::unique_ptr<const Ids> fresh = complete_ids({}, {}, {});
-  // Release publishes these ids; acquire, on failure, reads those that came first.
-  return ids_.compare_exchange_strong(ids, fresh.get(), std::memory_order_acq_rel) ? *fresh.release() : *ids;
+  // The release half publishes the new ids. On failure, the acquire half makes the other thread's ids visible.
+  if (ids_.compare_exchange_strong(ids, fresh.get(), std::memory_order_acq_rel)) return *fresh.release();
+  return *ids;
 }
 
 void Labels::add_tag(std::string_view tag) {
   const std::uint64_t hash = std::hash<std::string_view>()(tag);
-  if (tags_.find(hash, tag) != nullptr) return;  // the usual case in a loop, and it writes nothing
-  // Tags can come from data, and must not grow with it. Relaxed, both: the number only counts and sorts them.
-  if (next_order_.load(std::memory_order_relaxed) >= most_tags && tag != more_tags) return add_tag(more_tags);
+  // Inside a loop the tag is usually present already, and this check writes no shared memory.
+  if (tags_.find(hash, tag) != nullptr) return;
+  // Tags can come from input data, so their number is limited.
+  // Relaxed, in both accesses: next_order_ only counts and sorts the tags, and publishes nothing.
+  if (next_order_.load(std::memory_order_relaxed) >= most_tags && tag != more_tags) {
+    add_tag(more_tags);
+    return;
+  }
   tags_.find_or_insert(hash, tag, next_order_.fetch_add(1, std::memory_order_relaxed));
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cellflow/detail/atomic.hpp>
 #include <cellflow/value.hpp>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,8 @@ struct Ids {
   std::string user;
 };
 
-// The ids and tags of a State. Ids that were not given are generated when first asked for, so a run that nobody
-// asks pays nothing for them.
+// The ids and tags of a State. Ids that were not given are generated on first use, so a run whose ids are never read
+// does not pay for them.
 //
 // Threads:  any number.
 // Progress: lock-free, apart from the allocator.
@@ -35,7 +36,7 @@ class Labels {
 
   void add_tag(std::string_view tag);
 
-  // The value of a `$tags` key: a string or a list of strings. Otherwise it throws TypeError.
+  // Reads the value of a `$tags` key. Throws TypeError unless the value is a string or a list of strings.
   static std::vector<std::string> parse_tags(const Value& tags);
 
   std::vector<std::string> tags() const;

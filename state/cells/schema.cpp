@@ -1,3 +1,15 @@
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
 #include "state/cells/schema_data.hpp"
 #include "state/encoding/text.hpp"
 
@@ -25,7 +37,13 @@ std::size_t SchemaData::add(std::string node, std::string variable, std::optiona
   if (find(node, variable)) throw Error("the variable " + in_quotes(node + '.' + variable) + " is declared twice");
   const std::size_t index = variables.size();
   const std::size_t hash = key_hash(node, variable);
-  variables.push_back({std::move(node), std::move(variable), std::move(default_value), scope, scopes[scope].slots++});
+  const std::uint32_t slot = scopes[scope].slots;
+  ++scopes[scope].slots;
+  variables.push_back({.node = std::move(node),
+                       .name = std::move(variable),
+                       .default_value = std::move(default_value),
+                       .scope = scope,
+                       .slot = slot});
   by_hash.emplace(hash, index);
   return index;
 }

@@ -1,4 +1,8 @@
 // State::show(): the text form of a State.
+#include <cstddef>
+#include <string>
+#include <vector>
+
 #include "state/cells/state_core.hpp"
 #include "state/encoding/text.hpp"
 
@@ -15,7 +19,8 @@ std::string slot_text(const detail::Slot::Reading& reading) {
   return short_json(reading.value);
 }
 
-// Showing a State must not change it, so a pull ref is named, not followed.
+// Describes a variable that has no written slot. Showing a State must not change the State, so the text names a pull
+// ref without following it.
 std::string unwritten_text(const StateCore& core, std::size_t index) {
   const SchemaData::Variable& variable = core.schema().variables[index];
   if (core.recycles(index)) return "(not retained)";

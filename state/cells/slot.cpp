@@ -1,19 +1,27 @@
+#include <atomic>
+#include <bit>
 #include <cellflow/detail/slot.hpp>
+#include <cellflow/value.hpp>
+#include <cstdint>
+#include <utility>
 
 #include "state/cells/hazard.hpp"
 
 namespace cellflow::detail {
 
 Slot::Reading Slot::load(HazardDomain& hazards) const {
-  std::uintptr_t word = word_.load(std::memory_order_acquire);  // Acquire: see publish().
+  // Acquire: pairs with the release in publish(), so the value is fully written.
+  std::uintptr_t word = word_.load(std::memory_order_acquire);
   if (!is_pointer(word)) return word == 0 ? Reading() : Reading{static_cast<SlotStatus>(word), value_};
 
-  // From here on the word is a pointer for good.
+  // Once the word holds a pointer, it never holds a status again.
   HazardDomain::Guard guard(hazards);
-  for (std::uintptr_t guarded = 0; guarded != word;) {
+  std::uintptr_t guarded = 0;
+  while (guarded != word) {
     guarded = word;
     guard.protect(pointer(word));
-    word = word_.load(std::memory_order_seq_cst);  // See protect(). It also acquires the Value's contents.
+    // Sequentially consistent: this is the check that protect() requires. The load also acquires the Value's contents.
+    word = word_.load(std::memory_order_seq_cst);
   }
   return {SlotStatus::set, *pointer(word)};
 }
@@ -22,7 +30,8 @@ void Slot::overwrite(Value value, HazardDomain& hazards) {
   HazardDomain::Guard guard(hazards);
   guard.prepare_to_retire();
   const Value* fresh = new Value(std::move(value));
-  // Sequentially consistent: see protect(). It also publishes the new Value and acquires the old one.
+  // Sequentially consistent: this is the swap that protect() describes. The exchange also publishes the new Value and
+  // acquires the old one.
   const std::uintptr_t old = word_.exchange(std::bit_cast<std::uintptr_t>(fresh), std::memory_order_seq_cst);
   if (is_pointer(old)) guard.retire(pointer(old));
 }

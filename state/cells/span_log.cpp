@@ -3,7 +3,20 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cellflow/detail/atomic.hpp>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <new>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <typeinfo>
+#include <utility>
 
 #include "state/containers/push_list.hpp"
 #include "state/encoding/text.hpp"
@@ -22,13 +35,15 @@ std::string_view to_string(SpanStatus status) noexcept {
 namespace detail {
 namespace {
 
+// The log of a standalone State that has no database.
 class MemorySpanLog final : public SpanLog {
  public:
   explicit MemorySpanLog(std::string workflow) noexcept : workflow_(std::move(workflow)) {}
 
   void record(const Execution& execution) override {
     Span span = to_span(execution, workflow_, std::string::npos);
-    span.id = next_id_.fetch_add(1, std::memory_order_relaxed);  // Relaxed: it only has to be unique.
+    // Relaxed: the id only has to be unique.
+    span.id = next_id_.fetch_add(1, std::memory_order_relaxed);
     spans_.push(std::move(span));
   }
 

@@ -1,3 +1,13 @@
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
 #include "state/cells/state_core.hpp"
 #include "state/encoding/text.hpp"
 
@@ -57,10 +67,14 @@ State& State::operator=(State&&) noexcept = default;
 State::~State() = default;
 
 void State::set(std::string_view node, std::string_view variable, Value value, const Context& context) {
-  if (variable == detail::tags_key) return add_tags(detail::Labels::parse_tags(value));
+  if (variable == detail::tags_key) {
+    add_tags(detail::Labels::parse_tags(value));
+    return;
+  }
   const std::size_t index = core_->schema().index_of(node, variable);
-  const std::optional<SchemaData::Hop>& push = core_->schema().variables[index].push;
-  Value pushed = push ? push->apply(value) : Value();  // first, so that a transform that throws changes nothing
+  const std::optional<SchemaData::RefLink>& push = core_->schema().variables[index].push;
+  // The transform runs before either write, so that nothing changes if it throws.
+  Value pushed = push ? push->apply(value) : Value();
   core_->write(index, context.path(), std::move(value));
   if (push) core_->write(push->other, context.path(), std::move(pushed));
 }
@@ -79,7 +93,7 @@ std::optional<Value> State::get(std::string_view node, std::string_view variable
 }
 
 Cell State::cell(std::size_t index) const {
-  core_->schema().at(index);
+  core_->schema().at(index);  // Throws Error for an unknown index.
   return {*core_, index};
 }
 

@@ -1,6 +1,13 @@
 #include "state/cells/state_core.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <string_view>
+#include <utility>
 
 #include "state/encoding/text.hpp"
 
@@ -66,7 +73,8 @@ Slot& StateCore::slot(std::size_t variable, Path path) {
 }
 
 void StateCore::write(std::size_t variable, Path path, Value value) {
-  if (live_.load(std::memory_order_acquire)) {  // Acquire: see end_run().
+  // Acquire: pairs with the release in end_run().
+  if (live_.load(std::memory_order_acquire)) {
     throw Error("cannot set " + in_quotes(schema_->variables[variable].full_name()) +
                 " during its run, since nodes borrow from the slots; return the value from a node");
   }

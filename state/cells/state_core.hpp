@@ -1,9 +1,15 @@
 #pragma once
 
+#include <atomic>
+#include <cellflow/detail/atomic.hpp>
 #include <cellflow/state.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "state/cells/frame.hpp"
@@ -17,8 +23,9 @@ namespace cellflow::detail {
 
 using Path = std::span<const std::uint64_t>;
 
-// The storage behind a State: the frame of `main`, and the frames of other contexts by scope and path. The
-// scheduler works on these same frames. Those that it recycles are never entered here, so no keyed reader sees one.
+// The storage behind a State: the frame of `main`, and the frames of other contexts, found by scope and path. The
+// scheduler works directly on these frames. Frames that the scheduler recycles are never registered here, so a keyed
+// reader cannot see them.
 //
 // Threads:  any number, with the limits that Slot states.
 // Progress: lock-free, apart from the allocator.
@@ -37,25 +44,26 @@ class StateCore {
   Labels& labels() noexcept { return labels_; }
   const Frame& main_frame() const noexcept { return main_; }
 
-  // Made on first use, and kept.
+  // Returns the frame of a context. The frame is created on first use and is then kept.
   const Frame& frame(std::uint32_t scope, Path path);
 
-  // Set before the State is shared. Null means that nothing is traced.
+  // Call set_log() before other threads can reach the State. A null log means that nothing is traced.
   void set_log(std::unique_ptr<SpanLog> log) noexcept { log_ = std::move(log); }
   SpanLog& log() const;
 
-  // Release: pairs with write(), so a keyed write that is let in follows every use that the run made of the slots.
+  // Allows keyed writes from now on. Release: pairs with the acquire in write(), so a keyed write happens after every
+  // use that the run made of the slots.
   void end_run() noexcept { live_.store(false, std::memory_order_release); }
 
   Slot::Reading read(std::size_t variable, Path path);
   void write(std::size_t variable, Path path, Value value);
 
-  // Writes only an absent slot, and returns what the slot then holds.
+  // Writes `value` only if the slot is absent, and returns what the slot then holds.
   Slot::Reading cache(std::size_t variable, Path path, Value value);
 
   std::vector<Context> contexts(std::size_t variable) const;
 
-  // Whether the slots of `variable` went with recycled frames.
+  // Whether the slots of `variable` are in recycled frames, so that their values are not retained.
   bool recycles(std::size_t variable) const noexcept;
 
  private:
@@ -85,7 +93,7 @@ class StateCore {
   Frame main_;
   HashTrie<KeptFrame> frames_;
   Labels labels_;
-  std::unique_ptr<SpanLog> log_;  // last, so that it can read the labels as it closes
+  std::unique_ptr<SpanLog> log_;  // declared last, so that its destructor can still read the labels
 };
 
 }  // namespace cellflow::detail

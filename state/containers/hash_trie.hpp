@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cellflow/detail/atomic.hpp>
 #include <cstdint>
@@ -8,8 +9,8 @@
 
 namespace cellflow::detail {
 
-// A set that only grows. Every node holds one entry and eight children, chosen by the next three bits of the hash,
-// so nothing is ever moved or resized, and an empty set is one null pointer.
+// A hash set that only grows. Every node holds one entry and eight children, and the next three bits of the hash choose
+// the child. Nothing is ever moved or resized, and an empty set is one null pointer.
 //
 // Threads:  any number may find, insert and visit at once. Entries keep their addresses.
 // Progress: find() is wait-free; insertion is lock-free, apart from the allocator.
@@ -21,7 +22,7 @@ class HashTrie {
   HashTrie& operator=(const HashTrie&) = delete;
   ~HashTrie() { destroy(root_); }
 
-  // `Entry::matches(key)` says whether an entry is the one.
+  // Returns the entry with this hash for which `Entry::matches(key)` is true, or null.
   template <class Key>
   Entry* find(std::uint64_t hash, const Key& key) const noexcept {
     std::uint64_t route = hash;
@@ -31,16 +32,19 @@ class HashTrie {
     return nullptr;
   }
 
-  // A new entry is made from `key` and `more`. Of two threads that insert one key, both get the winner's entry.
+  // If the key is missing, constructs an entry from `key` and `more`. When two threads insert the same key at once,
+  // both get the entry that was linked first.
   template <class Key, class... More>
   Entry& find_or_insert(std::uint64_t hash, const Key& key, const More&... more) {
     std::unique_ptr<Node> fresh;
     std::uint64_t route = hash;
-    for (Link* link = &root_;;) {
+    Link* link = &root_;
+    for (;;) {
       Node* node = follow(*link);
       if (node == nullptr) {
         if (!fresh) fresh = std::make_unique<Node>(hash, key, more...);
-        // Release publishes the new entry; acquire, on failure, reads the one that came first.
+        // The release half publishes the new entry to follow(). On failure, the acquire half makes the other thread's
+        // entry visible.
         if (link->compare_exchange_strong(node, fresh.get(), std::memory_order_acq_rel)) return fresh.release()->entry;
       }
       if (node->hash == hash && node->entry.matches(key)) return node->entry;
@@ -61,6 +65,7 @@ class HashTrie {
     template <class... Arguments>
     explicit Node(std::uint64_t key_hash, const Arguments&... arguments) : hash(key_hash), entry(arguments...) {}
 
+    // Rotates `route` to its next three bits, and returns the link that they select.
     Link& child(std::uint64_t& route) noexcept {
       route = std::rotl(route, 3);
       return children[route % children.size()];
@@ -71,7 +76,7 @@ class HashTrie {
     Entry entry;
   };
 
-  // Acquire: pairs with the insertion, so the entry is whole.
+  // Acquire: pairs with the compare-exchange in find_or_insert(), so the entry is fully constructed.
   static Node* follow(const Link& link) noexcept { return link.load(std::memory_order_acquire); }
 
   template <class Visit>

@@ -1,13 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <cellflow/detail/atomic.hpp>
 #include <utility>
 
 namespace cellflow::detail {
 
-// A list that any number of threads add to and read, newest first.
+// A list that any number of threads can add to and read. Readers see the newest item first.
 //
-// Threads:  push() and for_each() at any time; clear() only while nobody else uses it.
+// Threads:  push() and for_each() at any time; clear() only while no other thread uses the list.
 // Progress: lock-free, apart from the allocator.
 template <class T>
 class PushList {
@@ -20,21 +21,27 @@ class PushList {
   void push(T item) {
     // Relaxed: the old head is only linked to, not read.
     auto* node = new Node{std::move(item), head_.load(std::memory_order_relaxed)};
-    // Release: pairs with for_each(). Later pushes continue the release sequence, so older items are whole too.
+    // Release: pairs with the acquire in for_each(). Later pushes continue the release sequence, so a reader sees the
+    // older items fully written too.
     while (!head_.compare_exchange_weak(node->next, node, std::memory_order_release, std::memory_order_relaxed)) {
     }
   }
 
   template <class Visit>
   void for_each(Visit visit) const {
-    // Acquire: see push().
+    // Acquire: pairs with the release in push().
     for (const Node* node = head_.load(std::memory_order_acquire); node != nullptr; node = node->next)
       visit(node->item);
   }
 
   void clear() noexcept {
-    // Relaxed, both: the caller is alone.
-    for (Node* node = head_.load(std::memory_order_relaxed); node != nullptr;) delete std::exchange(node, node->next);
+    // Relaxed, in both accesses: no other thread uses the list during clear().
+    Node* node = head_.load(std::memory_order_relaxed);
+    while (node != nullptr) {
+      Node* next = node->next;
+      delete node;
+      node = next;
+    }
     head_.store(nullptr, std::memory_order_relaxed);
   }
 

@@ -1,9 +1,15 @@
 #include "state/encoding/binary.hpp"
 
+#include <bit>
+#include <cellflow/error.hpp>
+#include <cstddef>
+#include <utility>
+
 namespace cellflow::detail {
 namespace {
 
-enum class Mark : std::uint8_t { null, no, yes, integer, big_unsigned, real, string, list, map };
+// The first byte of an encoded value. The numbers are stored in databases.
+enum class TypeByte : std::uint8_t { null, no, yes, integer, big_unsigned, real, string, list, map };
 
 constexpr int max_depth = 500;
 
@@ -16,23 +22,36 @@ void put_text(std::string& out, std::string_view text) {
 
 void put_nested(std::string& out, const Value& value, int depth) {
   if (depth > max_depth) throw TypeError("a value is nested more than " + std::to_string(max_depth) + " deep");
-  const auto mark = [&](Mark kind) { out += static_cast<char>(kind); };
+  const auto put_type = [&](TypeByte kind) { out += static_cast<char>(kind); };
   const std::uint64_t bits = ValueAccess::bits(value);
   switch (ValueAccess::tag(value)) {
-    case Tag::null: return mark(Mark::null);
-    case Tag::boolean: return mark(bits != 0 ? Mark::yes : Mark::no);
-    case Tag::integer: mark(Mark::integer); return put_varint(out, (bits << 1U) ^ (0 - (bits >> 63U)));  // zigzag
-    case Tag::big_unsigned: mark(Mark::big_unsigned); return put_fixed(out, bits);
-    case Tag::real: mark(Mark::real); return put_fixed(out, bits);
+    case Tag::null: put_type(TypeByte::null); return;
+    case Tag::boolean: put_type(bits != 0 ? TypeByte::yes : TypeByte::no); return;
+    case Tag::integer:
+      put_type(TypeByte::integer);
+      // Zigzag encoding keeps small negative numbers short.
+      put_varint(out, (bits << 1U) ^ (0 - (bits >> 63U)));
+      return;
+    case Tag::big_unsigned:
+      put_type(TypeByte::big_unsigned);
+      put_fixed(out, bits);
+      return;
+    case Tag::real:
+      put_type(TypeByte::real);
+      put_fixed(out, bits);
+      return;
     case Tag::short_string:
-    case Tag::string: mark(Mark::string); return put_text(out, value.as_string());
+    case Tag::string:
+      put_type(TypeByte::string);
+      put_text(out, value.as_string());
+      return;
     case Tag::list:
-      mark(Mark::list);
+      put_type(TypeByte::list);
       put_varint(out, value.as_list().size());
       for (const Value& item : value.as_list()) put_nested(out, item, depth + 1);
       return;
     case Tag::map:
-      mark(Mark::map);
+      put_type(TypeByte::map);
       put_varint(out, value.as_map().size());
       for (const auto& [key, item] : value.as_map()) {
         put_text(out, key);
@@ -67,7 +86,10 @@ std::uint64_t digest_of_contents(const Value& value) {
 }  // namespace
 
 void put_varint(std::string& out, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7U) out += static_cast<char>(number | 0x80U);
+  while (number >= 0x80) {
+    out += static_cast<char>(number | 0x80U);
+    number >>= 7U;
+  }
   out += static_cast<char>(number);
 }
 
@@ -85,7 +107,9 @@ std::string to_bytes(const Value& value) {
 
 std::string_view ByteReader::bytes(std::uint64_t size) {
   if (size > rest_.size()) damaged();
-  return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+  const std::string_view taken = rest_.substr(0, size);
+  rest_.remove_prefix(size);
+  return taken;
 }
 
 std::uint64_t ByteReader::varint() {
@@ -105,30 +129,30 @@ std::uint64_t ByteReader::fixed() {
 }
 
 std::size_t ByteReader::count() {
-  const std::uint64_t things = varint();
-  if (things > rest_.size()) damaged();
-  return things;
+  const std::uint64_t items = varint();
+  if (items > rest_.size()) damaged();
+  return items;
 }
 
 Value ByteReader::value(int depth) {
   if (depth > max_depth) damaged();
-  switch (static_cast<Mark>(bytes(1)[0])) {
-    case Mark::null: return {};
-    case Mark::no: return false;
-    case Mark::yes: return true;
-    case Mark::integer: {
+  switch (static_cast<TypeByte>(bytes(1)[0])) {
+    case TypeByte::null: return {};
+    case TypeByte::no: return false;
+    case TypeByte::yes: return true;
+    case TypeByte::integer: {
       const std::uint64_t zigzag = varint();
       return static_cast<std::int64_t>((zigzag >> 1U) ^ (0 - (zigzag & 1U)));
     }
-    case Mark::big_unsigned: return fixed();
-    case Mark::real: return std::bit_cast<double>(fixed());
-    case Mark::string: return bytes(varint());
-    case Mark::list: {
+    case TypeByte::big_unsigned: return fixed();
+    case TypeByte::real: return std::bit_cast<double>(fixed());
+    case TypeByte::string: return bytes(varint());
+    case TypeByte::list: {
       List list;
       for (std::size_t left = count(); left > 0; --left) list.push_back(value(depth + 1));
       return list;
     }
-    case Mark::map: {
+    case TypeByte::map: {
       Map map;
       for (std::size_t left = count(); left > 0; --left) {
         std::string key(bytes(varint()));
@@ -140,7 +164,7 @@ Value ByteReader::value(int depth) {
   damaged();
 }
 
-// The finaliser of SplitMix64.
+// Mixes the two digests with the finaliser of SplitMix64.
 std::uint64_t combine_digests(std::uint64_t first, std::uint64_t second) noexcept {
   std::uint64_t mixed = ((first + 1) * 0x9E3779B97F4A7C15) + second;
   mixed = (mixed ^ (mixed >> 30U)) * 0xBF58476D1CE4E5B9;
@@ -148,7 +172,7 @@ std::uint64_t combine_digests(std::uint64_t first, std::uint64_t second) noexcep
   return mixed ^ (mixed >> 31U);
 }
 
-// FNV-1a.
+// The hash function is 64-bit FNV-1a.
 std::uint64_t digest(std::string_view bytes) noexcept {
   std::uint64_t hash = 0xCBF29CE484222325;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;

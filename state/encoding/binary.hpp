@@ -1,8 +1,9 @@
-// Values as bytes, for checkpoints. Unlike JSON it keeps every bit: NaN, 3 against 3.0, and any bytes in a string.
-// docs/database.md gives the format.
+// The binary encoding of values in checkpoints. Unlike JSON, it loses nothing: it keeps NaN, the difference between 3
+// and 3.0, and any bytes in a string. docs/database.md gives the format.
 #pragma once
 
 #include <cellflow/value.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,12 +13,14 @@ namespace cellflow::detail {
 void put_varint(std::string& out, std::uint64_t number);
 void put_fixed(std::string& out, std::uint64_t number);
 
-// C++ objects go through their codecs. Throws TypeError for one that has none, or for nesting beyond 500.
+// Appends the encoding of `value`. C++ objects go through their Codec. Throws TypeError for an object that has no
+// Codec, or for nesting deeper than 500 levels.
 void put_value(std::string& out, const Value& value);
 
 std::string to_bytes(const Value& value);
 
-// Throws TraceError if the bytes are damaged, and never allocates much more than it was given.
+// Reads what the put_ functions wrote. Throws TraceError if the bytes are damaged, and never allocates much more memory
+// than the size of its input.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) noexcept : rest_(bytes) {}
@@ -29,7 +32,7 @@ class ByteReader {
   std::string_view bytes(std::uint64_t size);
   Value value() { return value(0); }
 
-  // The number of things that follow, each of at least one byte.
+  // Reads the number of items that follow. Each item takes at least one byte, so a larger count means damage.
   std::size_t count();
 
  private:
@@ -40,8 +43,9 @@ class ByteReader {
 
 inline Value from_bytes(std::string_view bytes) { return ByteReader(bytes).value(); }
 
-// Hashes that are the same in every process and release, since they are stored. A value's digest is that of its data,
-// with maps in any order, and is remembered with the value. An object with no codec counts as its type.
+// Digests are stored, so they must be the same in every process and release. A value's digest depends on its data only,
+// ignores the order of map entries, and is cached in the value. An object with no Codec is hashed by the name of its
+// type.
 std::uint64_t digest(std::string_view bytes) noexcept;
 std::uint64_t digest(const Value& value);
 std::uint64_t combine_digests(std::uint64_t first, std::uint64_t second) noexcept;

@@ -1,6 +1,13 @@
 #include <algorithm>
+#include <array>
+#include <cellflow/error.hpp>
 #include <cellflow/value.hpp>
+#include <charconv>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "state/encoding/text.hpp"
 
@@ -13,7 +20,8 @@ void JsonWriter::string(std::string_view text) {
     constexpr std::size_t longest_run = 256;
     const std::string_view ahead = text.substr(0, longest_run);
     const auto is_plain = [](unsigned char code) { return code >= 0x20 && code < 0x80 && code != '"' && code != '\\'; };
-    if (const auto run = static_cast<std::size_t>(std::ranges::find_if_not(ahead, is_plain) - ahead.begin())) {
+    const auto run = static_cast<std::size_t>(std::ranges::find_if_not(ahead, is_plain) - ahead.begin());
+    if (run != 0) {
       out_ += text.substr(0, run);
       text.remove_prefix(run);
       continue;
@@ -43,16 +51,22 @@ void JsonWriter::stand_in(std::string_view text) {
   string(text);
 }
 
-// The fewest digits that read back the same, with an exponent only where it is very small or large.
+// Writes the fewest digits that parse back to the same number. Only very small or very large numbers get an exponent.
 void JsonWriter::real(double number) {
-  if (std::isnan(number)) return stand_in("NaN");
-  if (std::isinf(number)) return stand_in(number > 0 ? "Infinity" : "-Infinity");
+  if (std::isnan(number)) {
+    stand_in("NaN");
+    return;
+  }
+  if (std::isinf(number)) {
+    stand_in(number > 0 ? "Infinity" : "-Infinity");
+    return;
+  }
   const bool plain = number == 0 || (std::abs(number) >= 1e-4 && std::abs(number) < 1e16);
   std::array<char, 32> digits{};
   const std::size_t start = out_.size();
-  out_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number,
-                                           plain ? std::chars_format::fixed : std::chars_format::scientific)
-                                 .ptr);
+  const std::chars_format format = plain ? std::chars_format::fixed : std::chars_format::scientific;
+  char* const end = std::to_chars(digits.begin(), digits.end(), number, format).ptr;
+  out_.append(digits.data(), end);
   if (out_.find_first_of(".e", start) == std::string::npos) out_ += ".0";
 }
 
@@ -61,17 +75,20 @@ void JsonWriter::value(const Value& value) {
   switch (ValueAccess::tag(value)) {
     case Tag::null: out_ += "null"; return;
     case Tag::boolean: out_ += read<bool>(value) ? "true" : "false"; return;
-    case Tag::integer: return append_number(out_, read<std::int64_t>(value));
-    case Tag::big_unsigned: return append_number(out_, read<std::uint64_t>(value));
-    case Tag::real: return real(read<double>(value));
+    case Tag::integer: append_number(out_, read<std::int64_t>(value)); return;
+    case Tag::big_unsigned: append_number(out_, read<std::uint64_t>(value)); return;
+    case Tag::real: real(read<double>(value)); return;
     case Tag::short_string:
-    case Tag::string: return string(value.as_string());
-    case Tag::list: return array(value.as_list(), each);
-    case Tag::map: return object(value.as_map(), each);
+    case Tag::string: string(value.as_string()); return;
+    case Tag::list: array(value.as_list(), each); return;
+    case Tag::map: object(value.as_map(), each); return;
     case Tag::object: break;
   }
   const Box& box = *ValueAccess::box(value);
-  if (box.type()->print == nullptr) return stand_in('<' + type_name(*box.type()->info) + '>');
+  if (box.type()->print == nullptr) {
+    stand_in('<' + type_name(*box.type()->info) + '>');
+    return;
+  }
   box.type()->print(box.object(), *this);
 }
 

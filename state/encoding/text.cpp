@@ -13,10 +13,12 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), std::size_t{0});
   for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
+    std::size_t diagonal = row[0];
+    ++row[0];
     for (std::size_t i = 1; i <= to.size(); ++i) {
       const std::size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
-      diagonal = std::exchange(row[i], best);
+      diagonal = row[i];
+      row[i] = best;
     }
   }
   return row.back();
@@ -58,7 +60,8 @@ std::string short_json(const Value& value) {
 }
 
 std::string suggestion(std::string_view name, const std::vector<std::string>& names) {
-  if (name.size() > 200) return "";  // the search takes the square of the length
+  // The time of the search grows with the square of the name's length.
+  if (name.size() > 200) return "";
   const std::string* nearest = nullptr;
   std::size_t nearest_distance = std::min<std::size_t>(3, name.size() / 2) + 1;
   for (const std::string& candidate : names) {
@@ -77,9 +80,11 @@ std::string advice(std::string_view name, const std::vector<std::string>& choice
   std::string text = suggestion(name, choices);
   if (!text.empty()) return text;
   if (choices.empty()) return "; there are none";
-  for (std::size_t i = 0; i < std::min(most, choices.size()); ++i)
-    text += (i == 0 ? "; choose from " : ", ") + std::string(utf8_prefix(choices[i], longest)) +
-            (choices[i].size() > longest ? "..." : "");
+  for (std::size_t i = 0; i < std::min(most, choices.size()); ++i) {
+    text += i == 0 ? "; choose from " : ", ";
+    text += utf8_prefix(choices[i], longest);
+    if (choices[i].size() > longest) text += "...";
+  }
   return choices.size() > most ? text + ", ..." : text;
 }
 

@@ -1,4 +1,4 @@
-// Text for messages and JSON.
+// Functions that build text for messages and JSON.
 #pragma once
 
 #include <array>
@@ -22,16 +22,16 @@ void append_number(std::string& out, Number number) {
 
 std::string in_quotes(std::string_view name);
 
-// At most `size` bytes of `text`, not ending inside a character.
+// Returns at most the first `size` bytes of `text`, without splitting a character.
 std::string_view utf8_prefix(std::string_view text, std::size_t size) noexcept;
 
-// The size of the valid UTF-8 sequence that `text` starts with, or 0.
+// Returns the size of the UTF-8 sequence at the start of `text`, or 0 if that sequence is invalid.
 std::size_t utf8_sequence_size(std::string_view text) noexcept;
 
-// The first `longest` bytes of the value's JSON, if it has more.
+// If the value's JSON is longer than `longest` bytes, returns its first `longest` bytes. Otherwise returns nothing.
 std::optional<std::string> json_if_longer(const Value& value, std::size_t longest);
 
-// The value's JSON for a message, with "..." in place of a long one's end.
+// Returns the value's JSON for use in a message. Long JSON is cut and ends with "...".
 std::string short_json(const Value& value);
 
 template <class Named>
@@ -42,10 +42,10 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
   return names;
 }
 
-// `; did you mean "total"?` for the nearest of `names`, or nothing if none is near.
+// Returns text such as `; did you mean "total"?` for the nearest of `names`, or an empty string if none is near.
 std::string suggestion(std::string_view name, const std::vector<std::string>& names);
 
-// The same if one of `choices` is near, and otherwise a list of the choices: `; choose from a, b, c`.
+// Returns suggestion() if one of `choices` is near, and otherwise lists the choices: `; choose from a, b, c`.
 std::string advice(std::string_view name, const std::vector<std::string>& choices);
 
 std::vector<std::string> keys_of(const Map& map);

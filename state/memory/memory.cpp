@@ -1,4 +1,13 @@
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "state/encoding/text.hpp"
 #include "state/memory/memory_data.hpp"
@@ -50,7 +59,7 @@ Memory MemoryAccess::with_plain(const Memory& memory, std::size_t field, Value v
 }
 
 Memory MemoryAccess::with_revision(const Memory& memory, std::uint64_t revision) {
-  return make({data(memory).layout, data(memory).values, revision});
+  return make({.layout = data(memory).layout, .values = data(memory).values, .revision = revision});
 }
 
 Map MemoryAccess::fields(const Memory& memory) {
@@ -116,7 +125,8 @@ void MemorySchema::add_field(const std::string& name, const detail::FieldType& t
   }
   if (layout_->positions.find(name) != nullptr)
     throw MemoryError("the field " + detail::in_quotes(name) + " exists already");
-  MemoryLayout::FieldInfo field{name, layout_->layer_index(name.substr(0, dot)), &type, {}};
+  MemoryLayout::FieldInfo field{
+      .name = name, .layer = layout_->layer_index(name.substr(0, dot)), .type = &type, .default_value = {}};
   if (layout_->layers[field.layer].access == LayerAccess::append_only && type.normalise_item == nullptr) {
     throw MemoryError(name + " is in an append-only layer, so it must be a vector");
   }
@@ -132,8 +142,8 @@ const Value& Memory::at(std::string_view field) const { return data_->values[dat
 Memory Memory::with(std::string_view field, const Value& value) const {
   const std::size_t index = data_->layout->field_index(field);
   Value plain = data_->layout->fields[index].normalise(value);
-  return detail::same_data(plain, data_->values[index]) ? *this
-                                                        : MemoryAccess::with_plain(*this, index, std::move(plain));
+  if (detail::same_data(plain, data_->values[index])) return *this;
+  return MemoryAccess::with_plain(*this, index, std::move(plain));
 }
 
 Memory Memory::with_item(std::string_view field, const Value& item) const {
@@ -164,8 +174,8 @@ std::vector<FieldChange> difference(const Memory& before, const Memory& after) {
   std::vector<FieldChange> changes;
   for (std::size_t i = 0; i < now.values.size(); ++i) {
     const std::string& name = now.layout->fields[i].name;
-    if (const Value& old = before.at(name); !detail::same_data(old, now.values[i]))
-      changes.push_back({name, old, now.values[i]});
+    const Value& old = before.at(name);
+    if (!detail::same_data(old, now.values[i])) changes.push_back({name, old, now.values[i]});
   }
   return changes;
 }

@@ -1,13 +1,23 @@
-// What MemorySchema, Memory, Rule and MemoryManager hold.
+// The private data of MemorySchema, Memory, Rule and MemoryManager.
 #pragma once
 
 #include <cellflow/memory_manager.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <vector>
 
 namespace cellflow::detail {
 
+// The layers and fields that a MemorySchema declares.
 struct MemoryLayout {
   struct Layer {
     std::string name;
@@ -20,26 +30,27 @@ struct MemoryLayout {
     const FieldType* type;
     Value default_value;
 
-    // Both name the field in what they throw.
+    // These two functions check the type and return plain data. The MemoryError that they throw names the field.
     Value normalise(const Value& value) const;
     Value normalise_item(const Value& item) const;
   };
 
-  // Both throw MemoryError, with the nearest name.
+  // For an unknown name, these two functions throw a MemoryError that suggests the nearest name.
   std::size_t layer_index(std::string_view name) const;
   std::size_t field_index(std::string_view name) const;
 
   std::vector<Layer> layers;
   std::vector<FieldInfo> fields;
-  Map positions;  // of the fields, by name
+  Map positions;  // maps a field's name to its index in `fields`
 };
 
 struct MemoryData {
   std::shared_ptr<const MemoryLayout> layout;
   std::vector<Value> values;   // plain data, by field
-  std::uint64_t revision = 0;  // the updates since it was loaded
+  std::uint64_t revision = 0;  // the number of updates since the memory was loaded
 };
 
+// Gives the library access to the private data of a Memory.
 struct MemoryAccess {
   static const MemoryData& data(const Memory& memory) noexcept { return *memory.data_; }
   static Memory make(MemoryData data) { return Memory(std::make_shared<const MemoryData>(std::move(data))); }
@@ -48,24 +59,24 @@ struct MemoryAccess {
   static Memory with_plain(const Memory& memory, std::size_t field, Value value);
   static Memory with_revision(const Memory& memory, std::uint64_t revision);
 
-  // {"layer.field": value, ...}
+  // Returns {"layer.field": value, ...}.
   static Map fields(const Memory& memory);
 };
 
 struct RuleData {
   enum class Kind : std::uint8_t {
     guard,
-    history,      // it keeps a list's items
-    bookkeeping,  // it protects nothing, and follows what the other rules leave
+    history,      // The rule keeps a list's items.
+    bookkeeping,  // The rule protects nothing. It updates its field after the other rules have made their repairs.
   };
 
   std::string name;
-  std::string field;                    // the one that it guards and repairs
-  std::vector<std::string> also_reads;  // other fields
+  std::string field;                    // the field that the rule guards and repairs
+  std::vector<std::string> also_reads;  // the other fields that the rule reads
   RuleTest holds;
   RuleRepair repair;
   Kind kind = Kind::guard;
-  std::string parameters{};  // as text, to tell whether the rule has changed
+  std::string parameters{};  // the rule's arguments as text, used to detect that the rule has changed
 
   Rule into_rule() && { return Rule(std::make_shared<const RuleData>(std::move(*this))); }
 };
@@ -87,34 +98,37 @@ struct ManagerData {
     as_declared,
     reject_all,
     override_all,
-    supersede,  // for a run's better result: it replaces the items that the run appended, and the other rules repair
+    // Used when a run produces a better result. That result replaces the items that the run appended before, and all
+    // other rules repair.
+    supersede,
   };
 
   static const std::shared_ptr<const ManagerData>& of(const MemoryManager& manager) noexcept { return manager.data_; }
 
   const Skill& skill(std::string_view name) const;
 
-  // Checks types and nothing else. Fields that the schema lacks are passed over.
+  // Builds a memory from `fields`, and checks only their types. Fields that the schema lacks are ignored.
   Memory restore(const Map& fields) const;
 
-  // Also checks the rules. `memory` may be of another schema.
+  // Checks the types and the rules. `memory` may belong to another schema.
   MemoryUpdate load(const Memory& memory) const;
 
   MemoryUpdate update(const Memory& memory, std::string_view skill_name, const Value& output) const;
   MemoryUpdate enforce(const Memory& before, const Memory& draft, Enforce how) const;
 
   std::shared_ptr<const MemoryLayout> layout;
-  std::vector<ActiveRule> rules;  // those of the append-only layers, and the user's
+  std::vector<ActiveRule> rules;  // the implicit rules of append-only layers, and the user's rules
   std::map<std::string, Skill, std::less<>> skills;
 };
 
-// Whether two plain values are the same to the bit and in the same order. It is quick where they share storage.
+// Whether two plain values are identical bit for bit, with map entries in the same order. The comparison is quick where
+// the values share storage.
 bool same_data(const Value& first, const Value& second) noexcept;
 
 // Whether both are lists, and `longer` starts with `shorter`.
 bool extends(const Value& shorter, const Value& longer) noexcept;
 
-// As data for a trace or a log, with long values cut; and back.
+// These two functions convert firings to data for a trace or a log, and back. Long values are cut.
 Value firings_to_value(const std::vector<RuleFiring>& firings);
 std::vector<RuleFiring> firings_from_value(const Value& value);
 

@@ -1,4 +1,13 @@
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <vector>
 
 #include "state/encoding/text.hpp"
 #include "state/memory/memory_data.hpp"
@@ -15,8 +24,13 @@ using Action = RuleFiring::Action;
   const std::string change = same_data(old, attempted)
                                  ? " = " + short_json(old)
                                  : " going from " + short_json(old) + " to " + short_json(attempted);
-  throw RuleViolation("the rule " + rule.name + " rejects " + rule.field + change + more,
-                      {rule.name, rule.field, Action::rejected, old, attempted, old});
+  RuleFiring firing{.rule = rule.name,
+                    .field = rule.field,
+                    .action = Action::rejected,
+                    .before = old,
+                    .attempted = attempted,
+                    .stored = old};
+  throw RuleViolation("the rule " + rule.name + " rejects " + rule.field + change + more, std::move(firing));
 }
 
 // Throws unless `draft` is of the same schema, and differs only in layers for which `may_write` is true.
@@ -28,8 +42,8 @@ void check_layers(const Memory& before, const Memory& draft, const std::string& 
   for (std::size_t i = 0; i < now.values.size(); ++i) {
     const MemoryLayout::FieldInfo& field = now.layout->fields[i];
     const MemoryLayout::Layer& layer = now.layout->layers[field.layer];
-    if ((layer.access != LayerAccess::read_only && may_write(field.layer)) || same_data(old.values[i], now.values[i]))
-      continue;
+    const bool writable = layer.access != LayerAccess::read_only && may_write(field.layer);
+    if (writable || same_data(old.values[i], now.values[i])) continue;
     throw MemoryError(
         writer + " changed " + field.name + ", but the layer " + in_quotes(layer.name) +
         (layer.access == LayerAccess::read_only ? " is read-only" : " is not among those that it declares"));
@@ -42,21 +56,25 @@ bool repairs(const ManagerData::ActiveRule& active, ManagerData::Enforce how) no
   return active.rule->kind == RuleData::Kind::bookkeeping;
 }
 
-// One pass over the repairing rules of one kind. Returns whether any fired.
+// Makes one pass over the repairing rules: either the bookkeeping rules or all the others. Returns whether any fired.
 bool repair_once(const ManagerData& manager, const Memory& before, MemoryUpdate& update, ManagerData::Enforce how,
                  bool bookkeeping) {
   const std::size_t fired = update.firings.size();
   for (const ManagerData::ActiveRule& active : manager.rules) {
     const RuleData& rule = *active.rule;
-    if ((rule.kind == RuleData::Kind::bookkeeping) != bookkeeping || !repairs(active, how) ||
-        rule.holds(before, update.memory))
-      continue;
+    const bool is_bookkeeping = rule.kind == RuleData::Kind::bookkeeping;
+    if (is_bookkeeping != bookkeeping || !repairs(active, how)) continue;
+    if (rule.holds(before, update.memory)) continue;
     const Memory repaired = rule.repair(before, update.memory);
     check_layers(update.memory, repaired, "the repair of the rule " + rule.name,
                  [](std::size_t /*layer*/) { return true; });
     if (!rule.holds(before, repaired)) reject(rule, before, update.memory, ", and cannot repair it");
-    update.firings.push_back({rule.name, rule.field, Action::repaired, before.at(rule.field),
-                              update.memory.at(rule.field), repaired.at(rule.field)});
+    update.firings.push_back({.rule = rule.name,
+                              .field = rule.field,
+                              .action = Action::repaired,
+                              .before = before.at(rule.field),
+                              .attempted = update.memory.at(rule.field),
+                              .stored = repaired.at(rule.field)});
     update.memory = repaired;
   }
   return update.firings.size() != fired;
@@ -84,6 +102,7 @@ Memory ManagerData::restore(const Map& fields) const {
 MemoryUpdate ManagerData::load(const Memory& memory) const {
   const MemoryData& data = MemoryAccess::data(memory);
   if (data.layout != layout) {
+    // field_index() throws for a field that this schema lacks.
     for (const MemoryLayout::FieldInfo& field : data.layout->fields) layout->field_index(field.name);
     return load(restore(MemoryAccess::fields(memory)));
   }
@@ -92,21 +111,28 @@ MemoryUpdate ManagerData::load(const Memory& memory) const {
   return loaded;
 }
 
-// Repairs come first, until none is needed, since one can break or mend another rule. Then every rule must hold.
+// Repairs are repeated until none is needed, because one repair can break or satisfy another rule. After that, every
+// rule must hold.
 MemoryUpdate ManagerData::enforce(const Memory& before, const Memory& draft, Enforce how) const {
   MemoryUpdate update{draft, {}};
   for (std::size_t pass = 0; pass <= 2 * rules.size(); ++pass) {
-    if (!repair_once(*this, before, update, how, false) && !repair_once(*this, before, update, how, true)) break;
+    if (repair_once(*this, before, update, how, /*bookkeeping=*/false)) continue;
+    if (!repair_once(*this, before, update, how, /*bookkeeping=*/true)) break;
   }
   for (const ActiveRule& active : rules) {
     const RuleData& rule = *active.rule;
     if (rule.holds(before, update.memory)) continue;
     if (repairs(active, how)) reject(rule, before, update.memory, ", since another rule undoes its repair");
-    // An override lets a memory go back, but not to one that is invalid in itself.
+    // An override lets a memory return to an earlier state, but not to a state that breaks the rule by itself.
     const bool overrides = how == Enforce::override_all || how == Enforce::supersede;
     if (!overrides || !rule.holds(update.memory, update.memory)) reject(rule, before, update.memory);
     const Value& kept = update.memory.at(rule.field);
-    update.firings.push_back({rule.name, rule.field, Action::overridden, before.at(rule.field), kept, kept});
+    update.firings.push_back({.rule = rule.name,
+                              .field = rule.field,
+                              .action = Action::overridden,
+                              .before = before.at(rule.field),
+                              .attempted = kept,
+                              .stored = kept});
   }
   return update;
 }
@@ -137,6 +163,7 @@ MemoryManager::MemoryManager(const MemorySchema& schema) {
 }
 
 void MemoryManager::add_rule(const Rule& rule, OnViolation action) {
+  // field_index() throws if the rule names an unknown field.
   data_->layout->field_index(rule.data_->field);
   for (const std::string& field : rule.data_->also_reads) data_->layout->field_index(field);
   auto data = std::make_shared<ManagerData>(*data_);
@@ -169,7 +196,7 @@ MemoryUpdate MemoryManager::load(const Value& layers) const {
   Memory memory = data_->restore({});
   try {
     for (const auto& [layer, fields] : layers.as_map()) {
-      data_->layout->layer_index(layer);
+      data_->layout->layer_index(layer);  // Throws for an unknown layer.
       const std::string prefix = layer + '.';
       for (const auto& [name, value] : fields.as_map()) memory = memory.with(prefix + name, value);
     }

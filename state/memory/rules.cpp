@@ -1,7 +1,16 @@
 #include <algorithm>
 #include <array>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
@@ -22,7 +31,7 @@ Rule make_rule(RuleData rule) {
   return std::move(rule).into_rule();
 }
 
-// `rank` gives a value's place, or NaN if it has none.
+// `rank` returns a value's position in the order, or NaN if the value is not in the order.
 template <class Rank>
 Rule never_decreases_by(const std::string& field, std::string parameters, const Rank& rank) {
   const auto holds = [field, rank](const Memory& before, const Memory& after) {
@@ -30,11 +39,17 @@ Rule never_decreases_by(const std::string& field, std::string parameters, const 
     const long double now = rank(after.at(field));
     return !std::isnan(now) && (before.at(field).is_null() || !(now < rank(before.at(field))));
   };
-  return make_rule({"never_decreases", field, {}, holds, {}, RuleData::Kind::guard, std::move(parameters)});
+  return make_rule({.name = "never_decreases",
+                    .field = field,
+                    .also_reads = {},
+                    .holds = holds,
+                    .repair = {},
+                    .kind = RuleData::Kind::guard,
+                    .parameters = std::move(parameters)});
 }
 
-// Counts plain values, so that a long list is not searched once for each item.
-class Bag {
+// A multiset of plain values, hashed so that a long list need not be searched once for each item.
+class ValueMultiset {
  public:
   void add(const Value& value) { items_.emplace(digest(value), value); }
 
@@ -42,7 +57,9 @@ class Bag {
 
   bool remove(const Value& value) {
     const auto found = find(value);
-    return found != items_.end() && (items_.erase(found), true);
+    if (found == items_.end()) return false;
+    items_.erase(found);
+    return true;
   }
 
  private:
@@ -59,7 +76,7 @@ class Bag {
 };
 
 List items_also_in(const Value& items, const Value& others, const std::string& key) {
-  Bag allowed;
+  ValueMultiset allowed;
   for (const Value& other : others.as_list()) allowed.add(key.empty() ? other : other.at(key));
   List kept = items.as_list();
   std::erase_if(kept, [&](const Value& item) { return !allowed.has(item); });
@@ -89,14 +106,19 @@ Rule append_only(const std::string& field) {
   };
   const auto repair = [field](const Memory& before, const Memory& after) {
     List items = before.at(field).as_list();
-    Bag old;
+    ValueMultiset old;
     for (const Value& item : items) old.add(item);
     for (const Value& item : after.at(field).as_list()) {
       if (!old.remove(item)) items.push_back(item);
     }
     return after.with(field, std::move(items));
   };
-  return make_rule({"append_only", field, {}, holds, repair, RuleData::Kind::history});
+  return make_rule({.name = "append_only",
+                    .field = field,
+                    .also_reads = {},
+                    .holds = holds,
+                    .repair = repair,
+                    .kind = RuleData::Kind::history});
 }
 
 Rule subset_of(const std::string& field, const std::string& other, const std::string& key) {
@@ -106,25 +128,41 @@ Rule subset_of(const std::string& field, const std::string& other, const std::st
   const auto repair = [=](const Memory& /*before*/, const Memory& after) {
     return after.with(field, items_also_in(after.at(field), after.at(other), key));
   };
-  return make_rule({"subset_of", field, {other}, holds, repair, RuleData::Kind::guard, other + " " + key});
+  return make_rule({.name = "subset_of",
+                    .field = field,
+                    .also_reads = {other},
+                    .holds = holds,
+                    .repair = repair,
+                    .kind = RuleData::Kind::guard,
+                    .parameters = other + " " + key});
 }
 
 Rule remembers_previous(const std::string& field, const std::string& previous) {
-  const auto due = [=](const Memory& before, const Memory& after) {
+  const auto expected_previous = [=](const Memory& before, const Memory& after) {
     return before.at(same_data(before.at(field), after.at(field)) ? previous : field);
   };
   const auto holds = [=](const Memory& before, const Memory& after) {
-    return same_data(after.at(previous), due(before, after));
+    return same_data(after.at(previous), expected_previous(before, after));
   };
   const auto repair = [=](const Memory& before, const Memory& after) {
-    return after.with(previous, due(before, after));
+    return after.with(previous, expected_previous(before, after));
   };
-  return make_rule({"remembers_previous", previous, {field}, holds, repair, RuleData::Kind::bookkeeping, field});
+  return make_rule({.name = "remembers_previous",
+                    .field = previous,
+                    .also_reads = {field},
+                    .holds = holds,
+                    .repair = repair,
+                    .kind = RuleData::Kind::bookkeeping,
+                    .parameters = field});
 }
 
 Rule custom_rule(std::string name, std::string field, RuleTest holds, RuleRepair repair) {
   if (name.empty() || !holds) throw MemoryError("a custom rule on " + field + " needs a name and a test");
-  return make_rule({std::move(name), std::move(field), {}, std::move(holds), std::move(repair)});
+  return make_rule({.name = std::move(name),
+                    .field = std::move(field),
+                    .also_reads = {},
+                    .holds = std::move(holds),
+                    .repair = std::move(repair)});
 }
 
 Value firings_to_value(const std::vector<RuleFiring>& firings) {
@@ -149,9 +187,12 @@ std::vector<RuleFiring> firings_from_value(const Value& value) {
   std::vector<RuleFiring> firings;
   for (const Value& item : value.as_list()) {
     const auto action = std::ranges::find(action_names, item.at("action").as_string()) - action_names.begin();
-    firings.push_back({item.at("rule").as<std::string>(), item.at("field").as<std::string>(),
-                       static_cast<RuleFiring::Action>(action % 3), item.at("before"), item.at("attempted"),
-                       item.at("stored")});
+    firings.push_back({.rule = item.at("rule").as<std::string>(),
+                       .field = item.at("field").as<std::string>(),
+                       .action = static_cast<RuleFiring::Action>(action % 3),
+                       .before = item.at("before"),
+                       .attempted = item.at("attempted"),
+                       .stored = item.at("stored")});
   }
   return firings;
 }
@@ -162,7 +203,7 @@ Rule rules::latch(const Field<bool>& field) {
   const auto holds = [field](const Memory& before, const Memory& after) {
     return after.get(field) || !before.get(field);
   };
-  return detail::make_rule({"latch", field.name(), {}, holds, {}});
+  return detail::make_rule({.name = "latch", .field = field.name(), .also_reads = {}, .holds = holds, .repair = {}});
 }
 
 }  // namespace cellflow

@@ -1,6 +1,12 @@
 #include <cellflow/context.hpp>
 #include <cellflow/error.hpp>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
 #include <ostream>
+#include <string>
+#include <string_view>
+#include <system_error>
 
 #include "state/encoding/text.hpp"
 
@@ -25,7 +31,8 @@ bool read_index(std::string_view& text, std::uint64_t& index) noexcept {
 Context::Context(std::string_view text) {
   if (text == "main") return;
   std::string_view rest = text;
-  for (std::uint64_t index = 0; read_index(rest, index);) {
+  std::uint64_t index = 0;
+  while (read_index(rest, index)) {
     path_.push_back(index);
     if (rest.empty()) return;
     if (!skip(rest, ".")) break;

@@ -2,9 +2,17 @@
 #include <cxxabi.h>
 
 #include <array>
+#include <cellflow/error.hpp>
 #include <cellflow/value.hpp>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <cstdlib>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <typeinfo>
 
 #include "state/encoding/text.hpp"
 
@@ -15,20 +23,24 @@ constexpr double two_to_the_63 = 0x1p63;
 constexpr double two_to_the_64 = 0x1p64;
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+  std::size_t at = text.find(from);
+  while (at != std::string::npos) {
     text.replace(at, from.size(), to);
+    at = text.find(from, at + to.size());
   }
 }
 
 // Removes every template argument that starts with `start`.
 void erase_arguments(std::string& text, std::string_view start) {
-  for (std::size_t at = 0; (at = text.find(start, at)) != std::string::npos;) {
+  std::size_t at = text.find(start);
+  while (at != std::string::npos) {
     std::size_t end = at + start.size();
     for (int depth = 1; depth > 0 && end < text.size(); ++end) {
       if (text[end] == '<') ++depth;
       if (text[end] == '>') --depth;
     }
     text.erase(at, end - at);
+    at = text.find(start, at);
   }
 }
 
@@ -69,9 +81,8 @@ Value exact_integer(const Value& value, std::int64_t lowest, std::uint64_t highe
   }
   if (integer.kind() != Value::Kind::integer) throw_mismatch(expected, value);
   const bool negative = ValueAccess::tag(integer) == Tag::integer && read<std::int64_t>(integer) < 0;
-  if (negative ? read<std::int64_t>(integer) < lowest : read<std::uint64_t>(integer) > highest) {
-    throw_mismatch(expected, value);
-  }
+  const bool out_of_range = negative ? read<std::int64_t>(integer) < lowest : read<std::uint64_t>(integer) > highest;
+  if (out_of_range) throw_mismatch(expected, value);
   return integer;
 }
 

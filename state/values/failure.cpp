@@ -1,4 +1,9 @@
+#include <cellflow/error.hpp>
 #include <cellflow/failure.hpp>
+#include <exception>
+#include <memory>
+#include <string>
+#include <utility>
 
 namespace cellflow {
 

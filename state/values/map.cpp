@@ -1,7 +1,14 @@
 #include <algorithm>
 #include <bit>
+#include <cellflow/error.hpp>
 #include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace cellflow {
 
@@ -14,7 +21,8 @@ Map::Map(std::initializer_list<Entry> entries) {
   for (const auto& [key, value] : entries) set(key, value);
 }
 
-// The bucket that holds `key`, or the empty one where it belongs. At most half of the buckets are in use.
+// Returns the bucket that holds `key`, or the empty bucket where `key` belongs. At most half of the buckets are in use,
+// so the search ends.
 std::size_t Map::bucket(std::string_view key) const noexcept {
   const std::size_t mask = buckets_.size() - 1;
   std::size_t at = std::hash<std::string_view>()(key) & mask;

@@ -1,12 +1,20 @@
+#include <atomic>
+#include <bit>
+#include <cellflow/error.hpp>
 #include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <ostream>
+#include <string>
+#include <string_view>
+#include <utility>
 
 namespace cellflow {
 
 namespace {
 
-// Of up to 8 bytes, the first lowest.
+// Packs up to 8 bytes into a word, with the first byte lowest.
 std::uint64_t word_of(std::string_view bytes) noexcept {
   const auto part = [&]<class Part>(Part loaded, std::size_t at) {
     std::memcpy(&loaded, bytes.data() + at, sizeof loaded);
@@ -20,7 +28,8 @@ std::uint64_t word_of(std::string_view bytes) noexcept {
 }  // namespace
 
 void detail::Box::release() noexcept {
-  // Release: this holder's reads precede the deletion. Acquire: the last holder sees those of all the others.
+  // The release half orders this holder's reads before the deletion. The acquire half lets the last holder see that all
+  // other holders have finished reading.
   if (unique() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
 }
 
@@ -33,7 +42,7 @@ Value::Value(std::string_view text) {
   }
   words_[1] = static_cast<std::uint64_t>(Tag::short_string) << tag_shift | std::uint64_t{text.size()} << size_shift;
   if constexpr (std::endian::native == std::endian::little) {
-    // By words: one that is read just after it was written by bytes stalls the CPU.
+    // The text is stored a word at a time, because reading a word that was just written byte by byte stalls the CPU.
     words_[0] = word_of(text.substr(0, 8));
     if (text.size() > 8) words_[1] |= word_of(text.substr(8));
   } else if (!text.empty()) {

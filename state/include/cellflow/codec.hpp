@@ -2,7 +2,8 @@
 
 namespace cellflow {
 
-// Specialise this to have a type traced, checkpointed and accepted as plain data, before the type is first used:
+// Specialise Codec so that a type can be traced, checkpointed and accepted as plain data. Declare the specialisation
+// before the type is first used:
 //
 //   template <>
 //   struct cellflow::Codec<Point> {
@@ -10,7 +11,7 @@ namespace cellflow {
 //     static Point decode(const Value& v) { return {v.at("x").as<double>(), v.at("y").as<double>()}; }
 //   };
 //
-// Tracing needs only encode(). Both are called concurrently, and decode() must undo encode().
+// Tracing needs only encode(). Several threads may call either function at once, and decode() must undo encode().
 template <class T>
 struct Codec {};
 

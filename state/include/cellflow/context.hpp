@@ -13,10 +13,10 @@
 
 namespace cellflow {
 
-// Where a value lives: `main`, or a path of iterations such as `[2].[1]`, outermost first.
+// Says which iteration a value belongs to: `main`, or a path of iterations such as `[2].[1]`, outermost first.
 class Context {
  public:
-  Context() noexcept = default;  // main
+  Context() noexcept = default;  // the context `main`
   Context(std::initializer_list<std::uint64_t> path) : path_(path) {}
   explicit Context(std::vector<std::uint64_t> path) noexcept : path_(std::move(path)) {}
 

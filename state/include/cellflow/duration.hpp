@@ -4,7 +4,7 @@
 
 namespace cellflow {
 
-// Any std::chrono duration, such as 2s or 0.5s. One that is too long for 64 bits of nanoseconds means for ever.
+// Accepts any std::chrono duration, such as 2s or 0.5s. A duration too long for 64 bits of nanoseconds means for ever.
 class Duration {
  public:
   constexpr Duration() noexcept = default;
@@ -18,7 +18,7 @@ class Duration {
     }
   }
 
-  // Zero for a negative one, which a wait takes as over and an option refuses.
+  // Returns zero for a negative duration. A wait treats a negative duration as already over, and an option refuses one.
   constexpr std::chrono::nanoseconds nanoseconds() const noexcept { return time_; }
   constexpr bool is_negative() const noexcept { return negative_; }
 

@@ -12,7 +12,7 @@ namespace cellflow {
 // Why a node has no value. what() reads `orders.priced.net at [2].[1]: division by zero`.
 class Failure : public Error {
  public:
-  // Of several failures, one of an earlier kind is reported.
+  // When there are several failures, the one whose kind comes first in this list is reported.
   enum class Kind : std::uint8_t {
     failed,     // the node threw, or timed out
     cancelled,  // the run was stopped

@@ -7,7 +7,7 @@
 
 namespace cellflow {
 
-// A named value of any type: `{"factor", 10}`. A large one can be moved in, or passed as a std::shared_ptr.
+// A named value of any type, such as `{"factor", 10}`. A large value can be moved in, or passed as a std::shared_ptr.
 struct Input {
   template <class T>
   Input(std::string input_name, T&& input_value)

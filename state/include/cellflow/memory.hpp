@@ -1,4 +1,4 @@
-// Memory: an immutable record of typed fields in named layers. MemoryManager says how it may change.
+// A Memory is an immutable set of typed fields in named layers. A MemoryManager says how it may change.
 #pragma once
 
 #include <cellflow/error.hpp>
@@ -18,7 +18,7 @@ struct MemoryAccess;
 struct MemoryData;
 struct MemoryLayout;
 
-// Checks that a value is a T, and gives it as plain data.
+// Checks that a value is a T, and returns it as plain data.
 template <class T>
 Value normalise(const Value& value) {
   if constexpr (std::same_as<T, std::string>) {
@@ -54,15 +54,15 @@ class Field {
 
 enum class LayerAccess : std::uint8_t { read_write, append_only, read_only };
 
-// The layers and fields of a Memory, and no logic. It starts with the five standard layers: core (read-only),
-// semantic, episodic (append-only), workflow and working. Mistakes throw MemoryError.
+// Declares the layers and fields of a Memory, and holds no logic. A new schema has the five standard layers: core
+// (read-only), semantic, episodic (append-only), workflow and working. An invalid declaration throws MemoryError.
 class MemorySchema {
  public:
   MemorySchema();
 
   void add_layer(std::string name, LayerAccess access = LayerAccess::read_write);
 
-  // `name` is "layer.field". A field of an append-only layer is a vector.
+  // `name` has the form "layer.field". A field in an append-only layer must be a vector.
   template <class T>
   Field<T> add(std::string name, const std::type_identity_t<T>& default_value = {}) {
     static_assert(detail::Encodable<T> && detail::Decodable<T>, "cellflow: a field's type needs a Codec");
@@ -84,7 +84,7 @@ class MemorySchema {
 // Threads: any number may read it at once.
 class Memory {
  public:
-  // There is no move, so no Memory is ever empty.
+  // Memory has no move operations, so that it can never be left empty.
   Memory(const Memory&) = default;
   Memory& operator=(const Memory&) = default;
 
@@ -93,10 +93,11 @@ class Memory {
     return at(field.name()).template as<T>();
   }
 
-  // The field as plain data, borrowed.
+  // Returns the field as plain data, borrowed from this Memory.
   const Value& at(std::string_view field) const;
 
-  // These make what a handler returns. Nothing keeps such a draft until its layers and rules have been checked.
+  // with() and with_item() return a changed copy, which a handler can return. Such a draft is not stored until its
+  // layers and rules have been checked.
   template <class T>
   [[nodiscard]] Memory with(const Field<T>& field, std::type_identity_t<T> value) const {
     return with(field.name(), Value::of(std::move(value)));
@@ -106,9 +107,9 @@ class Memory {
     return with_item(field.name(), Value::of(std::move(item)));
   }
   [[nodiscard]] Memory with(std::string_view field, const Value& value) const;
-  [[nodiscard]] Memory with_item(std::string_view field, const Value& item) const;  // appended
+  [[nodiscard]] Memory with_item(std::string_view field, const Value& item) const;  // appends `item`
 
-  // {"layer": {"field": value, ...}, ...}
+  // Returns {"layer": {"field": value, ...}, ...}.
   Value to_value() const;
 
  private:
@@ -127,10 +128,10 @@ struct FieldChange {
   bool operator==(const FieldChange&) const = default;
 };
 
-// The fields that differ, in the schema's order.
+// Returns the fields that differ, in the schema's order.
 std::vector<FieldChange> difference(const Memory& before, const Memory& after);
 
-// For the trace. Only a MemoryManager can turn data back into a Memory.
+// This Codec lets a Memory be traced. It has no decode(), because only a MemoryManager can turn data into a Memory.
 template <>
 struct Codec<Memory> {
   static Value encode(const Memory& memory) { return memory.to_value(); }

@@ -17,19 +17,20 @@ struct ManagerData;
 
 using Handler = std::function<Memory(const Memory&, const Value& output)>;
 
-// The second parameter of a handler. Declared only.
+// Deduces the type of a handler's second parameter. It is used only inside decltype, so it has no definition.
 template <class First, class Output>
 std::remove_cvref_t<Output> output_of(const std::function<Memory(First, Output)>&);
 
 }  // namespace detail
 
-// The memory after an update, and the rules that did not hold on the way.
+// The memory after an update, and the rules that fired during the update.
 struct MemoryUpdate {
   Memory memory;
   std::vector<RuleFiring> firings;
 };
 
-// The only ways in which a Memory changes: a handler for each skill, and the rules that every change must pass.
+// Defines the only ways in which a Memory can change: a handler for each skill, and the rules that every change must
+// pass.
 //
 //   MemoryManager manager(schema);
 //   manager.add_rule(rules::never_decreases(turns), OnViolation::reject);
@@ -59,10 +60,12 @@ class MemoryManager {
                        });
   }
 
-  // Every field at its default, but for those given as `{"layer.field", value}`. This is where `core` is set.
+  // Returns a memory with every field at its default, except those given as `{"layer.field", value}`. Use this function
+  // to set the read-only `core` layer.
   Memory initial(const Inputs& fields = {}) const;
 
-  // From what Memory::to_value() gives. Missing fields take their defaults, and the rules are checked.
+  // Builds a memory from the output of Memory::to_value(). Missing fields take their defaults, and the rules are
+  // checked.
   MemoryUpdate load(const Value& layers) const;
 
   // Runs the skill's handler and then the rules. `memory` itself never changes.

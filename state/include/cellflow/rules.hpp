@@ -15,10 +15,11 @@ namespace detail {
 struct RuleData;
 }
 
-// Made by the functions in cellflow::rules, and given to MemoryManager::add_rule().
+// A condition on changes to a Memory. Make one with a function in cellflow::rules, and pass it to
+// MemoryManager::add_rule().
 class Rule {
  public:
-  // There is no move, so no Rule is ever empty.
+  // Rule has no move operations, so that it can never be left empty.
   Rule(const Rule&) = default;
   Rule& operator=(const Rule&) = default;
 
@@ -33,7 +34,7 @@ class Rule {
 
 enum class OnViolation : std::uint8_t { reject, repair };
 
-// A rule that did not hold, and what came of it.
+// Describes a rule that did not hold, and the action that was taken.
 struct RuleFiring {
   enum class Action : std::uint8_t { rejected, repaired, overridden };
 
@@ -42,7 +43,7 @@ struct RuleFiring {
   Action action = Action::rejected;
   Value before;
   Value attempted;
-  Value stored;  // `before`, if it was rejected
+  Value stored;  // equal to `before` if the update was rejected
 
   bool operator==(const RuleFiring&) const = default;
 };
@@ -78,7 +79,8 @@ Rule custom_rule(std::string name, std::string field, RuleTest holds, RuleRepair
 
 }  // namespace detail
 
-// Unless it says otherwise, a rule's repair keeps the field's old value. An empty optional is below every value.
+// Unless its comment says otherwise, a rule repairs a field by keeping the old value. An empty optional counts as lower
+// than every value.
 namespace rules {
 
 template <class T>
@@ -94,36 +96,36 @@ Rule never_decreases(const Field<T>& field, const std::vector<std::string>& orde
   return detail::name_never_decreases(field.name(), order);
 }
 
-// Once true, it stays true.
+// Once the field is true, it must stay true.
 Rule latch(const Field<bool>& field);
 
-// The repair keeps the old items, and appends those that are new.
+// Items may only be added at the end. The repair keeps the old items and appends the new ones.
 template <class T>
 Rule append_only(const Field<std::vector<T>>& field) {
   return detail::append_only(field.name());
 }
 
-// Every item is also in `other`. The repair drops those that are not.
+// Every item of `field` must also be in `other`. The repair drops the items that are not.
 template <class T>
 Rule subset_of(const Field<std::vector<T>>& field, const Field<std::vector<T>>& other) {
   return detail::subset_of(field.name(), other.name(), "");
 }
 
-// The same, where `other` holds maps or structs and the items are the values of their `key`.
+// In this overload `other` holds maps or structs. Every item of `field` must equal the `key` entry of one of them.
 template <class T, class U>
 Rule subset_of(const Field<std::vector<T>>& field, const Field<std::vector<U>>& other, const std::string& key) {
   return detail::subset_of(field.name(), other.name(), key);
 }
 
-// `previous` is what `field` was before it last changed. The repair sets it so.
+// `previous` must hold the value that `field` had before its last change. The repair sets `previous` to that value.
 template <class T, class Previous>
   requires std::same_as<Previous, T> || std::same_as<Previous, std::optional<T>>
 Rule remembers_previous(const Field<T>& field, const Field<Previous>& previous) {
   return detail::remembers_previous(field.name(), previous.name());
 }
 
-// `holds(before, after)` says whether the rule holds; when memory is loaded, both are that memory. `repair(before,
-// after)` gives a memory for which it does. `field` is the one that the rule's firings report.
+// `holds(before, after)` says whether the rule holds. When a memory is loaded, both arguments are that memory.
+// `repair(before, after)` returns a memory for which the rule holds. The rule's firings report `field`.
 template <class T>
 Rule custom(std::string name, const Field<T>& field, detail::RuleTest holds, detail::RuleRepair repair = {}) {
   return detail::custom_rule(std::move(name), field.name(), std::move(holds), std::move(repair));

@@ -24,7 +24,7 @@ struct SchemaData;
 // A copy is cheap and independent: changing a Schema does not change the States that were made from it.
 class Schema {
  public:
-  // Called from any thread that reads or writes the State. Empty means the value as it is.
+  // Any thread that reads or writes the State may call a Transform. An empty Transform leaves the value unchanged.
   using Transform = std::function<Value(const Value&)>;
 
   explicit Schema(std::string name);

@@ -8,7 +8,7 @@ namespace cellflow {
 enum class SlotStatus : std::uint8_t {
   absent,        // nothing was written
   set,           // holds a value, which may be null
-  skipped,       // its node did not run: an untaken arm, or after a failure
+  skipped,       // its node did not run, because its arm was not taken or an earlier node failed
   failed,        // its node failed
   not_retained,  // its iteration's frame was recycled
 };

@@ -26,7 +26,7 @@ struct Usage {
 // One execution of one node in one context: a row of the `spans` view.
 struct Span {
   std::string node{};    // the dotted path from the workflow's name
-  std::string parent{};  // that of the loop, branch or graph around it
+  std::string parent{};  // the path of the enclosing loop, branch or graph
   Context context{};
   std::uint64_t id = 0;         // unique in its run
   std::uint64_t parent_id = 0;  // 0 at the top of the graph
@@ -37,20 +37,20 @@ struct Span {
   SpanStatus status = SpanStatus::ok;
   std::string error{};
   Usage usage{};
-  std::string inputs{};  // JSON or empty, as are the next two
+  std::string inputs{};  // `inputs`, `outputs` and `metadata` are each JSON or empty
   std::string outputs{};
   std::string metadata{};
-  bool superseded = false;  // it failed, and another attempt or the fallback followed
+  bool superseded = false;  // whether it failed and another attempt or the fallback followed
 };
 
-// What State::record() is told about work that the caller did itself.
+// Describes work that the caller did itself, for State::record().
 struct Execution {
   std::string node{};
   std::string parent{};  // empty means the schema's name
   Context context{};
-  std::int64_t start_ns = 0;  // Unix time; 0 means that it has just ended
+  std::int64_t start_ns = 0;  // Unix time; 0 means that the work has just ended
   std::int64_t duration_ns = 0;
-  std::string error{};  // anything but empty makes the span `failed`
+  std::string error{};  // a non-empty error makes the span `failed`
   Usage usage{};
   Map inputs{};
   Map outputs{};

@@ -20,12 +20,12 @@ namespace detail {
 class StateCore;
 }
 
-// One variable's slots across contexts. It is the access by index: no name is looked up, and no ref is followed.
-// A handle, so that a const one can write too. Valid while its State lives, and as safe between threads.
+// One variable's slots across all contexts. A Cell accesses them by index, so it looks up no name and follows no ref.
+// It is a handle, so a const Cell can write too. It is valid while its State lives, and is as thread-safe as the State.
 class Cell {
  public:
-  // The value, else the default, else nothing. A skipped slot gives nothing. Throws the Failure of a failed slot,
-  // and Error if the context's frame was not retained.
+  // Returns the slot's value. An absent slot gives the variable's default if there is one, and a skipped slot gives
+  // nothing. Throws the Failure of a failed slot, and Error if the context's frame was not retained.
   std::optional<Value> get(const Context& context = {}) const;
 
   // Throws Error during a run.
@@ -33,7 +33,7 @@ class Cell {
 
   SlotStatus status(const Context& context = {}) const;
 
-  // The contexts whose slots are not absent, in order.
+  // Returns, in sorted order, the contexts whose slots are not absent.
   std::vector<Context> contexts() const;
 
  private:
@@ -45,14 +45,15 @@ class Cell {
 };
 
 struct StateOptions {
-  Inputs inputs{};           // first values, in `main`, of the variables whose node is the schema's name
+  Inputs inputs{};           // initial values in `main`, for the variables whose node is the schema's name
   std::string request_id{};  // an empty id is generated
   std::string session_id{};
   std::string user_id{};
   std::vector<std::string> tags{};
 };
 
-// The keyed view of a set of Cells: its own, or the very ones that a run wrote.
+// Gives keyed access, by node and variable name, to a set of Cells. A standalone State has its own Cells. The State of
+// a run has the Cells that the run wrote.
 //
 //   State state(schema, {.inputs = {{"query", "hello"}}});
 //   state.set("chat.answer", "text", "hi", "[0]");
@@ -62,7 +63,7 @@ struct StateOptions {
 // Progress: lock-free, apart from the allocator and from what a trace database adds to record() and spans().
 class State {
  public:
-  // Keeps what record() is given in memory; Tracer::start() makes one that writes to a database.
+  // Makes a standalone State that keeps its spans in memory. Tracer::start() makes one that writes them to a database.
   // Throws InputError for an input that the schema lacks.
   explicit State(const Schema& schema, StateOptions options = {});
 
@@ -74,10 +75,10 @@ class State {
   // The variable `$tags` of any node takes a string or a list of them, and adds them to the tags.
   void set(std::string_view node, std::string_view variable, Value value, const Context& context = {});
 
-  // As Cell::get(), but an unwritten slot first tries its pull ref. An unknown variable gives nothing.
+  // Works like Cell::get(), except that an unwritten slot first tries its pull ref. An unknown variable gives nothing.
   std::optional<Value> get(std::string_view node, std::string_view variable, const Context& context = {}) const;
 
-  // Both throw Error for an unknown variable.
+  // Both overloads throw Error for an unknown variable.
   Cell cell(std::size_t index) const;
   Cell cell(std::string_view node, std::string_view variable) const;
 
@@ -89,15 +90,15 @@ class State {
 
   void add_tag(std::string_view tag);
   void add_tags(const std::vector<std::string>& tags);
-  std::vector<std::string> tags() const;  // each once, in the order of their first addition
+  std::vector<std::string> tags() const;  // without duplicates, in the order in which they were first added
 
   // Adds a span for work done outside a graph. Throws Error on a run's State, whose spans the Runtime records.
   void record(const Execution& execution);
 
-  // The execution order: every span so far, by start time. Throws Error for a run whose trace level was off.
+  // Returns every span so far, sorted by start time. Throws Error for a run whose trace level was off.
   std::vector<Span> spans() const;
 
-  // Every variable with its values, a line for each context.
+  // Returns text that lists every variable and its values, with one line for each context.
   std::string show() const;
 
  private:

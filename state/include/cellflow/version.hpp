@@ -1,4 +1,4 @@
-// The release that these headers are of. The build reads it from here.
+// The version of these headers. The build reads the version from this file.
 #pragma once
 
 #define CELLFLOW_VERSION "0.1.0"

@@ -5,8 +5,9 @@
 #include <atomic>
 #include <cstddef>
 
-// The atomic type under slots, reference counts, reclamation, join counters and the flush protocol. A test build names
-// a header in CELLFLOW_ATOMIC_HEADER that defines both names below, and so decides how the shipped code interleaves.
+// Atomic is the type that slots, reference counts, memory reclamation, join counters and the flush protocol use. A test
+// build sets CELLFLOW_ATOMIC_HEADER to a header that defines both Atomic and let_others_run(), which lets the test
+// control how threads interleave in the shipped code.
 #ifdef CELLFLOW_ATOMIC_HEADER
 #include CELLFLOW_ATOMIC_HEADER
 #else
@@ -14,7 +15,7 @@ namespace cellflow::detail {
 template <class T>
 using Atomic = std::atomic<T>;
 
-// For a loop that cannot go on until another thread has taken a few more steps.
+// Call this in a loop that cannot continue until another thread has made a little progress.
 inline void let_others_run() noexcept { sched_yield(); }
 }  // namespace cellflow::detail
 #endif

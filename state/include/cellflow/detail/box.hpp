@@ -17,12 +17,12 @@ namespace cellflow::detail {
 
 class JsonWriter;
 
-// What the compiled core knows of a C++ type.
+// Describes a C++ type to the non-template code in the library.
 struct Type {
   const std::type_info* info;
   Value (*encode)(const void* object);                  // null without a Codec
   void (*print)(const void* object, JsonWriter& json);  // null without a Codec
-  bool structural;                                      // made of standard containers and scalars alone
+  bool structural;                                      // whether it consists only of standard containers and scalars
 };
 
 // The type's name as a programmer would write it.
@@ -46,13 +46,14 @@ class Box {
   // Relaxed: the caller already holds a reference, so there is nothing to publish.
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
 
-  // Out of line, so that destroying a Value stays a compare and a rare call.
+  // This is defined out of line, so that the inlined part of ~Value() is only a comparison and a rare call.
   void release() noexcept;
 
   // Acquire: pairs with release(), so the reads of every former holder precede what the sole holder does next.
   bool unique() const noexcept { return references_.load(std::memory_order_acquire) == 1; }
 
-  // Zero until someone has hashed the object. Relaxed, both: every thread would store the same number.
+  // The cached digest is zero until a thread has hashed the object. Relaxed, in both accesses: every thread would store
+  // the same number, and nothing else is published.
   std::uint64_t known_digest() const noexcept { return digest_.load(std::memory_order_relaxed); }
   void remember_digest(std::uint64_t digest) const noexcept { digest_.store(digest, std::memory_order_relaxed); }
 
@@ -74,6 +75,7 @@ class Box {
   bool owns_object_;
 };
 
+// A box that stores the object inside itself.
 template <class T>
 class OwningBox final : public Box {
  public:
@@ -86,7 +88,7 @@ class OwningBox final : public Box {
   T stored_;
 };
 
-// Points into something that `Owner` keeps alive: a user's shared_ptr, or the list that holds an item.
+// A box that points into something that `Owner` keeps alive: a user's shared_ptr, or the list that holds an item.
 template <class Owner>
 class AliasBox final : public Box {
  public:

@@ -7,13 +7,14 @@
 
 namespace cellflow::detail {
 
-// Appends JSON to a string. Once it is full() the text is only a prefix, and the work left is skipped, so that
-// tracing the start of a huge value costs no more than tracing a small one.
+// Appends JSON to a string. Once the writer is full(), it skips the remaining work and the text is only a prefix of the
+// JSON. Tracing the start of a huge value therefore costs no more than tracing a small value.
 class JsonWriter {
  public:
   explicit JsonWriter(std::string& out, std::size_t limit = std::string::npos) noexcept : out_(out), limit_(limit) {}
 
-  // One that throws TypeError for what JSON cannot hold, rather than writing a string in its place.
+  // Makes a writer that throws TypeError for a value that JSON cannot represent. An ordinary writer substitutes a
+  // string for such a value.
   static JsonWriter exact(std::string& out) noexcept {
     JsonWriter writer(out);
     writer.exact_ = true;
@@ -47,7 +48,10 @@ class JsonWriter {
 
   template <class Range, class Each>
   void sequence(char open, char close, const Range& items, Each each) {
-    if (depth_ == max_depth) return stand_in("<nested too deeply>");
+    if (depth_ == max_depth) {
+      stand_in("<nested too deeply>");
+      return;
+    }
     ++depth_;
     out_ += open;
     bool first = true;
@@ -62,6 +66,7 @@ class JsonWriter {
   }
 
   void real(double number);
+  // Writes `text` instead of a value that JSON cannot represent. An exact writer throws TypeError.
   void stand_in(std::string_view text);
 
   std::string& out_;

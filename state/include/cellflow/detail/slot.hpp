@@ -13,11 +13,12 @@ class HazardDomain;
 
 // One variable's value in one context.
 //
-// A run publishes it once, in place, and nodes borrow from there. A keyed write never touches that place: it swaps
-// in a pointer to a Value of its own. A failed slot, and one skipped after a failure, holds the Failure.
+// A run publishes the value once, inside the slot, and nodes borrow it from there. A keyed write (State::set or
+// Cell::set) never touches that storage: it swaps in a pointer to a separate Value. A failed slot holds the Failure,
+// and so does a slot that was skipped after a failure.
 //
-// Threads:  publish() has one writer; overwrite() and fill() have any number, but never beside publish().
-//           status() and load() have any number of readers. peek(), take() and clear() are the scheduler's.
+// Threads:  publish() has one writer. overwrite() and fill() have any number, but must not overlap publish().
+//           status() and load() have any number of readers. Only the scheduler calls peek(), take() and clear().
 // Progress: publish(), status() and peek() are wait-free; the keyed operations are lock-free.
 // Lifetime: owned by its frame, which is recycled only after the context's last node has finished.
 class Slot {
@@ -36,23 +37,24 @@ class Slot {
     if (is_pointer(word)) delete pointer(word);
   }
 
-  // The slot must be absent; or, in a frame that is being reused, hold an inline value.
+  // The slot must be absent. In a frame that is being reused, the slot may instead hold an inline value.
   void publish(Value value, SlotStatus status = SlotStatus::set) noexcept {
-    std::construct_at(&value_, std::move(value));  // what is there needs no destructor
+    std::construct_at(&value_, std::move(value));  // The old value needs no destructor.
     // Release: pairs with the acquire in status() and load(), so a reader that sees the status sees the whole value.
     word_.store(static_cast<std::uintptr_t>(status), std::memory_order_release);
   }
 
-  // What was published. The caller is ordered after publish() by an edge of the graph, or by status().
+  // Returns the published value. An edge of the graph, or a call of status(), must order the caller after publish().
   const Value& peek() const noexcept { return value_; }
 
   // The status that was published, or `set` after a keyed write.
   SlotStatus status() const noexcept {
-    const std::uintptr_t word = word_.load(std::memory_order_acquire);  // Acquire: see publish().
+    // Acquire: pairs with the release in publish().
+    const std::uintptr_t word = word_.load(std::memory_order_acquire);
     return is_pointer(word) ? SlotStatus::set : static_cast<SlotStatus>(word);
   }
 
-  // These two are for frames that no keyed reader can reach.
+  // Use take() and clear() only on frames that no keyed reader can reach.
   Value take() noexcept { return std::move(value_); }
   void clear() noexcept {
     std::destroy_at(&value_);
@@ -60,10 +62,10 @@ class Slot {
     word_.store(0, std::memory_order_relaxed);  // Relaxed: the frame has one owner between iterations.
   }
 
-  // Keyed access. Every use of one slot must pass the same domain.
+  // The functions below implement keyed access. Every call on one slot must pass the same domain.
   Reading load(HazardDomain& hazards) const;
   void overwrite(Value value, HazardDomain& hazards);
-  void fill(Value value);  // only if still absent
+  void fill(Value value);  // writes only if the slot is still absent
 
  private:
   static bool is_pointer(std::uintptr_t word) noexcept {

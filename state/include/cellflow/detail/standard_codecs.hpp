@@ -10,7 +10,7 @@
 namespace cellflow {
 namespace detail {
 
-// std::map and std::unordered_map from std::string, without including either.
+// Matches std::map and std::unordered_map with std::string keys, without including either header.
 template <class T>
 concept StringKeyed = std::same_as<typename T::key_type, std::string> && requires(T map) {
   typename T::mapped_type;
@@ -49,6 +49,7 @@ struct TupleCodec {
     requires(Decodable<Items> && ...)
   {
     auto next = list_of_size(value, sizeof...(Items)).begin();
+    // A braced list is evaluated from left to right, so each element takes the next item.
     return Tuple{(next++)->template as<Items>()...};
   }
 };

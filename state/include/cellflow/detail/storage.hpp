@@ -13,6 +13,7 @@ namespace cellflow {
 
 namespace detail {
 
+// Gives the library access to the private representation of a Value.
 struct ValueAccess {
   static Tag tag(const Value& value) noexcept { return value.tag(); }
   static std::uint64_t bits(const Value& value) noexcept { return value.words_[0]; }
@@ -36,10 +37,11 @@ template <class T>
 concept Scalar = std::same_as<T, bool> || Integer<T> || std::same_as<T, double> || std::same_as<T, float> ||
                  (std::is_enum_v<T> && !HasEncoder<T>);
 
-// Held in the Value's own 16 bytes, and read by copy.
+// An Inline type is stored in the Value's own 16 bytes, and is read by copy.
 template <class T>
 concept Inline = Scalar<T> || (is_optional<T> && Scalar<typename T::value_type>);
 
+// A Value holds a Native type without the help of a Codec.
 template <class T>
 concept Native = Inline<T> || std::same_as<T, Value> || std::same_as<T, std::string> || std::same_as<T, List> ||
                  std::same_as<T, Map>;
@@ -51,7 +53,7 @@ concept Decodable = Native<T> || HasDecoder<T>;
 template <class T>
 concept Structural = Native<T> || requires { requires Codec<T>::structural; };
 
-// std::is_copy_constructible holds for a vector of anything, so look inside containers.
+// std::is_copy_constructible is true for a vector of any type, so this function also checks the element type.
 template <class T>
 constexpr bool copyable() {
   if constexpr (requires { typename T::value_type; }) {
@@ -65,7 +67,7 @@ constexpr bool copyable() {
 template <class T>
 concept TextView = std::same_as<T, const char*> || std::same_as<T, char*> || std::same_as<T, std::string_view>;
 
-// The type under which a result is kept. Views of text are copied, since they would outlive what they point to.
+// The type in which a result is stored. A view of text becomes a std::string, because the view would outlive the text.
 template <class T>
 using Stored = std::conditional_t<TextView<std::decay_t<T>>, std::string, std::decay_t<T>>;
 
@@ -73,10 +75,12 @@ template <class T>
 using Borrowed = std::conditional_t<Inline<T>, T, const T&>;
 
 template <class T>
-inline constexpr Tag box_tag = std::same_as<T, std::string> ? Tag::string
-                               : std::same_as<T, List>      ? Tag::list
-                               : std::same_as<T, Map>       ? Tag::map
-                                                            : Tag::object;
+inline constexpr Tag box_tag = [] {
+  if (std::same_as<T, std::string>) return Tag::string;
+  if (std::same_as<T, List>) return Tag::list;
+  if (std::same_as<T, Map>) return Tag::map;
+  return Tag::object;
+}();
 
 template <Encodable T>
 Value encode(const T& object) {
@@ -112,8 +116,8 @@ constexpr Type describe() {
 template <class T>
 inline constexpr Type type_of = describe<T>();
 
-// Makes the form that read<T>() expects. A std::string is boxed however short it is, so that a node which takes
-// `const std::string&` borrows something that stays where it is.
+// Makes a Value in the form that read<T>() expects. Even a short std::string is boxed, so that a node which takes
+// `const std::string&` borrows a string whose address does not change.
 template <class T, class From>
 Value wrap(From&& from) {
   if constexpr (is_optional<T> && Inline<T>) {
@@ -129,7 +133,7 @@ Value wrap(From&& from) {
   }
 }
 
-// Unchecked: `value` must come from wrap<T>() or conform<T>().
+// Reads a T without checking the type. `value` must come from wrap<T>() or conform<T>().
 template <class T>
 Borrowed<T> read(const Value& value) noexcept {
   if constexpr (std::same_as<T, Value>) {
@@ -148,11 +152,13 @@ Borrowed<T> read(const Value& value) noexcept {
 // Throws TypeError: "expected int, got the string "7"".
 [[noreturn]] void throw_mismatch(const std::type_info& expected, const Value& got);
 
-// The number in `value` as an integer Value within [lowest, highest], or as a double; throws if anything is lost.
+// These two functions return the number in `value` as an integer Value within [lowest, highest], or as a double. They
+// throw TypeError if the conversion would lose anything.
 Value exact_integer(const Value& value, std::int64_t lowest, std::uint64_t highest, const std::type_info& expected);
 double exact_real(const Value& value, bool single_precision, const std::type_info& expected);
 
-// What a Codec<expected> may decode: plain data itself, or the encoding of a standard container.
+// Returns the data to pass to the Codec of `expected`: `value` itself if it is plain data, or the encoding of a
+// standard container.
 Value decodable_form(const Value& value, const std::type_info& expected);
 
 template <Inline T>
@@ -192,7 +198,8 @@ T convert(const Value& value) {
   }
 }
 
-// The checked way in: gives `value` the form that read<T>() expects, without a copy if it already holds a T.
+// Checks the type of `value` and converts it to the form that read<T>() expects. A T is not copied if `value` already
+// holds one.
 template <class T>
 Value conform(const Value& value) {
   if constexpr (std::same_as<T, Value>) {

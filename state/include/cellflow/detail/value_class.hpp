@@ -23,7 +23,7 @@ namespace detail {
 
 struct ValueAccess;
 
-// How a Value is stored. From `string` on, it points to a Box.
+// Says how a Value is stored. With `string` and every later tag, the Value points to a Box.
 enum class Tag : std::uint8_t { null, boolean, integer, big_unsigned, real, short_string, string, list, map, object };
 
 template <class T>
@@ -45,7 +45,7 @@ class Value {
 
   Value() noexcept = default;
   Value(std::nullptr_t) noexcept {}
-  template <std::same_as<bool> T>  // a template, so that no pointer converts to it
+  template <std::same_as<bool> T>  // This is a template so that a pointer cannot convert to a bool Value.
   Value(T flag) noexcept : Value(Tag::boolean, flag ? 1U : 0U) {}
   template <detail::Integer T>
   Value(T number) noexcept : Value(tag_for(number), static_cast<std::uint64_t>(number)) {}
@@ -60,7 +60,8 @@ class Value {
   template <class T>
   static Value of(T&& object);
 
-  // Holds an object that the caller also keeps, with no copy. It must not change while a Value refers to it.
+  // Holds an object that the caller also keeps, without copying it. The object must not change while a Value refers to
+  // it.
   template <class T>
   static Value share(std::shared_ptr<T> object);
 
@@ -69,6 +70,7 @@ class Value {
   }
   Value(Value&& other) noexcept : words_{alone(other.words_[0]), std::exchange(other.words_[1], 0)} {}
   Value& operator=(Value other) noexcept {
+    // This swaps the first words. Each word goes through alone() so that it is loaded separately.
     words_[0] = alone(std::exchange(other.words_[0], alone(words_[0])));
     std::swap(words_[1], other.words_[1]);
     return *this;
@@ -80,30 +82,34 @@ class Value {
   Kind kind() const noexcept;
   bool is_null() const noexcept { return tag() == Tag::null; }
 
-  // A copy as T. Numbers convert when nothing is lost, and plain data decodes through Codec<T>. Throws TypeError.
+  // Returns a copy as a T. Numbers convert when nothing is lost, and plain data is decoded by Codec<T>. Throws
+  // TypeError if the value does not convert.
   template <class T>
   T as() const;
 
-  // The C++ object of exactly this type, borrowed; or null.
+  // Returns a borrowed pointer to the C++ object if it has exactly this type, and otherwise null.
   template <class T>
   const T* get_if() const noexcept;
 
-  // Borrowed from this Value. Each throws TypeError for another kind.
+  // The results of these functions are borrowed from this Value. Each throws TypeError for a value of another kind.
   std::string_view as_string() const;
   const List& as_list() const;
   const Map& as_map() const;
 
-  // A map's entry or a list's item. Throws Error, naming what is missing.
+  // Returns a map's entry or a list's item. Throws Error, naming the key or index, if there is none.
   const Value& at(std::string_view key) const;
   const Value& at(std::size_t index) const;
 
-  // The same data with every C++ object replaced by its Codec's encoding. Throws TypeError if one has no Codec.
+  // Returns the data with every C++ object replaced by its Codec's encoding. Throws TypeError if an object has no
+  // Codec.
   Value plain() const;
 
-  // Compact JSON. An object with no Codec is the string "<its type>"; NaN and the infinities are strings too.
+  // Returns compact JSON. An object with no Codec becomes the string "<its type>". NaN and the infinities become
+  // strings too.
   std::string to_json() const;
 
-  // Compares data: maps in any order, and objects through their Codec (without one, by identity). 1 is not 1.0.
+  // Compares the data. The order of map entries does not matter. Objects are compared through their Codec, or by
+  // identity if they have none. The integer 1 is not equal to the double 1.0.
   friend bool operator==(const Value& left, const Value& right) { return left.equals(right); }
   friend std::ostream& operator<<(std::ostream& out, const Value& value) { return value.print(out); }
 
@@ -118,7 +124,8 @@ class Value {
 
   Value(Tag tag, std::uint64_t bits) noexcept : words_{bits, static_cast<std::uint64_t>(tag) << tag_shift} {}
 
-  // Keeps the compiler from loading both words at once, which stalls the processor if they were just stored apart.
+  // Returns `word` unchanged, but stops the compiler from loading both words with one instruction. Such a load stalls
+  // the processor if the words were just stored separately.
   static std::uint64_t alone(std::uint64_t word) noexcept {
     __asm__("" : "+r"(word));
     return word;
@@ -141,7 +148,7 @@ class Value {
   std::uint64_t words_[2] = {0, 0};
 };
 
-// String keys to values, in insertion order. Build one, then move it into a Value.
+// Maps string keys to values, and keeps the entries in insertion order. Build a Map, then move it into a Value.
 class Map {
  public:
   using Entry = std::pair<std::string, Value>;
@@ -149,7 +156,7 @@ class Map {
   Map() = default;
   Map(std::initializer_list<Entry> entries);
 
-  // Replaces the value of a key that is present, and keeps its place.
+  // Adds an entry. If the key is present, its value is replaced and the entry keeps its position.
   void set(std::string key, Value value);
 
   const Value* find(std::string_view key) const noexcept;
@@ -167,7 +174,9 @@ class Map {
   std::size_t bucket(std::string_view key) const noexcept;
 
   std::vector<Entry> entries_;
-  std::vector<std::uint32_t> buckets_;  // positions plus one, by hash; empty while a scan is faster
+  // A hash table of entry positions plus one, where 0 marks a free bucket. It is empty while the map is so small that a
+  // scan is faster.
+  std::vector<std::uint32_t> buckets_;
 };
 
 }  // namespace cellflow
