@@ -1,11 +1,16 @@
-// How a field's change is stored: `[false, value]`, or `[true, items]` for a list that only grew.
+// A delta is the stored form of a change to a memory field. It is `[false, value]` for a new value, or `[true, items]`
+// for a list that only had items appended.
 #pragma once
+
+#include <cellflow/value.hpp>
+#include <iterator>
+#include <utility>
 
 #include "state/memory/memory_data.hpp"
 
 namespace cellflow::detail {
 
-// The fields of `after` that `before` lacks or holds otherwise, each with its delta.
+// Returns a delta for each field of `after` that is missing or different in `before`.
 inline Map deltas_between(const Map& before, const Map& after) {
   Map deltas;
   for (const auto& [name, value] : after) {
@@ -22,7 +27,7 @@ inline Map deltas_between(const Map& before, const Map& after) {
 
 inline bool is_append(const Value& delta) { return delta.at(0).as<bool>(); }
 
-// Applies deltas in order, in time linear in what they hold.
+// Rebuilds a field's value by applying deltas in order. The time taken is linear in the total size of the deltas.
 class FieldReplay {
  public:
   explicit FieldReplay(Value start = {}) noexcept : whole_(std::move(start)) {}

@@ -1,5 +1,7 @@
 #include "trace/checkpoints/entry.hpp"
 
+#include <cstddef>
+
 #include "state/cells/span_log.hpp"
 #include "state/encoding/binary.hpp"
 

@@ -1,4 +1,4 @@
-// One entry of a durable run's log: what a finished node changed.
+// An entry in a durable run's log says what one finished node changed.
 #pragma once
 
 #include <cellflow/value.hpp>
@@ -11,17 +11,19 @@
 
 namespace cellflow::detail {
 
-// What only some entries have.
+// The optional parts of an entry.
 struct EntryExtras {
-  // Of the node's inputs. An entry has one only if a failure had been collected, so that a retry could change them.
+  // The digest of the node's inputs. An entry has one only if a retry could change those inputs, as it can after a
+  // failure has been collected.
   std::optional<std::uint64_t> digest{};
   std::vector<std::string> tags{};
 };
 
-// A node and a context, as an entry spells them.
+// Appends the key that identifies an entry: its node and its context.
 void put_entry_key(std::string& out, std::uint32_t node, std::span<const std::uint64_t> path);
 
-// An update of memory has three values: its revision, its deltas and its firings. Any other node has its outputs.
+// Encodes an entry. For a memory update, `values` holds the revision, the deltas and the rule firings. For any other
+// node, `values` holds the outputs.
 std::string make_entry(std::uint32_t node, std::span<const std::uint64_t> path, std::span<const Value> values,
                        const EntryExtras& extras);
 
@@ -33,7 +35,7 @@ struct Entry {
   EntryExtras extras;
 };
 
-// These throw TraceError for damaged bytes. The first removes an entry from the front of `block`.
+// The functions below throw TraceError for damaged bytes. take_entry() removes one entry from the front of `block`.
 std::string_view take_entry(std::string_view& block);
 std::string_view key_of_entry(std::string_view entry);
 Entry parse_entry(std::string_view entry);

@@ -1,10 +1,19 @@
 #include "trace/checkpoints/run_log.hpp"
 
 #include <array>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
 #include <map>
+#include <span>
+#include <string_view>
+#include <utility>
 
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
+#include "state/memory/memory_data.hpp"
 #include "trace/checkpoints/deltas.hpp"
 #include "trace/checkpoints/session_log.hpp"
 #include "trace/store/times.hpp"
@@ -25,25 +34,31 @@ using Order = CheckpointStore::Order;
 std::string text_at(const Value& row, std::size_t position) { return row.at(position).as<std::string>(); }
 
 RunRecord parse_record(const std::string& request_id, const Value& row) {
-  RunRecord record{request_id,
-                   text_at(row, 0),
-                   text_at(row, 1),
-                   row.at(2).as<std::uint64_t>(),
-                   row.at(3).as<std::uint64_t>(),
-                   row.at(4).as<RunStatus>(),
-                   text_at(row, 5),
-                   to_time(row.at(6).as<std::int64_t>()),
-                   row.at(7).as<bool>()};
+  RunRecord record{.request_id = request_id,
+                   .workflow = text_at(row, 0),
+                   .session_id = text_at(row, 1),
+                   .base_version = row.at(2).as<std::uint64_t>(),
+                   .produced_version = row.at(3).as<std::uint64_t>(),
+                   .status = row.at(4).as<RunStatus>(),
+                   .error = text_at(row, 5),
+                   .time = to_time(row.at(6).as<std::int64_t>()),
+                   .collected_failures = row.at(7).as<bool>()};
   for (const Value& item : row.at(8).as_list()) {
-    record.waiting.push_back({Pause{text_at(item, 0), text_at(item, 1), item.at(2)}, item.at(3).as<std::uint32_t>(),
-                              item.at(4).as<std::optional<std::uint64_t>>()});
+    record.waiting.push_back(
+        {.pause = Pause{.node = text_at(item, 0), .context = text_at(item, 1), .question = item.at(2)},
+         .node = item.at(3).as<std::uint32_t>(),
+         .digest = item.at(4).as<std::optional<std::uint64_t>>()});
   }
   return record;
 }
 
 RunHeader parse_header(const Value& row) {
-  return {text_at(row, 0),       text_at(row, 1),    text_at(row, 2),
-          row.at(3).as<Names>(), row.at(4).as_map(), row.at(5).as_map()};
+  return {.plan = text_at(row, 0),
+          .session_id = text_at(row, 1),
+          .user_id = text_at(row, 2),
+          .tags = row.at(3).as<Names>(),
+          .inputs = row.at(4).as_map(),
+          .memory = row.at(5).as_map()};
 }
 
 const PlanRecord::Node& node_of(const PlanRecord& plan, const Entry& entry) {
@@ -65,14 +80,21 @@ Value PlanRecord::to_value() const {
 PlanRecord PlanRecord::from_value(const Value& value) {
   PlanRecord plan{{}, value.at(1).as_map()};
   for (const Value& node : value.at(0).as_list())
-    plan.nodes.push_back({text_at(node, 0), node.at(1).as<Names>(), node.at(2).as<bool>()});
+    plan.nodes.push_back(
+        {.path = text_at(node, 0), .outputs = node.at(1).as<Names>(), .updates_memory = node.at(2).as<bool>()});
   return plan;
 }
 
 RunHeader RunHeader::from_bytes(std::string_view bytes) { return parse_header(detail::from_bytes(bytes)); }
 
 SavedRun RunRecord::summary() const {
-  SavedRun saved{request_id, workflow, session_id, status, error, time, {}};
+  SavedRun saved{.request_id = request_id,
+                 .workflow = workflow,
+                 .session_id = session_id,
+                 .status = status,
+                 .error = error,
+                 .time = time,
+                 .pauses = {}};
   for (const WaitingNode& node : waiting) saved.pauses.push_back(node.pause);
   return saved;
 }
@@ -81,7 +103,8 @@ Entries::Entries(std::vector<Row> blocks) : blocks_(std::move(blocks)) {
   for (const Row& block : blocks_) {
     if (block.key.number != std::ssize(entries_) + 1)
       throw TraceError("the checkpoints of " + in_quotes(block.key.name) + " have a gap");
-    for (std::string_view rest = block.data; !rest.empty();) entries_.push_back(take_entry(rest));
+    std::string_view rest = block.data;
+    while (!rest.empty()) entries_.push_back(take_entry(rest));
   }
 }
 
@@ -132,8 +155,13 @@ std::vector<Checkpoint> RunLog::checkpoints() const {
   for (const std::string_view bytes : log.all()) {
     Entry entry = parse_entry(bytes);
     const PlanRecord::Node& node = node_of(planned, entry);
-    Checkpoint checkpoint{
-        found.size() + 1, to_time(entry.time_ns), node.path, Context(std::move(entry.path)), {}, {}, {}};
+    Checkpoint checkpoint{.sequence = found.size() + 1,
+                          .time = to_time(entry.time_ns),
+                          .node = node.path,
+                          .context = Context(std::move(entry.path)),
+                          .outputs = {},
+                          .changed = {},
+                          .firings = {}};
     if (node.updates_memory) {
       checkpoint.changed = keys_of(entry.values[1].as_map());
       checkpoint.firings = firings_from_value(entry.values[2]);
@@ -151,7 +179,7 @@ Map RunLog::base_memory(const RunHeader& header, const RunRecord& record) const 
   return fields;
 }
 
-// A retry can run an update again, so each revision counts as its latest entry has it.
+// A retry can run an update again, so one revision can have several entries. The latest entry is the one that counts.
 Map RunLog::memory_at(std::uint64_t sequence) const {
   const RunHeader start = header();
   const PlanRecord planned = plan(start);

@@ -1,8 +1,14 @@
 #pragma once
 
 #include <cellflow/history.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "trace/checkpoints/entry.hpp"
@@ -10,7 +16,7 @@
 
 namespace cellflow::detail {
 
-// A plan, as far as its checkpoints depend on it.
+// The parts of a plan that its checkpoints depend on.
 struct PlanRecord {
   struct Node {
     std::string path;
@@ -22,10 +28,11 @@ struct PlanRecord {
   static PlanRecord from_value(const Value& value);
 
   std::vector<Node> nodes;
-  Map traits;  // {"the node g.a": {"type": ..., ...}, ...}; a plan whose traits differ is another plan
+  // Has the form {"the node g.a": {"type": ..., ...}, ...}. Two plans whose traits differ count as different plans.
+  Map traits;
 };
 
-// What a durable run starts from. It is written once.
+// The starting point of a durable run. The header is written once.
 struct RunHeader {
   static RunHeader from_bytes(std::string_view bytes);
   std::string plan{};  // the name of its PlanRecord
@@ -33,22 +40,24 @@ struct RunHeader {
   std::string user_id{};
   std::vector<std::string> tags{};
   Map inputs{};
-  Map memory{};  // by field, where it is not as the session's version has it
+  Map memory{};  // the fields whose values differ from those in the session's version
 };
 
+// A paused node of a durable run.
 struct WaitingNode {
   Pause pause;
   std::uint32_t node = 0;
-  std::optional<std::uint64_t> digest;  // for its answer's entry
+  std::optional<std::uint64_t> digest;  // the digest to store in the entry for the node's answer
 };
 
+// The stored status of a durable run.
 struct RunRecord {
   SavedRun summary() const;
 
   std::string request_id{};
   std::string workflow{};
-  std::string session_id{};            // empty unless it carries the session's memory
-  std::uint64_t base_version = 0;      // of that session; 0 if it had none
+  std::string session_id{};            // empty unless the run uses a session's memory
+  std::uint64_t base_version = 0;      // the session version that the run started from; 0 if there was none
   std::uint64_t produced_version = 0;  // 0 until an attempt has ended ok
   RunStatus status = RunStatus::running;
   std::string error{};
@@ -57,7 +66,7 @@ struct RunRecord {
   std::vector<WaitingNode> waiting{};
 };
 
-// The committed entries of a run, in sequence.
+// The committed entries of a run, in sequence order.
 class Entries {
  public:
   explicit Entries(std::vector<Row> blocks = {});
@@ -74,36 +83,36 @@ class Entries {
   std::vector<std::string_view> entries_;
 };
 
-// One durable run's rows.
+// Reads and writes the rows of one durable run.
 //
-// Threads: any number may read. Only the holder of the run's turn writes.
+// Threads: any number may read. Only the caller that has exclusive use of the run may write.
 class RunLog {
  public:
   RunLog(const CheckpointReader& store, std::string request_id) noexcept : store_(store), id_(std::move(request_id)) {}
 
-  // A page of the runs whose request ids are from `first` on.
+  // Returns up to `limit` runs in order of request id, starting at the id `first`.
   static std::vector<RunRecord> records(const CheckpointReader& store, const std::string& first, std::size_t limit);
 
   std::optional<RunRecord> find_record() const;
 
-  // These throw CheckpointError if there is no such run.
+  // record(), header() and plan() throw CheckpointError if there is no such run.
   RunRecord record() const;
   RunHeader header() const;
   PlanRecord plan(const RunHeader& header) const;
 
   Entries entries() const;
 
-  // Throws CheckpointError unless the run has got as far as `sequence`.
+  // Returns the first `sequence` entries. Throws CheckpointError if the run has fewer.
   std::span<const std::string_view> prefix(const Entries& entries, std::uint64_t sequence) const;
 
   std::vector<Checkpoint> checkpoints() const;
 
-  // The memory's fields at the start, and after the checkpoint `sequence`.
+  // These return the memory's fields at the start of the run, and after the checkpoint `sequence`.
   Map base_memory(const RunHeader& header, const RunRecord& record) const;
   Map memory_at(std::uint64_t sequence) const;
 
   void put_header(Changes& changes, const RunHeader& header) const;
-  void put_record(Changes& changes, RunRecord& record) const;  // sets its time
+  void put_record(Changes& changes, RunRecord& record) const;  // also sets `record.time`
   void put_entries(Changes& changes, std::uint64_t first_sequence, std::span<const std::string_view> entries) const;
   void erase(Changes& changes) const;
 

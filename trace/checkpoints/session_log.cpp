@@ -1,9 +1,15 @@
 #include "trace/checkpoints/session_log.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
 
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
+#include "state/memory/memory_data.hpp"
 #include "trace/checkpoints/deltas.hpp"
 #include "trace/store/times.hpp"
 
@@ -25,8 +31,10 @@ SessionHead SessionLog::head() const {
   const std::optional<std::string> bytes = store_.find({RowKind::session, id_});
   if (!bytes) return {};
   const Value row = from_bytes(*bytes);
-  return {row.at(0).as<std::uint64_t>(), to_time(row.at(1).as<std::int64_t>()), row.at(2).as<Names>(),
-          row.at(3).as<std::string>()};
+  return {.version = row.at(0).as<std::uint64_t>(),
+          .time = to_time(row.at(1).as<std::int64_t>()),
+          .fields = row.at(2).as<Names>(),
+          .paused_run = row.at(3).as<std::string>()};
 }
 
 void SessionLog::put_head(Changes& changes, const SessionHead& head) const {
@@ -38,14 +46,17 @@ void SessionLog::put_head(Changes& changes, const SessionHead& head) const {
 std::pair<List, std::uint64_t> SessionLog::deltas_up_to(const std::string& field, std::uint64_t version) const {
   List deltas;
   std::uint64_t end = version + 1;
-  for (std::size_t page = 1;; page = std::min<std::size_t>(page * 4, 1024)) {
+  std::size_t page = 1;
+  for (;;) {
     const std::vector<Row> rows =
         store_.read(KeyRange::numbers(RowKind::field, id_, field, 0, end), page, Order::descending);
     if (rows.empty()) return {deltas, 0};
     for (const Row& row : rows) {
       end = static_cast<std::uint64_t>(row.key.number);
-      if (!is_append(deltas.emplace_back(from_bytes(row.data)))) return {deltas, end};
+      deltas.emplace_back(from_bytes(row.data));
+      if (!is_append(deltas.back())) return {deltas, end};
     }
+    page = std::min<std::size_t>(page * 4, 1024);
   }
 }
 
@@ -55,7 +66,7 @@ Map SessionLog::fields_at(std::uint64_t version) const {
   deltas.reserve(now.fields.size());
   for (const std::string& field : now.fields) deltas.push_back(deltas_up_to(field, version).first);
 
-  // Last, so that a prune during the reads is noticed.
+  // This check comes after the reads, so that it notices a prune that happened during them.
   if (version > now.version || !store_.find({RowKind::version, id_, "", static_cast<std::int64_t>(version)})) {
     const std::vector<SessionVersion> first = history(0, 1);
     throw CheckpointError(
@@ -80,7 +91,8 @@ Value SessionLog::delta(const std::string& field, std::uint64_t version) const {
 
 void SessionLog::add_version(Changes& changes, SessionHead& head, const Map& before, const Map& after,
                              SessionVersion version) const {
-  const auto number = static_cast<std::int64_t>(++head.version);
+  ++head.version;
+  const auto number = static_cast<std::int64_t>(head.version);
   head.time = std::max(head.time + Time::duration(1), Time::clock::now());
   for (const auto& [field, delta] : deltas_between(before, after)) {
     changes.emplace_back(Row{{RowKind::field, id_, field, number}, to_bytes(delta)});
@@ -98,18 +110,24 @@ std::vector<SessionVersion> SessionLog::history(std::uint64_t first, std::size_t
   for (const Row& stored :
        store_.read(KeyRange::numbers(RowKind::version, id_, "", first, UINT64_MAX), limit, Order::ascending)) {
     const Value row = from_bytes(stored.data);
-    versions.push_back({static_cast<std::uint64_t>(stored.key.number), to_time(row.at(0).as<std::int64_t>()),
-                        row.at(1).as<SessionVersion::Cause>(), row.at(2).as<std::string>(), row.at(3).as<Names>(),
-                        firings_from_value(row.at(4))});
+    versions.push_back({.number = static_cast<std::uint64_t>(stored.key.number),
+                        .time = to_time(row.at(0).as<std::int64_t>()),
+                        .cause = row.at(1).as<SessionVersion::Cause>(),
+                        .source = row.at(2).as<std::string>(),
+                        .changed = row.at(3).as<Names>(),
+                        .firings = firings_from_value(row.at(4))});
   }
   return versions;
 }
 
 std::optional<std::uint64_t> SessionLog::version_at(Time time) const {
   std::optional<std::uint64_t> found;
-  for (std::uint64_t low = 1, high = head().version + 1; low < high;) {
+  std::uint64_t low = 1;
+  std::uint64_t high = head().version + 1;
+  while (low < high) {
     const std::uint64_t middle = low + ((high - low) / 2);
-    const std::vector<SessionVersion> next = history(middle, 1);  // a later one, if that was pruned
+    // If the version `middle` was pruned, history() returns a later one.
+    const std::vector<SessionVersion> next = history(middle, 1);
     if (next.empty() || next[0].time > time) {
       high = middle;
     } else {

@@ -1,30 +1,35 @@
 #pragma once
 
 #include <cellflow/history.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "trace/store/checkpoint_store.hpp"
 
 namespace cellflow::detail {
 
+// The row that describes a session's latest state.
 struct SessionHead {
-  std::uint64_t version = 0;  // 0 until the session has one
+  std::uint64_t version = 0;  // 0 until the session has a version
   Time time{};
-  std::vector<std::string> fields{};  // all that were ever stored
+  std::vector<std::string> fields{};  // every field that was ever stored
   std::string paused_run{};
 };
 
-// One session's rows. Each field has a history of its own, with a row only where it changed, so any version is found
-// with one look-up for each field, however many versions there are.
+// Reads and writes the rows of one session. Each field has its own history, with a row only for the versions in which
+// the field changed. Reading a version therefore takes one lookup for each field, however many versions there are.
 //
-// Threads: any number may read and prune. Versions are added only by the holder of the session's turn.
+// Threads: any number may read and prune. Only the caller that has exclusive use of the session may add versions.
 class SessionLog {
  public:
   SessionLog(const CheckpointReader& store, std::string id) noexcept : store_(store), id_(std::move(id)) {}
 
-  // A page of the ids from `first` on.
+  // Returns up to `limit` session ids in order, starting at `first`.
   static std::vector<std::string> ids(const CheckpointReader& store, const std::string& first, std::size_t limit);
 
   const std::string& id() const noexcept { return id_; }
@@ -32,26 +37,28 @@ class SessionLog {
   SessionHead head() const;
   void put_head(Changes& changes, const SessionHead& head) const;
 
-  // {"layer.field": value, ...}. Throws CheckpointError for a version that was pruned or never made.
+  // Returns {"layer.field": value, ...}. Throws CheckpointError for a version that was pruned or never made.
   Map fields_at(std::uint64_t version) const;
 
-  // How the field changed in that version, as deltas.hpp has it; or null.
+  // Returns the field's delta in `version` (see deltas.hpp), or null if the field did not change.
   Value delta(const std::string& field, std::uint64_t version) const;
 
-  // Moves `head` on, and puts it. Of `version`, the number, the time and the changed fields are filled in here.
+  // Advances `head` to a new version, and adds the rows of both to `changes`. The number, the time and the changed
+  // fields of `version` are filled in here.
   void add_version(Changes& changes, SessionHead& head, const Map& before, const Map& after,
                    SessionVersion version) const;
 
   std::vector<SessionVersion> history(std::uint64_t first, std::size_t limit) const;
 
-  // The last one made at or before `time`, of those that are kept.
+  // Returns the last version that was made at or before `time` and has not been pruned.
   std::optional<std::uint64_t> version_at(Time time) const;
 
-  // Erases what no version from `first_kept` on needs.
+  // Erases the rows that are not needed by the version `first_kept` or any later version.
   void prune(Changes& changes, std::uint64_t first_kept) const;
 
  private:
-  // The field's deltas, newest first, back to the last whole value, with that one's version.
+  // Returns the field's deltas from `version` back to the last whole value, newest first, and the version of that whole
+  // value.
   std::pair<List, std::uint64_t> deltas_up_to(const std::string& field, std::uint64_t version) const;
 
   const CheckpointReader& store_;

@@ -1,4 +1,4 @@
-// What durable runs and sessions leave behind.
+// The types that describe the stored history of durable runs and sessions.
 #pragma once
 
 #include <cellflow/context.hpp>
@@ -30,11 +30,11 @@ struct Pause {
 struct SavedRun {
   std::string request_id;
   std::string workflow;
-  std::string session_id;  // empty unless it carries a session's memory
+  std::string session_id;  // empty unless the run uses a session's memory
   RunStatus status = RunStatus::ok;
   std::string error;
-  Time time;                  // of the last change of status
-  std::vector<Pause> pauses;  // by context
+  Time time;                  // when the status last changed
+  std::vector<Pause> pauses;  // sorted by context
 };
 
 // One finished node of a durable run. The checkpoints up to any sequence number are a consistent snapshot.
@@ -44,15 +44,15 @@ struct Checkpoint {
   std::string node;
   Context context;
   Map outputs;                       // by variable, as plain data
-  std::vector<std::string> changed;  // for an update of memory: the fields, and the rules that fired
-  std::vector<RuleFiring> firings;
+  std::vector<std::string> changed;  // for a memory update, the fields that changed
+  std::vector<RuleFiring> firings;   // for a memory update, the rules that fired
 };
 
 struct SessionVersion {
   enum class Cause : std::uint8_t { start, run, update, rollback, fork };
 
-  std::uint64_t number = 0;  // from 1
-  Time time;                 // never before that of the version before
+  std::uint64_t number = 0;  // counted from 1
+  Time time;                 // never earlier than the time of the previous version
   Cause cause = Cause::start;
   std::string source;  // a request id, a skill, the version rolled back to, "session@version" or "run#checkpoint"
   std::vector<std::string> changed;

@@ -1,4 +1,4 @@
-// Questions to a database: what ran, what failed, and where the time went. docs/inspecting.md defines each figure.
+// Queries on a trace database: what ran, what failed, and where the time went. docs/inspecting.md defines each figure.
 #pragma once
 
 #include <cellflow/error.hpp>
@@ -19,7 +19,7 @@ namespace detail {
 class ReadableDatabase;
 }
 
-// A row of the `runs` view, except that a run whose process has died is `crashed` at once.
+// A row of the `runs` view. Unlike the view, it reports a run as `crashed` as soon as the run's process has died.
 struct TracedRun {
   std::int64_t id = 0;
   std::string workflow{};
@@ -30,22 +30,22 @@ struct TracedRun {
   std::string error{};
   std::vector<std::string> tags{};
   std::int64_t start_ns = 0;                  // Unix time
-  std::optional<std::int64_t> duration_ns{};  // once it has ended
-  std::size_t threads = 0;                    // its Runtime's; 0 for a Tracer's
+  std::optional<std::int64_t> duration_ns{};  // set once the run has ended
+  std::size_t threads = 0;                    // the Runtime's number of threads; 0 for a Tracer's run
   std::uint64_t span_count = 0;
   std::uint64_t dropped_spans = 0;
   std::string traceparent{};
 };
 
-// What is empty matches every run.
+// Selects runs. A member that is left empty matches every run.
 struct RunFilter {
   std::optional<RunStatus> status{};
   std::string workflow{};
   std::string request_id{};
   std::string session_id{};
   std::string user_id{};
-  std::vector<std::string> tags{};  // it has all of them
-  std::optional<Time> since{};      // it started in [since, until]
+  std::vector<std::string> tags{};  // the run must have all of these tags
+  std::optional<Time> since{};      // the run must have started in [since, until]
   std::optional<Time> until{};
   std::size_t limit = SIZE_MAX;
 };
@@ -53,13 +53,13 @@ struct RunFilter {
 struct NodeStats {
   std::string node{};
   std::string parent{};
-  std::string kind{};  // empty if it is in no plan
+  std::string kind{};  // empty if the node is in no plan
   std::uint64_t spans = 0;
   std::uint64_t failures = 0;
   std::uint64_t retries = 0;  // spans of an attempt after the first
   std::int64_t total_ns = 0;
-  std::int64_t self_ns = 0;  // less the total of the nodes directly inside it, and at least 0
-  std::int64_t p50_ns = 0;   // these two are within 1.6%
+  std::int64_t self_ns = 0;  // total_ns minus the totals of the nodes directly inside; at least 0
+  std::int64_t p50_ns = 0;   // p50_ns and p99_ns are accurate to within 1.6%
   std::int64_t p99_ns = 0;
   std::int64_t max_ns = 0;
   std::int64_t prompt_tokens = 0;
@@ -69,33 +69,34 @@ struct NodeStats {
 
 struct RunStats {
   TracedRun run{};
-  std::vector<NodeStats> nodes{};  // those that have spans, in declaration order
-  std::int64_t elapsed_ns = 0;     // its duration, or the time to its last span
+  std::vector<NodeStats> nodes{};  // the nodes that have spans, in declaration order
+  std::int64_t elapsed_ns = 0;     // the run's duration or, if it has not ended, the time to its last span
   std::int64_t work_ns = 0;        // the self time of all nodes that do not wait
-  std::int64_t waiting_ns = 0;     // in innermost nodes that are blocking or asynchronous
-  double efficiency = 0;           // work over elapsed time and threads
+  std::int64_t waiting_ns = 0;     // the time in innermost nodes that are blocking or asynchronous
+  double efficiency = 0;           // work_ns / (elapsed_ns * threads)
 
-  // The chain of dependent nodes whose mean times add up to most; each is followed by the chain inside it
-  // with the greatest total.
+  // The chain of dependent nodes whose mean times have the largest sum. A node that contains other nodes is followed by
+  // the chain inside it that has the largest total time.
   std::vector<std::string> critical_path{};
-  std::int64_t critical_path_ns = 0;  // of the outermost chain
+  std::int64_t critical_path_ns = 0;  // the length of the outermost chain
 };
 
 struct SpanTree {
-  Span span{};  // at the root, the run as a whole, with the id 0
+  Span span{};  // at the root, a span for the whole run, with the id 0
 
-  // Those in its own context by their start, and then those of each iteration together.
+  // The children in this span's own context come first, by start time. The others follow, grouped by iteration.
   std::vector<SpanTree> children{};
 
-  // Children that are left out.
+  // The number of children that were left out of `children`.
   std::uint64_t folded_spans = 0;
-  std::uint64_t folded_failures = 0;  // that were not superseded
+  std::uint64_t folded_failures = 0;  // the failures among them that were not superseded
 };
 
 struct TreeOptions {
-  Context context{};  // only the spans in it or under it, and those around them
+  Context context{};  // keep only the spans in or under this context, and the spans that enclose them
 
-  // A loop with more shows this many: the first that failed, and then those with the slowest spans.
+  // The most iterations to show for one loop. The first iterations that failed are chosen, and then the iterations with
+  // the slowest spans.
   std::size_t iterations = 5;
 };
 
@@ -106,21 +107,21 @@ struct OtlpOptions {
 struct FieldDelta {
   std::string field{};
   Value value{};
-  bool appended = false;  // then `value` is the list of new items
+  bool appended = false;  // if true, `value` is the list of new items
 };
 
-// Reads a database, also while it is written, and never changes it. Each call sees one commit, and takes memory for
-// what it returns, not for the run's spans.
+// Reads a database, even while it is being written, and never changes it. Each call sees a single commit. The memory
+// that a call needs depends on the size of its result, not on the number of spans in the run.
 //
 //   const TraceReader trace("runs.db");
 //   for (const NodeStats& node : trace.stats(trace.runs({.limit = 1}).at(0).id).nodes) ...
 //
-// Everything throws TraceError, also for a run that is not there.
+// Every member reports errors with TraceError, including a request for a run that does not exist.
 //
 // Threads: one at a time. Any number of readers may have one file open.
 class TraceReader {
  public:
-  // A file that is missing, foreign, cut short or newer is refused.
+  // Refuses a file that is missing, truncated, not a cellflow database, or in a newer format.
   explicit TraceReader(const std::string& path);
   TraceReader(TraceReader&&) noexcept;
   TraceReader& operator=(TraceReader&&) noexcept;
@@ -130,23 +131,25 @@ class TraceReader {
   TracedRun run(std::int64_t run_id) const;
   RunStats stats(std::int64_t run_id) const;
 
-  // A span whose parent is not stored, because that is still running or was dropped, is at the top.
+  // If a span's parent is not stored, because it is still running or was dropped, the span appears at the top level.
   SpanTree tree(std::int64_t run_id, const TreeOptions& options = {}) const;
 
-  // Spans that failed by themselves, and not through one inside them, by context. Those that a retry, a fallback or a
-  // collecting map made up for come last.
+  // Returns, sorted by context, the spans that failed themselves rather than through a span inside them. Failures that
+  // were handled by a retry, a fallback or a collecting map come last.
   std::vector<Span> failures(std::int64_t run_id, std::size_t limit = 100) const;
 
-  // In no particular order. `visit` must not use this reader.
+  // Visits the spans in no particular order. `visit` must not use this reader.
   void for_each_span(std::int64_t run_id, const std::function<void(const Span&)>& visit) const;
 
-  // One HTML page of under 5 MB; Chrome's trace events; OTLP/JSON. They also throw if the stream fails.
+  // These functions write one HTML page of under 5 MB, Chrome trace events, and OTLP/JSON respectively. They also throw
+  // if the stream fails.
   void write_report(std::int64_t run_id, std::ostream& out) const;
   void write_chrome_trace(std::int64_t run_id, std::ostream& out) const;
   void write_otlp(std::int64_t run_id, std::ostream& out, const OtlpOptions& options = {}) const;
 
-  // A session's last versions, oldest first, and a memory as {"layer.field": value}. These and the next two throw
-  // CheckpointError for a version, a durable run or a checkpoint that is not there.
+  // session_history() returns a session's last `limit` versions, oldest first. A memory is returned as {"layer.field":
+  // value}. All functions from here on throw CheckpointError for a version, a durable run or a checkpoint that does not
+  // exist.
   std::vector<SessionVersion> session_history(const std::string& session_id, std::size_t limit = SIZE_MAX) const;
   std::vector<FieldDelta> session_changes(const std::string& session_id, std::uint64_t version) const;
   std::optional<std::uint64_t> session_version_at(const std::string& session_id, Time time) const;

@@ -21,14 +21,14 @@ enum class TraceLevel : std::uint8_t {
   off,     // no spans
   memory,  // spans are kept with their State
   spans,   // spans go to the database
-  values,  // and carry their inputs and outputs
+  values,  // spans go to the database, with their inputs and outputs
 };
 
 // What a thread does with a span when the queue to the writer is full.
 enum class WhenFull : std::uint8_t { wait, drop };
 
 struct TraceOptions {
-  // The SQLite file, made if missing. It gets a row in `runs` for every run, at any level.
+  // The SQLite file, which is created if it is missing. Every run gets a row in `runs`, at any level.
   std::string path{};
 
   // Unset means `spans` with a path, and `off` without one.
@@ -58,15 +58,16 @@ struct TraceOptions {
 // Threads: any number may call anything at once.
 class Tracer {
  public:
-  // Throws TraceError if the file cannot be opened, has another writer, or is foreign or newer.
+  // Throws TraceError if the file cannot be opened, has another writer, is not a cellflow database, or is in a newer
+  // format.
   explicit Tracer(TraceOptions options);
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
 
-  // Commits what was recorded. The file stays open until the States that it started are gone too.
+  // Commits what was recorded. The file stays open until every State that this Tracer started has been destroyed too.
   ~Tracer();
 
-  // A State that is one run in the database, from now until it is destroyed.
+  // Returns a State that is stored as one run in the database. The run lasts until the State is destroyed.
   State start(const Schema& schema, StateOptions options = {});
 
   // Returns once everything recorded before the call is committed. Throws TraceError if the writer has failed.
