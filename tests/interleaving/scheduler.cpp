@@ -58,7 +58,7 @@ class Turns {
   }
 
   void run_to_the_end() {
-    next().turn.ring();
+    next().turn.signal();
     all_ended_.wait();
     for (Thread& thread : threads_) thread.thread.join();
   }
@@ -73,7 +73,7 @@ class Turns {
     }
     if (!waits && choose(one_in_) != 0) return;
     if (Thread& chosen = next(); &chosen != &own) {
-      chosen.turn.ring();
+      chosen.turn.signal();
       own.turn.wait();
     }
   }
@@ -99,7 +99,11 @@ class Turns {
     own.ended = true;
     std::erase(ready_, &own);
     if (ready_.empty() && frozen_ != nullptr) thaw();
-    (ready_.empty() ? all_ended_ : next().turn).ring();
+    if (ready_.empty()) {
+      all_ended_.signal();
+    } else {
+      next().turn.signal();
+    }
   }
 
   const std::uint64_t id_ = next_id();

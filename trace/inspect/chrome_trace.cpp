@@ -1,14 +1,24 @@
-// The Trace Event Format, which Perfetto and chrome://tracing open. Complete events on one thread must nest, so only a
-// call that held its thread is one. A loop, a branch or a wait is a pair of asynchronous events.
+// Writes the Trace Event Format, which Perfetto and chrome://tracing open. Complete events on one thread must nest, so
+// only a span that occupied its thread throughout becomes a complete event. A loop, a branch or a wait becomes a pair
+// of asynchronous events.
+#include <array>
+#include <cellflow/value.hpp>
+#include <charconv>
+#include <cstdint>
 #include <set>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include "state/encoding/text.hpp"
 #include "trace/inspect/queries.hpp"
+#include "trace/store/saturating.hpp"
 #include "trace/store/span_scanner.hpp"
 
 namespace cellflow::detail {
 namespace {
 
+// Builds the JSON of Chrome trace events in `text`, which the caller writes out and clears.
 class EventWriter {
  public:
   explicit EventWriter(const StoredRun& run) noexcept : run_(run) {}
@@ -22,7 +32,11 @@ class EventWriter {
     const std::int64_t start_ns = saturating_sum(span.start_ns, -run_.summary.start_ns);
     start(complete ? "X" : "b", span.node, span.thread);
     time(R"(,"ts":)", start_ns);
-    complete ? time(R"(,"dur":)", span.duration_ns) : pair_id(span);
+    if (complete) {
+      time(R"(,"dur":)", span.duration_ns);
+    } else {
+      pair_id(span);
+    }
     arguments(span);
     if (complete) return;
     start("e", span.node, span.thread);
@@ -34,16 +48,18 @@ class EventWriter {
   std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
 
  private:
-  // The thread 0 is the kernel's to Perfetto.
+  // Begins an event. Thread ids are offset, because Perfetto treats thread 0 as the kernel's.
   void start(std::string_view phase, std::string_view name, std::uint32_t thread) {
-    text.append(std::exchange(started_, true) ? ",\n" : "\n").append(R"({"ph":")").append(phase);
+    text += started_ ? ",\n" : "\n";
+    started_ = true;
+    text.append(R"({"ph":")").append(phase);
     text += R"(","cat":"cellflow","pid":1,"tid":)";
     append_number(text, std::uint64_t{thread} + 2);
     text += R"(,"name":)";
     JsonWriter(text).string(name);
   }
 
-  // In microseconds.
+  // Writes a time in microseconds, which is the format's unit.
   void time(std::string_view key, std::int64_t ns) {
     text += key;
     JsonWriter(text).value(static_cast<double>(ns) / 1e3);
@@ -67,7 +83,7 @@ class EventWriter {
     if (span.usage.cost) fields.set("cost", *span.usage.cost);
     text += R"(,"args":)";
     JsonWriter(text).value(std::move(fields));
-    text.pop_back();
+    text.pop_back();  // Reopens the object, because the fields below are JSON already.
     if (!span.inputs.empty()) text.append(R"(,"inputs":)").append(span.inputs);
     if (!span.outputs.empty()) text.append(R"(,"outputs":)").append(span.outputs);
     if (!span.metadata.empty()) text.append(R"(,"metadata":)").append(span.metadata);
@@ -90,7 +106,7 @@ void write_chrome_trace(const StoredRun& run, std::ostream& out) {
   scanner.scan({}, [&](const RawSpan& span) {
     if (threads.insert(span.thread).second)
       events.name("thread_name", span.thread, "thread " + std::to_string(span.thread));
-    events.span(span.spelled_out(), run.nodes[span.node].holds_its_thread());
+    events.span(span.to_span(), run.nodes[span.node].holds_its_thread());
     write_text(out, events.text);
     events.text.clear();
   });

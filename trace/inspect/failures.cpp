@@ -1,6 +1,14 @@
-// A failure has mattered if it was its node's last attempt, and the same holds for every span around it. Those are
-// found from the top down, a level to a scan.
+// A failure matters to the run if it was its node's last attempt, and every enclosing span also failed on its last
+// attempt. Such failures are found from the top of the tree down, with one scan for each level.
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
 #include <set>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 #include "trace/inspect/queries.hpp"
 #include "trace/store/span_scanner.hpp"
@@ -8,10 +16,10 @@
 namespace cellflow::detail {
 namespace {
 
-// The first few by context.
-class Earliest {
+// Keeps the first `size` spans in order of context.
+class EarliestSpans {
  public:
-  explicit Earliest(std::size_t size) noexcept : size_(size) {}
+  explicit EarliestSpans(std::size_t size) noexcept : size_(size) {}
 
   bool wants(const RawSpan& span) const noexcept {
     return spans_.size() < size_ || (size_ != 0 && !context_less(last_context_, span.context));
@@ -37,13 +45,13 @@ class Earliest {
   std::string last_context_;
 };
 
-std::set<std::uint64_t> that_mattered(const SpanScanner& scanner, std::size_t limit) {
+std::set<std::uint64_t> failures_that_mattered(const SpanScanner& scanner, std::size_t limit) {
   std::set<std::uint64_t> all;
-  for (std::set<std::uint64_t> parents{0}; !parents.empty();) {
-    Earliest level(limit);
+  std::set<std::uint64_t> parents{0};
+  while (!parents.empty()) {
+    EarliestSpans level(limit);
     scanner.scan({.failed = true}, [&](const RawSpan& span) {
-      if (span.has_finally_failed() && parents.contains(span.parent_id) && level.wants(span))
-        level.add(span.spelled_out());
+      if (span.has_finally_failed() && parents.contains(span.parent_id) && level.wants(span)) level.add(span.to_span());
     });
     parents.clear();
     for (const Span& span : level.spans()) {
@@ -58,14 +66,14 @@ std::set<std::uint64_t> that_mattered(const SpanScanner& scanner, std::size_t li
 std::vector<Span> failures_of(const StoredRun& run, std::size_t limit) {
   SpanScanner scanner(run);
   scanner.cut_off_missing_parents();
-  const std::set<std::uint64_t> mattered = that_mattered(scanner, limit);
-  Earliest first(limit);
-  Earliest others(limit);
+  const std::set<std::uint64_t> mattered = failures_that_mattered(scanner, limit);
+  EarliestSpans first(limit);
+  EarliestSpans others(limit);
   scanner.scan({.failed = true}, [&](const RawSpan& raw) {
-    Earliest& group = mattered.contains(raw.id) ? first : others;
+    EarliestSpans& group = mattered.contains(raw.id) ? first : others;
     if (raw.status != SpanStatus::failed || !group.wants(raw)) return;
-    Span span = raw.spelled_out();
-    // The error of a span that failed through another starts with that one's path.
+    Span span = raw.to_span();
+    // If a span failed because a span inside it did, its error starts with the path of that inner span.
     if (run.nodes[raw.node].stats.kind.empty() || !span.error.starts_with(span.node + '.')) group.add(std::move(span));
   });
   std::vector<Span> spans(first.spans().begin(), first.spans().end());

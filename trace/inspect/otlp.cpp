@@ -1,6 +1,15 @@
-// OTLP/JSON: ids are hex, enumerations are numbers, and 64-bit integers are decimal strings.
+// Writes OTLP/JSON, in which ids are hex, enumerations are numbers, and 64-bit integers are decimal strings.
+#include <algorithm>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
 #include "state/encoding/binary.hpp"
 #include "trace/inspect/queries.hpp"
+#include "trace/store/saturating.hpp"
 #include "trace/store/span_scanner.hpp"
 #include "trace/store/traceparent.hpp"
 
@@ -12,10 +21,14 @@ constexpr int status_error = 2;
 
 std::string hex(std::uint64_t number) {
   std::string digits(16, '0');
-  for (auto digit = digits.rbegin(); number != 0; ++digit, number >>= 4U) *digit = "0123456789abcdef"[number & 0xFU];
+  for (auto digit = digits.rbegin(); number != 0; ++digit) {
+    *digit = "0123456789abcdef"[number & 0xFU];
+    number >>= 4U;
+  }
   return digits;
 }
 
+// Builds a list of OTLP attributes.
 class Attributes {
  public:
   void text(std::string_view key, std::string_view value) {
@@ -64,7 +77,8 @@ List attributes_of(const TracedRun& run) {
   return std::move(attributes.all);
 }
 
-// Ids come from what is stored, so exporting a run again gives the same ones.
+// Writes spans as lines that are each one ExportTraceServiceRequest. The ids are derived from stored data, so exporting
+// a run again gives the same ids.
 class RequestWriter {
  public:
   RequestWriter(const TracedRun& run, std::ostream& out, std::size_t spans_per_line)
@@ -79,7 +93,8 @@ class RequestWriter {
                R"(,"scopeSpans":[{"scope":{"name":"cellflow"},"spans":[)";
   }
 
-  // Distinct within the run, never zero, and unlike those of other runs in the same trace.
+  // Returns an id that is unique within the run, is never zero, and differs from the ids of other runs in the same
+  // trace.
   std::string span_id(std::uint64_t id) const { return hex((seed_ + id) | (std::uint64_t{1} << 63U)); }
 
   void add(const Span& span, std::string_view parent_id, List attributes) {
@@ -93,11 +108,14 @@ class RequestWriter {
     fields.set("attributes", std::move(attributes));
     if (span.status == SpanStatus::failed) fields.set("status", Map{{"code", status_error}, {"message", span.error}});
     write_text(out_, (in_line_ == 0 ? opening_ : ",") + Value(std::move(fields)).to_json());
-    if (++in_line_ >= spans_per_line_) end_line();
+    ++in_line_;
+    if (in_line_ >= spans_per_line_) end_line();
   }
 
   void end_line() {
-    if (std::exchange(in_line_, 0) != 0) write_text(out_, "]}]}]}\n");
+    if (in_line_ == 0) return;
+    in_line_ = 0;
+    write_text(out_, "]}]}]}\n");
   }
 
  private:
@@ -120,7 +138,7 @@ void write_otlp(const StoredRun& run, std::ostream& out, const OtlpOptions& opti
   SpanScanner scanner(run);
   scanner.cut_off_missing_parents();
   scanner.scan({}, [&](const RawSpan& raw) {
-    const Span span = raw.spelled_out();
+    const Span span = raw.to_span();
     request.add(span, request.span_id(span.parent_id), attributes_of(span));
   });
   request.end_line();

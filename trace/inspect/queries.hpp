@@ -1,7 +1,12 @@
-// What TraceReader's members of the same names do, within one Snapshot.
+// The implementations of TraceReader's queries. Each function reads within one Snapshot.
 #pragma once
 
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <iosfwd>
+#include <string_view>
+#include <vector>
 
 #include "trace/store/stored_run.hpp"
 
@@ -14,10 +19,11 @@ void write_report(const StoredRun& run, std::ostream& out);
 void write_chrome_trace(const StoredRun& run, std::ostream& out);
 void write_otlp(const StoredRun& run, std::ostream& out, const OtlpOptions& options);
 
-// The report's data for its timeline, of a bounded size. `shown` has each node's place in the report's list.
+// Returns the data for the report's timeline, whose size is bounded. `shown` gives each node's position in the report's
+// list of nodes.
 Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vector<std::uint32_t>& shown);
 
-// The run as a span with the id 0.
+// Returns a span with the id 0 that stands for the whole run.
 Span whole_run(const StoredRun& run);
 
 // Throws TraceError if the stream has failed.

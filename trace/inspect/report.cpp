@@ -1,7 +1,18 @@
-// The page is fixed, and all that comes from the database is one JSON value in it, which its scripts only ever show as
-// text. Every part of that value has a limit in bytes, as it stands in the page.
+// Writes the HTML report. The page is fixed text. Everything from the database goes into one JSON value in the page,
+// and the page's scripts show that data only as text. Every part of the value has a size limit, which is measured in
+// bytes after escaping.
 #include <algorithm>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <numeric>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "page.hpp"
 #include "state/encoding/text.hpp"
@@ -14,10 +25,16 @@ constexpr std::size_t most_nodes = 1000;
 constexpr std::size_t most_edges = 10'000;
 constexpr std::size_t most_failures = 100;
 
-// With no `<`, nothing in it can end the element that holds it.
+// Returns JSON with every `<` escaped, so that the text cannot close the script element that holds it.
 std::string embeddable(const Value& value) {
   std::string text;
-  for (const char letter : value.to_json()) letter == '<' ? text += "\\u003c" : text += letter;
+  for (const char letter : value.to_json()) {
+    if (letter == '<') {
+      text += "\\u003c";
+    } else {
+      text += letter;
+    }
+  }
   return text;
 }
 
@@ -50,7 +67,8 @@ Value describe(const RunStats& stats) {
              {"critical_path_ns", stats.critical_path_ns}};
 }
 
-// Those that failed, and then those that took longest; in declaration order.
+// Chooses the nodes to show, preferring those that failed and then those that took longest. The result is in
+// declaration order.
 std::vector<std::uint32_t> chosen_nodes(const StoredRun& run) {
   std::vector<std::uint32_t> chosen(run.nodes.size());
   std::iota(chosen.begin(), chosen.end(), 0U);
@@ -65,18 +83,18 @@ std::vector<std::uint32_t> chosen_nodes(const StoredRun& run) {
 List describe_nodes(const StoredRun& run, const RunStats& stats, const std::vector<std::uint32_t>& chosen) {
   std::unordered_map<std::string_view, const NodeStats*> measured;
   for (const NodeStats& node : stats.nodes) measured.emplace(node.node, &node);
-  std::unordered_map<std::string_view, std::size_t> places;
+  std::unordered_map<std::string_view, std::size_t> positions;
   List nodes;
   for (const std::uint32_t index : chosen) {
     const NodeStats& planned = run.nodes[index].stats;
     const NodeStats& node = planned.spans != 0 ? *measured.at(planned.node) : planned;
-    const auto parent = places.find(node.parent);
+    const auto parent = positions.find(node.parent);
     const bool is_inside =
-        node.node.starts_with(node.parent + '.') && (parent != places.end() || node.parent == stats.run.workflow);
+        node.node.starts_with(node.parent + '.') && (parent != positions.end() || node.parent == stats.run.workflow);
     nodes.emplace_back(
         Map{{"node", cut(node.node, 200)},
             {"label", cut(std::string_view(node.node).substr(is_inside ? node.parent.size() + 1 : 0), 60)},
-            {"parent", parent == places.end() ? Value() : Value(parent->second)},
+            {"parent", parent == positions.end() ? Value() : Value(parent->second)},
             {"kind", cut(node.kind, 20)},
             {"critical", std::ranges::count(stats.critical_path, node.node) != 0},
             {"spans", node.spans},
@@ -89,7 +107,7 @@ List describe_nodes(const StoredRun& run, const RunStats& stats, const std::vect
             {"prompt_tokens", node.prompt_tokens},
             {"completion_tokens", node.completion_tokens},
             {"cost", node.cost}});
-    places.emplace(planned.node, nodes.size() - 1);
+    positions.emplace(planned.node, nodes.size() - 1);
   }
   return nodes;
 }
@@ -98,7 +116,7 @@ Value report_data(const StoredRun& run) {
   const RunStats stats = stats_of(run);
   const std::vector<std::uint32_t> chosen = chosen_nodes(run);
   std::vector<std::uint32_t> shown(run.nodes.size(), static_cast<std::uint32_t>(chosen.size()));
-  for (std::uint32_t place = 0; place < chosen.size(); ++place) shown[chosen[place]] = place;
+  for (std::uint32_t position = 0; position < chosen.size(); ++position) shown[chosen[position]] = position;
   List edges;
   for (const auto& [from, to] : run.edges) {
     if (std::max(shown[from], shown[to]) < chosen.size() && edges.size() < most_edges)

@@ -1,9 +1,16 @@
-// From the totals that the writer keeps, so a large run that has ended costs no more than a small one.
+// The statistics come from the totals that the writer keeps, so a large run that has ended costs no more to summarise
+// than a small one.
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <numeric>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "trace/inspect/queries.hpp"
+#include "trace/store/saturating.hpp"
 #include "trace/store/span_scanner.hpp"
 
 namespace cellflow::detail {
@@ -12,11 +19,11 @@ namespace {
 using Indices = std::vector<std::uint32_t>;
 
 void add_percentiles(const StoredRun& run, std::vector<NodeStats>& nodes) {
-  const auto lacks_them = [](const StoredRun::Node& node) {
+  const auto lacks_histogram = [](const StoredRun::Node& node) {
     return node.stats.spans > 1 && node.durations.counts().empty();
   };
   std::vector<Histogram> counted;
-  if (std::ranges::any_of(run.nodes, lacks_them)) {
+  if (std::ranges::any_of(run.nodes, lacks_histogram)) {
     counted.resize(nodes.size());
     SpanScanner(run).scan({}, [&](const RawSpan& span) { counted[span.node].add(span.duration_ns); });
   }
@@ -25,18 +32,20 @@ void add_percentiles(const StoredRun& run, std::vector<NodeStats>& nodes) {
     const auto percentile = [&](std::uint64_t percent) {
       const std::uint64_t rank = ((node.spans * percent) + 99) / 100;
       if (rank == node.spans) return node.max_ns;
-      return std::min(node.max_ns, (counted.empty() ? run.nodes[i].durations : counted[i]).at_rank(rank));
+      const Histogram& durations = counted.empty() ? run.nodes[i].durations : counted[i];
+      return std::min(node.max_ns, durations.at_rank(rank));
     };
     node.p50_ns = percentile(50);
     node.p99_ns = percentile(99);
   }
 }
 
-// With its retries.
+// Returns the mean time of one execution of the node, including its retries.
 std::int64_t mean_ns(const NodeStats& node) noexcept {
   return node.total_ns / static_cast<std::int64_t>(std::clamp<std::uint64_t>(node.spans - node.retries, 1, INT64_MAX));
 }
 
+// Finds the longest chains of dependent nodes, by visiting the plan's nodes in topological order.
 class CriticalPath {
  public:
   explicit CriticalPath(const StoredRun& run) : run_(run), length_(run.nodes.size()), before_(run.nodes.size()) {
@@ -55,18 +64,23 @@ class CriticalPath {
     }
     for (std::size_t next = 0; next < ready.size(); ++next) {
       const std::uint32_t node = ready[next];
-      const NodeStats& stats = run.nodes[node].stats;  // by its total, an arm that is seldom taken counts for little
+      // A nested node is weighted by its total time, so that an arm that is seldom taken counts for little.
+      const NodeStats& stats = run.nodes[node].stats;
       length_[node] =
           saturating_sum(length_[node], stats.parent == run.summary.workflow ? mean_ns(stats) : stats.total_ns);
       for (const std::uint32_t successor : successors[node]) {
-        if (length_[node] > length_[successor])
-          std::tie(length_[successor], before_[successor]) = std::pair(length_[node], node);
-        if (--waiting_for[successor] == 0) ready.push_back(successor);
+        if (length_[node] > length_[successor]) {
+          length_[successor] = length_[node];
+          before_[successor] = node;
+        }
+        --waiting_for[successor];
+        if (waiting_for[successor] == 0) ready.push_back(successor);
       }
     }
   }
 
-  // Appends the longest chain directly inside `parent`, and those inside its nodes. Returns its length.
+  // Appends to `path` the longest chain directly inside `parent`, and recursively the chains inside that chain's nodes.
+  // Returns the length of the outer chain.
   std::int64_t follow(const std::string& parent, std::vector<std::string>& path) {
     const auto taken = inside_.extract(parent);
     if (!taken) return 0;
@@ -83,8 +97,8 @@ class CriticalPath {
 
  private:
   const StoredRun& run_;
-  std::vector<std::int64_t> length_;  // of the longest chain that ends with the node
-  Indices before_;                    // in that chain; itself if it is the first
+  std::vector<std::int64_t> length_;  // for each node, the length of the longest chain that ends with it
+  Indices before_;                    // each node's predecessor in that chain, or the node itself if it is first
   std::map<std::string, Indices> inside_;
 };
 

@@ -1,10 +1,21 @@
-// A tree is opened level by level. One scan finds the children of the open spans and ranks their iterations, and the
-// next fetches the iterations that were chosen. So it never holds a span that it will not show.
+// The tree is built level by level. One scan finds the children of the open spans and ranks their iterations, and a
+// second scan fetches the chosen iterations. The builder therefore never holds a span that it will not show.
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <set>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "trace/inspect/queries.hpp"
+#include "trace/store/saturating.hpp"
 #include "trace/store/span_scanner.hpp"
 
 namespace cellflow::detail {
@@ -17,7 +28,8 @@ bool is_within(std::string_view context, std::string_view outer) noexcept {
   return outer == "main" || context.starts_with(outer);
 }
 
-// Keeps the best few iterations, each ranked by the best of its spans.
+// Keeps the `size` iterations that are most worth showing. An iteration has the rank of its highest-ranked span: failed
+// spans rank first, and then slow ones.
 class Ranking {
  public:
   explicit Ranking(std::size_t size) noexcept : size_(size) {}
@@ -34,18 +46,20 @@ class Ranking {
     known->second = best_.insert({failed, span.duration_ns, known->first}).first;
     if (best_.size() <= size_) return;
     overflowed_ = true;
-    ranks_.erase(ranks_.find(best_.extract(std::prev(best_.end())).value().context));
+    const auto worst = best_.extract(std::prev(best_.end()));
+    ranks_.erase(ranks_.find(worst.value().context));
   }
 
-  // Each context with its place: by rank, unless these are all.
+  // Maps each chosen context to its position, counted from 1. The order is by rank if iterations were left out, and
+  // otherwise by context.
   std::map<std::string, std::size_t, std::less<>> chosen() const {
     std::vector<std::string_view> contexts;
     contexts.reserve(best_.size());
     for (const Rank& rank : best_) contexts.push_back(rank.context);
     if (!overflowed_) std::ranges::sort(contexts, context_less);
-    std::map<std::string, std::size_t, std::less<>> places;
-    for (const std::string_view context : contexts) places.emplace(context, places.size() + 1);
-    return places;
+    std::map<std::string, std::size_t, std::less<>> positions;
+    for (const std::string_view context : contexts) positions.emplace(context, positions.size() + 1);
+    return positions;
   }
 
  private:
@@ -84,23 +98,15 @@ class TreeBuilder {
 
   void fill(SpanTree& root) {
     open_.try_emplace(0, root, iterations_);
-    for (SpanScanner::Hint hint; !open_.empty(); hint = open_next_level()) {
-      bool has_iterations = false;
-      scan(hint, [&](Open& parent, const RawSpan& span) {
-        if (span.context == parent.context) return add(parent, span);
-        parent.ranking.add(span);
-        has_iterations = true;
-      });
-      if (!has_iterations) continue;
-      for (auto& [id, parent] : open_) parent.chosen = parent.ranking.chosen();
-      scan(hint, [&](Open& parent, const RawSpan& span) {
-        if (span.context != parent.context)
-          parent.chosen.contains(span.context) ? add(parent, span) : fold(parent, span);
-      });
+    SpanScanner::Hint hint;
+    while (!open_.empty()) {
+      add_children(hint);
+      hint = open_next_level();
     }
   }
 
  private:
+  // A span whose children are being collected.
   struct Open {
     Open(SpanTree& opened, std::size_t iterations)
         : tree(opened), context(opened.span.context.to_string()), ranking(iterations) {}
@@ -110,6 +116,29 @@ class TreeBuilder {
     Ranking ranking;
     std::map<std::string, std::size_t, std::less<>> chosen;
   };
+
+  // Adds the children of every open span to the tree.
+  void add_children(const SpanScanner::Hint& hint) {
+    bool has_iterations = false;
+    scan(hint, [&](Open& parent, const RawSpan& span) {
+      if (span.context == parent.context) {
+        add(parent, span);
+        return;
+      }
+      parent.ranking.add(span);
+      has_iterations = true;
+    });
+    if (!has_iterations) return;
+    for (auto& [id, parent] : open_) parent.chosen = parent.ranking.chosen();
+    scan(hint, [&](Open& parent, const RawSpan& span) {
+      if (span.context == parent.context) return;
+      if (parent.chosen.contains(span.context)) {
+        add(parent, span);
+      } else {
+        fold(parent, span);
+      }
+    });
+  }
 
   template <class Visit>
   void scan(const SpanScanner::Hint& hint, Visit visit) {
@@ -125,22 +154,26 @@ class TreeBuilder {
     if (span.has_finally_failed()) ++parent.tree.folded_failures;
   }
 
-  // There is room beyond the limits for failures.
+  // Adds the span, or only counts it if the tree is too large. The limits are doubled for a failed span.
   void add(Open& parent, const RawSpan& span) {
     const std::size_t room = span.has_finally_failed() ? 2 : 1;
     const bool crowded = span.context == parent.context && parent.tree.children.size() >= room * most_in_one_context;
-    if (crowded || size_ >= room * most_spans) return fold(parent, span);
-    parent.tree.children.push_back({span.spelled_out()});
+    if (crowded || size_ >= room * most_spans) {
+      fold(parent, span);
+      return;
+    }
+    parent.tree.children.push_back({span.to_span()});
     ++size_;
   }
 
   SpanScanner::Hint open_next_level() {
-    SpanScanner::Hint hint{INT64_MAX, INT64_MIN};
-    for (const auto& entry : std::exchange(open_, {})) {
+    SpanScanner::Hint hint{.from_ns = INT64_MAX, .to_ns = INT64_MIN};
+    const auto finished_level = std::exchange(open_, {});
+    for (const auto& entry : finished_level) {
       const Open& parent = entry.second;
       std::ranges::sort(parent.tree.children, {}, [&](const SpanTree& child) {
-        const auto place = parent.chosen.find(child.span.context.to_string());
-        return std::tuple(place == parent.chosen.end() ? 0 : place->second, child.span.start_ns, child.span.id);
+        const auto position = parent.chosen.find(child.span.context.to_string());
+        return std::tuple(position == parent.chosen.end() ? 0 : position->second, child.span.start_ns, child.span.id);
       });
       for (SpanTree& child : parent.tree.children) {
         if (!parents_.contains(child.span.node) || !opened_.insert(child.span.id).second) continue;
@@ -157,11 +190,11 @@ class TreeBuilder {
   const std::size_t iterations_;
   std::set<std::string_view> parents_;
   std::unordered_map<std::uint64_t, Open> open_;
-  std::set<std::uint64_t> opened_{0};  // a damaged file could have a cycle
+  std::set<std::uint64_t> opened_{0};  // guards against a cycle of parents in a damaged file
   std::size_t size_ = 0;
 };
 
-// Whether anything is left.
+// Removes the subtrees that have no span within `context`. Returns whether anything is left.
 bool keep_only(SpanTree& tree, const std::string& context) {
   if (is_within(tree.span.context.to_string(), context)) return true;
   std::vector<SpanTree> kept;
@@ -172,6 +205,12 @@ bool keep_only(SpanTree& tree, const std::string& context) {
   return !tree.children.empty();
 }
 
+SpanStatus span_status_of(RunStatus status) noexcept {
+  if (status == RunStatus::failed || status == RunStatus::crashed) return SpanStatus::failed;
+  if (status == RunStatus::ok || status == RunStatus::running) return SpanStatus::ok;
+  return SpanStatus::cancelled;
+}
+
 }  // namespace
 
 Span whole_run(const StoredRun& run) {
@@ -179,9 +218,7 @@ Span whole_run(const StoredRun& run) {
   return {.node = run.summary.workflow,
           .start_ns = run.summary.start_ns,
           .duration_ns = run.elapsed_ns(),
-          .status = status == RunStatus::failed || status == RunStatus::crashed ? SpanStatus::failed
-                    : status == RunStatus::ok || status == RunStatus::running   ? SpanStatus::ok
-                                                                                : SpanStatus::cancelled,
+          .status = span_status_of(status),
           .error = status == RunStatus::crashed ? "its process died" : run.summary.error};
 }
 

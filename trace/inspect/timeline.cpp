@@ -1,11 +1,18 @@
-// A small run's timeline has every span. A large one has its longest and its failed spans, over slices of time that sum
-// up all of them.
+// The timeline of a small run has every span. The timeline of a large run has only its longest spans and its failed
+// spans, drawn over time slices that summarise all spans.
 #include <algorithm>
+#include <cellflow/value.hpp>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <queue>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "trace/inspect/queries.hpp"
+#include "trace/store/saturating.hpp"
 #include "trace/store/span_scanner.hpp"
 
 namespace cellflow::detail {
@@ -18,17 +25,21 @@ constexpr std::size_t most_slices_in_a_lane = 8'192;
 constexpr std::int64_t most_threads = 128;
 constexpr std::size_t longest_context = 40;
 
-// The lanes that are not threads.
+// A lane is one row of the timeline. A thread's lane has the thread's number, and the other lanes have these numbers.
 constexpr std::int64_t other_threads_lane = -3;
-constexpr std::int64_t around_lane = -2;
+constexpr std::int64_t enclosing_lane = -2;
 constexpr std::int64_t waiting_lane = -1;
 
 struct Slice {
-  // Ends with the node that has most of the time, if one has more than half.
+  // Adds busy time. This is a weighted majority vote: if one node has more than half of the time, `node` ends up as
+  // that node.
   void add(std::uint32_t by, double ns) noexcept {
     busy_ns += ns;
     lead_ns += by == node ? ns : -ns;
-    if (lead_ns < 0) std::tie(node, lead_ns) = std::pair(by, -lead_ns);
+    if (lead_ns < 0) {
+      node = by;
+      lead_ns = -lead_ns;
+    }
   }
 
   double busy_ns = 0;
@@ -38,6 +49,7 @@ struct Slice {
   std::uint32_t failures = 0;
 };
 
+// Divides each lane into equal slices of time, and sums up the spans in each slice.
 class Slices {
  public:
   Slices(std::int64_t elapsed_ns, std::size_t count) noexcept
@@ -56,7 +68,8 @@ class Slices {
     }
   }
 
-  // Each lane's are flat: the busy time in thousandths, the node, the spans that start and the failures.
+  // Each lane becomes a flat list with four numbers for each slice: the busy time in thousandths, the node, the number
+  // of spans that start, and the number of failures.
   Value to_value() const {
     List lanes;
     for (const auto& [lane, slices] : lanes_) {
@@ -75,10 +88,10 @@ class Slices {
   std::map<std::int64_t, std::vector<Slice>> lanes_;
 };
 
-// The spans with the highest weights.
-class Kept {
+// Keeps the `size` spans with the highest weights.
+class HeaviestSpans {
  public:
-  explicit Kept(std::size_t size) noexcept : size_(size) {}
+  explicit HeaviestSpans(std::size_t size) noexcept : size_(size) {}
 
   bool wants(std::int64_t weight) const noexcept { return heap_.size() < size_ || weight > heap_.top().weight; }
 
@@ -88,7 +101,10 @@ class Kept {
   }
 
   void move_to(List& spans) {
-    for (; !heap_.empty(); heap_.pop()) spans.push_back(heap_.top().span);
+    while (!heap_.empty()) {
+      spans.push_back(heap_.top().span);
+      heap_.pop();
+    }
   }
 
  private:
@@ -103,6 +119,14 @@ class Kept {
   std::priority_queue<Entry> heap_;
 };
 
+// Returns the lane for a node's spans, or 0 if each span goes in the lane of its thread.
+std::int64_t lane_of_node(const StoredRun::Node& node) {
+  if (node.holds_its_thread()) return 0;
+  const std::string& kind = node.stats.kind;
+  const bool is_a_call = kind.empty() || kind == "function" || kind == "call" || kind == "exec" || kind == "worker";
+  return is_a_call ? waiting_lane : enclosing_lane;
+}
+
 }  // namespace
 
 Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vector<std::uint32_t>& shown) {
@@ -110,25 +134,28 @@ Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vect
   Statement thread(*run.connection, "SELECT DISTINCT thread FROM stored_spans WHERE run_id = ? ORDER BY 1 LIMIT ?");
   std::size_t threads = 0;
   std::int64_t last_thread = 0;
-  for (thread.with(run.summary.id, most_threads); thread.next_row(); ++threads) last_thread = thread.integer(0);
-  Slices slices(elapsed_ns, std::min(most_slices_in_a_lane, most_slices / (threads + 2)));
-  Kept longest(exact ? most_exact : most_beside_slices);
-  Kept failed(exact ? most_exact : most_beside_slices / 4);
-
-  std::vector<std::int64_t> lanes;  // of each node; 0 for the thread's
-  for (const StoredRun::Node& node : run.nodes) {
-    const std::string& kind = node.stats.kind;
-    const bool is_a_call = kind.empty() || kind == "function" || kind == "call" || kind == "exec" || kind == "worker";
-    lanes.push_back(node.holds_its_thread() ? 0 : is_a_call ? waiting_lane : around_lane);
+  thread.with(run.summary.id, most_threads);
+  while (thread.next_row()) {
+    last_thread = thread.integer(0);
+    ++threads;
   }
+  Slices slices(elapsed_ns, std::min(most_slices_in_a_lane, most_slices / (threads + 2)));
+  HeaviestSpans longest(exact ? most_exact : most_beside_slices);
+  HeaviestSpans failed(exact ? most_exact : most_beside_slices / 4);
+
+  std::vector<std::int64_t> lanes;
+  lanes.reserve(run.nodes.size());
+  for (const StoredRun::Node& node : run.nodes) lanes.push_back(lane_of_node(node));
   SpanScanner(run).scan({}, [&](const RawSpan& span) {
     const std::int64_t own_lane = span.thread <= last_thread ? span.thread : other_threads_lane;
     const std::int64_t lane = lanes[span.node] != 0 ? lanes[span.node] : own_lane;
     const std::int64_t start_ns = saturating_sum(span.start_ns, -run.summary.start_ns);
     const bool has_failed = span.status == SpanStatus::failed;
-    if (const auto start = static_cast<double>(start_ns); !exact && lane != around_lane)
+    if (!exact && lane != enclosing_lane) {
+      const auto start = static_cast<double>(start_ns);
       slices.add(lane, shown[span.node], start, start + static_cast<double>(span.duration_ns), has_failed);
-    Kept& kept = has_failed ? failed : longest;
+    }
+    HeaviestSpans& kept = has_failed ? failed : longest;
     if (!kept.wants(span.duration_ns)) return;
     kept.add(span.duration_ns, List{lane, shown[span.node], start_ns, span.duration_ns, static_cast<int>(span.status),
                                     span.context.substr(0, longest_context)});

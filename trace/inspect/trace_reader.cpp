@@ -1,5 +1,16 @@
+#include <algorithm>
+#include <cellflow/error.hpp>
 #include <cellflow/trace_reader.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "trace/checkpoints/deltas.hpp"
 #include "trace/checkpoints/run_log.hpp"
@@ -16,7 +27,7 @@ using detail::SessionLog;
 using detail::Snapshot;
 using detail::StoredRun;
 
-// A run or a log, for the length of one expression.
+// OpenRun and OpenLog keep a run or a log together with the Snapshot that it reads from, for the length of one query.
 struct OpenRun {
   OpenRun(detail::ReadableDatabase& database, std::int64_t id)
       : snapshot(database), run(StoredRun::need(snapshot, id)) {}
@@ -64,7 +75,7 @@ std::vector<Span> TraceReader::failures(std::int64_t run_id, std::size_t limit) 
 
 void TraceReader::for_each_span(std::int64_t run_id, const std::function<void(const Span&)>& visit) const {
   detail::SpanScanner(OpenRun(*database_, run_id).run).scan({}, [&](const detail::RawSpan& span) {
-    visit(span.spelled_out());
+    visit(span.to_span());
   });
 }
 
@@ -89,7 +100,8 @@ std::vector<SessionVersion> TraceReader::session_history(const std::string& sess
 std::vector<FieldDelta> TraceReader::session_changes(const std::string& session_id, std::uint64_t version) const {
   const OpenLog<SessionLog> session(*database_, session_id);
   const std::vector<SessionVersion> found = session.log.history(version, 1);
-  if (found.empty() || found[0].number != version) session.log.fields_at(version);  // which says what is kept
+  // For a missing version, fields_at() throws an error that says which versions are kept.
+  if (found.empty() || found[0].number != version) session.log.fields_at(version);
   std::vector<FieldDelta> changes;
   for (const std::string& field : found.at(0).changed) {
     const Value delta = session.log.delta(field, version);

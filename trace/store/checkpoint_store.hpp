@@ -14,7 +14,7 @@
 
 namespace cellflow::detail {
 
-// The numbers are stored. docs/database.md says what each kind of row holds.
+// These numbers are stored in databases. docs/database.md says what each kind of row holds.
 enum class RowKind : std::uint8_t {
   plan = 1,
   run = 2,
@@ -29,7 +29,7 @@ enum class RowKind : std::uint8_t {
 };
 
 struct Key {
-  // No aggregate: in Row{{kind, name}, later()}, g++ 12 would destroy the name twice if later() threw.
+  // Key must not be an aggregate: in Row{{kind, name}, later()}, g++ 12 would destroy the name twice if later() threw.
   Key(RowKind row_kind, std::string row_name = {}, std::string row_part = {}, std::int64_t row_number = 0) noexcept
       : kind(row_kind), name(std::move(row_name)), part(std::move(row_part)), number(row_number) {}
 
@@ -41,7 +41,7 @@ struct Key {
   std::int64_t number;
 };
 
-// [from, to)
+// The half-open range of keys [from, to).
 struct KeyRange {
   static KeyRange numbers(RowKind kind, const std::string& name, const std::string& part, std::uint64_t from,
                           std::uint64_t to);
@@ -57,7 +57,7 @@ struct Row {
   std::string data;
 };
 
-// A Row is put, and a KeyRange is erased.
+// A list of changes to a store. A Row is inserted or replaced, and the rows in a KeyRange are erased.
 using Changes = std::vector<std::variant<Row, KeyRange>>;
 
 // The reading side of a CheckpointStore.
@@ -70,48 +70,50 @@ class CheckpointReader {
   CheckpointReader& operator=(const CheckpointReader&) = delete;
   virtual ~CheckpointReader() = default;
 
-  // What is committed.
+  // Returns up to `limit` committed rows.
   virtual std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const = 0;
 
   std::optional<std::string> find(const Key& key) const;
 };
 
-// Where checkpoints and sessions are kept: an ordered map whose writes commit in order, perhaps later. All that knows
-// what the rows mean is above this, and so is the same in memory and in SQLite.
+// Stores checkpoints and sessions. It is an ordered map whose writes commit in order, possibly after the call returns.
+// The meaning of the rows is known only to the code above this interface, so that code is the same for the memory store
+// and for SQLite.
 //
 // Threads: any number. Once the store has failed, every write throws TraceError.
 class CheckpointStore : public CheckpointReader {
  public:
-  // The end of one log, such as a run's. Only the store touches it, once it is in use.
+  // The append position of one log, such as a run's. After the first append(), only the store may touch it.
   struct Tail {
     std::string name{};
     std::uint64_t next_sequence = 1;
     RowKind kind = RowKind::entries;
-    std::uint64_t block = 0;  // where the store left off
-    std::uint64_t round = 0;
+    std::uint64_t block = 0;  // identifies the row that the store last appended to
+    std::uint64_t round = 0;  // the SqliteStore round in which that row was pending
   };
 
-  // All of them commit, or none.
+  // Queues the changes, which commit together or not at all.
   virtual void write(Changes changes) = 0;
 
-  // Gives the entry the log's next sequence number and its place, in one step, so no commit can leave a gap. Entries
-  // share rows, each numbered by its first. It waits, rather than drops, if too much is uncommitted.
+  // Gives the entry the log's next sequence number and queues it, as one atomic action, so no commit can leave a gap.
+  // Several entries share a row, which has the number of its first entry. If too much is uncommitted, the call waits
+  // rather than dropping the entry.
   virtual void append(Tail& tail, std::string_view entry) = 0;
 
-  // Calls `then` once everything so far is committed or the store has failed. If that is so already, it returns false
-  // instead. `then` must be quick, and must not throw.
+  // Arranges to call `then` once all earlier writes are committed or the store has failed. If that is already the case,
+  // returns false and does not call `then`. `then` must be quick, and must not throw.
   virtual bool when_settled(std::function<void()> then) = 0;
   virtual void throw_if_failed() const = 0;
 
-  // All that the store holds, a database's trace included.
+  // Returns the size of everything in the store, including a database's traces.
   virtual std::uint64_t bytes() const = 0;
 
-  // Deletes the traces of runs that ended before `cutoff_ns`, gives free space back, and returns when the oldest
-  // trace that is left ended.
+  // Deletes the traces of runs that ended before `cutoff_ns`, and releases the free space. Returns the end time of the
+  // oldest trace that remains.
   virtual std::optional<std::int64_t> prune_traces(std::int64_t cutoff_ns) = 0;
 
-  // Blocks. It needs no memory, so a write that is queued is never left to commit behind its caller's back. Throws
-  // if the store has failed.
+  // Blocks until all earlier writes are committed. It allocates no memory, so it cannot fail early and leave a queued
+  // write to commit without the caller's knowledge. Throws if the store has failed.
   virtual void wait_until_committed() = 0;
 
   // Writes, and returns after the commit.

@@ -6,7 +6,8 @@
 
 namespace cellflow::detail {
 
-// What is stored beside a row, since SQLite does not notice damage inside a value. docs/database.md defines it.
+// Returns the checksum that is stored with a row, because SQLite does not notice damage inside a value.
+// docs/database.md defines the checksum.
 std::int64_t checksum(std::initializer_list<std::int64_t> numbers,
                       std::initializer_list<std::string_view> texts) noexcept;
 

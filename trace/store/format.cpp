@@ -3,7 +3,12 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <cellflow/duration.hpp>
+#include <cellflow/error.hpp>
+#include <cstdint>
+#include <exception>
 #include <filesystem>
+#include <system_error>
 #include <thread>
 
 #include "trace/store/resolved_path.hpp"
@@ -98,7 +103,8 @@ CREATE VIEW dropped_runs AS SELECT runs, spans FROM stored_losses;
   throw TraceError(path + ": not a cellflow database; it was left as it is, so choose another path");
 }
 
-// Whether the file is still empty. Throws if it is neither empty nor ours.
+// Returns whether the database is still empty. Throws if it is neither empty nor a cellflow database of a known
+// version.
 bool check_identity(Connection& connection) {
   try {
     const std::int64_t id = connection.integer("PRAGMA application_id");
@@ -116,7 +122,7 @@ bool check_identity(Connection& connection) {
   }
 }
 
-// Resolves the path, and refuses a foreign file before anything is made beside it.
+// Resolves the path. A file that is not a cellflow database is refused before any other file is created beside it.
 std::string checked_path(const std::string& path) {
   namespace fs = std::filesystem;
   constexpr std::uintmax_t smallest_database = 512;
@@ -124,13 +130,13 @@ std::string checked_path(const std::string& path) {
     fs::path resolved = resolved_path(path);
     if (!fs::exists(resolved)) return resolved;
     if (!fs::is_regular_file(resolved)) throw TraceError(path + ": not a regular file; name a database file");
-    // SQLite takes a file of one byte for an empty one, and would overwrite it.
+    // SQLite treats a file of one byte as an empty database, and would overwrite it.
     if (const std::uintmax_t size = fs::file_size(resolved); size > 0 && size < smallest_database) refuse_foreign(path);
     try {
-      Connection glance(resolved, Connection::Mode::peek, {});
-      check_identity(glance);
+      Connection main_file(resolved, Connection::Mode::peek, {});
+      check_identity(main_file);
     } catch (const SqliteError& error) {
-      // Without its WAL or journal, a sound file can look damaged. The check under the lock decides.
+      // Without its WAL or journal, an intact file can look damaged. The later check under the lock decides.
       if (error.code() != SQLITE_CORRUPT) throw;
     }
     return resolved;
@@ -139,20 +145,22 @@ std::string checked_path(const std::string& path) {
   }
 }
 
-// Changing the journal mode ignores the busy timeout.
+// Changing the journal mode ignores SQLite's busy timeout, so this function does its own retries.
 void enter_wal_mode(Connection& connection, Duration lock_timeout) {
   const auto start = std::chrono::steady_clock::now();
-  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+  for (;;) {
     try {
-      return connection.execute("PRAGMA journal_mode = WAL");
+      connection.execute("PRAGMA journal_mode = WAL");
+      return;
     } catch (const SqliteError& error) {
       const auto waited = std::chrono::steady_clock::now() - start;
       if (error.code() != SQLITE_BUSY || waited >= lock_timeout.nanoseconds()) throw;
     }
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 
-// Anything that is refused is refused here, before SQLite makes its files beside it.
+// Every reason to refuse the file is checked here, before SQLite creates its own files beside the database.
 Connection open_for_reading(const std::string& given) {
   namespace fs = std::filesystem;
   const std::string path = checked_path(given);
@@ -160,17 +168,20 @@ Connection open_for_reading(const std::string& given) {
   if (!fs::exists(path, ignored))
     throw TraceError(given + ": there is no such file; `cellflow run --db FILE` or a Runtime's trace makes one");
   if (fs::file_size(path, ignored) == 0) throw TraceError(given + ": the file is empty, and so no cellflow database");
-  const bool has_room = access(fs::path(path).parent_path().c_str(), W_OK) == 0;  // for a WAL's index
-  if (const std::uintmax_t logged = fs::file_size(path + "-wal", ignored); ignored || logged == 0) {
-    Connection glance(path, Connection::Mode::peek, {});
-    check_identity(glance);
-    const std::int64_t size = glance.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+  // SQLite needs to write in the folder to create the index of a WAL.
+  const bool folder_is_writable = access(fs::path(path).parent_path().c_str(), W_OK) == 0;
+  const std::uintmax_t wal_bytes = fs::file_size(path + "-wal", ignored);
+  if (ignored || wal_bytes == 0) {
+    Connection main_file(path, Connection::Mode::peek, {});
+    check_identity(main_file);
+    const std::int64_t size =
+        main_file.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
     // A writer that has just started may be making the file longer.
     if (fs::file_size(path, ignored) < static_cast<std::uintmax_t>(size) && !WriterLock::is_held(path))
       refuse_damaged(path);
-    // The files that SQLite would leave beside it could turn the database's owner away.
-    if ((!has_room || access(path.c_str(), W_OK) != 0) && !WriterLock::is_held(path)) return glance;
-  } else if (!has_room && !fs::exists(path + "-shm", ignored)) {
+    // An ordinary connection would leave files beside the database, which could lock out the database's owner.
+    if ((!folder_is_writable || access(path.c_str(), W_OK) != 0) && !WriterLock::is_held(path)) return main_file;
+  } else if (!folder_is_writable && !fs::exists(path + "-shm", ignored)) {
     throw TraceError(given + ": its -wal file can be read only in a folder that can be written; copy both to one");
   }
   return {path, Connection::Mode::read_only, std::chrono::seconds(10)};
@@ -186,7 +197,8 @@ ReadableDatabase::ReadableDatabase(const std::string& path) : connection_(open_f
   if (check_identity(connection_)) refuse_foreign(path);
 }
 
-// A run whose writer starts or ends meanwhile has not crashed.
+// The writer's lock is checked before and after the snapshot starts, so that a run whose writer starts or ends in
+// between is not reported as crashed.
 ReadableDatabase::Snapshot::Snapshot(ReadableDatabase& database)
     : connection_(database.connection_), has_writer_(WriterLock::is_held(connection_.path())) {
   Statement start(connection_, "SELECT 1 FROM stored_losses");
@@ -208,7 +220,8 @@ WritableDatabase::WritableDatabase(const std::string& path, Duration lock_timeou
   const bool empty = check_identity(connection_);
   connection_.checkpoint_on_close(true);
   if (empty) {
-    // Before WAL mode, so that the main file by itself says whose it is.
+    // The tables and the application id are written before WAL mode is set, so that the main file alone identifies
+    // itself as a cellflow database.
     const std::string create =
         "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; BEGIN IMMEDIATE;"
         "PRAGMA application_id = " +

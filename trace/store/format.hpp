@@ -1,6 +1,7 @@
 // The database format: its tables and views, and how a file is recognised. docs/database.md describes it.
 #pragma once
 
+#include <cellflow/duration.hpp>
 #include <chrono>
 #include <string>
 
@@ -11,10 +12,10 @@ namespace cellflow::detail {
 
 [[noreturn]] void refuse_damaged(const std::string& path);
 
-// A connection that changes nothing, and works beside a writer.
+// A read-only connection that can be used while a writer is active.
 class ReadableDatabase {
  public:
-  // While it lives, all queries see the same commit.
+  // While a Snapshot lives, all queries see the same commit.
   class Snapshot {
    public:
     explicit Snapshot(ReadableDatabase& database);
@@ -24,7 +25,7 @@ class ReadableDatabase {
 
     Connection& connection() const noexcept { return connection_; }
 
-    // If not, a run that reads `running` has crashed.
+    // Whether a writer has the database open. If none has, a run whose stored status is `running` has crashed.
     bool has_writer() const noexcept { return has_writer_; }
 
    private:
@@ -32,7 +33,7 @@ class ReadableDatabase {
     bool has_writer_;
   };
 
-  // Throws TraceError for a file that is missing, foreign, cut short or newer.
+  // Throws TraceError for a file that is missing, truncated, not a cellflow database, or in a newer format.
   explicit ReadableDatabase(const std::string& path);
 
  private:
@@ -44,8 +45,8 @@ using Snapshot = ReadableDatabase::Snapshot;
 // The one connection that writes a database, with the lock that makes it the only one.
 class WritableDatabase {
  public:
-  // Makes the tables in a new or empty file, and marks the runs of a dead writer as crashed. A foreign or newer file
-  // is refused with a TraceError and left as it was.
+  // Creates the tables in a new or empty file, and marks the runs of a dead writer as crashed. A file that is not a
+  // cellflow database, or is in a newer format, is refused with a TraceError and left unchanged.
   WritableDatabase(const std::string& path, Duration lock_timeout);
 
   Connection& connection() noexcept { return connection_; }

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
 namespace cellflow::detail {
 
-// Counts durations in 32 buckets for each power of two, so the middle of a bucket is within 1/64 of all in it.
-// The buckets are stored: docs/database.md gives them.
+// Counts durations in 32 buckets for each power of two, so the middle of a bucket is within 1/64 of every duration in
+// the bucket. The bucket numbers are stored in databases, and docs/database.md defines them.
 class Histogram {
  public:
   static constexpr std::size_t buckets = std::size_t{59} * 32;
@@ -23,14 +24,18 @@ class Histogram {
     const auto shift = static_cast<std::size_t>(std::bit_width(value | 32U)) - 6;
     const std::size_t bucket = (32 * shift) + (value >> shift);
     if (bucket - first_ >= counts_.size()) [[unlikely]]
-      reach(bucket);
+      grow_to_include(bucket);
     ++counts_[bucket - first_];
   }
 
-  // The `rank`th shortest, from 1.
+  // Returns the approximate `rank`th shortest duration, counting from 1.
   std::int64_t at_rank(std::uint64_t rank) const noexcept {
     std::size_t bucket = first_;
-    for (auto count = counts_.begin(); count != counts_.end() && *count < rank; ++count, ++bucket) rank -= *count;
+    for (const std::uint64_t count : counts_) {
+      if (count >= rank) break;
+      rank -= count;
+      ++bucket;
+    }
     bucket = std::min(bucket, buckets - 1);
     const std::size_t shift = std::max<std::size_t>(bucket / 32, 1) - 1;
     return static_cast<std::int64_t>(((bucket - (32 * shift)) << shift) + ((std::uint64_t{1} << shift) / 2));
@@ -40,9 +45,12 @@ class Histogram {
   const std::vector<std::uint64_t>& counts() const noexcept { return counts_; }
 
  private:
-  void reach(std::size_t bucket) {
+  void grow_to_include(std::size_t bucket) {
     if (counts_.empty()) first_ = bucket;
-    if (bucket >= first_) return counts_.resize(bucket - first_ + 1);
+    if (bucket >= first_) {
+      counts_.resize(bucket - first_ + 1);
+      return;
+    }
     counts_.insert(counts_.begin(), first_ - bucket, 0);
     first_ = bucket;
   }

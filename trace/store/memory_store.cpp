@@ -1,6 +1,16 @@
 // The store of a Runtime that has no database. A write is committed when it returns.
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "trace/store/checkpoint_store.hpp"
 
@@ -12,12 +22,13 @@ class MemoryStore final : public CheckpointStore {
 
  public:
   void write(Changes changes) override {
-    // The nodes are made first, so that running out of memory changes nothing.
+    // The map nodes are allocated first, so that running out of memory leaves the store unchanged.
     std::vector<Rows::node_type> nodes;
     for (auto& change : changes) {
       if (Row* row = std::get_if<Row>(&change)) {
         Rows one;
-        nodes.push_back(one.extract(one.emplace(std::move(row->key), std::move(row->data)).first));
+        const auto inserted = one.emplace(std::move(row->key), std::move(row->data)).first;
+        nodes.push_back(one.extract(inserted));
       }
     }
     const std::lock_guard lock(mutex_);
@@ -28,7 +39,9 @@ class MemoryStore final : public CheckpointStore {
         continue;
       }
       erase(rows_.lower_bound(node->key()), rows_.upper_bound(node->key()));
-      bytes_ += size_of(*rows_.insert(std::move(*node++)).position);
+      const auto inserted = rows_.insert(std::move(*node)).position;
+      ++node;
+      bytes_ += size_of(*inserted);
     }
   }
 
@@ -37,11 +50,13 @@ class MemoryStore final : public CheckpointStore {
     const auto key = [&](std::uint64_t first) {
       return Key{tail.kind, tail.name, "", static_cast<std::int64_t>(first)};
     };
-    if (const auto block = rows_.find(key(tail.block)); block != rows_.end() && block->second.size() < block_bytes) {
+    const auto block = rows_.find(key(tail.block));
+    if (block != rows_.end() && block->second.size() < block_bytes) {
       block->second += entry;
       bytes_ += entry.size();
     } else {
-      bytes_ += size_of(*rows_.emplace(key(tail.next_sequence), entry).first);
+      const auto inserted = rows_.emplace(key(tail.next_sequence), entry).first;
+      bytes_ += size_of(*inserted);
       tail.block = tail.next_sequence;
     }
     ++tail.next_sequence;
@@ -59,8 +74,13 @@ class MemoryStore final : public CheckpointStore {
     auto first = rows_.lower_bound(range.from);
     auto last = rows_.lower_bound(range.to);
     while (first != last && found.size() < limit) {
-      const auto row = order == Order::ascending ? first++ : --last;
-      found.push_back({row->first, row->second});
+      if (order == Order::ascending) {
+        found.push_back({first->first, first->second});
+        ++first;
+      } else {
+        --last;
+        found.push_back({last->first, last->second});
+      }
     }
     return found;
   }
@@ -78,7 +98,10 @@ class MemoryStore final : public CheckpointStore {
   }
 
   void erase(Rows::iterator first, Rows::iterator last) noexcept {
-    for (; first != last; first = rows_.erase(first)) bytes_ -= size_of(*first);
+    while (first != last) {
+      bytes_ -= size_of(*first);
+      first = rows_.erase(first);
+    }
   }
 
   mutable std::mutex mutex_;

@@ -8,14 +8,14 @@
 
 namespace cellflow::detail {
 
-// What the trace knows of a plan: names and edges. A record names its node by an index into `nodes`.
+// The parts of a plan that the trace needs: names and edges. An event identifies its node by an index into `nodes`.
 struct PlanShape {
   struct Node {
     std::string path;
     std::string parent;
-    std::string_view kind;  // a literal: "node", "map", ...
-    bool hidden = false;    // it is left out of the stored plan
-    bool waits = false;     // its spans hold no worker for some of their time
+    std::string_view kind;  // a string literal: "node", "map", ...
+    bool hidden = false;    // whether the node is left out of the stored plan
+    bool waits = false;     // whether its spans spend some of their time without occupying a thread
   };
 
   std::string workflow;

@@ -1,5 +1,10 @@
 #include "trace/store/plan_table.hpp"
 
+#include <cellflow/value.hpp>
+#include <optional>
+#include <string_view>
+#include <utility>
+
 #include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
@@ -40,7 +45,8 @@ StoredPlan PlanTable::store(const PlanShape& shape) {
   return stored;
 }
 
-// A hidden node is in no plan's list. It has no parent, and the name of another node or of its workflow.
+// A hidden node is not in any plan's list of nodes. Its stored name has no parent, and equals the name of another node
+// or of its workflow. The last condition of the query keeps such names.
 void PlanTable::prune() {
   connection_.execute("DELETE FROM stored_plans WHERE id NOT IN (SELECT plan_id FROM stored_runs)");
   if (connection_.integer("SELECT changes()") == 0) return;

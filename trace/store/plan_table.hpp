@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -16,9 +17,9 @@ struct StoredPlan {
   std::vector<std::int64_t> name_ids;  // by node
 };
 
-// Stores each plan and each node's name once per file, however many runs and processes use them.
+// Stores each plan and each node name once per file, however many runs and processes use them.
 //
-// Threads: the writer's, inside a transaction.
+// Threads: only the writer thread, inside a transaction.
 class PlanTable {
  public:
   explicit PlanTable(Connection& connection);
@@ -26,12 +27,13 @@ class PlanTable {
   std::shared_ptr<const StoredPlan> plan(const std::shared_ptr<const PlanShape>& shape);
   std::int64_t name_id(const std::string& node, const std::string& parent);
 
-  // Deletes the plans and names that no run has. Every open run must have its row.
+  // Deletes the plans and names that no run uses. Every open run must already have its row.
   void prune();
 
  private:
   struct Known {
-    std::weak_ptr<const PlanShape> shape;  // tells whether the address still means the same plan
+    // This pointer expires with the shape, so a reused address is not mistaken for the same plan.
+    std::weak_ptr<const PlanShape> shape;
     std::shared_ptr<const StoredPlan> stored;
   };
 

@@ -4,7 +4,8 @@
 
 namespace cellflow::detail {
 
-// Absolute, and with every link followed, also one to a file that is not yet made. Throws filesystem_error.
+// Returns the absolute path with every link followed, including a link to a file that does not exist yet. Throws
+// filesystem_error.
 inline std::filesystem::path resolved_path(const std::filesystem::path& path) {
   namespace fs = std::filesystem;
   constexpr int most_links = 40;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "trace/store/histogram.hpp"
@@ -16,7 +18,7 @@ namespace cellflow::detail {
 struct RunProgress {
   // One row of the node_totals view.
   struct Totals {
-    void add(const TraceEvent& record);
+    void add(const TraceEvent& span);
 
     std::int64_t name_id = 0;
     std::uint64_t spans = 0;
@@ -30,16 +32,16 @@ struct RunProgress {
     Histogram durations{};  // empty until the second span, so that a small run allocates nothing
   };
 
-  Totals& totals_of(const TraceEvent& record, PlanTable& plans);
+  Totals& totals_of(const TraceEvent& span, PlanTable& plans);
   std::string totals_json() const;
 
   std::shared_ptr<const StoredPlan> plan;
   std::vector<Totals> totals;                                          // by node
-  std::map<std::pair<std::string, std::string>, std::size_t> by_name;  // for a run that has no plan
+  std::map<std::pair<std::string, std::string>, std::size_t> by_name;  // indices into `totals`, for a run with no plan
   std::uint64_t spans = 0;
   bool has_row = false;
-  bool changed = false;  // listed among the rows to write
-  bool closing = false;  // its end and all of its spans have been consumed
+  bool changed = false;  // whether the run is in the list of rows to write
+  bool closing = false;  // whether the run's end and all of its spans have been consumed
 };
 
 }  // namespace cellflow::detail

@@ -1,8 +1,12 @@
 #include "trace/store/span_row.hpp"
 
 #include <algorithm>
+#include <cellflow/value.hpp>
 #include <charconv>
 #include <cmath>
+#include <concepts>
+#include <cstddef>
+#include <span>
 
 #include "trace/store/saturating.hpp"
 
@@ -21,7 +25,8 @@ char* put_context(char* out, std::span<const std::uint64_t> path) noexcept {
   if (path.empty()) return put(out, "\"main\"");
   char before = '"';
   for (const std::uint64_t index : path) {
-    *out++ = std::exchange(before, '.');
+    *out++ = before;
+    before = '.';
     *out++ = '[';
     out = put_number(out, index);
     *out++ = ']';
@@ -30,9 +35,9 @@ char* put_context(char* out, std::span<const std::uint64_t> path) noexcept {
   return out;
 }
 
-// SQLite's json_extract ends a string at \u0000.
+// Replaces NUL bytes, because SQLite's json_extract ends a string at \u0000.
 std::string without_nul(std::string text) {
-  std::ranges::replace(text, '\0', '\xFF');  // not UTF-8, so it is written as U+FFFD
+  std::ranges::replace(text, '\0', '\xFF');  // This byte is not UTF-8, so it is written as U+FFFD.
   return text;
 }
 
@@ -50,7 +55,7 @@ char* SpanRow::room_for(std::size_t bytes) {
   return buffer_.data() + size_;
 }
 
-void SpanRow::append_rest(const TraceEvent& record) {
+void SpanRow::append_rest(const TraceEvent& span) {
   JsonWriter json(rest_);
   const auto key = [&](std::string_view name) {
     rest_ += rest_.empty() ? ",{" : ",";
@@ -66,8 +71,8 @@ void SpanRow::append_rest(const TraceEvent& record) {
     key(name);
     rest_ += text;
   };
-  if (record.status != SpanStatus::ok) field("status", to_string(record.status));
-  if (const SpanDetail* detail = record.detail.get()) {
+  if (span.status != SpanStatus::ok) field("status", to_string(span.status));
+  if (const SpanDetail* detail = span.detail.get()) {
     const Usage& usage = detail->usage;
     if (detail->superseded) field("superseded", true);
     if (detail->attempt != 1) field("attempt", detail->attempt);
@@ -83,29 +88,32 @@ void SpanRow::append_rest(const TraceEvent& record) {
   if (!rest_.empty()) rest_ += '}';
 }
 
-void SpanRow::append(const TraceEvent& record, std::int64_t name_id) {
-  summary_.first_ns = std::min(summary_.first_ns, record.start_ns - base_ns_);
-  summary_.last_ns = std::max(summary_.last_ns, saturating_sum(record.start_ns - base_ns_, record.duration_ns));
-  summary_.failures += record.status == SpanStatus::failed ? 1 : 0;
+void SpanRow::append(const TraceEvent& span, std::int64_t name_id) {
+  summary_.first_ns = std::min(summary_.first_ns, span.start_ns - base_ns_);
+  summary_.last_ns = std::max(summary_.last_ns, saturating_sum(span.start_ns - base_ns_, span.duration_ns));
+  summary_.failures += span.status == SpanStatus::failed ? 1 : 0;
   rest_.clear();
-  if (record.detail || record.status != SpanStatus::ok) append_rest(record);
-  const std::span<const std::uint64_t> path = record.path();
+  if (span.detail || span.status != SpanStatus::ok) append_rest(span);
+  const std::span<const std::uint64_t> path = span.path();
   char* const begin = room_for(((path.size() + 7) * (longest_number + 3)) + rest_.size());
   char* out = begin;
   *out++ = size_ == 0 ? '[' : ',';
   *out++ = '[';
-  out = put_number(out, static_cast<std::int64_t>(record.id) - base_id_);
+  out = put_number(out, static_cast<std::int64_t>(span.id) - base_id_);
   *out++ = ',';
-  out = record.parent_id == 0 ? put(out, "null")
-                              : put_number(out, static_cast<std::int64_t>(record.parent_id) - base_id_);
+  if (span.parent_id == 0) {
+    out = put(out, "null");
+  } else {
+    out = put_number(out, static_cast<std::int64_t>(span.parent_id) - base_id_);
+  }
   *out++ = ',';
   out = put_number(out, name_id);
   *out++ = ',';
   out = put_context(out, path);
   *out++ = ',';
-  out = put_number(out, record.start_ns - base_ns_);
+  out = put_number(out, span.start_ns - base_ns_);
   *out++ = ',';
-  out = put_number(out, record.duration_ns);
+  out = put_number(out, span.duration_ns);
   if (!rest_.empty()) out = put(out, rest_);
   *out++ = ']';
   size_ += static_cast<std::size_t>(out - begin);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -8,11 +9,11 @@
 
 namespace cellflow::detail {
 
-// The JSON of one row of stored_spans: `[[id, parent, name, context, start, duration, {the rest}], ...]`. Ids and
-// times count from those of the row's first span, which keeps them short.
+// Builds the JSON of one row of stored_spans: `[[id, parent, name, context, start, duration, {the rest}], ...]`. Ids
+// and times are relative to those of the row's first span, which keeps them short.
 class SpanRow {
  public:
-  // What lets a reader pass over a row. Its times count from base_ns() too.
+  // Lets a reader skip a row without parsing it. These times are also relative to base_ns().
   struct Summary {
     std::int64_t first_ns = 0;
     std::int64_t last_ns = 0;
@@ -20,9 +21,9 @@ class SpanRow {
   };
 
   void start(const TraceEvent& first) noexcept;
-  void append(const TraceEvent& record, std::int64_t name_id);
+  void append(const TraceEvent& span, std::int64_t name_id);
 
-  // Valid until the next start().
+  // Returns the row's JSON, which is valid until the next start().
   std::string_view finish();
 
   const Summary& summary() const noexcept { return summary_; }
@@ -31,7 +32,7 @@ class SpanRow {
 
  private:
   char* room_for(std::size_t bytes);
-  void append_rest(const TraceEvent& record);
+  void append_rest(const TraceEvent& span);
 
   std::string buffer_;  // only grows; the text is its first size_ bytes
   std::size_t size_ = 0;

@@ -1,13 +1,19 @@
 #include "trace/store/span_scanner.hpp"
 
 #include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <system_error>
+#include <utility>
 
 #include "trace/store/checksum.hpp"
+#include "trace/store/format.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-// Takes JSON off the front of a text. It knows only what JsonWriter and SpanRow write.
+// Parses JSON from the front of a text. It understands only what JsonWriter and SpanRow write.
 class Cursor {
  public:
   Cursor(std::string_view text, const StoredRun& run) noexcept : text_(text), run_(run) {}
@@ -31,7 +37,7 @@ class Cursor {
     return found;
   }
 
-  // Without the `end`, which it also takes.
+  // Returns the text before the next `end`, and consumes both that text and the `end`.
   std::string_view until(char end) {
     const std::string_view found = take(text_.find(end));
     text_.remove_prefix(1);
@@ -40,14 +46,18 @@ class Cursor {
 
   std::string string() {
     std::string text;
-    for (expect("\""); !skip("\"");) {
+    expect("\"");
+    while (!skip("\"")) {
       if (skip("\\u00")) {
         const std::string_view digits = take(2);
-        std::from_chars(digits.data(), digits.data() + digits.size(), text.append(1, '\0').back(), 16);
+        text += '\0';
+        std::from_chars(digits.data(), digits.data() + digits.size(), text.back(), 16);
       } else if (skip("\\n")) {
         text += '\n';
+      } else if (skip("\\")) {
+        text += take(1);
       } else {
-        text += take(skip("\\") ? 1 : text_.find_first_of("\"\\"));
+        text += take(text_.find_first_of("\"\\"));
       }
     }
     return text;
@@ -62,7 +72,8 @@ class Cursor {
       if (letter == '"') in_string = !in_string;
       if (!in_string && letter == '{') ++depth;
       if (in_string || letter != '}') continue;
-      if (--depth == 0) return take(at + 1);
+      --depth;
+      if (depth == 0) return take(at + 1);
     }
     fail();
   }
@@ -72,7 +83,9 @@ class Cursor {
  private:
   std::string_view take(std::size_t size) {
     if (size > text_.size()) fail();
-    return std::exchange(text_, text_.substr(size)).substr(0, size);
+    const std::string_view taken = text_.substr(0, size);
+    text_.remove_prefix(size);
+    return taken;
   }
 
   std::string_view text_;
@@ -82,14 +95,20 @@ class Cursor {
 void read_field(Cursor& json, std::string_view key, Span& span) {
   if (key == "attempt") {
     span.attempt = json.number<std::uint32_t>();
-  } else if (key == "prompt_tokens" || key == "completion_tokens") {
-    (key == "prompt_tokens" ? span.usage.prompt_tokens : span.usage.completion_tokens) = json.number();
+  } else if (key == "prompt_tokens") {
+    span.usage.prompt_tokens = json.number();
+  } else if (key == "completion_tokens") {
+    span.usage.completion_tokens = json.number();
   } else if (key == "cost") {
     span.usage.cost = json.number<double>();
-  } else if (key == "error" || key == "model") {
-    (key == "error" ? span.error : span.usage.model) = json.string();
-  } else if (key == "inputs" || key == "outputs") {
-    (key == "inputs" ? span.inputs : span.outputs) = json.object();
+  } else if (key == "error") {
+    span.error = json.string();
+  } else if (key == "model") {
+    span.usage.model = json.string();
+  } else if (key == "inputs") {
+    span.inputs = json.object();
+  } else if (key == "outputs") {
+    span.outputs = json.object();
   } else if (key == "superseded") {
     span.superseded = json.skip("true");
   } else if (key == "metadata") {
@@ -115,15 +134,19 @@ void read_span(Cursor& json, std::uint64_t base_id, std::int64_t base_ns, RawSpa
   json.expect(",");
   span.duration_ns = json.number();
   span.rest = json.skip(",") ? json.object() : "";
-  span.status = !span.rest.starts_with(R"({"status":)")          ? SpanStatus::ok
-                : span.rest.starts_with(R"({"status":"failed")") ? SpanStatus::failed
-                                                                 : SpanStatus::cancelled;
+  if (!span.rest.starts_with(R"({"status":)")) {
+    span.status = SpanStatus::ok;
+  } else if (span.rest.starts_with(R"({"status":"failed")")) {
+    span.status = SpanStatus::failed;
+  } else {
+    span.status = SpanStatus::cancelled;
+  }
   json.expect("]");
 }
 
 }  // namespace
 
-Span RawSpan::spelled_out() const {
+Span RawSpan::to_span() const {
   const NodeStats& names = run->nodes[node].stats;
   Span span{.node = names.node,
             .parent = names.parent,
@@ -134,7 +157,8 @@ Span RawSpan::spelled_out() const {
             .start_ns = start_ns,
             .duration_ns = duration_ns,
             .status = status};
-  for (Cursor json(rest, *run); json.skip("{") || json.skip(",");) {
+  Cursor json(rest, *run);
+  while (json.skip("{") || json.skip(",")) {
     const std::string key = json.string();
     json.expect(":");
     read_field(json, key, span);
@@ -173,14 +197,15 @@ void SpanScanner::scan(const Hint& hint, const Visit& visit) const {
   Statement row(*run_.connection,
                 "SELECT thread, base_id, base_ns, spans, checksum, first_ns, last_ns, failures FROM stored_spans"
                 " WHERE run_id = ? AND base_ns + last_ns >= ? AND base_ns + first_ns <= ? AND failures >= ?");
-  for (row.with(run_.summary.id, hint.from_ns, hint.to_ns, hint.failed); row.next_row();) {
+  row.with(run_.summary.id, hint.from_ns, hint.to_ns, hint.failed);
+  while (row.next_row()) {
     RawSpan span{.run = &run_, .thread = static_cast<std::uint32_t>(row.integer(0))};
     const auto base_id = static_cast<std::uint64_t>(row.integer(1));
     const std::int64_t base_ns = row.integer(2);
-    if (checksum(
-            {run_.summary.id, row.integer(0), row.integer(1), base_ns, row.integer(5), row.integer(6), row.integer(7)},
-            {row.text(3)}) != row.integer(4))
-      refuse_damaged(run_.connection->path());
+    const std::int64_t computed = checksum(
+        {run_.summary.id, row.integer(0), row.integer(1), base_ns, row.integer(5), row.integer(6), row.integer(7)},
+        {row.text(3)});
+    if (computed != row.integer(4)) refuse_damaged(run_.connection->path());
     Cursor json(row.text(3), run_);
     json.expect("[");
     do {

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <bitset>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <unordered_map>
 
@@ -11,9 +14,9 @@
 
 namespace cellflow::detail {
 
-// A span that borrows from its row, and is valid until the next.
+// A span whose text is borrowed from its row. It is valid only until the scan moves to the next span.
 struct RawSpan {
-  Span spelled_out() const;
+  Span to_span() const;
   std::int64_t end_ns() const noexcept { return saturating_sum(start_ns, duration_ns); }
 
   bool has_finally_failed() const noexcept {
@@ -21,7 +24,7 @@ struct RawSpan {
   }
 
   const StoredRun* run = nullptr;
-  std::uint32_t node = 0;  // among the run's
+  std::uint32_t node = 0;  // an index into run->nodes
   std::uint32_t thread = 0;
   std::uint64_t id = 0;
   std::uint64_t parent_id = 0;
@@ -32,15 +35,15 @@ struct RawSpan {
   std::string_view rest{};  // a JSON object, or empty
 };
 
-// As Context compares them.
+// Compares two contexts in text form, in the same order as Context does.
 bool context_less(std::string_view first, std::string_view second) noexcept;
 
-// Throws TraceError if a row is damaged.
+// Visits the stored spans of one run. Throws TraceError if a row is damaged.
 class SpanScanner {
  public:
-  // A scan gives every span that matches, and may give others.
+  // Lets a scan skip rows. A scan visits every span that matches the hint, and may also visit others.
   struct Hint {
-    std::int64_t from_ns = INT64_MIN;  // it overlaps this time
+    std::int64_t from_ns = INT64_MIN;  // a matching span overlaps [from_ns, to_ns]
     std::int64_t to_ns = INT64_MAX;
     bool failed = false;
   };
@@ -49,7 +52,8 @@ class SpanScanner {
 
   explicit SpanScanner(const StoredRun& run) noexcept : run_(run) {}
 
-  // From now on, a span whose parent is not stored has none. That takes a scan, and a bit for each span.
+  // Makes later scans report the parent id 0 for a span whose parent is not stored. This costs one scan, and one bit of
+  // memory for each span.
   void cut_off_missing_parents();
 
   void scan(const Hint& hint, const Visit& visit) const;

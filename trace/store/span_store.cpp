@@ -1,6 +1,12 @@
 #include "trace/store/span_store.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cellflow/duration.hpp>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
 
 #include "trace/store/checksum.hpp"
 #include "trace/store/run_progress.hpp"
@@ -38,38 +44,44 @@ std::int64_t SpanStore::first_free_run_id() {
 }
 
 Connection& SpanStore::begin() {
-  // Immediate, since a deferred upgrade would ignore the busy timeout.
-  if (!std::exchange(in_transaction_, true)) database_.connection().execute("BEGIN IMMEDIATE");
+  if (!in_transaction_) {
+    in_transaction_ = true;
+    // The transaction is immediate, because upgrading a deferred one would ignore the busy timeout.
+    database_.connection().execute("BEGIN IMMEDIATE");
+  }
   return database_.connection();
 }
 
-RunProgress& SpanStore::touch(RunInfo& run) {
+RunProgress& SpanStore::mark_changed(RunInfo& run) {
   begin();
   if (!run.progress) {
     run.progress = std::make_unique<RunProgress>();
     run.progress->plan = plans_.plan(run.shape);
   }
-  if (!std::exchange(run.progress->changed, true)) changed_.push_back(&run);
+  if (!run.progress->changed) {
+    run.progress->changed = true;
+    changed_.push_back(&run);
+  }
   return *run.progress;
 }
 
-void SpanStore::add(std::span<const TraceEvent> records, std::uint32_t thread) {
-  while (!records.empty()) {
-    const TraceEvent& first = records.front();
+void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread) {
+  while (!events.empty()) {
+    const TraceEvent& first = events.front();
     std::size_t count = 1;
     if (first.kind == TraceEvent::Kind::span) {
-      while (count < records.size() && records[count].run == first.run && records[count].kind == first.kind) ++count;
-      add_spans(records.first(count), thread);
+      while (count < events.size() && events[count].run == first.run && events[count].kind == first.kind) ++count;
+      add_spans(events.first(count), thread);
     } else {
-      touch(*first.run);
+      mark_changed(*first.run);
     }
-    records = records.subspan(count);
+    events = events.subspan(count);
   }
 }
 
 void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t thread) {
   RunInfo& run = *spans.front().run;
-  RunProgress& progress = touch(run);
+  RunProgress& progress = mark_changed(run);
   row_.start(spans.front());
   for (const TraceEvent& span : spans) {
     RunProgress::Totals& totals = progress.totals_of(span, plans_);
@@ -89,7 +101,7 @@ void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t threa
   write_behind_.add(text.size());
 }
 
-void SpanStore::close(RunInfo& run) { touch(run).closing = true; }
+void SpanStore::close(RunInfo& run) { mark_changed(run).closing = true; }
 
 void SpanStore::add_losses(std::uint64_t runs, std::uint64_t spans) {
   begin();
@@ -103,11 +115,13 @@ void SpanStore::write_run(const RunInfo& run) {
   const std::string* error = ended && !run.error.empty() ? &run.error : nullptr;
   const std::string tags = tags_json(ended ? run.last_tags : run.first_tags);
   const std::int64_t* duration = ended ? &run.duration_ns : nullptr;
-  const std::uint64_t dropped = run.dropped_spans.load(std::memory_order_relaxed);  // Relaxed: see RunInfo.
+  // Relaxed: the count publishes nothing, and the run_end event orders its final value.
+  const std::uint64_t dropped = run.dropped_spans.load(std::memory_order_relaxed);
   const std::string totals = progress.totals_json();
-  if (std::exchange(progress.has_row, true)) {
+  if (progress.has_row) {
     update_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.spans);
   } else {
+    progress.has_row = true;
     insert_run_.run(run.id, status, error, tags, duration, dropped, totals, progress.spans, progress.plan->id,
                     run.ids.request, run.ids.session, run.ids.user, run.start_ns, run.threads,
                     run.traceparent.empty() ? nullptr : &run.traceparent);
@@ -117,7 +131,8 @@ void SpanStore::write_run(const RunInfo& run) {
 
 void SpanStore::commit(bool pruned) {
   if (!in_transaction_) return;
-  std::ranges::sort(changed_, {}, &RunInfo::id);  // appends to the table, rather than splitting its pages
+  // Writing in order of id appends to the table, rather than splitting its pages.
+  std::ranges::sort(changed_, {}, &RunInfo::id);
   for (const RunInfo* run : changed_) write_run(*run);
   changed_.clear();
   if (pruned) {

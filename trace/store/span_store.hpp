@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cellflow/duration.hpp>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "trace/store/format.hpp"
@@ -12,34 +14,34 @@
 
 namespace cellflow::detail {
 
-// Turns records into rows. A transaction opens with the first write and lasts until commit().
+// Turns trace events into database rows. A transaction opens with the first write and lasts until commit().
 //
-// Threads: the writer's alone. After any exception it must not be used again.
+// Threads: only the writer thread. After any exception, the SpanStore must not be used again.
 class SpanStore {
  public:
   SpanStore(const std::string& path, Duration lock_timeout, bool survive_power_loss);
 
   const std::string& path() noexcept { return database_.connection().path(); }
 
-  // Greater than any id that the file has ever held.
+  // Returns an id greater than any run id that the file has ever held.
   std::int64_t first_free_run_id();
 
-  void add(std::span<const TraceEvent> records, std::uint32_t thread);
+  void add(std::span<const TraceEvent> events, std::uint32_t thread);
 
-  // The run's end and all of its spans have been added. It must stay alive until commit() returns.
+  // Call this once the run's end and all of its spans have been added. `run` must stay alive until commit() returns.
   void close(RunInfo& run);
 
   // Counts runs that were dropped whole, and their spans.
   void add_losses(std::uint64_t runs, std::uint64_t spans);
 
-  // The connection, inside the open transaction.
+  // Opens a transaction if none is open, and returns the connection.
   Connection& begin();
 
-  // If runs were deleted, their plans go too, and the space is given back.
+  // `pruned` says that runs were deleted. Their unused plans are then deleted too, and the free space is released.
   void commit(bool pruned);
 
  private:
-  RunProgress& touch(RunInfo& run);
+  RunProgress& mark_changed(RunInfo& run);
   void add_spans(std::span<const TraceEvent> spans, std::uint32_t thread);
   void write_run(const RunInfo& run);
 

@@ -3,13 +3,16 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <chrono>
 #include <climits>
+#include <cstddef>
 #include <system_error>
+#include <utility>
 
 namespace cellflow::detail {
 namespace {
 
-// `path` is absolute.
+// `path` must be absolute.
 std::string immutable_uri(const std::string& path) {
   std::string uri = "file://";
   for (const char letter : path) {
@@ -79,12 +82,12 @@ void Statement::reset() noexcept { sqlite3_reset(handle_.get()); }
 void Statement::bind(int position, std::nullopt_t) { connection_.check(sqlite3_bind_null(handle_.get(), position)); }
 
 void Statement::bind(int position, std::string_view text) {
-  const char* data = text.empty() ? "" : text.data();  // a null pointer would bind NULL
+  const char* data = text.empty() ? "" : text.data();  // A null pointer would bind NULL.
   connection_.check(sqlite3_bind_text64(handle_.get(), position, data, text.size(), SQLITE_STATIC, SQLITE_UTF8));
 }
 
 void Statement::bind(int position, Blob blob) {
-  const char* data = blob.bytes.empty() ? "" : blob.bytes.data();  // a null pointer would bind NULL
+  const char* data = blob.bytes.empty() ? "" : blob.bytes.data();  // A null pointer would bind NULL.
   connection_.check(sqlite3_bind_blob64(handle_.get(), position, data, blob.bytes.size(), SQLITE_STATIC));
 }
 

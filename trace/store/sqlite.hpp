@@ -1,4 +1,4 @@
-// A thin owner of SQLite's handles. Every failure is a SqliteError that names the file.
+// Thin wrappers that own SQLite's handles. Every failure throws a SqliteError that names the file.
 #pragma once
 
 #include <cellflow/duration.hpp>
@@ -24,13 +24,13 @@ class SqliteError : public TraceError {
   int code_;
 };
 
-// Threads: one at a time, together with its Statements.
+// Threads: only one at a time may use a Connection and its Statements.
 class Connection {
  public:
   enum class Mode : std::uint8_t {
     read_write,  // makes the file if it is missing
     read_only,
-    peek,  // reads the main file as it lies: takes no lock, and makes no file beside it
+    peek,  // reads only the main file, takes no lock, and creates no file beside it
   };
 
   Connection(std::string path, Mode mode, Duration lock_timeout);
@@ -39,7 +39,7 @@ class Connection {
   std::int64_t integer(const char* sql);  // the first column of the first row
   std::int64_t last_row_id() const noexcept;
 
-  // Whether closing folds the WAL into the main file, which is a write.
+  // Sets whether closing the connection copies the WAL into the main file, which is a write.
   void checkpoint_on_close(bool enabled) noexcept;
 
   const std::string& path() const noexcept { return path_; }
@@ -58,11 +58,13 @@ struct Blob {
   std::string_view bytes;
 };
 
+// A prepared SQL statement.
 class Statement {
  public:
   Statement(Connection& connection, const char* sql);
 
-  // Starts again with these parameters. Text is borrowed until the last next_row(), and a null pointer is NULL.
+  // Restarts the statement with these parameters. Text is borrowed until the last next_row(), and a null pointer binds
+  // NULL.
   template <class... Parameters>
   Statement& with(const Parameters&... parameters) {
     reset();
@@ -74,7 +76,7 @@ class Statement {
   // Ends the query early, so that it holds no lock.
   void reset() noexcept;
 
-  // Whether there is a row. After the last one the statement holds no lock.
+  // Advances to the next row, and returns whether there is one. After the last row the statement holds no lock.
   bool next_row();
 
   template <class... Parameters>
@@ -84,7 +86,7 @@ class Statement {
     }
   }
 
-  // The first column of the first row, if there is one.
+  // Runs the query and returns the first column of the first row, if there is a row.
   template <class... Parameters>
   std::optional<std::int64_t> find(const Parameters&... parameters) {
     const std::optional<std::int64_t> found = with(parameters...).next_row() ? optional_integer(0) : std::nullopt;
@@ -95,7 +97,7 @@ class Statement {
   std::int64_t integer(int column) const noexcept;
   std::optional<std::int64_t> optional_integer(int column) const noexcept;
   std::optional<double> optional_real(int column) const noexcept;
-  // Both before the column is read as another type.
+  // Call is_integer() and is_blob() before the column is read as another type, because that read may convert it.
   bool is_integer(int column) const noexcept;
   bool is_blob(int column) const noexcept;
   std::string_view text(int column) const noexcept;  // empty for NULL; valid until the next next_row()
@@ -112,7 +114,11 @@ class Statement {
 
   template <class T>
   void bind(int position, const T* parameter) {
-    parameter != nullptr ? bind(position, *parameter) : bind(position, std::nullopt);
+    if (parameter != nullptr) {
+      bind(position, *parameter);
+    } else {
+      bind(position, std::nullopt);
+    }
   }
 
   Connection& connection_;

@@ -1,5 +1,11 @@
 #include "trace/store/sqlite_rows.hpp"
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "trace/store/checksum.hpp"
 #include "trace/store/format.hpp"
 
@@ -28,7 +34,7 @@ Statement& with_range(Statement& statement, const KeyRange& range) {
                         static_cast<int>(to.kind), Blob{to.name}, Blob{to.part}, to.number);
 }
 
-// A query that is left open would make the WAL grow without end.
+// Resets a statement when its OpenQuery is destroyed. A query that stayed open would make the WAL grow without limit.
 struct Reset {
   void operator()(Statement* statement) const noexcept { statement->reset(); }
 };
@@ -44,14 +50,15 @@ SqliteRows::SqliteRows(Connection& connection)
       above_(connection, neighbour_query(from_key_on, upwards).c_str()) {}
 
 Key SqliteRows::checked_key(const Statement& row) const {
-  // With another type, a column could read the same and sort elsewhere.
+  // The types are checked because a column of another type could read as the same value but sort differently.
   const bool typed = row.is_integer(0) && row.is_blob(1) && row.is_blob(2) && row.is_integer(3);
   if (!typed || checksum({row.integer(0), row.integer(3)}, {row.text(1), row.text(2)}) != row.integer(4))
     refuse_damaged(connection_.path());
   return {static_cast<RowKind>(row.integer(0)), std::string(row.text(1)), std::string(row.text(2)), row.integer(3)};
 }
 
-// A damaged key would hide its own row, or mislead a search to end beside it. Either way it is next to the range.
+// A damaged key could hide its own row, or make a search end next to that row. In both cases the damaged row is a
+// neighbour of the range, so read() checks both neighbours.
 void SqliteRows::check_neighbour(Statement& neighbour, const Key& key) const {
   const OpenQuery row(&neighbour.with(static_cast<int>(key.kind), Blob{key.name}, Blob{key.part}, key.number));
   if (row->next_row()) checked_key(*row);

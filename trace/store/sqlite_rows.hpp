@@ -1,14 +1,17 @@
-// The rows of stored_checkpoints.
+// Reads and writes the rows of the stored_checkpoints table.
 #pragma once
+
+#include <cstddef>
+#include <vector>
 
 #include "trace/store/checkpoint_store.hpp"
 #include "trace/store/sqlite.hpp"
 
 namespace cellflow::detail {
 
-// The rows that a connection sees. A damaged one is a TraceError, and never data.
+// Reads rows through one connection. A damaged row throws TraceError, and is never returned as data.
 //
-// Threads: as its Connection.
+// Threads: one at a time, as for its Connection.
 class SqliteRows final : public CheckpointReader {
  public:
   explicit SqliteRows(Connection& connection);
@@ -26,7 +29,7 @@ class SqliteRows final : public CheckpointReader {
   mutable Statement above_;
 };
 
-// Changes them, in the connection's open transaction.
+// Changes rows inside the connection's open transaction.
 class SqliteRowWriter {
  public:
   explicit SqliteRowWriter(Connection& connection);

@@ -1,12 +1,23 @@
 #include "trace/store/sqlite_store.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
 
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t hurry_at_bytes = std::size_t{1} << 20U;
+constexpr std::size_t urgent_at_bytes = std::size_t{1} << 20U;
 constexpr std::size_t wait_at_bytes = std::size_t{8} << 20U;
 
 void delete_old_traces(Connection& connection, std::int64_t cutoff_ns) {
@@ -32,7 +43,8 @@ SqliteStore::~SqliteStore() = default;
 
 std::unique_lock<std::mutex> SqliteStore::wait_for_room() {
   std::unique_lock lock(mutex_);
-  if (pending_.bytes >= hurry_at_bytes || !pending_.has_writes()) wake_(pending_.has_writes());
+  // The writer is woken urgently when much is pending, and without urgency for the first write of a round.
+  if (pending_.bytes >= urgent_at_bytes || !pending_.has_writes()) wake_(pending_.has_writes());
   room_.wait(lock, [&] { return pending_.bytes < wait_at_bytes || failure_; });
   if (failure_) std::rethrow_exception(failure_);
   return lock;
@@ -78,7 +90,10 @@ void SqliteStore::wait_until_committed() {
   std::unique_lock lock(mutex_);
   const std::uint64_t last = pending_.has_writes() ? round_ : round_ - 1;
   if (pending_.has_writes()) wake_(true);
-  committed_.wait(lock, [&] { return failure_ || round_ - (writing_ ? 2 : 1) >= last; });
+  committed_.wait(lock, [&] {
+    const std::uint64_t last_committed = round_ - (writing_ ? 2 : 1);
+    return failure_ || last_committed >= last;
+  });
   if (failure_) std::rethrow_exception(failure_);
 }
 
@@ -122,8 +137,11 @@ bool SqliteStore::start_round() noexcept {
 bool SqliteStore::write_round(Connection& connection) {
   if (!writer_) writer_.emplace(connection);
   for (const auto& change : current_.changes) {
-    const Row* row = std::get_if<Row>(&change);
-    row != nullptr ? writer_->put(*row) : writer_->erase(std::get<KeyRange>(change));
+    if (const Row* row = std::get_if<Row>(&change)) {
+      writer_->put(*row);
+    } else {
+      writer_->erase(std::get<KeyRange>(change));
+    }
   }
   if (current_.prune_before_ns) delete_old_traces(connection, *current_.prune_before_ns);
   return current_.prune_before_ns.has_value();

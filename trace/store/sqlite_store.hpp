@@ -1,8 +1,16 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstddef>
+#include <cstdint>
 #include <exception>
+#include <functional>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "trace/store/checkpoint_store.hpp"
 #include "trace/store/sqlite.hpp"
@@ -10,13 +18,13 @@
 
 namespace cellflow::detail {
 
-// The store in a database. Writes gather here, and the trace's writer commits all that has gathered with each of its
-// transactions: one commit serves every run. Reads have a connection of their own.
+// The CheckpointStore that keeps its rows in a database. Writes collect here, and the trace writer commits all pending
+// writes in each of its transactions (a round), so one commit serves every run. Reads use a separate connection.
 //
-// Threads: as CheckpointStore; the members from start_round() on are the writer's.
+// Threads: as for CheckpointStore. Only the writer thread calls start_round() and the functions declared after it.
 class SqliteStore final : public CheckpointStore {
  public:
-  // `wake` asks for a round: at once if it is urgent, and otherwise within the usual interval.
+  // `wake` asks the writer for a round: at once if `urgent` is true, and otherwise within the usual interval.
   SqliteStore(std::string path, std::function<void(bool urgent)> wake);
   ~SqliteStore() override;
 
@@ -29,17 +37,18 @@ class SqliteStore final : public CheckpointStore {
   std::uint64_t bytes() const override;
   std::optional<std::int64_t> prune_traces(std::int64_t cutoff_ns) override;
 
-  // Takes what has gathered, and says whether there is anything to write.
+  // Takes the pending writes for this round, and returns whether there is anything to write.
   bool start_round() noexcept;
-  bool write_round(Connection& connection);  // whether it has pruned traces
-  void finish_round() noexcept;              // after the commit, or after fail()
+  bool write_round(Connection& connection);  // returns whether it pruned traces
+  void finish_round() noexcept;              // call this after the commit, or after fail()
 
   bool has_pending() const noexcept;
   void fail(std::exception_ptr failure) noexcept;
-  void release_statements() noexcept;  // before the writing connection closes
+  void release_statements() noexcept;  // call this before the writing connection closes
 
  private:
-  struct Batch {
+  // Everything that one round will commit, and the callbacks that wait for that commit.
+  struct PendingWrites {
     bool has_writes() const noexcept { return !changes.empty() || prune_before_ns.has_value(); }
 
     Changes changes;
@@ -50,7 +59,7 @@ class SqliteStore final : public CheckpointStore {
 
   struct Reader;
 
-  // Returns with the lock held, and the batch open to more.
+  // Waits until pending_ can take more writes, and returns with mutex_ locked.
   std::unique_lock<std::mutex> wait_for_room();
   Reader& reader() const;
 
@@ -60,12 +69,13 @@ class SqliteStore final : public CheckpointStore {
   mutable std::mutex mutex_;
   std::condition_variable room_;
   std::condition_variable committed_;
-  Batch pending_;
-  std::uint64_t round_ = 1;  // that will take what is pending
+  PendingWrites pending_;
+  std::uint64_t round_ = 1;  // the number of the round that will take pending_
   bool writing_ = false;
   std::exception_ptr failure_;
 
-  Batch current_;  // the writer's alone, as is the next
+  // Only the writer thread uses current_ and writer_.
+  PendingWrites current_;
   std::optional<SqliteRowWriter> writer_;
 
   mutable std::mutex read_mutex_;

@@ -1,7 +1,12 @@
 #include "trace/store/stored_run.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
 #include <charconv>
+#include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "trace/store/times.hpp"
 
@@ -12,6 +17,7 @@ constexpr const char* run_columns =
     "SELECT id, workflow, request_id, session_id, user_id, status, error, tags, start_ns, duration_ns, threads,"
     " span_count, dropped_spans, traceparent FROM runs ";
 
+// A query on the `runs` view, which reads each row as a TracedRun.
 class RunRows {
  public:
   RunRows(const Snapshot& snapshot, const std::string& rest)
@@ -22,10 +28,21 @@ class RunRows {
   TracedRun current() {
     const auto text = [&](int column) { return std::string(row.text(column)); };
     const auto count = [&](int column) { return static_cast<std::uint64_t>(row.integer(column)); };
-    TracedRun run{row.integer(0), text(1),   text(2),   text(3),        text(4),
-                  status(),       text(6),   {},        row.integer(8), row.optional_integer(9),
-                  count(10),      count(11), count(12), text(13)};
-    for (tags_.with(row.text(7)); tags_.next_row();) run.tags.emplace_back(tags_.text(0));
+    TracedRun run{.id = row.integer(0),
+                  .workflow = text(1),
+                  .request_id = text(2),
+                  .session_id = text(3),
+                  .user_id = text(4),
+                  .status = status(),
+                  .error = text(6),
+                  .start_ns = row.integer(8),
+                  .duration_ns = row.optional_integer(9),
+                  .threads = count(10),
+                  .span_count = count(11),
+                  .dropped_spans = count(12),
+                  .traceparent = text(13)};
+    tags_.with(row.text(7));
+    while (tags_.next_row()) run.tags.emplace_back(tags_.text(0));
     return run;
   }
 
@@ -43,15 +60,19 @@ class RunRows {
   Statement tags_;
 };
 
-// From `[first bucket, counts...]`.
+// Parses the stored form of a histogram: `[first bucket, counts...]`.
 Histogram parse_histogram(std::string_view json) {
   std::vector<std::uint64_t> numbers;
-  for (const char *at = json.data(), *end = at + json.size(); end - at > 1;)
-    at = std::from_chars(at + 1, end, numbers.emplace_back()).ptr;
+  const char* at = json.data();
+  const char* const end = at + json.size();
+  while (end - at > 1) {
+    std::uint64_t& number = numbers.emplace_back();
+    at = std::from_chars(at + 1, end, number).ptr;  // The + 1 skips the bracket or the comma.
+  }
   return numbers.empty() ? Histogram() : Histogram(numbers[0], {numbers.begin() + 1, numbers.end()});
 }
 
-// The first three columns are a name's id, node and parent.
+// Finds or adds the node that `row` names. The first three columns must be the name's id, node and parent.
 StoredRun::Node& node_of(StoredRun& run, const Statement& row) {
   const auto [entry, added] = run.by_name_id.try_emplace(row.integer(0), run.nodes.size());
   if (added) run.nodes.push_back({NodeStats{.node = std::string(row.text(1)), .parent = std::string(row.text(2))}});
@@ -63,7 +84,8 @@ void read_plan(StoredRun& run) {
                  "SELECT n.id, n.node, n.parent, e.value ->> 1, e.value ->> 2 FROM stored_runs r, stored_plans p"
                  " CROSS JOIN json_each(p.nodes) e CROSS JOIN stored_names n"
                  " WHERE r.id = ? AND p.id = r.plan_id AND n.id = e.value ->> 0");
-  for (node.with(run.summary.id); node.next_row();) {
+  node.with(run.summary.id);
+  while (node.next_row()) {
     StoredRun::Node& added = node_of(run, node);
     added.stats.kind = node.text(3);
     added.waits = node.integer(4) != 0;
@@ -72,7 +94,8 @@ void read_plan(StoredRun& run) {
       *run.connection,
       "SELECT e.value ->> 0, e.value ->> 1 FROM stored_runs r, stored_plans p CROSS JOIN json_each(p.edges) e"
       " WHERE r.id = ? AND p.id = r.plan_id");
-  for (edge.with(run.summary.id); edge.next_row();) {
+  edge.with(run.summary.id);
+  while (edge.next_row()) {
     const auto from = run.by_name_id.find(edge.integer(0));
     const auto to = run.by_name_id.find(edge.integer(1));
     if (from == run.by_name_id.end() || to == run.by_name_id.end()) refuse_damaged(run.connection->path());
@@ -80,7 +103,7 @@ void read_plan(StoredRun& run) {
   }
 }
 
-// Nodes that have no name of their own share that of the node around them.
+// A node that has no name of its own shares the name of the enclosing node, so the totals are summed by name.
 void read_totals(StoredRun& run) {
   Statement row(*run.connection,
                 "SELECT n.id, n.node, n.parent, sum(t.value ->> 1), sum(t.value ->> 2), sum(t.value ->> 3),"
@@ -88,7 +111,8 @@ void read_totals(StoredRun& run) {
                 " iif(count(*) = 1, t.value ->> 9, NULL)"
                 " FROM stored_runs r CROSS JOIN json_each(r.totals) t CROSS JOIN stored_names n"
                 " WHERE r.id = ? AND n.id = t.value ->> 0 GROUP BY n.id");
-  for (row.with(run.summary.id); row.next_row();) {
+  row.with(run.summary.id);
+  while (row.next_row()) {
     StoredRun::Node& node = node_of(run, row);
     node.stats.spans = static_cast<std::uint64_t>(row.integer(3));
     node.stats.failures = static_cast<std::uint64_t>(row.integer(4));
@@ -127,7 +151,7 @@ bool StoredRun::Node::holds_its_thread() const noexcept {
 std::optional<StoredRun> StoredRun::find(const Snapshot& snapshot, std::int64_t id) {
   RunRows rows(snapshot, "WHERE id = ?");
   if (!rows.row.with(id).next_row()) return std::nullopt;
-  StoredRun run{&snapshot.connection(), rows.current()};
+  StoredRun run{.connection = &snapshot.connection(), .summary = rows.current()};
   read_plan(run);
   read_totals(run);
   return run;

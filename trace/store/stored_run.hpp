@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cellflow/trace_reader.hpp>
+#include <cstdint>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -13,10 +14,11 @@ namespace cellflow::detail {
 
 std::vector<TracedRun> find_runs(const Snapshot& snapshot, const RunFilter& filter);
 
-// All that is stored of a run but its spans. It must not outlive its Snapshot.
+// Everything that is stored about a run, except its spans. A StoredRun must not outlive its Snapshot.
 struct StoredRun {
   struct Node {
-    // Whether each of its spans is one stretch of work on its thread, so that no two of them overlap there.
+    // Whether each span of the node is one unbroken stretch of work on its thread, so that no two such spans overlap on
+    // one thread.
     bool holds_its_thread() const noexcept;
 
     NodeStats stats;
@@ -30,12 +32,12 @@ struct StoredRun {
   // Whether every span's parent is stored.
   bool is_whole() const noexcept { return summary.duration_ns && summary.dropped_spans == 0; }
 
-  // Its duration, or the time to its last span.
+  // Returns the run's duration or, if the run has not ended, the time to its last span.
   std::int64_t elapsed_ns() const;
 
   Connection* connection;
   TracedRun summary;
-  std::vector<Node> nodes{};  // the plan's, and then any others that have spans
+  std::vector<Node> nodes{};  // the plan's nodes, and then any other nodes that have spans
   std::unordered_map<std::int64_t, std::uint32_t> by_name_id{};
   std::vector<std::pair<std::uint32_t, std::uint32_t>> edges{};
 };

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cellflow/history.hpp>
+#include <chrono>
+#include <cstdint>
 
 namespace cellflow::detail {
 

@@ -1,13 +1,15 @@
-// What travels from a worker to the writer.
+// The events that the trace queue carries from the threads of a run to the writer thread.
 #pragma once
 
 #include <array>
 #include <cellflow/detail/atomic.hpp>
 #include <cellflow/span.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "state/cells/labels.hpp"
@@ -17,14 +19,15 @@ namespace cellflow::detail {
 
 struct RunProgress;
 
-// One run, as the writer knows it. Its producer makes it; the writer frees it once its end is committed.
+// The writer's information about one run. The thread that starts the run creates it, and the writer frees it once the
+// run's end is committed.
 struct RunInfo {
   RunInfo();
   RunInfo(const RunInfo&) = delete;
   RunInfo& operator=(const RunInfo&) = delete;
   ~RunInfo();
 
-  // Set before any record of the run is published.
+  // These members are set before any event of the run is published.
   std::int64_t id = 0;
   std::shared_ptr<const PlanShape> shape;
   Ids ids;
@@ -33,16 +36,16 @@ struct RunInfo {
   std::size_t threads = 0;
   std::string traceparent;
 
-  // Set before the run's end is published, and not read until then.
-  std::string_view status;  // a literal
+  // These members are set before the run_end event is published, and are not read until then.
+  std::string_view status;  // a string literal
   std::string error;
   std::vector<std::string> last_tags;
   std::int64_t duration_ns = 0;
 
-  // Relaxed everywhere: a count. The end's record orders the final value.
+  // Every access is relaxed, because the count publishes nothing. The run_end event orders the final value.
   Atomic<std::uint64_t> dropped_spans{0};
 
-  // The writer's alone.
+  // Only the writer thread uses these members.
   std::unique_ptr<RunProgress> progress;
   RunInfo* next_ended = nullptr;
 };
@@ -51,11 +54,11 @@ struct RunInfo {
 struct SpanDetail {
   std::string error{};
   Usage usage{};
-  std::string inputs{};  // JSON or empty, as are the next two
+  std::string inputs{};  // `inputs`, `outputs` and `metadata` are each JSON or empty
   std::string outputs{};
   std::string metadata{};
-  std::vector<std::uint64_t> deep_path{};  // a context that does not fit in the record
-  std::string node{};                      // these two for a run that has no plan
+  std::vector<std::uint64_t> deep_path{};  // a context that is too deep for TraceEvent::inline_path
+  std::string node{};                      // `node` and `parent` are used by a run that has no plan
   std::string parent{};
   std::uint32_t attempt = 1;
   bool superseded = false;
@@ -66,15 +69,19 @@ struct SpanDetail {
   }
 };
 
+// One item in the trace queue: a finished span, or the start or end of a run.
 struct TraceEvent {
   enum class Kind : std::uint8_t { span, run_start, run_end };
 
   static constexpr std::size_t inline_depth = 5;
   static constexpr std::uint32_t named_in_detail = UINT32_MAX;
 
-  // A path that is too deep for the record makes a detail if there is none.
+  // A path that is too deep for inline_path is stored in the detail, which is created if necessary.
   void set_path(std::span<const std::uint64_t> path) {
-    if (path.size() > inline_depth) return need_detail().deep_path.assign(path.begin(), path.end());
+    if (path.size() > inline_depth) {
+      need_detail().deep_path.assign(path.begin(), path.end());
+      return;
+    }
     depth = static_cast<std::uint8_t>(path.size());
     for (std::size_t i = 0; i < path.size(); ++i) inline_path[i] = path[i];
   }

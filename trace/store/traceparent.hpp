@@ -1,6 +1,7 @@
 // The `traceparent` header of W3C Trace Context: version, trace id, parent id and flags, in lower-case hex.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,8 @@ namespace cellflow::detail {
 inline std::string_view trace_id_of(std::string_view header) { return header.substr(3, 32); }
 inline std::string_view parent_id_of(std::string_view header) { return header.substr(36, 16); }
 
-// As version 00, or empty if it is malformed. A later version may have more fields.
+// Returns the header in the form of version 00, or an empty string if the header is malformed. A later version may have
+// more fields, which are dropped.
 inline std::string checked_traceparent(std::string_view header) {
   constexpr std::size_t size = 55;
   if (header.size() < size || header.starts_with("ff")) return "";

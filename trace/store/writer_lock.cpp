@@ -21,8 +21,8 @@ bool still_named(int descriptor, const std::string& path) noexcept {
 }  // namespace
 
 WriterLock::WriterLock(const std::string& database) : path_(database + "-lock") {
-  // A writer that is closing removes the file, so a lock counts only if its file still has the name.
-  for (;; close(descriptor_)) {
+  // A writer that is closing removes the lock file, so a lock is valid only if the path still names the locked file.
+  for (;;) {
     descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor_ < 0) throw TraceError(database + ": cannot write there: " + std::generic_category().message(errno));
     struct flock whole_file = {};
@@ -36,6 +36,7 @@ WriterLock::WriterLock(const std::string& database) : path_(database + "-lock") 
       throw TraceError(database + ": another Runtime or process is writing it; share one Runtime, or use another file");
     }
     if (still_named(descriptor_, path_)) return;
+    close(descriptor_);
   }
 }
 

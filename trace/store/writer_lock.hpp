@@ -4,10 +4,10 @@
 
 namespace cellflow::detail {
 
-// Makes its holder the one writer of a database, against other processes and against this one.
+// Makes its holder the only writer of a database. It excludes writers in other processes and in this process.
 //
-// The lock is on a file of its own, `<database>-lock`: closing any descriptor of the database itself would drop
-// SQLite's locks. The kernel releases it if the process dies.
+// The lock is on a separate file, `<database>-lock`, because closing any descriptor of the database itself would drop
+// SQLite's locks. The kernel releases the lock if the process dies.
 class WriterLock {
  public:
   // Throws TraceError if the database has a writer, or the lock cannot be made.
@@ -16,7 +16,7 @@ class WriterLock {
   WriterLock& operator=(const WriterLock&) = delete;
   ~WriterLock();
 
-  // It takes no lock, so it cannot turn a writer away.
+  // Whether the database has a writer. The check takes no lock, so it cannot cause a writer to be refused.
   static bool is_held(const std::string& database);
 
  private:

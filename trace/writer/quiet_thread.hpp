@@ -8,7 +8,7 @@
 
 namespace cellflow::detail {
 
-// Starts a thread with these signals blocked.
+// Starts a thread with the signals in `blocked` blocked.
 template <class Work>
 std::thread start_thread(const char* name, const sigset_t& blocked, Work work) {
   struct Mask {
@@ -22,8 +22,9 @@ std::thread start_thread(const char* name, const sigset_t& blocked, Work work) {
   });
 }
 
-// Starts a thread that takes none of the host's signals. On it, a write past the file-size limit is an error rather
-// than a SIGXFSZ that ends the process. Faults stay deliverable, so the host's crash handlers still run.
+// Starts a thread that receives none of the host program's signals. On this thread, a write past the file-size limit
+// returns an error, rather than raising a SIGXFSZ that ends the process. Fault signals stay unblocked, so the host's
+// crash handlers still run.
 template <class Work>
 std::thread start_quiet_thread(const char* name, Work work) {
   sigset_t blocked;

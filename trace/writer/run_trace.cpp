@@ -1,5 +1,11 @@
 #include "trace/writer/run_trace.hpp"
 
+#include <cstddef>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "state/encoding/text.hpp"
 #include "trace/store/span_scanner.hpp"
 #include "trace/store/traceparent.hpp"
@@ -21,7 +27,7 @@ class StoredLog final : public SpanLog {
     const Snapshot snapshot(database);
     std::vector<Span> all;
     if (const std::optional<StoredRun> run = StoredRun::find(snapshot, run_id_))
-      SpanScanner(*run).scan({}, [&](const RawSpan& span) { all.push_back(span.spelled_out()); });
+      SpanScanner(*run).scan({}, [&](const RawSpan& span) { all.push_back(span.to_span()); });
     return all;
   }
 
@@ -52,7 +58,7 @@ RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer,
   info->first_tags = labels.tags();
   info->threads = threads;
   info->traceparent = checked_traceparent(traceparent);
-  info_ = writer->start_run(*buffer, std::move(info));  // nothing may throw from here on
+  info_ = writer->start_run(*buffer, std::move(info));  // Nothing may throw from here on.
   if (info_ != nullptr) id_ = info_->id;
   if (stored) {
     stored->set_run(id_.value_or(0));
@@ -69,7 +75,11 @@ void RunTrace::keep(std::uint32_t thread, TraceEvent&& span) noexcept {
 }
 
 void RunTrace::count_lost_span() noexcept {
-  memory_ != nullptr ? memory_->count_lost() : writer_->count_dropped_span(info_);
+  if (memory_ != nullptr) {
+    memory_->count_lost();
+  } else {
+    writer_->count_dropped_span(info_);
+  }
 }
 
 void RunTrace::finish(const TraceQueue::Claim* buffer, std::string_view status, std::string_view error,
@@ -82,7 +92,8 @@ void RunTrace::finish(const TraceQueue::Claim* buffer, std::string_view status, 
     info_->last_tags = labels.tags();
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the run must end, even with only its status
   }
-  writer_->end_run(*buffer, std::exchange(info_, nullptr));
+  RunInfo* const ended = std::exchange(info_, nullptr);
+  writer_->end_run(*buffer, ended);
 }
 
 std::string traced_error(std::string_view message) {

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "state/cells/labels.hpp"
 #include "state/cells/span_log.hpp"
@@ -15,20 +18,21 @@ namespace cellflow::detail {
 
 class MemoryLog;
 
-// One run's side of the trace: its clock, and where its spans go.
+// Traces one run. It holds the run's clock, and sends the run's spans to memory or to the writer.
 //
-// Threads:  any number may add spans, each with its own buffer. finish() comes after all of them.
-// Progress: as TraceQueue::push().
+// Threads:  any number may add spans, each with its own buffer. finish() must come after every add().
+// Progress: as for TraceQueue::push().
 class RunTrace {
  public:
-  // `buffer` is the calling thread's, and null exactly when `writer` is. Throws what TraceWriter::start_run() throws.
+  // `buffer` is the calling thread's buffer, and is null exactly when `writer` is null. Throws what
+  // TraceWriter::start_run() throws.
   RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
            std::shared_ptr<const PlanShape> shape, const Labels& labels, std::size_t threads,
            std::string_view traceparent);
   RunTrace(const RunTrace&) = delete;
   RunTrace& operator=(const RunTrace&) = delete;
 
-  // What State::spans() reads from; null at level off. It must outlive the last add().
+  // Hands over the log that State::spans() reads, which is null at level off. The log must outlive the last add().
   std::unique_ptr<SpanLog> take_log() noexcept { return std::move(log_); }
 
   // The run's id in the database, if it has a row there.
@@ -43,15 +47,18 @@ class RunTrace {
   }
 
   void add(const TraceQueue::Claim* buffer, std::uint32_t thread, TraceEvent&& span) noexcept {
-    if (memory_ != nullptr) return keep(thread, std::move(span));
+    if (memory_ != nullptr) {
+      keep(thread, std::move(span));
+      return;
+    }
     span.run = info_;
     writer_->add_span(*buffer, std::move(span));
   }
 
-  // For a span that there was no memory to make.
+  // Counts a span that could not be made because memory ran out.
   void count_lost_span() noexcept;
 
-  // `status` is a literal.
+  // `status` must be a string literal.
   void finish(const TraceQueue::Claim* buffer, std::string_view status, std::string_view error,
               const Labels& labels) noexcept;
 
@@ -67,7 +74,7 @@ class RunTrace {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// An error message as the trace keeps it: at most 16 KiB.
+// Cuts an error message to the 16 KiB that the trace keeps.
 std::string traced_error(std::string_view message);
 
 }  // namespace cellflow::detail

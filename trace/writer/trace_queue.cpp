@@ -3,11 +3,15 @@
 #include <concurrentqueue.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstddef>
 #include <limits>
+#include <new>
+#include <utility>
 
 namespace cellflow::detail {
 
-// With a token for each Buffer, the queue keeps nothing for threads that have ended.
+// Each Buffer has its own producer token, so the queue keeps no data for threads that have ended.
 struct TraceQueue::Token : moodycamel::ProducerToken {
   using ProducerToken::ProducerToken;
 };
@@ -29,16 +33,18 @@ TraceQueue::TraceQueue(std::size_t capacity_blocks, WhenFull when_full, std::fun
       queues_(std::make_unique<Queues>()) {}
 
 TraceQueue::~TraceQueue() {
-  for (Block* block = nullptr; queues_->full.try_dequeue(block) || queues_->spare.try_dequeue(block);) delete block;
+  Block* block = nullptr;
+  while (queues_->full.try_dequeue(block)) delete block;
+  while (queues_->spare.try_dequeue(block)) delete block;
 }
 
-// Relaxed: a hint.
+// Relaxed: the result is only a hint, and publishes nothing.
 bool TraceQueue::backlogged() const noexcept { return queued_.load(std::memory_order_relaxed) >= wake_at_; }
 
-// Relaxed: a stale count lets in a run more or less.
+// Relaxed: a stale count only admits one run more or one run fewer.
 bool TraceQueue::admits_runs() const noexcept { return queued_.load(std::memory_order_relaxed) < 2 * capacity_; }
 
-bool TraceQueue::try_reserve_place(std::size_t limit) noexcept {
+bool TraceQueue::try_reserve_capacity(std::size_t limit) noexcept {
   // Relaxed: the count guards no data, and a waiter reads it under room_mutex_.
   std::size_t queued = queued_.load(std::memory_order_relaxed);
   do {
@@ -47,25 +53,26 @@ bool TraceQueue::try_reserve_place(std::size_t limit) noexcept {
   return true;
 }
 
-bool TraceQueue::reserve_place(TraceEvent::Kind kind) {
+bool TraceQueue::reserve_capacity(TraceEvent::Kind kind) {
   if (when_full_ == WhenFull::drop) {
-    return try_reserve_place(kind == TraceEvent::Kind::span ? capacity_ : std::numeric_limits<std::size_t>::max());
+    return try_reserve_capacity(kind == TraceEvent::Kind::span ? capacity_ : std::numeric_limits<std::size_t>::max());
   }
-  if (try_reserve_place(capacity_)) return true;
+  if (try_reserve_capacity(capacity_)) return true;
   wake_();
   std::unique_lock lock(room_mutex_);
-  room_.wait(lock, [&] { return try_reserve_place(capacity_); });
+  room_.wait(lock, [&] { return try_reserve_capacity(capacity_); });
   return true;
 }
 
-// The consumer recycles a block as soon as it has dequeued it, so the block must stop being visible first. And it
-// must be counted before that, or a sweep in between would find it in neither place.
+// Hands the buffer's block to the consumer. The consumer recycles a block as soon as it has dequeued it, so the block
+// must stop being visible before it is enqueued. The block must be counted in sealed_ even earlier, or a sweep in
+// between would find it neither visible nor counted.
 void TraceQueue::seal(Buffer& buffer) noexcept {
-  // Relaxed: the holder is the only writer. Release: publishes the token to sweep().
+  // The load is relaxed, because the holder is the only writer. The release store publishes the token to sweep().
   buffer.sealed_.store(buffer.sealed_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   // Release: pairs with sweep(), so a consumer that no longer sees the block does see it counted.
   buffer.visible_.store(nullptr, std::memory_order_release);
-  // It fails only for want of memory, which the consumer gives back as it drains.
+  // enqueue() fails only when memory runs out, and the consumer frees memory as it drains the queue.
   while (!queues_->full.enqueue(*buffer.token_, buffer.block_)) let_others_run();
   buffer.block_ = nullptr;
   if (backlogged()) wake_();
@@ -78,12 +85,12 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent
     buffer.token_ = std::move(token);
   }
   if (buffer.block_ != nullptr) {
-    if (!reserve_place(kind)) return false;
+    if (!reserve_capacity(kind)) return false;
     seal(buffer);
   }
   Block* block = nullptr;
   if (!queues_->spare.try_dequeue(block)) block = new Block;
-  block->thread = buffer.stands_in_for_.value_or(thread);
+  block->thread = buffer.remote_thread_.value_or(thread);
   buffer.block_ = block;
   buffer.room_ = block_events;
   buffer.detail_bytes_ = 0;
@@ -92,47 +99,55 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent
 }
 
 bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) noexcept {
-  for (;; let_others_run()) {
+  for (;;) {
     try {
       return try_next_block(buffer, thread, kind);
     } catch (const std::bad_alloc&) {
       if (kind != TraceEvent::Kind::run_end) return false;
-      wake_();  // for a spare block
+      wake_();  // The consumer's next sweep may provide a spare block.
     }
+    let_others_run();
   }
 }
 
 void TraceQueue::consume_new(Block& block, const Consume& consume) noexcept {
-  const std::uint32_t published = block.published.load(std::memory_order_acquire);  // Acquire: see push().
-  const std::span<TraceEvent> fresh = std::span(block.records).subspan(block.consumed, published - block.consumed);
+  // Acquire: pairs with the release in push(), so the events are fully written.
+  const std::uint32_t published = block.published.load(std::memory_order_acquire);
+  const std::span<TraceEvent> fresh = std::span(block.events).subspan(block.consumed, published - block.consumed);
   if (fresh.empty()) return;
   consume(fresh, block.thread);
-  for (TraceEvent& record : fresh) record.detail.reset();
+  for (TraceEvent& event : fresh) event.detail.reset();
   block.consumed = published;
 }
 
-// From this buffer and no other: left to choose, the queue prefers busy producers, and a quiet one would starve.
+// Dequeues one block from this particular buffer. If the queue could choose, it would prefer busy producers, and a
+// quiet producer would starve.
 void TraceQueue::receive_one(Buffer& buffer, const Consume& consume) noexcept {
   Block* block = nullptr;
-  while (!queues_->full.try_dequeue_from_producer(*buffer.token_, block))
-    let_others_run();  // its producer is inside seal()
+  while (!queues_->full.try_dequeue_from_producer(*buffer.token_, block)) {
+    let_others_run();  // The producer is still inside seal().
+  }
   consume_new(*block, consume);
   ++buffer.received_;
   block->consumed = 0;
-  block->published.store(0, std::memory_order_relaxed);  // Relaxed: the spare queue publishes it.
+  // Relaxed: the spare queue publishes this store to the block's next holder.
+  block->published.store(0, std::memory_order_relaxed);
   if (!queues_->spare.enqueue(block)) delete block;
   {
     const std::lock_guard lock(room_mutex_);
-    queued_.fetch_sub(1, std::memory_order_relaxed);  // Relaxed: see try_reserve_place().
+    // Relaxed: the count guards no data, and room_mutex_ orders the change for waiters.
+    queued_.fetch_sub(1, std::memory_order_relaxed);
   }
   room_.notify_one();
 }
 
 void TraceQueue::sweep(const Consume& consume) noexcept {
   buffers_.for_each([&](Buffer& buffer) {
-    // Acquire: see seal() and try_next_block(). Only this thread recycles blocks, so the pointer stays good.
+    // Acquire: pairs with the release stores in seal() and try_next_block(). Only this thread recycles blocks, so the
+    // pointer stays valid.
     if (Block* held = buffer.visible_.load(std::memory_order_acquire)) consume_new(*held, consume);
-    const std::uint64_t sealed = buffer.sealed_.load(std::memory_order_acquire);  // Acquire: see seal().
+    // Acquire: pairs with the release in seal(), so the buffer's token is visible.
+    const std::uint64_t sealed = buffer.sealed_.load(std::memory_order_acquire);
     while (buffer.received_ < sealed) receive_one(buffer, consume);
   });
 }

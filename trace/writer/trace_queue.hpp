@@ -1,28 +1,32 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cellflow/detail/atomic.hpp>
 #include <cellflow/tracer.hpp>
 #include <condition_variable>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "state/containers/claim_list.hpp"
 #include "trace/store/trace_event.hpp"
 
 namespace cellflow::detail {
 
-// Carries records from any number of threads to one consumer. A thread appends to a block of its own, and hands it
-// to a moodycamel::ConcurrentQueue when it is full. The consumer also reads the published part of a block that a
-// thread still holds, so no record waits for its thread to do anything.
+// Carries events from any number of threads to one consumer. A thread appends to a block of its own, and hands the
+// block to a moodycamel::ConcurrentQueue when the block is full. The consumer also reads the published part of a block
+// that a thread still holds, so an event reaches the consumer even if its thread does nothing more.
 //
 // Threads:  any number push, each through the Buffer that it has claimed. One calls sweep().
 // Progress: push() is wait-free within a block and lock-free between blocks, until the queue is full.
-// Memory:   `capacity` blocks, plus one for each Buffer. Under WhenFull::drop, runs' records may take as many again.
+// Memory:   `capacity` blocks, plus one for each Buffer. Under WhenFull::drop, the events that start and end runs
+//           may take another `capacity` blocks.
 class TraceQueue {
   struct Block;
   struct Token;
@@ -30,6 +34,7 @@ class TraceQueue {
  public:
   static constexpr std::uint32_t block_events = 512;
 
+  // The producer's side of the queue. One thread at a time holds a Buffer, through a Claim.
   class Buffer {
    public:
     Buffer();
@@ -40,23 +45,23 @@ class TraceQueue {
    private:
     friend class TraceQueue;
 
-    // The holder's alone, but for the token, which the consumer reads once it has seen a sealed block.
+    // Only the holder uses these members, except that the consumer reads token_ once it has seen a sealed block.
     Block* block_ = nullptr;
     std::uint32_t room_ = 0;
     std::size_t detail_bytes_ = 0;
-    std::optional<std::uint32_t> stands_in_for_;
+    std::optional<std::uint32_t> remote_thread_;
     std::unique_ptr<Token> token_;
 
-    // Written by the holder, read by the consumer.
+    // The holder writes these members, and the consumer reads them.
     Atomic<Block*> visible_{nullptr};
     Atomic<std::uint64_t> sealed_{0};
 
-    // The consumer's alone.
+    // Only the consumer uses this member.
     alignas(cache_line) std::uint64_t received_ = 0;
   };
 
   using Claim = ClaimList<Buffer>::Claim;
-  using Consume = std::function<void(std::span<TraceEvent> records, std::uint32_t thread)>;
+  using Consume = std::function<void(std::span<TraceEvent> events, std::uint32_t thread)>;
 
   // `wake` asks the consumer for a sweep soon. It must not block.
   TraceQueue(std::size_t capacity_blocks, WhenFull when_full, std::function<void()> wake);
@@ -66,39 +71,44 @@ class TraceQueue {
 
   ClaimList<Buffer>& buffers() noexcept { return buffers_; }
 
-  // False if the record was dropped. A run's end never is: the writer could not free the run otherwise.
-  bool push(const Claim& claim, TraceEvent&& record) noexcept {
+  // Returns false if the event was dropped. A run_end event is never dropped, because the writer needs it to free the
+  // run.
+  bool push(const Claim& claim, TraceEvent&& event) noexcept {
     Buffer& buffer = *claim;
-    if (buffer.room_ == 0 && !next_block(buffer, claim.index(), record.kind)) [[unlikely]]
+    if (buffer.room_ == 0 && !next_block(buffer, claim.index(), event.kind)) [[unlikely]]
       return false;
     Block& block = *buffer.block_;
-    const std::uint32_t size = block_events - --buffer.room_;
-    if (record.detail) [[unlikely]] {
-      buffer.detail_bytes_ += record.detail->bytes();
+    --buffer.room_;
+    const std::uint32_t size = block_events - buffer.room_;
+    if (event.detail) [[unlikely]] {
+      buffer.detail_bytes_ += event.detail->bytes();
       if (buffer.detail_bytes_ >= block_detail_bytes) buffer.room_ = 0;
     }
-    block.records[size - 1] = std::move(record);
+    block.events[size - 1] = std::move(event);
     block.published.store(size, std::memory_order_release);  // Release: pairs with the acquire in consume_new().
     return true;
   }
 
-  // From now on, the buffer's records are those of this thread, which is in another process.
+  // Attributes the buffer's events from now on to `thread`, which is a thread of another process.
   static void stand_in_for(const Claim& claim, std::uint32_t thread) noexcept {
-    if (std::exchange(claim->stands_in_for_, thread) != thread) claim->room_ = 0;
+    if (claim->remote_thread_ == thread) return;
+    claim->remote_thread_ = thread;
+    claim->room_ = 0;  // A block belongs to one thread, so the next push() must start a new block.
   }
 
-  // Gives `consume` every record that was pushed before the call and not given yet, and perhaps some later ones.
-  // This is the flush barrier: it counts each buffer's blocks, since the queue has no order between producers.
-  // `consume` must not throw.
+  // Passes to `consume` every event that was pushed before the call and not yet consumed, and possibly some later
+  // events. This is the barrier that a flush relies on. It counts the blocks of each buffer, because the queue keeps no
+  // order between producers. `consume` must not throw.
   void sweep(const Consume& consume) noexcept;
 
-  // Whether a new run may push its start. Since its end is never dropped, refusing runs is what bounds the queue.
+  // Whether a new run may push its run_start event. A run_end event is never dropped, so refusing new runs is what
+  // bounds the queue.
   bool admits_runs() const noexcept;
 
-  // Whether enough has gathered that the consumer should not sleep.
+  // Whether so many blocks are queued that the consumer should not sleep.
   bool backlogged() const noexcept;
 
-  // The room that full blocks take. Relaxed: a count.
+  // Returns how many events the queued blocks can hold. Relaxed: the count publishes nothing.
   std::size_t backlog() const noexcept { return queued_.load(std::memory_order_relaxed) * block_events; }
 
  private:
@@ -106,17 +116,17 @@ class TraceQueue {
 
   struct Block {
     Atomic<std::uint32_t> published{0};
-    std::uint32_t consumed = 0;  // the consumer's alone
+    std::uint32_t consumed = 0;  // used only by the consumer
     std::uint32_t thread = 0;    // set before the block becomes visible
-    std::array<TraceEvent, block_events> records;
+    std::array<TraceEvent, block_events> events;
   };
 
   struct Queues;
 
   bool next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) noexcept;
   bool try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind);
-  bool reserve_place(TraceEvent::Kind kind);
-  bool try_reserve_place(std::size_t limit) noexcept;
+  bool reserve_capacity(TraceEvent::Kind kind);
+  bool try_reserve_capacity(std::size_t limit) noexcept;
   void seal(Buffer& buffer) noexcept;
   void receive_one(Buffer& buffer, const Consume& consume) noexcept;
   static void consume_new(Block& block, const Consume& consume) noexcept;
@@ -126,11 +136,11 @@ class TraceQueue {
   const WhenFull when_full_;
   const std::function<void()> wake_;
   const std::unique_ptr<Queues> queues_;
-  ClaimList<Buffer> buffers_;  // after the queues, which their tokens point into
+  ClaimList<Buffer> buffers_;  // declared after queues_, because the buffers' tokens point into the queues
 
   alignas(cache_line) Atomic<std::size_t> queued_{0};
 
-  // Back-pressure only.
+  // These members are used only to make producers wait while the queue is full.
   std::mutex room_mutex_;
   std::condition_variable room_;
 };

@@ -1,6 +1,15 @@
 #include "trace/writer/trace_writer.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cellflow/detail/atomic.hpp>
+#include <cellflow/error.hpp>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <utility>
 
 #include "state/cells/span_log.hpp"
 #include "trace/store/span_store.hpp"
@@ -9,7 +18,7 @@
 namespace cellflow::detail {
 namespace {
 
-// Half of the promised 100 ms, which leaves the other half for the round itself.
+// A span is promised to be committed within 100 ms. Waiting half of that leaves the other half for the round itself.
 constexpr std::chrono::milliseconds commit_interval{50};
 
 std::size_t blocks_for(std::size_t spans) noexcept {
@@ -34,11 +43,12 @@ TraceWriter::TraceWriter(TraceOptions options, bool survive_power_loss)
       level_(checked_level(options_)),
       store_(std::make_unique<SpanStore>(options_.path, options_.lock_timeout, survive_power_loss)),
       path_(store_->path()),
-      queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { wake_signal_.ring(); }),
-      // Relaxed: the store calls this under its mutex, which rest() takes after it has set the flag.
+      queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { wake_signal_.signal(); }),
+      // The load of asleep_ is relaxed, because the store calls this function under its mutex, and wait_for_work()
+      // takes that mutex after it has set the flag.
       checkpoints_(path_,
                    [this](bool urgent) {
-                     if (urgent || asleep_.load(std::memory_order_relaxed)) wake_signal_.ring();
+                     if (urgent || asleep_.load(std::memory_order_relaxed)) wake_signal_.signal();
                    }),
       next_run_id_(store_->first_free_run_id()),
       next_run_id_when_idle_(store_->first_free_run_id()),
@@ -49,20 +59,22 @@ TraceWriter::~TraceWriter() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  wake_signal_.ring();
+  wake_signal_.signal();
   thread_.join();
 }
 
 RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run) {
-  // Relaxed: only a hint to take the mutex.
+  // Relaxed: the flag is only a hint to store_events the mutex, which guards the failure itself.
   if (failed_.load(std::memory_order_relaxed) && options_.when_full == WhenFull::wait) throw_if_failed();
-  // Sequentially consistent, here and in rest(): either this thread sees the writer asleep, or the writer sees the id.
+  // Sequentially consistent, here and in wait_for_work(): either this thread sees that the writer is asleep, or the
+  // writer sees the new id.
   run->id = next_run_id_.fetch_add(1, std::memory_order_seq_cst);
-  if (asleep_.load(std::memory_order_seq_cst)) wake_signal_.ring();
+  if (asleep_.load(std::memory_order_seq_cst)) wake_signal_.signal();
   if (queue_.admits_runs() && queue_.push(buffer, {.run = run.get(), .kind = TraceEvent::Kind::run_start}))
     return run.release();
-  for (auto* count : {&dropped_runs_, &all_dropped_runs_})
-    count->fetch_add(1, std::memory_order_relaxed);  // Relaxed: counts.
+  // Relaxed, in both additions: the counts publish nothing.
+  dropped_runs_.fetch_add(1, std::memory_order_relaxed);
+  all_dropped_runs_.fetch_add(1, std::memory_order_relaxed);
   return nullptr;
 }
 
@@ -71,15 +83,17 @@ void TraceWriter::end_run(const TraceQueue::Claim& buffer, RunInfo* run) noexcep
 }
 
 void TraceWriter::count_dropped_span(RunInfo* run) noexcept {
-  // Relaxed, both: counts.
-  (run != nullptr ? run->dropped_spans : spans_of_dropped_runs_).fetch_add(1, std::memory_order_relaxed);
+  Atomic<std::uint64_t>& count = run != nullptr ? run->dropped_spans : spans_of_dropped_runs_;
+  // Relaxed, in both additions: the counts publish nothing.
+  count.fetch_add(1, std::memory_order_relaxed);
   all_dropped_spans_.fetch_add(1, std::memory_order_relaxed);
 }
 
 void TraceWriter::wait_for_commit() noexcept {
   std::unique_lock lock(mutex_);
-  const std::uint64_t ticket = ++flushes_asked_;
-  wake_signal_.ring();
+  ++flushes_asked_;
+  const std::uint64_t ticket = flushes_asked_;
+  wake_signal_.signal();
   committed_.wait(lock, [&] { return flushes_done_ >= ticket; });
 }
 
@@ -107,7 +121,8 @@ void TraceWriter::fail() noexcept {
     failure_ = failure;
   }
   checkpoints_.fail(failure);
-  failed_.store(true, std::memory_order_relaxed);  // Relaxed: see start_run().
+  // Relaxed: the flag only tells start_run() to store_events the mutex.
+  failed_.store(true, std::memory_order_relaxed);
   try {
     try {
       std::rethrow_exception(failure);
@@ -127,26 +142,28 @@ void TraceWriter::unless_failed(Write write) noexcept {
   }
 }
 
-void TraceWriter::take(std::span<TraceEvent> records, std::uint32_t thread) noexcept {
-  unless_failed([&](SpanStore& store) { store.add(records, thread); });
-  for (const TraceEvent& record : records) {
-    if (record.kind == TraceEvent::Kind::run_end) record.run->next_ended = std::exchange(ended_, record.run);
+void TraceWriter::store_events(std::span<TraceEvent> events, std::uint32_t thread) noexcept {
+  unless_failed([&](SpanStore& store) { store.add(events, thread); });
+  for (const TraceEvent& event : events) {
+    if (event.kind != TraceEvent::Kind::run_end) continue;
+    event.run->next_ended = ended_;
+    ended_ = event.run;
   }
 }
 
 bool TraceWriter::write_round() noexcept {
-  const TraceQueue::Consume consume = [this](std::span<TraceEvent> records, std::uint32_t thread) {
-    take(records, thread);
+  const TraceQueue::Consume consume = [this](std::span<TraceEvent> events, std::uint32_t thread) {
+    store_events(events, thread);
   };
   queue_.sweep(consume);
 
-  // A run's spans were pushed before its end, but perhaps to buffers that this sweep had already passed. So one more
-  // sweep completes these runs. Ends that it finds belong to the next round.
+  // A run's spans were pushed before its end, but possibly to buffers that the sweep had already passed. A second sweep
+  // therefore completes the runs that have ended. Any ends that the second sweep finds belong to the next round.
   RunInfo* closing = std::exchange(ended_, nullptr);
   const bool ended_a_run = closing != nullptr;
   if (ended_a_run) queue_.sweep(consume);
 
-  // Relaxed, both: counts.
+  // Relaxed, in both exchanges: the counts publish nothing.
   const std::uint64_t dropped_runs = dropped_runs_.exchange(0, std::memory_order_relaxed);
   const std::uint64_t dropped_spans = spans_of_dropped_runs_.exchange(0, std::memory_order_relaxed);
   const bool has_checkpoints = checkpoints_.start_round();
@@ -159,19 +176,28 @@ bool TraceWriter::write_round() noexcept {
   checkpoints_.finish_round();
 
   next_run_id_when_idle_ += static_cast<std::int64_t>(dropped_runs);
-  for (; closing != nullptr; ++next_run_id_when_idle_) delete std::exchange(closing, closing->next_ended);
+  while (closing != nullptr) {
+    RunInfo* const next = closing->next_ended;
+    delete closing;
+    closing = next;
+    ++next_run_id_when_idle_;
+  }
   return ended_a_run || has_checkpoints;
 }
 
-void TraceWriter::rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept {
+void TraceWriter::wait_for_work(std::chrono::steady_clock::time_point round_start, bool busy) noexcept {
   if (queue_.backlogged()) return;
-  // While runs keep coming, they share a commit, and none of them pays for waking this thread.
-  if (busy) return wake_signal_.wait_until(round_start + commit_interval);
-  asleep_.store(true, std::memory_order_seq_cst);  // See start_run().
+  // While runs keep coming, they share one commit, and none of them pays for waking this thread.
+  if (busy) {
+    wake_signal_.wait_until(round_start + commit_interval);
+    return;
+  }
+  // Sequentially consistent, in this store and the load below: they pair with the two accesses in start_run().
+  asleep_.store(true, std::memory_order_seq_cst);
   const bool idle =
       next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_ && !checkpoints_.has_pending();
   if (idle) wake_signal_.wait();
-  asleep_.store(false, std::memory_order_relaxed);  // Relaxed: a stale `true` costs one needless ring.
+  asleep_.store(false, std::memory_order_relaxed);  // Relaxed: a stale `true` costs one needless wake-up.
   if (!idle) wake_signal_.wait_until(round_start + commit_interval);
 }
 
@@ -191,10 +217,10 @@ void TraceWriter::work() noexcept {
     flushes_done_ = ticket;
     lock.unlock();
     committed_.notify_all();
-    rest(round_start, busy);
+    wait_for_work(round_start, busy);
   }
   checkpoints_.release_statements();
-  store_.reset();  // closing writes, so it belongs on this thread
+  store_.reset();  // Closing the database writes to it, so this thread must do the closing.
 }
 
 }  // namespace cellflow::detail

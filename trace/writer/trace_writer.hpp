@@ -1,11 +1,19 @@
 #pragma once
 
+#include <atomic>
+#include <cellflow/detail/atomic.hpp>
 #include <cellflow/tracer.hpp>
+#include <chrono>
 #include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "trace/store/sqlite_store.hpp"
@@ -16,23 +24,23 @@ namespace cellflow::detail {
 
 class SpanStore;
 
-// The level that the options mean. Throws TraceError if they make no sense.
+// Returns the trace level that the options select. Throws TraceError if the options are invalid.
 TraceLevel checked_level(const TraceOptions& options);
 
-// The background thread that drains the trace queue into SQLite, one transaction a round.
-// Checkpoints share those transactions.
+// The background thread that drains the trace queue into SQLite. It works in rounds, with one transaction for each
+// round. Checkpoints are committed in the same transactions.
 //
-// A run's row says that it has ended only in a transaction that completes its spans. After a failure the writer
-// stores nothing more, but it keeps draining, so no producer waits for it.
+// A run's row is marked as ended only in a transaction that also stores the last of its spans. After a failure the
+// writer stores nothing more, but it keeps draining the queue, so that no producer waits for it.
 //
-// Threads:  any number may call anything at once, but not while it is destroyed.
-// Progress: recording is as TraceQueue::push(); flush() blocks. With no run open, the thread sleeps.
+// Threads:  any number may call anything at once, but not during destruction.
+// Progress: recording is as for TraceQueue::push(); flush() blocks. While no run is open, the thread sleeps.
 class TraceWriter {
  public:
   explicit TraceWriter(TraceOptions options, bool survive_power_loss = false);
   TraceWriter(const TraceWriter&) = delete;
   TraceWriter& operator=(const TraceWriter&) = delete;
-  ~TraceWriter();  // after the last commit
+  ~TraceWriter();  // waits for the last commit
 
   const TraceOptions& options() const noexcept { return options_; }
   TraceLevel level() const noexcept { return level_; }
@@ -41,8 +49,8 @@ class TraceWriter {
 
   SqliteStore& checkpoints() noexcept { return checkpoints_; }
 
-  // Gives the run its id and takes it over. Null means that the whole run is dropped; the two calls below accept
-  // that. Throws the writer's failure, unless dropping is allowed.
+  // Gives the run its id and takes ownership of it. Returns null if the whole run is dropped; add_span() and end_run()
+  // accept a null run. Throws the writer's failure, unless dropping is allowed.
   RunInfo* start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run);
 
   void add_span(const TraceQueue::Claim& buffer, TraceEvent&& span) noexcept {
@@ -55,7 +63,7 @@ class TraceWriter {
 
   void count_dropped_span(RunInfo* run) noexcept;
 
-  // Since the writer started. Relaxed, both: counts.
+  // These totals count from the start of the writer. Relaxed, in both loads: the counts publish nothing.
   std::uint64_t all_dropped_spans() const noexcept { return all_dropped_spans_.load(std::memory_order_relaxed); }
   std::uint64_t all_dropped_runs() const noexcept { return all_dropped_runs_.load(std::memory_order_relaxed); }
   std::size_t backlog() const noexcept { return queue_.backlog(); }
@@ -63,15 +71,15 @@ class TraceWriter {
   // Returns once all that was added before the call is committed, or the writer has failed.
   void wait_for_commit() noexcept;
 
-  // The same, and then throws the failure if there is one.
+  // Calls wait_for_commit(), and then throws the writer's failure if there is one.
   void flush();
 
  private:
   void throw_if_failed() const;
   void work() noexcept;
-  bool write_round() noexcept;  // whether it ended a run or stored a checkpoint
-  void take(std::span<TraceEvent> records, std::uint32_t thread) noexcept;
-  void rest(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
+  bool write_round() noexcept;  // returns whether it ended a run or stored a checkpoint
+  void store_events(std::span<TraceEvent> events, std::uint32_t thread) noexcept;
+  void wait_for_work(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
   void fail() noexcept;
 
   template <class Write>
@@ -79,13 +87,13 @@ class TraceWriter {
 
   const TraceOptions options_;
   const TraceLevel level_;
-  std::unique_ptr<SpanStore> store_;  // the thread's alone; null after a failure
+  std::unique_ptr<SpanStore> store_;  // used only by the writer thread; null after a failure
   const std::string path_;
   WakeSignal wake_signal_;
   TraceQueue queue_;
   SqliteStore checkpoints_;
 
-  // Written as runs start.
+  // These members are written as runs start.
   alignas(cache_line) Atomic<std::int64_t> next_run_id_;
   Atomic<bool> asleep_{false};
   Atomic<bool> failed_{false};
@@ -94,8 +102,8 @@ class TraceWriter {
   Atomic<std::uint64_t> all_dropped_spans_{0};
   Atomic<std::uint64_t> all_dropped_runs_{0};
 
-  // The thread's alone.
-  alignas(cache_line) std::int64_t next_run_id_when_idle_;
+  // Only the writer thread uses these members.
+  alignas(cache_line) std::int64_t next_run_id_when_idle_;  // equals next_run_id_ when no run is open
   RunInfo* ended_ = nullptr;
 
   mutable std::mutex mutex_;

@@ -1,4 +1,13 @@
+#include <atomic>
+#include <cellflow/detail/atomic.hpp>
+#include <cellflow/error.hpp>
 #include <cellflow/tracer.hpp>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "state/cells/state_core.hpp"
 #include "trace/writer/run_trace.hpp"
@@ -7,7 +16,8 @@ namespace cellflow {
 namespace detail {
 namespace {
 
-// A standalone State's run in the database. It ends with the State, and has failed if any of its spans has.
+// Stores a standalone State as one run in the database. The run ends when the State is destroyed, and counts as failed
+// if any of its spans failed.
 class StandaloneLog final : public SpanLog {
  public:
   StandaloneLog(std::shared_ptr<TraceWriter> writer, const TraceQueue::Claim& buffer, StateCore& state)
@@ -21,7 +31,8 @@ class StandaloneLog final : public SpanLog {
   StandaloneLog& operator=(const StandaloneLog&) = delete;
 
   ~StandaloneLog() override {
-    const std::unique_ptr<const std::string> error(error_.load(std::memory_order_relaxed));  // Relaxed: alone by now.
+    // Relaxed: no other thread uses the log any more.
+    const std::unique_ptr<const std::string> error(error_.load(std::memory_order_relaxed));
     const TraceQueue::Claim buffer(writer_->buffers());
     trace_.finish(&buffer, error ? "failed" : "ok", error ? std::string_view(*error) : "", state_.labels());
   }
@@ -31,21 +42,23 @@ class StandaloneLog final : public SpanLog {
     if (!reader_) return;
     Span span = to_span(execution, state_.schema().name, writer_->options().max_value_bytes);
     const bool values = writer_->level() == TraceLevel::values;
-    TraceEvent record{.id = next_id_.fetch_add(1, std::memory_order_relaxed),  // Relaxed: it only has to be unique.
-                      .start_ns = span.start_ns - trace_.start_ns(),
-                      .duration_ns = span.duration_ns,
-                      .node = TraceEvent::named_in_detail,
-                      .status = span.status};
-    record.need_detail() = {.error = traced_error(span.error),
-                            .usage = std::move(span.usage),
-                            .inputs = values ? std::move(span.inputs) : "",
-                            .outputs = values ? std::move(span.outputs) : "",
-                            .metadata = std::move(span.metadata),
-                            .node = std::move(span.node),
-                            .parent = std::move(span.parent)};
-    record.set_path(span.context.path());
+    // Relaxed: the id only has to be unique.
+    const std::uint64_t id = next_id_.fetch_add(1, std::memory_order_relaxed);
+    TraceEvent event{.id = id,
+                     .start_ns = span.start_ns - trace_.start_ns(),
+                     .duration_ns = span.duration_ns,
+                     .node = TraceEvent::named_in_detail,
+                     .status = span.status};
+    event.need_detail() = {.error = traced_error(span.error),
+                           .usage = std::move(span.usage),
+                           .inputs = values ? std::move(span.inputs) : "",
+                           .outputs = values ? std::move(span.outputs) : "",
+                           .metadata = std::move(span.metadata),
+                           .node = std::move(span.node),
+                           .parent = std::move(span.parent)};
+    event.set_path(span.context.path());
     const TraceQueue::Claim buffer(writer_->buffers());
-    trace_.add(&buffer, buffer.index(), std::move(record));
+    trace_.add(&buffer, buffer.index(), std::move(event));
   }
 
   std::vector<Span> spans() const override {

@@ -11,7 +11,7 @@ namespace cellflow::detail {
 // Wakes one sleeping thread. It is a POSIX semaphore, because posting one takes no lock, and because
 // std::counting_semaphore can lose a wake-up in libstdc++ 12.
 //
-// Threads: any number ring; one waits.
+// Threads: any number may call signal(); only one may wait.
 class WakeSignal {
  public:
   WakeSignal() noexcept { sem_init(&semaphore_, 0, 0); }
@@ -19,7 +19,7 @@ class WakeSignal {
   WakeSignal& operator=(const WakeSignal&) = delete;
   ~WakeSignal() { sem_destroy(&semaphore_); }
 
-  void ring() noexcept { sem_post(&semaphore_); }
+  void signal() noexcept { sem_post(&semaphore_); }
 
   void wait() noexcept {
     while (sem_wait(&semaphore_) != 0 && errno == EINTR) {
@@ -32,7 +32,7 @@ class WakeSignal {
     sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &until);
   }
 
-  // Forgets the rings so far. Call it before looking at what they announced.
+  // Discards the signals so far. Call reset() before looking at the work that they announced.
   void reset() noexcept {
     while (sem_trywait(&semaphore_) == 0) {
     }
