@@ -1,8 +1,13 @@
 #include "runtime/expression/compiler.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <iterator>
+#include <span>
+#include <utility>
 
 #include "runtime/expression/operators.hpp"
+#include "runtime/expression/pattern.hpp"
 #include "state/cells/labels.hpp"
 #include "state/encoding/text.hpp"
 
@@ -30,17 +35,18 @@ std::string unknown_function(const std::string& name) {
   return "unknown function " + in_quotes(name) + suggestion(name, names);
 }
 
-// Why the function cannot be called so; or nothing.
-std::string misuse(const Builtin& function, const Syntax& call) {
+// Returns the error message if the call has the wrong style or number of arguments, and an empty string if it is valid.
+std::string call_problem(const Builtin& function, const Syntax& call) {
   const bool as_method = call.kind == Kind::method;
-  if (function.style == (as_method ? Builtin::Style::function : Builtin::Style::method))
-    return "write " + (as_method ? call.text + "(x), not x." + call.text + "()"
-                                 : "x." + call.text + "(), not " + call.text + "(x)");
-  if (call.parts.size() >= function.fewest && call.parts.size() <= function.most) return "";
+  if (as_method && function.style == Builtin::Style::function)
+    return "write " + call.text + "(x), not x." + call.text + "()";
+  if (!as_method && function.style == Builtin::Style::method)
+    return "write x." + call.text + "(), not " + call.text + "(x)";
+  if (call.parts.size() >= function.min_arguments && call.parts.size() <= function.max_arguments) return "";
   const auto count = [&](std::size_t arguments) { return std::to_string(arguments - (as_method ? 1 : 0)); };
-  return call.text + "() takes " + count(function.fewest) +
-         (function.most != function.fewest ? " to " + count(function.most) : "") + " arguments, not " +
-         count(call.parts.size());
+  return call.text + "() takes " + count(function.min_arguments) +
+         (function.max_arguments != function.min_arguments ? " to " + count(function.max_arguments) : "") +
+         " arguments, not " + count(call.parts.size());
 }
 
 bool all_are(const Shapes& shapes, Shape shape) {
@@ -51,17 +57,18 @@ Shape common_shape(const Shapes& shapes) { return all_are(shapes, shapes[0]) ? s
 
 Shape item_shape(Shape list) noexcept { return list == Shape::integers ? Shape::integer : Shape::unknown; }
 
+// Turns a syntax tree into Terms, and evaluates the constant parts in advance.
 class Compiler {
  public:
-  // Without names, what is unknown becomes an error at evaluation.
+  // If `names` is null, an unknown name or function compiles to a term that throws when it is evaluated.
   explicit Compiler(Names* names) noexcept : names_(names) {}
 
   Compiled compile(const Syntax& syntax) {
     if (syntax.kind == Kind::literal) return {make_constant(syntax.value), shape_of(syntax.value)};
-    if (syntax.kind == Kind::name) return name(syntax);
-    if (syntax.kind == Kind::macro) return macro(syntax);
+    if (syntax.kind == Kind::name) return compile_name(syntax);
+    if (syntax.kind == Kind::macro) return compile_macro(syntax);
     if (syntax.kind == Kind::method && find_function(syntax.text) == nullptr)
-      return fault(syntax, unknown_function(syntax.text));
+      return report_error(syntax, unknown_function(syntax.text));
     Terms parts;
     Shapes shapes;
     for (const Syntax& part : syntax.parts) {
@@ -74,18 +81,26 @@ class Compiler {
       return part->constant() != nullptr && (syntax.kind != Kind::map || *part->constant() != Value(tags_key));
     });
     Compiled compiled = combine(syntax, std::move(parts), shapes);
-    return constant && syntax.text != "lists.range" ? folded(std::move(compiled)) : std::move(compiled);
+    if (constant && syntax.text != "lists.range") return fold_constant(std::move(compiled));
+    return compiled;
   }
 
  private:
+  // The variable of a macro.
+  struct Local {
+    std::string name;
+    Shape shape;
+  };
+
   static const Builtin* find_function(const std::string& name) {
     static const std::vector<const Builtin*> functions = all_functions();
     const auto found = std::ranges::find(functions, name, &Builtin::name);
     return found == functions.end() ? nullptr : *found;
   }
 
-  // An error stays for the evaluation, where it may not matter.
-  static Compiled folded(Compiled compiled) {
+  // Replaces a term whose operands are all constant by its value. A term that fails is kept as it is, because the
+  // expression may never evaluate that term, or may ignore its error.
+  static Compiled fold_constant(Compiled compiled) {
     try {
       Scope scope(nullptr, nullptr, nullptr);
       const Value value = compiled.term->value(scope);
@@ -95,42 +110,46 @@ class Compiler {
     }
   }
 
-  Compiled fault(const Syntax& syntax, const std::string& message) const {
+  // Throws now if there are names to compile against. Otherwise returns a term that throws when it is evaluated.
+  Compiled report_error(const Syntax& syntax, const std::string& message) const {
     if (names_ != nullptr) throw SourceError(syntax.offset, message);
     return {make_error(message)};
   }
 
-  Compiled name(const Syntax& syntax) {
-    for (std::size_t depth = locals_.size(); depth-- > 0;) {
-      if (locals_[depth].first == syntax.text) return {make_local(depth), locals_[depth].second};
+  Compiled compile_name(const Syntax& syntax) {
+    // The innermost macro's variable hides any other of the same name.
+    for (std::size_t count = locals_.size(); count > 0; --count) {
+      const std::size_t depth = count - 1;
+      if (locals_[depth].name == syntax.text) return {make_local(depth), locals_[depth].shape};
     }
     std::vector<std::string> known{"true", "false", "null"};
     if (names_ != nullptr) {
       if (std::optional<Compiled> found = names_->find(syntax.text)) return std::move(*found);
       std::ranges::move(names_->all(), std::back_inserter(known));
     }
-    for (const auto& local : locals_) known.push_back(local.first);
-    return fault(syntax, "unknown name " + in_quotes(syntax.text) + suggestion(syntax.text, known));
+    for (const Local& local : locals_) known.push_back(local.name);
+    return report_error(syntax, "unknown name " + in_quotes(syntax.text) + suggestion(syntax.text, known));
   }
 
-  Compiled macro(const Syntax& syntax) {
+  Compiled compile_macro(const Syntax& syntax) {
     if (locals_.size() == deepest_macro)
       throw SourceError(syntax.offset, "macros are nested more than " + std::to_string(deepest_macro) + " deep");
     Compiled last = compile(syntax.parts[0]);
     const Shape range = last.shape;
     Terms parts;
     parts.push_back(std::move(last.term));
-    locals_.emplace_back(syntax.variable, item_shape(range));
+    locals_.push_back({.name = syntax.variable, .shape = item_shape(range)});
     for (const Syntax& body : std::span(syntax.parts).subspan(1)) {
       last = compile(body);
       parts.push_back(std::move(last.term));
     }
     locals_.pop_back();
     const bool integers =
-        syntax.text == "map" ? last.shape == Shape::integer : syntax.text == "filter" && range == Shape::integers;
+        (syntax.text == "map" && last.shape == Shape::integer) || (syntax.text == "filter" && range == Shape::integers);
     return {make_macro(syntax.text, locals_.size(), std::move(parts)), integers ? Shape::integers : Shape::other};
   }
 
+  // Makes the term for `syntax` from its compiled parts.
   Compiled combine(const Syntax& syntax, Terms parts, const Shapes& shapes) {
     switch (syntax.kind) {
       case Kind::select:
@@ -141,7 +160,7 @@ class Compiler {
       default: break;
     }
     if (TermPointer term = make_operator(syntax.text, parts)) return {std::move(term), operator_shape(syntax, shapes)};
-    return call(syntax, std::move(parts), shapes);
+    return compile_call(syntax, std::move(parts), shapes);
   }
 
   Shape operator_shape(const Syntax& syntax, const Shapes& shapes) {
@@ -156,15 +175,18 @@ class Compiler {
     return common_shape(shapes);
   }
 
-  Compiled call(const Syntax& syntax, Terms parts, const Shapes& shapes) const {
+  Compiled compile_call(const Syntax& syntax, Terms parts, const Shapes& shapes) const {
     const Builtin* function = find_function(syntax.text);
-    if (function == nullptr) return fault(syntax, unknown_function(syntax.text));
-    if (const std::string wrong = misuse(*function, syntax); !wrong.empty()) return fault(syntax, wrong);
-    if (const Value* pattern = syntax.text == "matches" ? parts[1]->constant() : nullptr) {
+    if (function == nullptr) return report_error(syntax, unknown_function(syntax.text));
+    if (const std::string problem = call_problem(*function, syntax); !problem.empty())
+      return report_error(syntax, problem);
+    // A constant regular expression is compiled once, here.
+    const Value* pattern = syntax.text == "matches" ? parts[1]->constant() : nullptr;
+    if (pattern != nullptr) {
       try {
         return {make_match(std::move(parts[0]), Pattern(to_text(*pattern, "matches()"))), Shape::other};
       } catch (const Error& error) {
-        return fault(syntax.parts[1], error.what());
+        return report_error(syntax.parts[1], error.what());
       }
     }
     const Shape like_arguments = shapes[0] == Shape::integers ? Shape::integer : common_shape(shapes);
@@ -173,7 +195,7 @@ class Compiler {
   }
 
   Names* names_;
-  std::vector<std::pair<std::string, Shape>> locals_;
+  std::vector<Local> locals_;  // one for each enclosing macro, outermost first
 };
 
 }  // namespace

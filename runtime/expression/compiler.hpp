@@ -1,15 +1,19 @@
 #pragma once
 
+#include <cellflow/value.hpp>
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "runtime/expression/functions.hpp"
 #include "runtime/expression/syntax.hpp"
 #include "runtime/expression/term.hpp"
 
 namespace cellflow::detail::cel {
 
+// A compiled expression, and what the compiler knows about the type of its result.
 struct Compiled {
   TermPointer term;
   Shape shape = Shape::unknown;
@@ -17,16 +21,17 @@ struct Compiled {
 
 Shape shape_of(const Value& value) noexcept;
 
-// What an expression is compiled against.
+// The names that an expression can use. The caller of compile() implements this interface.
 class Names {
  public:
-  // A constant or an argument, if the name is known.
+  // Returns the constant or node argument that `name` refers to, or nullopt if the name is unknown.
   virtual std::optional<Compiled> find(const std::string& name) = 0;
 
-  // For suggestions.
+  // Returns every known name, so that an error can suggest one for a misspelled name.
   virtual std::vector<std::string> all() const = 0;
 
-  // Whether the result of the division at this byte depends on how the data spells its numbers.
+  // The compiler calls this for a division whose result depends on how the data spells its numbers: 7 / 2 is 3, but
+  // 7.0 / 2 is 3.5. `offset` is the byte offset of the operator.
   virtual void note_uncertain_division(std::size_t offset) = 0;
 
  protected:
@@ -36,7 +41,8 @@ class Names {
 // Throws SourceError for an unknown name or function, or a malformed pattern.
 Compiled compile(const Syntax& syntax, Names& names);
 
-// An expression by itself. As CEL has it, an unknown name is an error only where it is evaluated. Throws Error.
+// Evaluates an expression that has no variables. As CEL specifies, an unknown name is an error only if that part of the
+// expression is evaluated. Throws Error.
 Value evaluate(std::string_view text);
 
 }  // namespace cellflow::detail::cel

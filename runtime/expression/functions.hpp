@@ -5,14 +5,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace cellflow::detail::cel {
 
-// What is known of a value before any data is. It serves only to warn of an uncertain division.
+// What the compiler knows about a value's type before there is any data. `integers` is a list of ints. Shapes are used
+// only to warn about a division whose operands could be either ints or doubles.
 enum class Shape : std::uint8_t { unknown, integer, real, integers, other };
 
-// A method's target is its first argument.
+// The evaluated arguments of one function call. In a method call such as `x.f(y)`, `x` is argument 0.
 class Arguments {
  public:
   Arguments(std::string_view function, std::span<const Value* const> values) noexcept
@@ -22,7 +24,7 @@ class Arguments {
   std::size_t size() const noexcept { return values_.size(); }
   const Value& operator[](std::size_t index) const noexcept { return *values_[index]; }
 
-  // Each throws Error for another type.
+  // These accessors throw Error if the argument has a different type.
   std::int64_t integer(std::size_t index) const;
   double number(std::size_t index) const;
   std::string_view text(std::size_t index) const;
@@ -33,23 +35,29 @@ class Arguments {
   std::span<const Value* const> values_;
 };
 
+// One function that expressions can call.
 struct Builtin {
+  // Whether a call is written `f(x)`, `x.f()` or either way.
   enum class Style : std::uint8_t { function, method, both };
 
-  static constexpr std::size_t most_arguments = 8;
+  static constexpr std::size_t argument_limit = 8;
 
   std::string_view name;
   Style style;
-  std::size_t fewest;
-  std::size_t most;
+  std::size_t min_arguments;  // both limits count the `x` of `x.f()`
+  std::size_t max_arguments;
   Value (*call)(const Arguments& arguments);
-  Shape result = Shape::other;  // `unknown` means a number like its first argument, or like that list's items
+
+  // `unknown` means that the result is a number of the same type as the first argument, or as that argument's items if
+  // it is a list.
+  Shape result = Shape::other;
 };
 
 std::span<const Builtin> string_functions() noexcept;
 std::span<const Builtin> list_functions() noexcept;
 std::span<const Builtin> number_functions() noexcept;
 
+// Both functions work on UTF-8 characters, not on bytes.
 std::size_t count_characters(std::string_view text) noexcept;
 std::string reversed(std::string_view text);
 

@@ -1,6 +1,15 @@
 #include <algorithm>
 #include <array>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
 #include <cmath>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <span>
+#include <string>
+#include <string_view>
 #include <unordered_set>
 
 #include "runtime/expression/functions.hpp"
@@ -12,16 +21,16 @@ namespace {
 
 using Style = Builtin::Style;
 
-Value size(const Arguments& given) {
-  if (is_list(given[0])) return read<List>(given[0]).size();
-  if (is_map(given[0])) return read<Map>(given[0]).size();
-  if (!is_string(given[0])) needs("size()", "a string, a list or a map", given[0]);
-  return count_characters(given.text(0));
+Value size(const Arguments& args) {
+  if (is_list(args[0])) return read<List>(args[0]).size();
+  if (is_map(args[0])) return read<Map>(args[0]).size();
+  if (!is_string(args[0])) needs("size()", "a string, a list or a map", args[0]);
+  return count_characters(args.text(0));
 }
 
-Value sum(const Arguments& given) {
+Value sum(const Arguments& args) {
   Value total = 0;
-  for (const Value& item : given.list(0)) {
+  for (const Value& item : args.list(0)) {
     if (!is_number(item)) needs("each item of sum()", "to be a number", item);
     total = add(total, item);
   }
@@ -34,25 +43,28 @@ bool is_before(const Value& left, const Value& right) {
   return order == std::partial_ordering::less;
 }
 
-// Of one list, or of several arguments.
+// Returns the greatest or the least item of a single list argument, or else of the arguments themselves.
 template <bool Greatest>
-Value extreme(const Arguments& given) {
-  List several;
-  const bool one_list = given.size() == 1 && !is_number(given[0]);
-  for (std::size_t i = 0; !one_list && i < given.size(); ++i) several.push_back(given[i]);
-  const List& items = one_list ? given.list(0) : several;
-  if (items.empty()) throw Error(std::string(given.function()) + " needs a list that is not empty");
-  is_before(items[0], items[0]);  // also one item must have an order
+Value extreme(const Arguments& args) {
+  List copied_arguments;
+  const bool one_list = args.size() == 1 && !is_number(args[0]);
+  if (!one_list) {
+    for (std::size_t i = 0; i < args.size(); ++i) copied_arguments.push_back(args[i]);
+  }
+  const List& items = one_list ? args.list(0) : copied_arguments;
+  if (items.empty()) throw Error(std::string(args.function()) + " needs a list that is not empty");
+  is_before(items[0], items[0]);  // throws for an item that cannot be ordered, even if it is the only one
   return Greatest ? *std::ranges::max_element(items, is_before) : *std::ranges::min_element(items, is_before);
 }
 
-Value sort(const Arguments& given) {
-  List items = given.list(0);
+Value sort(const Arguments& args) {
+  List items = args.list(0);
   std::ranges::stable_sort(items, is_before);
   return items;
 }
 
-// Values that are equal() have the same.
+// Values that are equal() have the same hash. So a number is hashed as a double, adding 0.0 turns -0.0 into 0.0, and
+// the order of a map's keys has no effect.
 std::uint64_t hash_of(const Value& value) {
   if (is_number(value)) return digest(Value(to_double(value, {}) + 0.0));
   std::uint64_t hash = 0;
@@ -67,13 +79,14 @@ std::uint64_t hash_of(const Value& value) {
   return hash;
 }
 
-Value distinct(const Arguments& given) {
+Value distinct(const Arguments& args) {
   const auto hash = [](const Value* item) { return hash_of(*item); };
   const auto same = [](const Value* left, const Value* right) { return equal(*left, *right); };
   std::unordered_set<const Value*, decltype(hash), decltype(same)> seen;
   List items;
-  for (const Value& item : given.list(0)) {
-    if (seen.insert(&item).second) items.push_back(item);
+  for (const Value& item : args.list(0)) {
+    const bool is_new = seen.insert(&item).second;
+    if (is_new) items.push_back(item);
   }
   return items;
 }
@@ -81,36 +94,40 @@ Value distinct(const Arguments& given) {
 void flatten_into(List& out, const List& items, std::int64_t depth) {
   for (const Value& item : items) {
     check_list_size(out.size() + 1);
-    depth > 0 && is_list(item) ? flatten_into(out, read<List>(item), depth - 1) : out.push_back(item);
+    if (depth > 0 && is_list(item)) {
+      flatten_into(out, read<List>(item), depth - 1);
+    } else {
+      out.push_back(item);
+    }
   }
 }
 
-Value flatten(const Arguments& given) {
-  const std::int64_t depth = given.size() > 1 ? given.integer(1) : 1;
-  if (depth < 0) needs("flatten()", "a depth of at least 0", given[1]);
+Value flatten(const Arguments& args) {
+  const std::int64_t depth = args.size() > 1 ? args.integer(1) : 1;
+  if (depth < 0) needs("flatten()", "a depth of at least 0", args[1]);
   List items;
-  flatten_into(items, given.list(0), depth);
+  flatten_into(items, args.list(0), depth);
   return items;
 }
 
-Value reverse(const Arguments& given) {
-  if (is_string(given[0])) return reversed(given.text(0));
-  return List(given.list(0).rbegin(), given.list(0).rend());
+Value reverse(const Arguments& args) {
+  if (is_string(args[0])) return reversed(args.text(0));
+  return List(args.list(0).rbegin(), args.list(0).rend());
 }
 
-Value slice(const Arguments& given) {
-  const List& items = given.list(0);
-  const std::int64_t start = given.integer(1);
-  const std::int64_t end = given.integer(2);
+Value slice(const Arguments& args) {
+  const List& items = args.list(0);
+  const std::int64_t start = args.integer(1);
+  const std::int64_t end = args.integer(2);
   if (start < 0 || end < start || end > std::ssize(items))
     throw Error("cannot slice a list of " + std::to_string(items.size()) + " from " + std::to_string(start) + " to " +
                 std::to_string(end));
   return List(items.begin() + start, items.begin() + end);
 }
 
-Value range(const Arguments& given) {
-  const std::int64_t end = given.integer(0);
-  if (end < 0) needs("lists.range()", "a size of at least 0", given[0]);
+Value range(const Arguments& args) {
+  const std::int64_t end = args.integer(0);
+  if (end < 0) needs("lists.range()", "a size of at least 0", args[0]);
   check_list_size(static_cast<std::size_t>(end));
   List items;
   items.reserve(static_cast<std::size_t>(end));
@@ -118,13 +135,14 @@ Value range(const Arguments& given) {
   return items;
 }
 
+// Each row gives: name, style, minimum and maximum number of arguments, implementation, and shape of the result.
 constexpr std::array list_builtins{
     Builtin{"size", Style::both, 1, 1, size, Shape::integer},
     Builtin{"sum", Style::method, 1, 1, sum, Shape::unknown},
     Builtin{"min", Style::method, 1, 1, extreme<false>, Shape::unknown},
     Builtin{"max", Style::method, 1, 1, extreme<true>, Shape::unknown},
-    Builtin{"math.least", Style::function, 1, Builtin::most_arguments, extreme<false>, Shape::unknown},
-    Builtin{"math.greatest", Style::function, 1, Builtin::most_arguments, extreme<true>, Shape::unknown},
+    Builtin{"math.least", Style::function, 1, Builtin::argument_limit, extreme<false>, Shape::unknown},
+    Builtin{"math.greatest", Style::function, 1, Builtin::argument_limit, extreme<true>, Shape::unknown},
     Builtin{"sort", Style::method, 1, 1, sort},
     Builtin{"distinct", Style::method, 1, 1, distinct},
     Builtin{"flatten", Style::method, 1, 2, flatten},

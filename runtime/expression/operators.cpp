@@ -2,8 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cellflow/error.hpp>
 #include <cmath>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <utility>
 
+#include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
@@ -16,23 +22,24 @@ double as_double(const Value& number) noexcept {
   return is_int(number) ? static_cast<double>(read<Int>(number)) : static_cast<double>(read<std::uint64_t>(number));
 }
 
-[[noreturn]] void overflow() { throw Error("integer overflow"); }
+[[noreturn]] void throw_overflow() { throw Error("integer overflow"); }
 
-[[noreturn]] void cannot(const char* verb, const Value& left, const char* between, const Value& right) {
-  throw Error(std::string("cannot ") + verb + ' ' + describe(left) + ' ' + between + ' ' + describe(right));
+[[noreturn]] void throw_bad_operands(const char* verb, const Value& left, const char* preposition, const Value& right) {
+  throw Error(std::string("cannot ") + verb + ' ' + describe(left) + ' ' + preposition + ' ' + describe(right));
 }
 
-// `on_ints` returns whether it overflowed.
+// Applies `on_ints` to two ints, and `on_doubles` if either number is a double. `on_ints` returns true on overflow.
+// `verb` and `preposition` form the error message, as in "cannot divide X by Y".
 template <class OnInts, class OnDoubles>
-Value arithmetic(const Value& left, const Value& right, const char* verb, const char* between, OnInts on_ints,
+Value arithmetic(const Value& left, const Value& right, const char* verb, const char* preposition, OnInts on_ints,
                  OnDoubles on_doubles) {
   if (is_int(left) && is_int(right)) {
     Int result = 0;
-    if (on_ints(read<Int>(left), read<Int>(right), &result)) overflow();
+    if (on_ints(read<Int>(left), read<Int>(right), &result)) throw_overflow();
     return result;
   }
-  if (!is_number(left) || !is_number(right)) cannot(verb, left, between, right);
-  if (!is_double(left) && !is_double(right)) overflow();  // data can hold integers up to 2^64
+  if (!is_number(left) || !is_number(right)) throw_bad_operands(verb, left, preposition, right);
+  if (!is_double(left) && !is_double(right)) throw_overflow();  // data can hold integers above INT64_MAX
   return on_doubles(as_double(left), as_double(right));
 }
 
@@ -93,11 +100,12 @@ std::partial_ordering compare(const Value& left, const Value& right) {
   if (is_int(left) && is_int(right)) return read<Int>(left) <=> read<Int>(right);
   if (is_number(left) && is_number(right)) {
     if (is_double(left) || is_double(right)) return as_double(left) <=> as_double(right);
+    // At least one integer is above INT64_MAX, and such an integer is greater than every int.
     return std::pair(!is_int(left), read<std::uint64_t>(left)) <=>
            std::pair(!is_int(right), read<std::uint64_t>(right));
   }
   if (is_string(left) && is_string(right)) return left.as_string() <=> right.as_string();
-  if (!is_bool(left) || !is_bool(right)) cannot("compare", left, "with", right);
+  if (!is_bool(left) || !is_bool(right)) throw_bad_operands("compare", left, "with", right);
   return read<bool>(left) <=> read<bool>(right);
 }
 
@@ -107,7 +115,9 @@ Value add(const Value& left, const Value& right) {
     check_text_size(size);
     std::string both;
     both.reserve(size);
-    return std::move(both.append(left.as_string()).append(right.as_string()));
+    both.append(left.as_string());
+    both.append(right.as_string());
+    return both;
   }
   if (is_list(left) && is_list(right)) {
     check_list_size(read<List>(left).size() + read<List>(right).size());
@@ -147,7 +157,7 @@ Value modulo(const Value& left, const Value& right) {
   const Int dividend = to_int(left, "%");
   const Int divisor = to_int(right, "%");
   if (divisor == 0) throw Error("modulus by zero");
-  if (dividend == INT64_MIN && divisor == -1) overflow();
+  if (dividend == INT64_MIN && divisor == -1) throw_overflow();
   return dividend % divisor;
 }
 
@@ -174,6 +184,7 @@ const Value& item_of(const Value& container, const Value& key) {
   if (is_map(container)) return field_of(container, to_text(key, "a map's index"));
   if (!is_list(container)) needs("[]", "a list or a map", container);
   const List& list = read<List>(container);
+  // A key that is not a number becomes 0.5, so that it fails the next check.
   const double index = is_number(key) ? as_double(key) : 0.5;
   if (index != std::trunc(index)) needs("a list's index", "an int", key);
   if (index < 0 || index >= static_cast<double>(list.size()))

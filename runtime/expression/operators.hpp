@@ -1,8 +1,9 @@
-// What CEL's operators do to Values. Everything here throws Error.
+// CEL's operators, applied to Values. The functions in this file report failures by throwing Error.
 #pragma once
 
 #include <cellflow/value.hpp>
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -21,27 +22,27 @@ inline bool is_string(const Value& value) noexcept {
 inline bool is_list(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::list; }
 inline bool is_map(const Value& value) noexcept { return ValueAccess::tag(value) == Tag::map; }
 
-// `the string "abc"`, for messages.
+// Describes a value for an error message, as in `the string "abc"`.
 std::string describe(const Value& value);
 
-// `what` "needs a bool, not the int 3".
+// Throws an Error that reads "<what> needs <wanted>, not <got>", as in "! needs a bool, not the int 3".
 [[noreturn]] void needs(std::string_view what, std::string_view wanted, const Value& got);
 
-// Each checks the type, and names `what` if it is another.
+// These functions check the value's type. If the type is wrong, the error names `what` as the operation that failed.
 inline bool to_bool(const Value& value, std::string_view what) {
   if (!is_bool(value)) needs(what, "a bool", value);
   return read<bool>(value);
 }
 std::int64_t to_int(const Value& value, std::string_view what);
-double to_double(const Value& value, std::string_view what);  // of any number
+double to_double(const Value& value, std::string_view what);  // accepts an int too
 std::string_view to_text(const Value& value, std::string_view what);
 const List& to_list(const Value& value, std::string_view what);
 
-// Throws before a string of so many bytes, or a list of so many items, is made.
+// These checks throw if the size is over the limit. Call them before building a string or a list of that size.
 void check_text_size(std::size_t bytes);
 void check_list_size(std::size_t items);
 
-// An int equals the double of the same size. Values of other different types are unequal.
+// An int equals the double with the same numeric value. Otherwise, values of different types are unequal.
 bool equal(const Value& left, const Value& right);
 std::partial_ordering compare(const Value& left, const Value& right);
 
@@ -53,7 +54,7 @@ Value modulo(const Value& left, const Value& right);
 Value negate(const Value& value);
 bool contains(const Value& container, const Value& item);
 
-// Both borrow from the container.
+// Both functions return a reference into the container.
 const Value& field_of(const Value& map, std::string_view key);
 const Value& item_of(const Value& container, const Value& key);
 

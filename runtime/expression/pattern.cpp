@@ -11,6 +11,6 @@ Pattern::Pattern(std::string_view source)
   if (!compiled_->ok()) throw Error("the regular expression is malformed: " + compiled_->error());
 }
 
-bool Pattern::is_in(std::string_view text) const { return RE2::PartialMatch({text.data(), text.size()}, *compiled_); }
+bool Pattern::matches(std::string_view text) const { return RE2::PartialMatch({text.data(), text.size()}, *compiled_); }
 
 }  // namespace cellflow::detail::cel

@@ -11,13 +11,14 @@ namespace cellflow::detail::cel {
 
 // A regular expression in RE2's syntax.
 //
-// Threads: any number.
+// Threads: any number may match at once.
 class Pattern {
  public:
-  // Throws Error if it is malformed.
+  // Throws Error if `source` is malformed.
   explicit Pattern(std::string_view source);
 
-  bool is_in(std::string_view text) const;
+  // Returns whether the pattern matches any part of `text`.
+  bool matches(std::string_view text) const;
 
  private:
   std::shared_ptr<const re2::RE2> compiled_;

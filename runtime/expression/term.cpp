@@ -1,7 +1,14 @@
 #include "runtime/expression/term.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <compare>
 #include <exception>
+#include <span>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include "runtime/expression/operators.hpp"
 #include "state/cells/labels.hpp"
@@ -10,16 +17,18 @@
 namespace cellflow::detail::cel {
 namespace {
 
+// A Term that is implemented by a lambda. See term().
 template <class Evaluate>
-class TermOf final : public Term {
+class LambdaTerm final : public Term {
  public:
-  explicit TermOf(Evaluate evaluate) : evaluate_(std::move(evaluate)) {}
+  explicit LambdaTerm(Evaluate evaluate) : evaluate_(std::move(evaluate)) {}
 
-  const Value& evaluate(Scope& scope, Value& room) const override {
+  const Value& evaluate(Scope& scope, Value& storage) const override {
     if constexpr (std::is_invocable_v<const Evaluate&, Scope&>) {
-      return room = evaluate_(scope);
+      storage = evaluate_(scope);
+      return storage;
     } else {
-      return evaluate_(scope, room);
+      return evaluate_(scope, storage);
     }
   }
 
@@ -27,17 +36,18 @@ class TermOf final : public Term {
   Evaluate evaluate_;
 };
 
-// `evaluate` is as Term's; or it takes only the Scope, and returns a new value.
+// Makes a Term from a lambda. The lambda either has the signature of Term::evaluate(), or takes only the Scope and
+// returns a new Value.
 template <class Evaluate>
 TermPointer term(Evaluate evaluate) {
-  return std::make_unique<TermOf<Evaluate>>(std::move(evaluate));
+  return std::make_unique<LambdaTerm<Evaluate>>(std::move(evaluate));
 }
 
 class Constant final : public Term {
  public:
   explicit Constant(Value value) noexcept : value_(std::move(value)) {}
 
-  const Value& evaluate(Scope& /*scope*/, Value& /*room*/) const override { return value_; }
+  const Value& evaluate(Scope& /*scope*/, Value& /*storage*/) const override { return value_; }
   const Value* constant() const noexcept override { return &value_; }
 
  private:
@@ -47,33 +57,35 @@ class Constant final : public Term {
 template <class Apply>
 TermPointer binary(Terms& operands, Apply apply) {
   return term([left = std::move(operands[0]), right = std::move(operands[1]), apply](Scope& scope) -> Value {
-    Value left_room;
-    Value right_room;
-    const Value& first = left->evaluate(scope, left_room);
-    return apply(first, right->evaluate(scope, right_room));
+    Value left_storage;
+    Value right_storage;
+    const Value& first = left->evaluate(scope, left_storage);
+    return apply(first, right->evaluate(scope, right_storage));
   });
 }
 
-bool test(const Term& condition, Scope& scope, std::string_view what) {
-  Value room;
-  return to_bool(condition.evaluate(scope, room), what);
+bool evaluate_condition(const Term& condition, Scope& scope, std::string_view what) {
+  Value storage;
+  return to_bool(condition.evaluate(scope, storage), what);
 }
 
-// Any operand that is `decisive` decides, even if another is an error.
-class Verdict {
+// Combines the operands of ||, &&, exists() or all(). An operand that equals `decisive` (true for ||, false for &&)
+// decides the result, even if another operand fails. So the first error is kept, and thrown only if no operand decides.
+class ShortCircuit {
  public:
-  Verdict(bool decisive, std::string_view what) noexcept : decisive_(decisive), what_(what) {}
+  ShortCircuit(bool decisive, std::string_view what) noexcept : decisive_(decisive), what_(what) {}
 
   bool is_decided_by(const Term& operand, Scope& scope) {
     try {
-      return test(operand, scope, what_) == decisive_;
+      return evaluate_condition(operand, scope, what_) == decisive_;
     } catch (const Error&) {
       if (!error_) error_ = std::current_exception();
       return false;
     }
   }
 
-  bool undecided() const {
+  // Returns the result for the case that no operand was decisive, or throws the first error.
+  bool undecided_result() const {
     if (error_) std::rethrow_exception(error_);
     return !decisive_;
   }
@@ -86,28 +98,32 @@ class Verdict {
 
 TermPointer logical(Terms& operands, bool decisive) {
   return term([left = std::move(operands[0]), right = std::move(operands[1]), decisive](Scope& scope) -> Value {
-    Verdict verdict(decisive, decisive ? "||" : "&&");
-    return verdict.is_decided_by(*left, scope) || verdict.is_decided_by(*right, scope) ? decisive : verdict.undecided();
+    ShortCircuit short_circuit(decisive, decisive ? "||" : "&&");
+    const bool decided = short_circuit.is_decided_by(*left, scope) || short_circuit.is_decided_by(*right, scope);
+    return decided ? decisive : short_circuit.undecided_result();
   });
 }
 
-// Binds each item of a list, or each key of a map, for as long as `visit` returns true. Returns whether it always did.
+// Binds the macro variable at `depth` to each item of a list, or each key of a map, and calls `visit`. Stops as soon as
+// `visit` returns false. Returns whether every call returned true.
 template <class Visit>
 bool for_each_item(const Term& range, Scope& scope, std::size_t depth, Visit visit) {
-  constexpr std::size_t items_between_looks = 1024;
+  constexpr std::size_t items_between_stop_checks = 1024;
   std::size_t count = 0;
-  const auto go_on_with = [&](const Value& item) {
-    // Not an Error, which || and && would pass over.
-    if (++count % items_between_looks == 0 && scope.context != nullptr && scope.context->stop_token().stop_requested())
+  const auto visit_item = [&](const Value& item) {
+    ++count;
+    // The exception is not an Error, because || and && can ignore an operand's Error.
+    if (count % items_between_stop_checks == 0 && scope.context != nullptr &&
+        scope.context->stop_token().stop_requested())
       throw std::runtime_error("stopped");
     scope.locals[depth] = &item;
     return visit(item);
   };
-  Value room;
-  const Value& items = range.evaluate(scope, room);
-  if (is_list(items)) return std::ranges::all_of(read<List>(items), go_on_with);
+  Value storage;
+  const Value& items = range.evaluate(scope, storage);
+  if (is_list(items)) return std::ranges::all_of(read<List>(items), visit_item);
   if (!is_map(items)) needs("a macro", "a list or a map", items);
-  return std::ranges::all_of(read<Map>(items), [&](const Map::Entry& entry) { return go_on_with(Value(entry.first)); });
+  return std::ranges::all_of(read<Map>(items), [&](const Map::Entry& entry) { return visit_item(Value(entry.first)); });
 }
 
 }  // namespace
@@ -116,24 +132,25 @@ TermPointer make_constant(Value value) { return std::make_unique<Constant>(std::
 
 TermPointer make_argument(std::size_t index) {
   return term(
-      [index](Scope& scope, Value& /*room*/) -> const Value& { return scope.arguments[index].in(scope.levels); });
+      [index](Scope& scope, Value& /*storage*/) -> const Value& { return scope.arguments[index].in(scope.levels); });
 }
 
 TermPointer make_local(std::size_t depth) {
-  return term([depth](Scope& scope, Value& /*room*/) -> const Value& { return *scope.locals[depth]; });
+  return term([depth](Scope& scope, Value& /*storage*/) -> const Value& { return *scope.locals[depth]; });
 }
 
 TermPointer make_error(std::string message) {
   return term([message = std::move(message)](Scope& /*scope*/) -> Value { throw Error(message); });
 }
 
-// What is borrowed from a value in `room` stays there with it.
+// If the map is a new value, it stays in `storage`, which keeps the returned reference to its field valid.
 TermPointer make_select(TermPointer map, std::string key, bool only_test) {
-  return term([map = std::move(map), key = std::move(key), only_test](Scope& scope, Value& room) -> const Value& {
-    const Value& target = map->evaluate(scope, room);
+  return term([map = std::move(map), key = std::move(key), only_test](Scope& scope, Value& storage) -> const Value& {
+    const Value& target = map->evaluate(scope, storage);
     if (!only_test) return field_of(target, key);
     if (!is_map(target)) needs("has()", "a map", target);
-    return room = read<Map>(target).find(key) != nullptr;
+    storage = read<Map>(target).find(key) != nullptr;
+    return storage;
   });
 }
 
@@ -150,10 +167,10 @@ TermPointer make_map(Terms keys_and_values) {
   return term([parts = std::move(keys_and_values)](Scope& scope) -> Value {
     Map map;
     for (std::size_t i = 0; i < parts.size(); i += 2) {
-      Value room;
-      const std::string_view key = to_text(parts[i]->evaluate(scope, room), "a map's key");
+      Value storage;
+      const std::string_view key = to_text(parts[i]->evaluate(scope, storage), "a map's key");
       if (map.find(key) != nullptr) throw Error("the key " + in_quotes(key) + " is repeated");
-      // Only where it is written so: a key that comes from data is data.
+      // Only a constant "$tags" key adds tags. The same key is an ordinary one if it comes from the data.
       if (key == tags_key && parts[i]->constant() != nullptr && scope.context != nullptr) {
         for (const std::string& tag : Labels::parse_tags(parts[i + 1]->value(scope))) scope.context->add_tag(tag);
       } else {
@@ -167,17 +184,17 @@ TermPointer make_map(Terms keys_and_values) {
 TermPointer make_call(const Builtin& function, Terms arguments) {
   return term(
       [call = function.call, name = std::string(function.name) + "()", arguments = std::move(arguments)](Scope& scope) {
-        std::array<Value, Builtin::most_arguments> rooms;
-        std::array<const Value*, Builtin::most_arguments> values{};
-        for (std::size_t i = 0; i < arguments.size(); ++i) values[i] = &arguments[i]->evaluate(scope, rooms[i]);
+        std::array<Value, Builtin::argument_limit> storage;
+        std::array<const Value*, Builtin::argument_limit> values{};
+        for (std::size_t i = 0; i < arguments.size(); ++i) values[i] = &arguments[i]->evaluate(scope, storage[i]);
         return call({name, std::span(values).first(arguments.size())});
       });
 }
 
 TermPointer make_match(TermPointer text, Pattern pattern) {
   return term([text = std::move(text), pattern = std::move(pattern)](Scope& scope) -> Value {
-    Value room;
-    return pattern.is_in(to_text(text->evaluate(scope, room), "matches()"));
+    Value storage;
+    return pattern.matches(to_text(text->evaluate(scope, storage), "matches()"));
   });
 }
 
@@ -197,19 +214,21 @@ TermPointer make_operator(const std::string& symbol, Terms& operands) {
   if (symbol == "in") return binary(operands, [](V a, V b) { return contains(b, a); });
   if (symbol == "||" || symbol == "&&") return logical(operands, symbol == "||");
   if (symbol == "!")
-    return term([operand = std::move(operands[0])](Scope& scope) -> Value { return !test(*operand, scope, "!"); });
+    return term([operand = std::move(operands[0])](Scope& scope) -> Value {
+      return !evaluate_condition(*operand, scope, "!");
+    });
   if (symbol == "-x")
     return term([operand = std::move(operands[0])](Scope& scope) { return negate(operand->value(scope)); });
   if (symbol == "?:") {
-    return term([parts = std::move(operands)](Scope& scope, Value& room) -> V {
-      return parts[test(*parts[0], scope, "?") ? 1 : 2]->evaluate(scope, room);
+    return term([parts = std::move(operands)](Scope& scope, Value& storage) -> V {
+      return parts[evaluate_condition(*parts[0], scope, "?") ? 1 : 2]->evaluate(scope, storage);
     });
   }
   if (symbol != "[]") return nullptr;
-  return term([parts = std::move(operands)](Scope& scope, Value& room) -> V {
-    const Value& container = parts[0]->evaluate(scope, room);
-    Value key_room;
-    return item_of(container, parts[1]->evaluate(scope, key_room));
+  return term([parts = std::move(operands)](Scope& scope, Value& storage) -> V {
+    const Value& container = parts[0]->evaluate(scope, storage);
+    Value key_storage;
+    return item_of(container, parts[1]->evaluate(scope, key_storage));
   });
 }
 
@@ -217,20 +236,24 @@ TermPointer make_macro(const std::string& name, std::size_t depth, Terms parts) 
   std::string what = name + "()";
   if (name == "all" || name == "exists") {
     return term([parts = std::move(parts), depth, what, decisive = name == "exists"](Scope& scope) -> Value {
-      Verdict verdict(decisive, what);
-      const auto undecided = [&](const Value& /*item*/) { return !verdict.is_decided_by(*parts[1], scope); };
-      return for_each_item(*parts[0], scope, depth, undecided) ? verdict.undecided() : decisive;
+      ShortCircuit short_circuit(decisive, what);
+      const auto undecided = [&](const Value& /*item*/) { return !short_circuit.is_decided_by(*parts[1], scope); };
+      const bool none_decided = for_each_item(*parts[0], scope, depth, undecided);
+      return none_decided ? short_circuit.undecided_result() : decisive;
     });
   }
-  const bool tests = name != "map" || parts.size() == 3;
-  return term([parts = std::move(parts), depth, what, tests, maps = name == "map",
-               counts = name == "exists_one"](Scope& scope) {
-    List kept;
+  // The remaining macros are filter(x, condition), exists_one(x, condition), map(x, value) and
+  // map(x, condition, value).
+  const bool has_condition = name != "map" || parts.size() == 3;
+  return term([parts = std::move(parts), depth, what, has_condition, transforms = name == "map",
+               wants_one = name == "exists_one"](Scope& scope) {
+    List results;
     for_each_item(*parts[0], scope, depth, [&](const Value& item) {
-      if (!tests || test(*parts[1], scope, what)) kept.push_back(maps ? parts.back()->value(scope) : item);
+      if (!has_condition || evaluate_condition(*parts[1], scope, what))
+        results.push_back(transforms ? parts.back()->value(scope) : item);
       return true;
     });
-    return counts ? Value(kept.size() == 1) : Value(std::move(kept));
+    return wants_one ? Value(results.size() == 1) : Value(std::move(results));
   });
 }
 

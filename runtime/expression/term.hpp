@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cellflow/detail/function.hpp>
+#include <cellflow/node_context.hpp>
+#include <cellflow/value.hpp>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -15,7 +17,7 @@ namespace cellflow::detail::cel {
 
 inline constexpr std::size_t deepest_macro = 16;
 
-// What one evaluation reads.
+// The variables that one evaluation can read: the node's arguments, and the loop variables of the enclosing macros.
 struct Scope {
   Scope(const Operand* node_arguments, Levels node_levels, NodeContext* node_context) noexcept
       : arguments(node_arguments), levels(node_levels), context(node_context) {}
@@ -23,9 +25,11 @@ struct Scope {
   const Operand* arguments;
   Levels levels;
   NodeContext* context;                            // null outside a node
-  std::array<const Value*, deepest_macro> locals;  // each is set by its macro before it is read
+  std::array<const Value*, deepest_macro> locals;  // uninitialised until a macro sets its own entry
 };
 
+// One operation of a compiled expression. A Term owns the Terms of its operands.
+//
 // Threads: any number may evaluate at once.
 class Term {
  public:
@@ -34,17 +38,18 @@ class Term {
   Term& operator=(const Term&) = delete;
   virtual ~Term() = default;
 
-  // Borrows a value that exists already, and otherwise makes it in `room`. So reading a constant or a part of an
-  // input touches no reference count. Throws Error.
-  virtual const Value& evaluate(Scope& scope, Value& room) const = 0;
+  // Returns a reference to the result. If the result already exists, as a constant or a part of an input does, the
+  // reference points to that value and no reference count changes. A new value is put in `storage`. Throws Error.
+  virtual const Value& evaluate(Scope& scope, Value& storage) const = 0;
 
-  // Null unless it is the same for all data.
+  // Returns the term's value if it does not depend on any data, and null otherwise.
   virtual const Value* constant() const noexcept { return nullptr; }
 
+  // Like evaluate(), but the caller owns the result.
   Value value(Scope& scope) const {
-    Value room;
-    const Value& result = evaluate(scope, room);
-    if (&result == &room) return room;
+    Value storage;
+    const Value& result = evaluate(scope, storage);
+    if (&result == &storage) return storage;
     return result;
   }
 };
@@ -56,16 +61,17 @@ TermPointer make_constant(Value value);
 TermPointer make_argument(std::size_t index);
 TermPointer make_local(std::size_t depth);
 TermPointer make_error(std::string message);
-TermPointer make_select(TermPointer map, std::string key, bool only_test);
+TermPointer make_select(TermPointer map, std::string key, bool only_test);  // `only_test` makes has(map.key)
 TermPointer make_list(Terms items);
 TermPointer make_map(Terms keys_and_values);
 TermPointer make_call(const Builtin& function, Terms arguments);
 TermPointer make_match(TermPointer text, Pattern pattern);
 
-// Null if `symbol` is no operator; then the operands are left as they are.
+// Moves the operands into a new term. If `symbol` is not an operator, returns null and leaves `operands` unchanged.
 TermPointer make_operator(const std::string& symbol, Terms& operands);
 
-// The parts are the list or map, and then the bodies, which read the local at `depth`.
+// `parts` holds the list or map to iterate over, followed by the macro's bodies. The bodies read the current item from
+// Scope::locals[depth].
 TermPointer make_macro(const std::string& name, std::size_t depth, Terms parts);
 
 }  // namespace cellflow::detail::cel
