@@ -12,8 +12,8 @@ namespace cellflow::detail {
 // How the standard output of a program becomes a Value.
 enum class OutputParse : std::uint8_t { text, lines, json };
 
-// Runs a program to its end, and gives its standard output. It blocks. Throws Error if the program fails; and on a
-// stop, once the program and its children have been killed.
+// Runs a program, blocks until it ends, and returns its parsed standard output. Throws Error if the program fails. On a
+// stop request, it kills the program and the program's children, and then throws Error.
 Value execute(const std::vector<std::string>& command, const std::optional<std::string>& input, OutputParse parse,
               const std::stop_token& stop);
 

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "runtime/records/text_fields.hpp"
 
@@ -23,7 +24,7 @@ std::string search_path() {
   return path != nullptr ? path : "/bin:/usr/bin";
 }
 
-// Empty if there is none.
+// Returns the path of the program, or an empty string if it is not found.
 std::string find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return access(name.c_str(), X_OK) == 0 ? name : "";
   std::istringstream folders(search_path());
@@ -34,8 +35,9 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
-// As a shell does, since trying each folder costs a tenth of a short program's time.
-const std::string& remembered_program(const std::string& name) {
+// Each thread caches its last lookup, much as a shell does, because trying each folder of PATH costs a tenth of the
+// time that a short program takes.
+const std::string& cached_program_path(const std::string& name) {
   static thread_local std::string key;
   static thread_local std::string path;
   if (std::string wanted = name + '\0' + search_path(); wanted != key) {
@@ -45,8 +47,9 @@ const std::string& remembered_program(const std::string& name) {
   return path;
 }
 
-// What its host ignores for its own reasons, a child should not. Naming the others too spares posix_spawn() a system
-// call for each.
+// Returns the signals that a child resets to their default action. The host process may ignore SIGPIPE and SIGXFSZ for
+// its own reasons, and a child should not inherit that. The set also has every signal that the host does not ignore,
+// which saves posix_spawn() one system call for each.
 sigset_t signals_to_reset() noexcept {
   sigset_t signals;
   sigemptyset(&signals);
@@ -85,20 +88,25 @@ Process::Process(const std::vector<std::string>& command, int input, int output,
   posix_spawnattr_setsigdefault(&attributes, &to_reset);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  const std::string& known = remembered_program(command[0]);
-  if (error == 0 &&
-      (known.empty() || posix_spawn(&pid_, known.c_str(), &actions, &attributes, arguments.data(), environ) != 0))
-    error = posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
+  const std::string& cached_path = cached_program_path(command[0]);
+  if (error == 0) {
+    // If the cached path is missing or no longer works, posix_spawnp() searches PATH again.
+    const bool started = !cached_path.empty() &&
+                         posix_spawn(&pid_, cached_path.c_str(), &actions, &attributes, arguments.data(), environ) == 0;
+    if (!started) error = posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
+  }
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw_system_error("cannot run " + shown(command[0]), error);
 }
 
-// Until it is reaped, its number cannot be another's.
+// The signals cannot reach an unrelated process, because the child's pid is not reused until the child is reaped.
 Process::~Process() {
   if (pid_ == 0) return;
-  for (const pid_t target : {-pid_, pid_}) kill(target, SIGKILL);
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+    // A signal interrupted the wait, so wait again.
   }
 }
 

@@ -18,21 +18,24 @@ inline constexpr std::size_t longest_process_output = std::size_t{64} << 20U;
 // Threads: one at a time.
 class Process {
  public:
-  // An `errors` of -1 leaves it this process's standard error. Throws Error if it cannot start.
+  // Starts the program with the given descriptors as its standard streams. If `errors` is -1, the child inherits this
+  // process's standard error. Throws Error if the program cannot be started.
   Process(const std::vector<std::string>& command, int input, int output, int errors);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
-  // Kills the group, unless finish() has returned a result.
+  // Kills the process group, unless finish() has returned a result.
   ~Process();
 
-  // Without waiting: nothing while it runs, an empty string after a success, or else how it ended.
+  // Reaps the process if it has ended, and never waits. Returns nullopt while the process runs, an empty string if it
+  // succeeded, and otherwise a description of how it ended.
   std::optional<std::string> finish();
 
-  // The same as finish(), but its group is still killed in the end.
+  // Returns what finish() would, but does not reap the process, so the destructor still kills its group.
   std::optional<std::string> peek() const;
 
-  // For poll(): readable once it has ended. If the kernel has no such thing it is -1, and one must look now and then.
+  // Returns a descriptor for poll() that becomes readable when the process ends. If the kernel does not support pidfds,
+  // its number is -1, and the caller must check the process periodically.
   const Descriptor& end_event();
 
  private:
@@ -42,7 +45,7 @@ class Process {
   std::optional<Descriptor> end_event_;
 };
 
-// Whether posix_spawnp() would find it.
+// Returns whether posix_spawnp() would find a program with this name.
 bool program_exists(const std::string& name);
 
 }  // namespace cellflow::detail

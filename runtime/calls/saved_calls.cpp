@@ -1,5 +1,8 @@
 #include "runtime/calls/saved_calls.hpp"
 
+#include <cellflow/context.hpp>
+#include <cstdint>
+
 #include "runtime/records/record_key.hpp"
 #include "state/encoding/binary.hpp"
 
@@ -7,18 +10,20 @@ namespace cellflow::detail {
 
 Value SavedCalls::once(const Value& record, NodeContext& context, const Value& request,
                        const std::function<Value()>& perform) {
-  std::string name(read<InputRecord>(record).key.bytes());
-  put_value(name, context.node());
-  const Context place = context.context();
-  put_varint(name, place.path().size());
-  for (const std::uint64_t index : place.path().subspan(1)) put_varint(name, index);
-  put_value(name, request);
-  const RecordKey key = key_of(name, 0);
-  // A retry is there to ask again.
-  if (const std::optional<std::string> saved = context.attempt() == 1 ? find(key) : std::nullopt)
-    return from_bytes(*saved);
+  std::string identity(read<InputRecord>(record).key.bytes());
+  put_value(identity, context.node());
+  const Context node_context = context.context();
+  put_varint(identity, node_context.path().size());
+  for (const std::uint64_t index : node_context.path().subspan(1)) put_varint(identity, index);
+  put_value(identity, request);
+  const RecordKey key = key_of(identity, 0);
+  // A retry exists to make the call again, so only the first attempt uses a saved answer.
+  if (context.attempt() == 1) {
+    if (const std::optional<std::string> saved = find(key)) return from_bytes(*saved);
+  }
   Value result = perform();
-  if (!context.stop_token().stop_requested()) add(key, to_bytes(result));  // or else it may have been cut short
+  // After a stop request the result may be incomplete, so it is not saved.
+  if (!context.stop_token().stop_requested()) add(key, to_bytes(result));
   return result;
 }
 

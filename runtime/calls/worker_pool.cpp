@@ -1,15 +1,24 @@
 #include "runtime/calls/worker_pool.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cellflow/detail/json_writer.hpp>
+#include <cellflow/error.hpp>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
+#include <cstddef>
+#include <string_view>
 #include <thread>
+#include <utility>
 
 #include "runtime/calls/process.hpp"
 #include "runtime/expression/operators.hpp"
+#include "runtime/records/descriptor.hpp"
 #include "runtime/records/json.hpp"
 #include "runtime/records/text_fields.hpp"
 
@@ -18,7 +27,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Returns how much it wrote. A closed pipe takes all, and raises no SIGPIPE in the host.
+// Returns the number of bytes written. If the pipe is closed, all the bytes count as written, and the host process
+// receives no SIGPIPE.
 std::size_t write_some(const Descriptor& pipe, std::string_view bytes) noexcept {
   sigset_t broken_pipe;
   sigset_t before;
@@ -35,37 +45,44 @@ std::size_t write_some(const Descriptor& pipe, std::string_view bytes) noexcept 
 
 }  // namespace
 
-class WorkerPool::Child {
+// One worker process, and the pipes to its standard input and output.
+class WorkerPool::WorkerProcess {
  public:
-  explicit Child(const std::vector<std::string>& command)
+  explicit WorkerProcess(const std::vector<std::string>& command)
       : process_(command, input_.read_end.number(), output_.write_end.number(), -1) {
     input_.read_end = {};
     output_.write_end = {};
     fcntl(input_.write_end.number(), F_SETFL, O_NONBLOCK);
   }
 
-  // Otherwise it has died while idle, or has said something unasked, which would be taken for the next answer.
+  // Returns false if the worker died while it was idle, or if it printed something without being asked. Such output
+  // would be mistaken for the next answer.
   bool is_quiet() const noexcept {
-    pollfd event{output_.read_end.number(), POLLIN, 0};
+    pollfd event{.fd = output_.read_end.number(), .events = POLLIN, .revents = 0};
     return poll(&event, 1, 0) == 0;
   }
 
-  std::string exchange(std::string_view request, const Watch& watch) {
+  // Writes the request, and returns the one line that the worker answers, without its line feed. Throws Error.
+  std::string exchange(std::string_view request, const Poller& poller) {
     std::string answer;
     request.remove_prefix(write_some(input_.write_end, request));
-    for (std::size_t searched = 0; answer.find('\n', searched) == std::string::npos;) {
+    std::size_t searched = 0;
+    while (answer.find('\n', searched) == std::string::npos) {
       searched = answer.size();
       if (searched > longest_process_output) throw Error("answered with a line of more than 64 MiB");
-      const int ended = process_.end_event().number();  // a child of its own may keep the pipe open
-      std::array<pollfd, 3> events{{{output_.read_end.number(), POLLIN, 0},
-                                    {request.empty() ? -1 : input_.write_end.number(), POLLOUT, 0},
-                                    {ended, POLLIN, 0}}};
-      watch.wait(events);
+      // The pipe alone does not show that the worker has ended, because a child of the worker may keep it open.
+      const int end_event = process_.end_event().number();
+      std::array<pollfd, 3> events{
+          {{.fd = output_.read_end.number(), .events = POLLIN, .revents = 0},
+           {.fd = request.empty() ? -1 : input_.write_end.number(), .events = POLLOUT, .revents = 0},
+           {.fd = end_event, .events = POLLIN, .revents = 0}}};
+      poller.wait(events);
       if (events[1].revents != 0) request.remove_prefix(write_some(input_.write_end, request));
-      if (events[0].revents != 0 ? output_.read_end.read_into(answer, searched == 0 ? 4096 : 65'536) == 0
-                                 : events[2].revents != 0) {
-        const std::string end = wait_until(Clock::now() + std::chrono::milliseconds(200));
-        throw Error((end.empty() ? "ended" : end) + " without an answer");
+      if (events[0].revents != 0) {
+        const std::size_t size = output_.read_end.read_into(answer, searched == 0 ? 4096 : 65'536);
+        if (size == 0) throw_no_answer();
+      } else if (events[2].revents != 0) {
+        throw_no_answer();
       }
     }
     if (!request.empty()) throw Error("answered before it had read the request: " + shown(answer));
@@ -77,13 +94,19 @@ class WorkerPool::Child {
 
   void close_input() noexcept { input_.write_end = {}; }
 
-  // As Process::finish(), or empty if it has not ended by then.
+  // Waits until the worker ends or `time` comes. Returns how the worker failed, or an empty string if it succeeded or
+  // is still running.
   std::string wait_until(Clock::time_point time) const {
     while (!process_.peek() && Clock::now() < time) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return process_.peek().value_or("");
   }
 
  private:
+  [[noreturn]] void throw_no_answer() const {
+    const std::string end = wait_until(Clock::now() + std::chrono::milliseconds(200));
+    throw Error((end.empty() ? "ended" : end) + " without an answer");
+  }
+
   Pipe input_;
   Pipe output_;
   Process process_;
@@ -93,32 +116,32 @@ WorkerPool::WorkerPool(std::vector<std::string> command) : command_(std::move(co
 
 WorkerPool::~WorkerPool() {
   const Clock::time_point end = Clock::now() + std::chrono::seconds(2);
-  for (const auto& child : idle_) child->close_input();
-  for (const auto& child : idle_) child->wait_until(end);
+  for (const auto& worker : idle_) worker->close_input();
+  for (const auto& worker : idle_) worker->wait_until(end);
 }
 
-std::unique_ptr<WorkerPool::Child> WorkerPool::take() {
+std::unique_ptr<WorkerPool::WorkerProcess> WorkerPool::take() {
   for (;;) {
-    std::unique_ptr<Child> child;
+    std::unique_ptr<WorkerProcess> worker;
     {
       const std::lock_guard lock(mutex_);
       if (idle_.empty()) break;
-      child = std::move(idle_.back());
+      worker = std::move(idle_.back());
       idle_.pop_back();
     }
-    if (child->is_quiet()) return child;
+    if (worker->is_quiet()) return worker;
   }
-  return std::make_unique<Child>(command_);
+  return std::make_unique<WorkerProcess>(command_);
 }
 
 Value WorkerPool::ask(const Value& request, const std::stop_token& stop) {
   std::string line;
   JsonWriter::exact(line).value(request);
   line += '\n';
-  const Watch watch(stop);
-  std::unique_ptr<Child> child = take();
+  const Poller poller(stop);
+  std::unique_ptr<WorkerProcess> worker = take();
   try {
-    line = child->exchange(line, watch);
+    line = worker->exchange(line, poller);
   } catch (const Error& error) {
     throw Error("the worker " + command_[0] + ' ' + error.what());
   }
@@ -130,7 +153,7 @@ Value WorkerPool::ask(const Value& request, const std::stop_token& stop) {
   }
   {
     const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(child));
+    idle_.push_back(std::move(worker));
   }
   const Value* error = cel::is_map(answer) ? answer.as_map().find("$error") : nullptr;
   if (error != nullptr && !error->is_null())

@@ -9,8 +9,8 @@
 
 namespace cellflow::detail {
 
-// The long-lived processes of one `worker` node. One starts whenever a request finds none idle, so the node's
-// concurrency bounds them. A process that dies, answers with garbage or is stopped is never asked again.
+// The long-lived processes of one `worker` node. A new worker starts whenever a request finds none idle, so the node's
+// concurrency limits their number. A worker that dies, gives a malformed answer or is stopped is never used again.
 //
 // Threads: any number.
 class WorkerPool {
@@ -19,20 +19,21 @@ class WorkerPool {
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
 
-  // Closes their input, and kills those that have not ended two seconds later.
+  // Closes each worker's standard input, and kills the workers that have not ended two seconds later.
   ~WorkerPool();
 
-  // It blocks. Throws Error.
+  // Sends the request to a worker as one line of JSON, and blocks until the worker answers. Throws Error.
   Value ask(const Value& request, const std::stop_token& stop);
 
  private:
-  class Child;
+  class WorkerProcess;
 
-  std::unique_ptr<Child> take();
+  // Returns an idle worker that is still usable, or starts a new one.
+  std::unique_ptr<WorkerProcess> take();
 
   const std::vector<std::string> command_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Child>> idle_;
+  std::vector<std::unique_ptr<WorkerProcess>> idle_;  // guarded by mutex_
 };
 
 }  // namespace cellflow::detail

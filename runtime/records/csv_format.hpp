@@ -1,11 +1,18 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "runtime/records/csv_header.hpp"
 #include "runtime/records/record_format.hpp"
+#include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
 
-// Throws Error if a column that the layout needs is missing, or there twice. What it assumes goes into `notes`.
+// Makes the format for the rows below `header`. Throws Error if a column that the layout needs is missing or appears
+// twice. Any assumption that the user should know about is appended to `notes`.
 std::unique_ptr<RecordFormat> make_csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark,
                                        std::vector<std::string>& notes);
 

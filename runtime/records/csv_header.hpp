@@ -10,16 +10,18 @@
 
 namespace cellflow::detail {
 
+// The header row of a CSV file, and the separator that the file uses.
 struct CsvHeader {
   char separator = ',';
   std::vector<std::string> names{};
-  std::size_t end = 0;           // in the text, after its line feed
-  std::size_t rows_skipped = 0;  // above it, that are not blank
+  std::size_t end = 0;           // the offset in the text just past the header's line feed
+  std::size_t rows_skipped = 0;  // the number of rows above the header, not counting blank ones
 };
 
-// Finds the header and the separator: the first row that has the workflow's columns; or, if it names none, the first
-// that looks like one. `more` appends to `text`, or returns false, and is called no more than needed. Nothing if the
-// text has no rows.
+// Finds the header and the separator. The header is the first row that has the workflow's columns. If the workflow
+// names no columns, the header is the first row that looks like one. Returns nullopt if the text has no rows.
+//
+// `more` must append to `text`, or return false at the end of the input. It is called only when more text is needed.
 std::optional<CsvHeader> find_csv_header(const std::string& text, const std::function<bool()>& more,
                                          const RecordLayout& layout, char usual_separator);
 

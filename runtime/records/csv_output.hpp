@@ -7,10 +7,12 @@ namespace cellflow::detail {
 
 struct CsvStyle {
   char separator = ',';
-  bool raw = false;  // otherwise a string that a spreadsheet would take for a formula gets a leading '
+
+  // Unless `raw` is set, a string that a spreadsheet would treat as a formula gets a leading apostrophe.
+  bool raw = false;
 };
 
-// Without a line feed. Null is an empty cell, and a list or a map is JSON.
+// Appends one row, without a line feed. Null becomes an empty field, and a list or a map is written as JSON.
 void append_csv_row(std::string& out, const List& values, const CsvStyle& style);
 
 }  // namespace cellflow::detail

@@ -9,32 +9,42 @@
 
 namespace cellflow::detail {
 
+// One field of a CSV row. It points into the text that was scanned.
 struct CsvField {
-  // Borrows, or else makes the text in `room`.
-  std::string_view text(std::string& room) const;
+  // Returns the field's content. The result is `raw` itself, unless a quoted field has doubled quotes or CRLF line ends
+  // to convert. In that case the result is built in `buffer`.
+  std::string_view text(std::string& buffer) const;
 
-  std::string_view raw;  // without the quotes around it
+  std::string_view raw;  // the field as written, without its enclosing quotes
   bool quoted = false;
 };
 
+// Splits one row of CSV text into fields.
 struct CsvRow {
-  enum class State : std::uint8_t { whole, open_quote, text_after_quote };
+  enum class State : std::uint8_t {
+    whole,             // the row is well formed
+    open_quote,        // a quoted field is never closed
+    text_after_quote,  // a closing quote is followed by something other than a separator or a line end
+  };
 
-  // Reads the row that `text` starts with. It ends at a line feed outside quotes, or with the text.
+  // Reads the row that `text` starts with. The row ends at a line feed outside quotes, or at the end of the text.
   void scan(std::string_view text, char separator);
 
   bool is_blank() const noexcept;
 
   State state = State::whole;
-  std::size_t size = 0;  // of a whole row, without its line feed
-  std::vector<CsvField> cells;
+  std::size_t size = 0;  // the size of a well-formed row in bytes, without its line feed
+  std::vector<CsvField> fields;
 
  private:
-  void scan_cell(std::string_view text, std::size_t start, char separator);
+  void scan_field(std::string_view text, std::size_t start, char separator);
 };
 
-// For a row that does not scan. If a cell of it has quotes inside and goes on past `second_line`, the size of the row
-// without its line feed; 0 if its first line is all of it; and nothing if the text is too short to tell.
+// Finds the end of a row that CsvRow::scan() found malformed. `second_line` is the offset of the line after the row's
+// first line. The result is:
+// - the size of the row without its line feed, if a field with quotes inside continues past the first line;
+// - 0 if the row consists of its first line only;
+// - nullopt if the text is too short to tell.
 std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept;
 
 }  // namespace cellflow::detail

@@ -5,8 +5,13 @@
 #include <cellflow/error.hpp>
 #include <chrono>
 #include <clocale>
+#include <cstddef>
+#include <cstdlib>
 #include <ctime>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
@@ -26,7 +31,9 @@ struct Day {
 };
 
 Day day_of(const std::tm& time) noexcept {
-  return {time.tm_year + 1900, static_cast<unsigned>(time.tm_mon + 1), static_cast<unsigned>(time.tm_mday)};
+  return {.year = time.tm_year + 1900,
+          .month = static_cast<unsigned>(time.tm_mon + 1),
+          .day = static_cast<unsigned>(time.tm_mday)};
 }
 
 std::string padded(long number, std::size_t width = 2) {
@@ -34,7 +41,7 @@ std::string padded(long number, std::size_t width = 2) {
   return std::string(width - std::min(width, digits.size()), '0') + digits;
 }
 
-std::string iso(const Day& date, std::string_view text) {
+std::string iso_date(const Day& date, std::string_view text) {
   if (!date.exists()) throw Error(shown(text) + " is not a day of the calendar");
   return padded(date.year, 4) + '-' + padded(date.month) + '-' + padded(date.day);
 }
@@ -43,7 +50,7 @@ std::string iso_time(int hour, int minute, int second) {
   return 'T' + padded(hour) + ':' + padded(minute) + ':' + padded(second);
 }
 
-// From 1, or 0.
+// Returns the number, from 1 to 12, of the month whose English name starts with `name`, or 0 if there is none.
 unsigned month_named(std::string_view name) noexcept {
   constexpr std::array<std::string_view, 12> months{"january",   "february", "march",    "april",
                                                     "may",       "june",     "july",     "august",
@@ -54,13 +61,13 @@ unsigned month_named(std::string_view name) noexcept {
   return 0;
 }
 
-// Takes the date off the front of `rest`.
+// Parses the date at the front of `rest` and removes it from there. `text` is the whole field, for error messages.
 std::optional<Day> take_day(re2::StringPiece& rest, std::string_view text) {
   static const RE2 year_first(R"((\d{4})[-/.](\d\d?)[-/.](\d\d?))");
   static const RE2 dotted(R"((\d\d?)\. ?(\d\d?)\. ?(\d{4}))");
   static const RE2 day_and_name(R"((\d\d?)(?:st|nd|rd|th|\.)?[- ]+([A-Za-z]{3,9})\.?,?[- ]+(\d{4}))");
   static const RE2 name_and_day(R"(([A-Za-z]{3,9})\.? +(\d\d?)(?:st|nd|rd|th)?(?:, *| +)(\d{4}))");
-  static const RE2 either_way(R"((\d\d?)[-/](\d\d?)[-/](\d{4}))");
+  static const RE2 day_or_month_first(R"((\d\d?)[-/](\d\d?)[-/](\d{4}))");
   Day date;
   std::string name;
   if (RE2::Consume(&rest, year_first, &date.year, &date.month, &date.day) ||
@@ -71,7 +78,7 @@ std::optional<Day> take_day(re2::StringPiece& rest, std::string_view text) {
     date.month = month_named(name);
     return date.month != 0 ? std::optional(date) : std::nullopt;
   }
-  if (!RE2::Consume(&rest, either_way, &date.day, &date.month, &date.year)) return std::nullopt;
+  if (!RE2::Consume(&rest, day_or_month_first, &date.day, &date.month, &date.year)) return std::nullopt;
   if (date.day != date.month && date.day <= 12 && date.month <= 12) {
     throw Error(
         shown(text) +
@@ -81,7 +88,8 @@ std::optional<Day> take_day(re2::StringPiece& rest, std::string_view text) {
   return date;
 }
 
-// A spreadsheet writes midnight after a plain date, so that is left out. Any other time is kept.
+// Converts the text after a date to an ISO 8601 time, or returns nullopt if that text is not a time. Spreadsheets write
+// midnight after a plain date, so midnight without a time zone gives an empty string. Any other time is kept.
 std::optional<std::string> time_of_day(re2::StringPiece rest) {
   static const RE2 time(R"([T ](\d\d?):([0-5]\d)(?::([0-6]\d)(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)");
   if (rest.empty()) return "";
@@ -100,26 +108,27 @@ std::string parse_with_format(std::string_view text, const std::string& format) 
   constexpr int unset = -100'000;
   std::tm time{};
   time.tm_mday = 1;
-  time.tm_year = time.tm_hour = unset;
-  const std::string cell(trimmed(text));
-  if (strptime_l(cell.c_str(), format.c_str(), &time, plain_locale) != cell.c_str() + cell.size() ||
-      time.tm_year == unset)
+  time.tm_year = unset;
+  time.tm_hour = unset;
+  const std::string field(trimmed(text));
+  const char* parsed_end = strptime_l(field.c_str(), format.c_str(), &time, plain_locale);
+  if (parsed_end != field.c_str() + field.size() || time.tm_year == unset)
     throw Error(shown(text) + " does not fit the format " + in_quotes(format));
   if (time.tm_year + 1900 < 1000)
     throw Error(shown(text) + " has a short year, which %Y would take for an ancient one; %y reads two digits");
-  std::string date = iso(day_of(time), text);
+  std::string date = iso_date(day_of(time), text);
   if (time.tm_hour != unset) date += iso_time(time.tm_hour, time.tm_min, time.tm_sec);
   if (format.find("%z") == std::string::npos) return date;
   const long minutes = std::abs(time.tm_gmtoff) / 60;
   return date + (time.tm_gmtoff < 0 ? '-' : '+') + padded(minutes / 60) + ':' + padded(minutes % 60);
 }
 
-// strptime() would use the local time zone.
+// Handles the format "%s" in UTC, because strptime() would use the local time zone.
 std::string from_unix_time(std::string_view text) {
   const std::time_t seconds = parse_int(text, DecimalMark::point);
   std::tm time{};
   if (gmtime_r(&seconds, &time) == nullptr) throw Error(shown(text) + " is not a day of the calendar");
-  return iso(day_of(time), text) + iso_time(time.tm_hour, time.tm_min, time.tm_sec) + 'Z';
+  return iso_date(day_of(time), text) + iso_time(time.tm_hour, time.tm_min, time.tm_sec) + 'Z';
 }
 
 }  // namespace
@@ -140,7 +149,7 @@ std::string parse_date(std::string_view text, const std::string& format) {
   if (!format.empty()) return parse_with_format(text, format);
   re2::StringPiece rest(trimmed(text).data(), trimmed(text).size());
   if (const std::optional<Day> date = take_day(rest, text)) {
-    if (const std::optional<std::string> time = time_of_day(rest)) return iso(*date, text) + *time;
+    if (const std::optional<std::string> time = time_of_day(rest)) return iso_date(*date, text) + *time;
   }
   throw Error("expected a date such as 2020-03-04, not " + shown(text) +
               "; for other spellings, give the input a format");

@@ -43,12 +43,12 @@ Pipe::Pipe() {
   write_end = {ends[1], {}};
 }
 
-Watch::Watch(const std::stop_token& stop)
-    : alarm_(eventfd(0, EFD_CLOEXEC), "cannot make an event"),
-      on_stop_(stop, [this] { eventfd_write(alarm_.number(), 1); }) {}
+Poller::Poller(const std::stop_token& stop)
+    : stop_event_(eventfd(0, EFD_CLOEXEC), "cannot make an event"),
+      on_stop_(stop, [this] { eventfd_write(stop_event_.number(), 1); }) {}
 
-void Watch::wait(std::span<pollfd> events, int milliseconds) const {
-  std::array<pollfd, 4> all{{{alarm_.number(), POLLIN, 0}}};
+void Poller::wait(std::span<pollfd> events, int milliseconds) const {
+  std::array<pollfd, 4> all{{{.fd = stop_event_.number(), .events = POLLIN, .revents = 0}}};
   std::ranges::copy(events, all.begin() + 1);
   while (poll(all.data(), events.size() + 1, milliseconds) < 0) {
     if (errno != EINTR) throw_system_error("cannot wait", errno);
@@ -57,8 +57,8 @@ void Watch::wait(std::span<pollfd> events, int milliseconds) const {
   std::copy_n(all.begin() + 1, events.size(), events.begin());
 }
 
-void Watch::wait(const Descriptor& descriptor, short events) const {
-  pollfd event{descriptor.number(), events, 0};
+void Poller::wait(const Descriptor& descriptor, short events) const {
+  pollfd event{.fd = descriptor.number(), .events = events, .revents = 0};
   wait({&event, 1});
 }
 

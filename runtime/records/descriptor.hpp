@@ -12,15 +12,16 @@
 
 namespace cellflow::detail {
 
-// Throws Error: "what: the system's message for `error`".
+// Throws an Error that reads "<what>: <the system's message for the errno value `error`>".
 [[noreturn]] void throw_system_error(std::string_view what, int error);
 
-// Owns a file descriptor. Everything throws Error.
+// Owns a file descriptor. Its functions report failures by throwing Error.
 class Descriptor {
  public:
   Descriptor() noexcept = default;
 
-  // Takes what a system call returned. If that is -1, it throws `failure` with errno.
+  // Takes ownership of the descriptor that a system call returned. If `number` is -1, throws an Error made of `failure`
+  // and the message for errno.
   Descriptor(int number, std::string_view failure);
 
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
@@ -30,10 +31,10 @@ class Descriptor {
   }
   ~Descriptor();
 
-  // -1 if there is none, which poll() passes over.
+  // Returns -1 if there is no descriptor. poll() ignores an entry with that number.
   int number() const noexcept { return number_; }
 
-  // Appends up to `most` bytes. Returns how many; 0 means the end.
+  // Appends up to `most` bytes to `out`, and returns how many it read. A result of 0 means end of file.
   std::size_t read_into(std::string& out, std::size_t most) const;
 
  private:
@@ -47,17 +48,17 @@ struct Pipe {
   Descriptor write_end;
 };
 
-// Waits for descriptors in a way that a stop can interrupt.
-class Watch {
+// Waits until descriptors are ready. A stop request interrupts the wait.
+class Poller {
  public:
-  explicit Watch(const std::stop_token& stop);
+  explicit Poller(const std::stop_token& stop);
 
-  // As poll(), for up to three. Throws Error once stop is requested.
+  // Works like poll(), for at most three descriptors. Throws Error once a stop has been requested.
   void wait(std::span<pollfd> events, int milliseconds = -1) const;
   void wait(const Descriptor& descriptor, short events) const;
 
  private:
-  Descriptor alarm_;
+  Descriptor stop_event_;  // an eventfd that becomes readable when a stop is requested
   std::stop_callback<std::function<void()>> on_stop_;
 };
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cellflow/error.hpp>
 #include <cerrno>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -17,9 +18,11 @@ bool is_utf8(std::string_view text) noexcept { return simdjson::validate_utf8(te
 
 bool is_ascii(std::string_view text) noexcept {
   std::uint64_t bits = 0;
-  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+  while (text.size() >= sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
     std::memcpy(&word, text.data(), sizeof word);
     bits |= word;
+    text.remove_prefix(sizeof word);
   }
   for (const char byte : text) bits |= static_cast<unsigned char>(byte);
   return (bits & 0x8080'8080'8080'8080U) == 0;
@@ -39,6 +42,7 @@ const char* wide_encoding(std::string_view start) noexcept {
   using namespace std::string_view_literals;
   if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
   if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) return "UTF-16";
+  // In UTF-16, exactly one of the two bytes of an ASCII character is zero.
   if (start.size() < 4 || (start[0] == 0) == (start[1] == 0) || (start[2] == 0) == (start[3] == 0)) return nullptr;
   return start[0] == 0 ? "UTF-16BE" : "UTF-16LE";
 }
@@ -61,17 +65,19 @@ Decoder::Decoder(std::string encoding)
 Decoder::~Decoder() { iconv_close(converter_); }
 
 void Decoder::decode(std::string_view bytes, std::string& out) {
-  if (bytes.empty() && !std::exchange(rest_, {}).empty())
+  if (bytes.empty() && !rest_.empty()) {
+    rest_.clear();
     throw Error("the text ends in the middle of a character of " + encoding_);
+  }
   rest_ += bytes;
   char* from = rest_.data();
-  std::size_t left = rest_.size();
-  std::size_t room = (4 * left) + 16;
-  out.resize(out.size() + room);
-  char* to = out.data() + (out.size() - room);
-  const bool invalid = iconv(converter_, &from, &left, &to, &room) == SIZE_MAX && errno == EILSEQ;
-  out.resize(out.size() - room);
-  rest_.erase(0, invalid ? rest_.size() : rest_.size() - left);
+  std::size_t in_left = rest_.size();
+  std::size_t out_left = (4 * in_left) + 16;
+  out.resize(out.size() + out_left);
+  char* to = out.data() + (out.size() - out_left);
+  const bool invalid = iconv(converter_, &from, &in_left, &to, &out_left) == SIZE_MAX && errno == EILSEQ;
+  out.resize(out.size() - out_left);
+  rest_.erase(0, invalid ? rest_.size() : rest_.size() - in_left);
   if (invalid) throw Error("the text is not valid " + encoding_);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/records/input_text.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -8,12 +9,16 @@
 #include <algorithm>
 #include <array>
 #include <cellflow/error.hpp>
+#include <new>
+#include <string_view>
+#include <utility>
 
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t piece = std::size_t{128} * 1024;
+constexpr std::size_t read_size = std::size_t{128} * 1024;
 
+// Throws Error if the input starts with the signature of a well-known binary format.
 void refuse_other_formats(std::string_view start) {
   constexpr std::array<std::pair<std::string_view, const char*>, 7> formats{{
       {"PK\3\4", "a zip file or a spreadsheet; save it as CSV"},
@@ -24,12 +29,12 @@ void refuse_other_formats(std::string_view start) {
       {"\xFD\x37zXZ", "compressed with xz; pipe it through xzcat"},
       {"BZh91AY", "compressed with bzip2; pipe it through bzcat"},
   }};
-  for (const auto& [mark, what] : formats) {
-    if (start.starts_with(mark)) throw Error(std::string("it is ") + what);
+  for (const auto& [signature, what] : formats) {
+    if (start.starts_with(signature)) throw Error(std::string("it is ") + what);
   }
 }
 
-// One outside quotes, if there is any.
+// Returns the offset of the first line end at or after `from`, or npos. A line end outside quotes is preferred.
 std::size_t first_line_end(std::string_view text, std::size_t from) noexcept {
   bool quoted = std::ranges::count(text.substr(0, from), '"') % 2 != 0;
   for (std::size_t at = from; at < text.size(); ++at) {
@@ -41,6 +46,7 @@ std::size_t first_line_end(std::string_view text, std::size_t from) noexcept {
 
 }  // namespace
 
+// Decompresses gzip data. A gzip file can consist of several members, which are decompressed one after another.
 class InputText::Inflater {
  public:
   explicit Inflater(std::string first) : input(std::move(first)) {
@@ -50,15 +56,16 @@ class InputText::Inflater {
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater() { inflateEnd(&stream_); }
 
-  // Whether it has appended anything. If not, all of `input` is used up. A file can have several members.
+  // Appends decompressed bytes to `out`, and returns whether there were any. If there were none, `input` is used up.
   bool inflate_into(std::string& out) {
     const std::size_t before = out.size();
-    out.resize(before + piece);
+    out.resize(before + read_size);
     stream_.next_in = reinterpret_cast<Bytef*>(input.data());
     stream_.avail_in = static_cast<uInt>(input.size());
     stream_.next_out = reinterpret_cast<Bytef*>(out.data() + before);
-    stream_.avail_out = piece;
-    for (int status = Z_OK; status != Z_BUF_ERROR && stream_.avail_out != 0 && (in_member || stream_.avail_in != 0);) {
+    stream_.avail_out = read_size;
+    int status = Z_OK;
+    while (status != Z_BUF_ERROR && stream_.avail_out != 0 && (in_member || stream_.avail_in != 0)) {
       status = inflate(&stream_, Z_NO_FLUSH);
       if (status != Z_OK && status != Z_BUF_ERROR && status != Z_STREAM_END) throw Error("the gzip data is damaged");
       in_member = status != Z_STREAM_END;
@@ -81,18 +88,24 @@ InputText::InputText(const std::string& path, const std::string& encoding)
             "cannot open it") {
   struct stat status = {};
   if (fstat(file_.number(), &status) == 0 && S_ISREG(status.st_mode)) file_size_ = status.st_size;
-  const auto read_marks = [&] {
-    while (start_.size() < 4 && !start_.ends_with('\n') && read_unzipped(start_, {})) {
+  const auto read_signature = [&] {
+    while (start_.size() < 4 && !start_.ends_with('\n')) {
+      if (!read_unzipped(start_, {})) break;
     }
   };
-  read_marks();
+  read_signature();
   if (start_.starts_with("\x1F\x8B")) {
-    inflater_ = std::make_unique<Inflater>(std::exchange(start_, {}));
-    read_marks();
+    std::string compressed = std::exchange(start_, {});
+    inflater_ = std::make_unique<Inflater>(std::move(compressed));
+    read_signature();
   }
   refuse_other_formats(start_);
-  if (const char* named = encoding.empty() ? wide_encoding(start_) : encoding.c_str())
-    decoder_.emplace(named).decode(std::exchange(start_, {}), start_);
+  const char* source_encoding = encoding.empty() ? wide_encoding(start_) : encoding.c_str();
+  if (source_encoding != nullptr) {
+    decoder_.emplace(source_encoding);
+    const std::string encoded = std::exchange(start_, {});
+    decoder_->decode(encoded, start_);
+  }
 
   surely_utf8_ = decoder_ || start_.starts_with(utf8_mark);
   while (start_.starts_with(utf8_mark)) start_.erase(0, utf8_mark.size());
@@ -102,8 +115,8 @@ InputText::~InputText() = default;
 
 bool InputText::read_file(std::string& out, const std::stop_token& stop) {
   if (ended_) return false;
-  if (!file_size_) Watch(stop).wait(file_, POLLIN);
-  const std::size_t size = file_.read_into(out, piece);
+  if (!file_size_) Poller(stop).wait(file_, POLLIN);
+  const std::size_t size = file_.read_into(out, read_size);
   file_read_ += size;
   ended_ = size == 0;
   return !ended_;
@@ -127,18 +140,23 @@ bool InputText::read_decoded(std::string& out, const std::stop_token& stop) {
   return more;
 }
 
+// Sets lines_end_in_return_ from the end of the first line, if `out` has a line end at or after `from`. A line feed
+// may still follow a carriage return, so this function can append more text to `out`.
+void InputText::detect_line_ends(std::string& out, std::size_t from, const std::stop_token& stop) {
+  const std::size_t end = first_line_end(out, from);
+  if (end == std::string::npos) return;
+  while (out.size() <= end + 2 && out.find_first_not_of('\r', end) == std::string::npos) {
+    if (!read_decoded(out, stop)) break;
+  }
+  const std::string_view ending = std::string_view(out).substr(end);
+  lines_end_in_return_ = !ending.starts_with('\n') && !ending.starts_with("\r\n") && !ending.starts_with("\r\r\n");
+}
+
 bool InputText::read(std::string& out, const std::stop_token& stop) {
   const std::size_t before = out.size();
   const bool more = !start_.empty() || read_decoded(out, stop);
   out += std::exchange(start_, {});
-  // The end of the first line tells.
-  if (const std::size_t end = lines_end_in_return_.has_value() ? std::string::npos : first_line_end(out, before);
-      end != std::string::npos) {
-    while (out.size() <= end + 2 && out.find_first_not_of('\r', end) == std::string::npos && read_decoded(out, stop)) {
-    }
-    const std::string_view ending = std::string_view(out).substr(end);
-    lines_end_in_return_ = !ending.starts_with('\n') && !ending.starts_with("\r\n") && !ending.starts_with("\r\r\n");
-  }
+  if (!lines_end_in_return_.has_value()) detect_line_ends(out, before, stop);
   if (lines_end_in_return_ == true)
     std::replace(out.begin() + static_cast<std::ptrdiff_t>(before), out.end(), '\r', '\n');
   return more;

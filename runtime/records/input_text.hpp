@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -10,43 +11,48 @@
 
 namespace cellflow::detail {
 
-// The text of a file or a pipe: unzipped, without a byte-order mark, with lines that end in a line feed, and converted
-// to UTF-8 if it is UTF-16 or an encoding was named. Everything throws Error.
+// Reads the text of a file or a pipe. It decompresses gzip, drops a byte-order mark, and turns the line ends of a file
+// that uses bare carriage returns into line feeds. It converts the text to UTF-8 if the text is UTF-16 or UTF-32, or if
+// an encoding was named. Its functions report failures by throwing Error.
 //
 // Threads: one at a time.
 class InputText {
  public:
-  // "-" is standard input. An empty `encoding` is found out. It reads the first bytes.
+  // Opens the input and reads its first bytes. The path "-" means standard input. If `encoding` is empty, the encoding
+  // is detected.
   InputText(const std::string& path, const std::string& encoding);
   InputText(const InputText&) = delete;
   InputText& operator=(const InputText&) = delete;
   ~InputText();
 
-  // Appends what there is, and waits only if there is nothing. False at the end.
+  // Appends the available text to `out`, and waits only if there is none. Returns false at the end of the input.
   bool read(std::string& out, const std::stop_token& stop);
 
-  // Whether the text has said so, or was converted.
+  // Returns whether the text began with UTF-8's byte-order mark, or is being converted to UTF-8.
   bool is_surely_utf8() const noexcept { return surely_utf8_; }
 
-  // The part of a regular file that has been read.
+  // Returns the fraction of the file that has been read, or nullopt if the input is empty or not a regular file.
   std::optional<double> progress() const noexcept;
 
  private:
   class Inflater;
 
+  // The stages of read(). Each function takes its bytes from the one above it, and returns false at the end.
   bool read_file(std::string& out, const std::stop_token& stop);
   bool read_unzipped(std::string& out, const std::stop_token& stop);
   bool read_decoded(std::string& out, const std::stop_token& stop);
+
+  void detect_line_ends(std::string& out, std::size_t from, const std::stop_token& stop);
 
   Descriptor file_;
   std::optional<std::size_t> file_size_;
   std::size_t file_read_ = 0;
   std::unique_ptr<Inflater> inflater_;
   std::optional<Decoder> decoder_;
-  std::string start_;  // read already, and not yet given out
+  std::string start_;  // the text that the constructor read, until read() returns it
   bool ended_ = false;
   bool surely_utf8_ = false;
-  std::optional<bool> lines_end_in_return_;
+  std::optional<bool> lines_end_in_return_;  // unset until the end of the first line has been read
 };
 
 }  // namespace cellflow::detail

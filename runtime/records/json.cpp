@@ -2,8 +2,18 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
+#include <array>
+#include <cellflow/error.hpp>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "runtime/expression/operators.hpp"
 #include "runtime/records/record_layout.hpp"
+#include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -12,13 +22,14 @@ namespace {
 using simdjson::dom::element;
 using simdjson::dom::element_type;
 
-// It stays valid until this thread's next call.
+// The result stays valid until this thread calls the function again.
 element parse(std::string_view text) {
   static thread_local simdjson::dom::parser parser;
   element document;
-  simdjson::error_code error =
-      parser.max_depth() == deepest_json + 1 ? simdjson::SUCCESS : parser.allocate(4096, deepest_json + 1);
-  // The parser reads past the end. Left to itself, it would allocate a padded copy of each text.
+  simdjson::error_code error = simdjson::SUCCESS;
+  if (parser.max_depth() != deepest_json + 1) error = parser.allocate(4096, deepest_json + 1);
+  // simdjson reads past the end of its input, so it would allocate a padded copy of each text. Copying a short text
+  // into this buffer avoids that allocation.
   static thread_local std::array<char, 4096 + simdjson::SIMDJSON_PADDING> padded;
   const bool fits = text.size() + simdjson::SIMDJSON_PADDING <= padded.size();
   if (fits) std::ranges::copy(text, padded.begin());
@@ -34,7 +45,7 @@ element parse(std::string_view text) {
   }
 }
 
-// Parsers disagree on which of two counts, so neither does.
+// JSON parsers disagree about which value of a repeated key counts, so a repeated key is an error.
 [[noreturn]] void refuse_duplicate(std::string_view key) {
   throw Error("the JSON has the key " + shown(key) + " twice");
 }
@@ -73,6 +84,7 @@ Value to_value(element json) {
   }
 }
 
+// Returns the value of the key that `matches` accepts, if there is one. Throws Error if there are two.
 template <class Matches>
 std::optional<element> find_once(simdjson::dom::object object, Matches matches) {
   std::optional<element> found;
@@ -89,6 +101,7 @@ Value read_field(simdjson::dom::object object, const InputField& field) {
   std::optional<element> found = find_once(object, [&](std::string_view key) { return key == field.column; });
   if (!found) found = find_once(object, [&](std::string_view key) { return is_same_name(key, field.column); });
   if (!found) return field.from_data(nullptr);
+  // If the workflow never reads this input and its type is right, there is no need to build the value.
   if (!field.used && (field.type == Type::any || (field.type == Type::list && found->is_array()) ||
                       (field.type == Type::map && found->is_object())))
     return {};
@@ -96,7 +109,7 @@ Value read_field(simdjson::dom::object object, const InputField& field) {
   return field.from_data(&value);
 }
 
-// Whether the JSON is a scalar of the field's own type.
+// Reads a scalar of the given type into `value`. Returns false for any other JSON, and `value` is then meaningless.
 bool read_scalar(element json, InputField::Type type, Value& value) {
   using Type = InputField::Type;
   switch (json.type()) {
@@ -114,22 +127,24 @@ bool read_scalar(element json, InputField::Type type, Value& value) {
   }
 }
 
-// One pass finds the usual fields: those that are there once, as they are spelled, and need no converting. It returns a
-// bit for each. It looks at the first 64.
-std::uint64_t read_usual_fields(simdjson::dom::object object, const std::vector<InputField>& fields, Value* values) {
+// The fast path, which reads the simple fields in one pass over the object. A field is simple if its key appears once,
+// is spelled exactly as declared, and holds a scalar that needs no conversion. Bit i of the result is set if field i
+// was read. Only the first 64 fields are considered.
+std::uint64_t read_simple_fields(simdjson::dom::object object, const std::vector<InputField>& fields, Value* values) {
   const std::size_t count = std::min<std::size_t>(fields.size(), 64);
   std::uint64_t seen = 0;
-  std::uint64_t usual = 0;
+  std::uint64_t simple = 0;
   for (const auto [key, json] : object) {
     for (std::size_t i = 0; i < count; ++i) {
       const std::string& column = fields[i].column;
       if (column.size() != key.size() || !std::equal(key.begin(), key.end(), column.begin(), std::equal_to())) continue;
       const std::uint64_t bit = std::uint64_t{1} << i;
-      usual = (seen & bit) == 0 && read_scalar(json, fields[i].type, values[i]) ? usual | bit : usual & ~bit;
+      const bool is_simple = (seen & bit) == 0 && read_scalar(json, fields[i].type, values[i]);
+      simple = is_simple ? simple | bit : simple & ~bit;
       seen |= bit;
     }
   }
-  return usual;
+  return simple;
 }
 
 }  // namespace
@@ -140,10 +155,10 @@ void read_json_record(std::string_view text, const RecordLayout& layout, Value* 
   const element document = parse(text);
   if (!document.is_object()) throw Error("a record must be a JSON object, not " + cel::describe(to_value(document)));
   const simdjson::dom::object object = document.get_object().value_unsafe();
-  std::uint64_t usual = read_usual_fields(object, layout.fields, values);
+  std::uint64_t simple = read_simple_fields(object, layout.fields, values);
   for (const InputField& field : layout.fields) {
-    if ((usual & 1U) == 0) *values = read_field(object, field);
-    usual >>= 1U;
+    if ((simple & 1U) == 0) *values = read_field(object, field);
+    simple >>= 1U;
     ++values;
   }
   if (layout.whole_record || !layout.record_keys.empty())

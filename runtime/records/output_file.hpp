@@ -15,19 +15,20 @@ class OutputError : public Error {
   using Error::Error;
 };
 
-// Whatever was reading the output has stopped, as `head` does.
+// The program that was reading the output has closed its end, as `head` does.
 class OutputClosed : public OutputError {
  public:
   using OutputError::OutputError;
 };
 
-// A file that appears under its name only when it is complete, in one step; or else a pipe or a device, which is
-// written as it goes. Everything throws OutputError.
+// The destination of a batch's output. A regular file is written to a temporary file, which commit() renames
+// atomically, so the file appears under its name only when it is complete. A pipe or a device is written directly. All
+// functions report failures by throwing OutputError.
 //
 // Threads: one at a time.
 class OutputFile {
  public:
-  // "-" is standard output.
+  // The path "-" means standard output.
   explicit OutputFile(const std::string& path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -37,15 +38,16 @@ class OutputFile {
   void commit();
 
  private:
+  void open_path(const std::string& path);
   void open_stream(int number);
-  void open_draft();
-  void name_draft();
+  void open_temporary();
+  void name_temporary();
 
   std::string name_;
-  std::filesystem::path target_;  // empty for a pipe or a device
-  std::filesystem::path draft_;   // empty while the file has no name
+  std::filesystem::path target_;     // empty for a pipe or a device
+  std::filesystem::path temporary_;  // empty while the temporary file has no name
   Descriptor file_;
-  bool may_block_ = false;
+  bool may_block_ = false;  // whether file_ is a pipe, socket or terminal in blocking mode
 };
 
 }  // namespace cellflow::detail

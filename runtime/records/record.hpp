@@ -15,7 +15,8 @@ namespace cellflow::detail {
 
 inline constexpr std::size_t longest_record = std::size_t{16} << 20U;
 
-// What a record is known by in a database: a hash of its content, and perhaps of which occurrence it is.
+// Identifies a record in a database. The key is a hash of the record's content, and may also cover which occurrence of
+// that content the record is.
 struct RecordKey {
   std::string_view bytes() const noexcept { return {data.data(), data.size()}; }
   bool operator==(const RecordKey&) const = default;
@@ -26,24 +27,28 @@ struct RecordKey {
 // One record of the input, not yet parsed. Its views point into its Chunk.
 struct InputRecord {
   std::string_view text{};
-  std::uint64_t index = 0;        // its context
-  std::uint64_t line = 0;         // of its start, from 1
-  const char* problem = nullptr;  // why it cannot be parsed, if that is known already
+  std::uint64_t index = 0;        // the record's position in the input, which is also its context
+  std::uint64_t line = 0;         // the line on which the record starts, counted from 1
+  const char* problem = nullptr;  // why the record cannot be parsed, if the reader already knows
   RecordKey key{};
-  std::optional<std::string_view> saved{};      // its output from an earlier run; empty if `where` dropped it
-  const std::atomic<bool>* recalled = nullptr;  // once that is set, it is not started
+
+  // The record's output from an earlier run. The text is empty if `where` dropped the record.
+  std::optional<std::string_view> saved{};
+
+  // If this flag is set before the record starts, the record is skipped.
+  const std::atomic<bool>* recalled = nullptr;
 };
 
 // Records that were read together.
 struct Chunk {
   std::string bytes;
-  std::deque<std::string> texts;  // of converted records, and saved outputs
+  std::deque<std::string> texts;  // owns the records that were converted to UTF-8, and saved outputs
   std::vector<InputRecord> records;
 };
 
 }  // namespace cellflow::detail
 
-// For the span of a record that could not be read.
+// Lets the trace show the line and the text of a record that could not be read.
 template <>
 struct cellflow::Codec<cellflow::detail::InputRecord> {
   static Value encode(const detail::InputRecord& record) { return Map{{"line", record.line}, {"text", record.text}}; }

@@ -12,17 +12,17 @@
 
 namespace cellflow::detail {
 
-// How records are found in a text, and what they mean. Everything throws Error.
+// Finds the records in a text and parses them. Its functions report failures by throwing Error.
 //
-// Threads: one at a time calls cut(), and any number the rest.
+// Threads: only one thread at a time may call cut(). Any number may call the other functions.
 class RecordFormat {
  public:
-  // The first bytes of a text: a record, or something that lies between two.
+  // The bytes that cut() takes from the front of a text: either a record, or filler between records.
   struct Cut {
     std::size_t size = 0;
-    std::size_t lines = 0;      // line feeds in it
-    std::string_view record{};  // empty if it is none
-    const char* problem = nullptr;
+    std::size_t lines = 0;          // the number of line feeds in these bytes
+    std::string_view record{};      // empty for filler
+    const char* problem = nullptr;  // why the record cannot be parsed, if that is known already
   };
 
   RecordFormat() = default;
@@ -30,42 +30,45 @@ class RecordFormat {
   RecordFormat& operator=(const RecordFormat&) = delete;
   virtual ~RecordFormat() = default;
 
-  // Nothing if more text is needed; the next call then has the same start. `last` means that there is no more.
+  // Takes the next record or filler from the front of `text`. Returns nullopt if more text is needed, and the next
+  // call must then pass a text with the same start. `last` means that the input ends with `text`.
   virtual std::optional<Cut> cut(std::string_view text, bool last) = 0;
 
-  // At the end of the text.
+  // Called at the end of the input. Throws Error if the input was cut short.
   virtual void check_complete() const {}
 
-  // Gives the values that the RecordLayout lists.
+  // Parses a record, and writes the values that the RecordLayout lists to `values`.
   virtual void read(std::string_view record, Value* values) const = 0;
 
-  // All of the record, for a reject.
+  // Parses the whole record, whatever the layout uses. This is how a rejected record is reported.
   virtual Value whole(std::string_view record) const = 0;
 
-  // What a record's meaning depends on besides its own text; or, if `decoded`, besides what whole() gives.
+  // Returns what a record's meaning depends on apart from its own text, such as the CSV header. If `decoded` is set,
+  // returns what the meaning depends on apart from the result of whole().
   virtual std::string context(bool /*decoded*/) const { return {}; }
 
-  // For make_format() in another process.
+  // Returns a value from which make_format() can rebuild this format in another process.
   virtual Value description() const { return {}; }
 
-  // What read() has noticed so far, as bytes; and the same from another process.
+  // observations() encodes what read() has noticed so far for last_notes(). add_observations() merges in the
+  // observations of another process.
   virtual std::string observations() const { return {}; }
   virtual void add_observations(std::string_view /*bytes*/) {}
 
-  // What the user should know, once all records have been read.
+  // Returns the notes to show the user after all records have been read.
   virtual std::vector<std::string> last_notes() const { return {}; }
 };
 
-// The line that `text` starts with.
+// Cuts the first line from `text`. Returns nullopt if the line is incomplete and `last` is not set.
 std::optional<RecordFormat::Cut> cut_line(std::string_view text, bool last) noexcept;
 
-// The layout outlives the format.
+// Makes the format for JSON Lines. Here and below, `layout` must outlive the format.
 std::unique_ptr<RecordFormat> make_json_lines(const RecordLayout& layout);
 
-// One that can read the records which the described one has cut.
+// Makes a format from another format's description(). The result can read the records that the other format has cut.
 std::unique_ptr<RecordFormat> make_format(const Value& description, const RecordLayout& layout);
 
-// The items of an array, or objects that each take several lines.
+// Makes the format for the items of a JSON array, or for JSON objects that each span several lines.
 std::unique_ptr<RecordFormat> make_json_values(const RecordLayout& layout);
 
 }  // namespace cellflow::detail

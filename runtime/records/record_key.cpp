@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <bit>
+#include <cellflow/error.hpp>
 
 #include "state/encoding/binary.hpp"
 
@@ -16,8 +17,8 @@ RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept {
 }
 
 RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, std::uint64_t seed) {
-  if (decoder == nullptr || record.problem != nullptr)
-    return key_of(record.text, seed + (record.problem != nullptr ? 1 : 0));
+  if (record.problem != nullptr) return key_of(record.text, seed + 1);
+  if (decoder == nullptr) return key_of(record.text, seed);
   try {
     return key_of(to_bytes(decoder->whole(record.text)), seed + 2);
   } catch (const Error&) {

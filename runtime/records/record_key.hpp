@@ -1,5 +1,9 @@
-// The hashes by which records, and the steps inside them, are known. They are stored: docs/database.md gives them.
+// The hashes that identify records, and the calls that are made for each record. The hashes are stored in databases,
+// and docs/database.md specifies them.
 #pragma once
+
+#include <cstdint>
+#include <string_view>
 
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
@@ -8,8 +12,11 @@ namespace cellflow::detail {
 
 RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept;
 
-// Saving a file again changes its quotes, spaces and separators. That must not repeat effects, so a workflow that has
-// any gives a `decoder`. Running pure expressions again costs less than decoding each record here.
+// Hashes a record's content: its parsed value if `decoder` is given, and otherwise its text.
+//
+// Saving a file again can change its quotes, spaces and separators. Such a change must not repeat side effects, so a
+// workflow that has any passes a `decoder`. A workflow of pure expressions passes null, because running it again costs
+// less than parsing every record here.
 RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, std::uint64_t seed);
 
 // One of several disjoint parts of an input.

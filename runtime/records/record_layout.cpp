@@ -1,9 +1,12 @@
 #include "runtime/records/record_layout.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
 #include <clocale>
 #include <cmath>
+#include <cstddef>
 #include <cwctype>
+#include <utility>
 
 #include "runtime/expression/operators.hpp"
 #include "runtime/records/json.hpp"
@@ -21,14 +24,15 @@ Value default_of(const InputField& field, const char* state) {
   return *field.default_value;
 }
 
+// Removes the first UTF-8 character from `text`, and returns its code point in lower case.
 wint_t take_in_lower_case(std::string_view& text) noexcept {
   const std::size_t size =
       static_cast<unsigned char>(text[0]) < 0x80 ? 1 : std::max<std::size_t>(1, utf8_sequence_size(text));
-  const std::string_view letter = text.substr(0, size);
+  const std::string_view character = text.substr(0, size);
   text.remove_prefix(size);
-  if (size == 1) return static_cast<unsigned char>(lower_case(letter[0]));
-  wint_t code = static_cast<unsigned char>(letter[0]) & (0x7FU >> size);
-  for (const char byte : letter.substr(1)) code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
+  if (size == 1) return static_cast<unsigned char>(lower_case(character[0]));
+  wint_t code = static_cast<unsigned char>(character[0]) & (0x7FU >> size);
+  for (const char byte : character.substr(1)) code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   return unicode != nullptr ? towlower_l(code, unicode) : code;
 }
@@ -85,11 +89,11 @@ Value InputField::from_data(const Value* found) const {
   }
 }
 
-Value InputField::from_cell(std::string_view cell, DecimalMark mark) const {
-  if (type == Type::string && cell.empty()) return default_value.value_or("");
-  if ((type == Type::string ? cell : trimmed(cell)).empty()) return default_of(*this, "empty");
+Value InputField::from_text(std::string_view text, DecimalMark mark) const {
+  if (type == Type::string && text.empty()) return default_value.value_or("");
+  if ((type == Type::string ? text : trimmed(text)).empty()) return default_of(*this, "empty");
   try {
-    return parsed(cell, mark);
+    return parsed(text, mark);
   } catch (const Error& error) {
     refuse(*this, std::string(": ") + error.what());
   }
@@ -115,7 +119,8 @@ void RecordLayout::read(const Value& record, Value* values) const {
     for (auto entry = map.begin(); found == nullptr && entry != map.end(); ++entry) {
       if (is_same_name(entry->first, field.column)) found = &entry->second;
     }
-    *values++ = field.from_data(found);
+    *values = field.from_data(found);
+    ++values;
   }
   *values = record;
 }

@@ -1,8 +1,19 @@
 #include "runtime/records/record_reader.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <stop_token>
+#include <string_view>
+#include <utility>
 
 #include "runtime/records/csv_format.hpp"
+#include "runtime/records/csv_header.hpp"
+#include "runtime/records/encoding.hpp"
+#include "runtime/records/record_layout.hpp"
+#include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -28,38 +39,50 @@ RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layo
 }
 
 bool RecordReader::read_more(const std::stop_token& stop) {
-  ended_ = ended_ || !text_ || !text_->read(rest_, stop);
-  if (text_) progress_.store(text_->progress().value_or(-1), std::memory_order_relaxed);  // Relaxed: see progress().
+  if (!ended_) ended_ = !text_ || !text_->read(rest_, stop);
+  // Relaxed: the number is only displayed, and publishes no other data.
+  if (text_) progress_.store(text_->progress().value_or(-1), std::memory_order_relaxed);
   return !ended_;
 }
 
-std::size_t RecordReader::letter_from(std::size_t start) {
-  while (rest_.find_first_not_of(" \t\r\n", start) == std::string_view::npos && rest_.size() <= longest_record &&
-         read_more({})) {
+// Returns the offset in rest_ of the first byte from `start` on that is not whitespace, and reads more input if needed.
+// Returns the size of rest_ if there is no such byte.
+std::size_t RecordReader::find_non_space(std::size_t start) {
+  while (rest_.find_first_not_of(" \t\r\n", start) == std::string_view::npos && rest_.size() <= longest_record) {
+    if (!read_more({})) break;
   }
   return std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n", start));
 }
 
+// Returns the offset in rest_ of the first line feed from `start` on, or npos. Reads more input if needed.
+std::size_t RecordReader::find_line_feed(std::size_t start) {
+  while (rest_.find('\n', start) == std::string_view::npos && rest_.size() <= longest_record) {
+    if (!read_more({})) break;
+  }
+  return rest_.find('\n', start);
+}
+
 std::string RecordReader::find_format(const InputOptions& options) {
   std::string named = options.format.empty() ? extension_of(options.path) : options.format;
-  const std::size_t first = letter_from(0);
+  const std::size_t first = find_non_space(0);
   if (first == rest_.size()) return "jsonl";
   if (named == "csv" || named == "tsv" || options.format == "jsonl") return named;
   if (rest_[first] != '{' && rest_[first] != '[') {
-    // JSON Lines can start with a malformed line.
+    // JSON Lines can start with a malformed line, so look at the start of the second line too.
     return named.starts_with("json") || rest_.find("\n{\"", first) < rest_.find('\n', first) + 1 ? "jsonl" : "csv";
   }
-  const std::size_t second = letter_from(first + 1);
+  const std::size_t second = find_non_space(first + 1);
   if (rest_[first] == '[') return named == "json" || rest_[second] == '{' || rest_[second] == ']' ? "json" : "jsonl";
-  while (rest_.find('\n', first) == std::string_view::npos && rest_.size() <= longest_record && read_more({})) {
-  }
-  const std::size_t end = rest_.find('\n', first);
+  const std::size_t end = find_line_feed(first);
   if (end == std::string_view::npos) return named == "json" ? "json" : "jsonl";
-  // A line that stops short goes on in the next, unless that starts a record.
-  const bool goes_on = end < second || std::string_view(",:[{").find(rest_[rest_.find_last_not_of(" \t\r", end - 1)]) !=
-                                           std::string_view::npos;
-  if (!goes_on) return "jsonl";
-  const std::size_t next = letter_from(end);
+  // If the first line is visibly incomplete, the object continues on the next line, unless that line starts a record.
+  const auto ends_in_open_syntax = [&] {
+    const char last = rest_[rest_.find_last_not_of(" \t\r", end - 1)];
+    return std::string_view(",:[{").find(last) != std::string_view::npos;
+  };
+  const bool continues = end < second || ends_in_open_syntax();
+  if (!continues) return "jsonl";
+  const std::size_t next = find_non_space(end);
   return next == rest_.size() || (rest_[next] == '{' && rest_[next - 1] == '\n') ? "jsonl" : "json";
 }
 
@@ -67,8 +90,9 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   if (options.path.empty()) {
     rest_ = "{}";
     line_ = 0;
-  } else if (text_.emplace(options.path, options.encoding).is_surely_utf8()) {
-    encoding_ = Encoding::utf8;
+  } else {
+    text_.emplace(options.path, options.encoding);
+    if (text_->is_surely_utf8()) encoding_ = Encoding::utf8;
   }
   const std::string format = find_format(options);
   format_ = format == "json" ? make_json_values(layout) : make_json_lines(layout);
@@ -87,32 +111,44 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   format_ = make_csv(std::move(*header), layout, options.decimal_mark, notes_);
 }
 
-// The records point into the chunk's bytes, and what follows the last goes back to `rest_`.
+// Moves the text in rest_ to the chunk and splits it into records, which point into the chunk's bytes. The text after
+// the last complete record goes back to rest_.
 void RecordReader::cut_records(Chunk& chunk) {
   chunk.bytes.swap(rest_);
   std::string_view text = chunk.bytes;
-  chunk.records.reserve(usual_records_);
+  chunk.records.reserve(expected_records_);
   while (!text.empty()) {
     std::optional<RecordFormat::Cut> cut = skipping_line_ ? cut_line(text, true) : format_->cut(text, ended_);
     if (skipping_line_ && cut) {
-      *cut = {cut->size, cut->lines};
+      *cut = {.size = cut->size, .lines = cut->lines};
       skipping_line_ = cut->lines == 0;
     }
     if (!cut && text.size() <= longest_record) break;
     if (!cut) {
-      cut = {text.size(), 0, text};
+      cut = RecordFormat::Cut{.size = text.size(), .lines = 0, .record = text};
       skipping_line_ = true;
     }
-    if (cut->record.size() > longest_record) *cut = {cut->size, cut->lines, cut->record.substr(0, 200), too_long};
-    if (!cut->record.empty()) chunk.records.push_back({cut->record, records_++, line_, cut->problem});
+    if (cut->record.size() > longest_record) {
+      cut->record = cut->record.substr(0, 200);
+      cut->problem = too_long;
+    }
+    if (!cut->record.empty()) {
+      const std::uint64_t index = records_++;
+      chunk.records.push_back({.text = cut->record, .index = index, .line = line_, .problem = cut->problem});
+    }
     line_ += cut->lines;
     text.remove_prefix(cut->size);
   }
-  text.size() == chunk.bytes.size() ? chunk.bytes.swap(rest_) : static_cast<void>(rest_ = text);
+  if (text.size() == chunk.bytes.size()) {
+    chunk.bytes.swap(rest_);  // Nothing was cut, so the text goes back without being copied.
+  } else {
+    rest_ = text;
+  }
 }
 
-// The first record that is not ASCII decides, so the result does not depend on how the bytes arrive. Text in
-// Windows-1252 is hardly ever valid UTF-8 by chance, so a record that is counts as that in any case.
+// Converts the records that are in Windows-1252, and marks those that cannot be decoded. The first record that is not
+// ASCII decides the input's encoding, so the result does not depend on how the input is split into chunks. Text in
+// Windows-1252 is hardly ever valid UTF-8 by chance, so a record that is valid UTF-8 is always read as UTF-8.
 void RecordReader::check_encoding(Chunk& chunk) {
   const std::string_view all = std::string_view(chunk.bytes).substr(0, chunk.bytes.size() - rest_.size());
   if (encoding_ == Encoding::ascii_so_far ? is_ascii(all) : is_utf8(all)) return;
@@ -126,18 +162,17 @@ void RecordReader::check_encoding(Chunk& chunk) {
                          " is not UTF-8, so the input is read as Windows-1252; --encoding names another");
     }
     if (valid) continue;
-    if (std::optional<std::string> converted =
-            encoding_ == Encoding::utf8 ? std::nullopt : from_windows_1252(record.text)) {
+    if (encoding_ == Encoding::utf8) {
+      record.problem = "the record is not UTF-8, as the text before it is";
+    } else if (std::optional<std::string> converted = from_windows_1252(record.text)) {
       record.text = chunk.texts.emplace_back(std::move(*converted));
     } else {
-      record.problem = encoding_ == Encoding::utf8
-                           ? "the record is not UTF-8, as the text before it is"
-                           : "the record is neither UTF-8 nor Windows-1252; --encoding names another";
+      record.problem = "the record is neither UTF-8 nor Windows-1252; --encoding names another";
     }
   }
 }
 
-// As in {"data": [...]}.
+// Adds a note if the first record looks like a wrapper around the real records, as in {"data": [...]}.
 void RecordReader::note_wrapper(const InputRecord& first) try {
   const Value record = format_->whole(first.text);
   std::string wrapper;
@@ -155,18 +190,24 @@ void RecordReader::note_wrapper(const InputRecord& first) try {
 
 std::unique_ptr<Chunk> RecordReader::next(const std::stop_token& stop) {
   try {
-    for (auto chunk = std::make_unique<Chunk>();; read_more(stop)) {
+    auto chunk = std::make_unique<Chunk>();
+    for (;;) {
       cut_records(*chunk);
       if (!chunk->records.empty()) {
-        usual_records_ = chunk->records.size() + (chunk->records.size() / 8);
+        expected_records_ = chunk->records.size() + (chunk->records.size() / 8);
         check_encoding(*chunk);
-        if (!std::exchange(started_, true)) note_wrapper(chunk->records[0]);
+        if (!started_) {
+          started_ = true;
+          note_wrapper(chunk->records[0]);
+        }
         return chunk;
       }
       chunk->bytes.clear();
-      if (!ended_) continue;
-      format_->check_complete();
-      return nullptr;
+      if (ended_) {
+        format_->check_complete();
+        return nullptr;
+      }
+      read_more(stop);
     }
   } catch (const Error& error) {
     throw InputError(name_ + ':' + std::to_string(line_) + ": " + error.what());

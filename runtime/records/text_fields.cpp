@@ -4,24 +4,28 @@
 
 #include <algorithm>
 #include <array>
+#include <cellflow/error.hpp>
 #include <cellflow/value.hpp>
 #include <charconv>
 #include <cmath>
+#include <cstddef>
 #include <optional>
+#include <system_error>
 
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
+// Returns nullopt unless std::from_chars() accepts the whole text.
 template <class Number>
-std::optional<Number> exactly(std::string_view text) noexcept {
+std::optional<Number> parse_exactly(std::string_view text) noexcept {
   Number number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-// 1,234 or 1.234.
+// Returns whether the text is like 1,234 or 1.234: one to three digits, one mark, and exactly three more digits.
 bool could_be_thousands(std::string_view digits) noexcept {
   const std::size_t mark = digits.find_first_not_of("0123456789");
   return mark >= 1 && mark <= 3 && digits[0] != '0' && digits.size() == mark + 4 &&
@@ -29,31 +33,35 @@ bool could_be_thousands(std::string_view digits) noexcept {
          digits.find_first_not_of("0123456789", mark + 1) == std::string_view::npos;
 }
 
-char decimal_mark_of(std::string_view digits, DecimalMark mark, bool whole) {
-  if (mark == DecimalMark::point || mark == DecimalMark::comma) return mark == DecimalMark::point ? '.' : ',';
+// Returns the character that is the decimal mark in this number. Throws Error if that is ambiguous.
+char decimal_mark_of(std::string_view digits, DecimalMark mark, bool is_integer) {
+  if (mark == DecimalMark::point) return '.';
+  if (mark == DecimalMark::comma) return ',';
   const char usual = mark == DecimalMark::usually_point ? '.' : ',';
   const std::size_t last = digits.find_last_of(".,");
   if (last == std::string_view::npos) return usual;
-  if (could_be_thousands(digits) && (whole || digits[last] != usual)) {
+  if (could_be_thousands(digits) && (is_integer || digits[last] != usual)) {
     throw Error(shown(digits) + " is ambiguous, since " + in_quotes(digits.substr(last, 1)) +
                 " could separate thousands or decimals; say which with --decimal point or --decimal comma");
   }
+  // The last mark is the decimal mark, unless it occurs more than once and so must separate thousands.
   const bool repeated = digits.find(digits[last]) != last;
   return (digits[last] == '.') != repeated ? '.' : ',';
 }
 
-// As from_chars() reads it; or empty.
-std::string plain_number(std::string_view text, DecimalMark mark, bool whole) {
+// Rewrites a number for std::from_chars(), with a decimal point and without thousands separators. Returns an empty
+// string if the sign or the grouping of digits is malformed.
+std::string plain_number(std::string_view text, DecimalMark mark, bool is_integer) {
   constexpr std::string_view minus_sign = "\u2212";
   const bool negative = text.starts_with('-') || text.starts_with(minus_sign);
   if (negative || text.starts_with('+')) text.remove_prefix(text.starts_with(minus_sign) ? minus_sign.size() : 1);
   if (text.empty() || text[0] == '-') return "";
-  const char decimal = decimal_mark_of(text, mark, whole);
+  const char decimal = decimal_mark_of(text, mark, is_integer);
   std::string number(text.substr(0, text.find(decimal)));
   if (number.find_first_not_of("0123456789eE+-") != std::string::npos) {
     static const RE2 grouped(R"([1-9]\d{0,2}([., '\x{A0}\x{202F}]\d{3})+)");
     if (!RE2::FullMatch(number, grouped)) return "";
-    std::erase_if(number, [](char letter) { return letter < '0' || letter > '9'; });
+    std::erase_if(number, [](char c) { return c < '0' || c > '9'; });
   }
   if (const std::size_t at = text.find(decimal); at != std::string_view::npos)
     number.append(".").append(text.substr(at + 1));
@@ -68,7 +76,7 @@ std::string shown(std::string_view text) {
 
 std::string_view trimmed(std::string_view text) noexcept {
   constexpr std::string_view no_break = "\u00A0";
-  const auto is_space = [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; };
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
   while (!text.empty() && (is_space(text.front()) || text.starts_with(no_break)))
     text.remove_prefix(is_space(text.front()) ? 1 : 2);
   while (!text.empty() && (is_space(text.back()) || text.ends_with(no_break)))
@@ -81,28 +89,32 @@ MarkUse mark_use(std::string_view text, DecimalMark mark) noexcept {
   const std::size_t last = text.find_last_of(".,");
   if (last == std::string_view::npos) return MarkUse::nothing;
   const bool usual = (text[last] == '.') == (mark == DecimalMark::usually_point);
-  if (usual != (text.find(text[last]) == last)) return MarkUse::contrary;
+  const bool occurs_once = text.find(text[last]) == last;
+  // The other mark is the decimal mark if it occurs once, or if the usual mark is repeated to separate thousands.
+  if (usual != occurs_once) return MarkUse::contrary;
   text.remove_prefix(std::min(text.size(), text.find_first_of("0123456789")));
   return could_be_thousands(trimmed(text)) ? MarkUse::assumed : MarkUse::nothing;
 }
 
 std::int64_t parse_int(std::string_view text, DecimalMark mark) {
-  if (const auto number = exactly<std::int64_t>(text)) return *number;
+  if (const auto number = parse_exactly<std::int64_t>(text)) return *number;
   std::string plain = plain_number(trimmed(text), mark, true);
+  // Drop a fraction that is all zeros, as in 12.00.
   if (const std::size_t last = plain.find_last_not_of('0'); last != std::string::npos && last == plain.find('.'))
     plain.resize(last);
-  if (const auto number = exactly<std::int64_t>(plain)) return *number;
+  if (const auto number = parse_exactly<std::int64_t>(plain)) return *number;
   throw Error("expected an int, not " + shown(text));
 }
 
 double parse_double(std::string_view text, DecimalMark mark) {
-  std::optional<double> number = mark == DecimalMark::usually_point ? exactly<double>(text) : std::nullopt;
-  if (!number) number = exactly<double>(plain_number(trimmed(text), mark, false));
+  std::optional<double> number = mark == DecimalMark::usually_point ? parse_exactly<double>(text) : std::nullopt;
+  if (!number) number = parse_exactly<double>(plain_number(trimmed(text), mark, false));
   if (number && std::isfinite(*number)) return *number;
   throw Error("expected a double, not " + shown(text));
 }
 
 bool parse_bool(std::string_view text) {
+  // The first half of the words mean true, and the second half false.
   constexpr std::array<std::string_view, 10> words{"true", "yes", "1", "t", "y", "false", "no", "0", "f", "n"};
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (std::ranges::equal(trimmed(text), words[i], {}, lower_case)) return i < words.size() / 2;

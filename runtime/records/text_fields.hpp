@@ -1,5 +1,5 @@
-// Numbers, bools and dates as people and spreadsheets write them. What could mean two things is refused: each of these
-// throws Error with the cause.
+// Parses numbers, bools and dates as people and spreadsheets write them. The parse functions throw an Error that gives
+// the cause if a text is invalid or could mean two things.
 #pragma once
 
 #include <cstdint>
@@ -8,19 +8,20 @@
 
 namespace cellflow::detail {
 
-// How a number such as 1,234 or 1.234 is read, whose one mark could also separate thousands.
+// Says how to read a number such as 1,234 or 1.234, whose only mark could separate either decimals or thousands.
 enum class DecimalMark : std::uint8_t {
-  usually_point,  // the other mark is ambiguous there
-  usually_comma,
-  point,  // the other mark separates thousands
-  comma,
+  usually_point,  // the default is a decimal point, and 1,234 is refused as ambiguous
+  usually_comma,  // the default is a decimal comma, and 1.234 is refused as ambiguous
+  point,          // the user chose a decimal point, so a comma separates thousands
+  comma,          // the user chose a decimal comma, so a point separates thousands
 };
 
-// What a double's text says of its column, where the mark was not given.
+// What the text of a double reveals about its column's decimal mark, if the user did not choose one. A column that has
+// both `assumed` and `contrary` numbers gets a warning.
 enum class MarkUse : std::uint8_t {
   nothing = 0,
-  assumed = 1,   // its mark could also separate thousands
-  contrary = 2,  // its decimal mark is not the usual one
+  assumed = 1,   // the mark was read as the decimal mark, but could also separate thousands
+  contrary = 2,  // the number's decimal mark is not the usual one
 };
 
 MarkUse mark_use(std::string_view text, DecimalMark mark) noexcept;
@@ -29,22 +30,20 @@ std::int64_t parse_int(std::string_view text, DecimalMark mark);
 double parse_double(std::string_view text, DecimalMark mark);
 bool parse_bool(std::string_view text);
 
-// ISO 8601 text. `format` is empty, or for strptime().
+// Returns the date as ISO 8601 text. `format` is a strptime() format, or empty to accept the common spellings.
 std::string parse_date(std::string_view text, const std::string& format);
 
-// Throws Error for a format with a part that would be dropped.
+// Throws Error if the format has a directive whose value parse_date() would ignore.
 void check_date_format(const std::string& format);
 
 bool is_iso_date(std::string_view text);
 
-// Without spaces, tabs, carriage returns and no-break spaces at its ends.
+// Removes spaces, tabs, carriage returns and no-break spaces from both ends.
 std::string_view trimmed(std::string_view text) noexcept;
 
-inline char lower_case(char letter) noexcept {
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
+inline char lower_case(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
-// A cell for a message.
+// Quotes a field's text for an error message, and shortens it if it is long.
 std::string shown(std::string_view text);
 
 }  // namespace cellflow::detail
