@@ -24,6 +24,7 @@ cellflow_add_library(cellflow_runtime cellflow
   graph/memory_update.cpp
   graph/ordering.cpp
   graph/policies.cpp
+  graph/value_graph.cpp
   host/admission.cpp
   host/capacity.cpp
   host/counters.cpp

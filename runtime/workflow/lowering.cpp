@@ -1,8 +1,6 @@
 #include "runtime/workflow/lowering.hpp"
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/graph/access.hpp"
-#include "runtime/graph/graph_builder.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -47,8 +45,6 @@ Map evaluate(const NamedTerms& terms, cel::Scope& scope) {
   return map;
 }
 
-GraphBuilder& Lowering::builder() const { return GraphAccess::builder(graph_); }
-
 void Lowering::save_steps(std::shared_ptr<SavedCalls> steps, Node record) {
   steps_ = std::move(steps);
   record_ = std::move(record);
@@ -76,15 +72,6 @@ NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
   return terms;
 }
 
-Node Lowering::helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
-                      const VariableType& type) {
-  NodeBuilder node(builder(), NodeKind::function, NodeBuilder::Helper());
-  for (const Node& argument : arguments) node.add_argument(argument);
-  node.set_function(std::move(function));
-  node.add_output(type);
-  return node.close();
-}
-
 Binding Lowering::value(const Expression& expression, const NameScope& scope, const std::string& label) {
   Binder names = binder(scope);
   cel::Compiled compiled = names.compile(expression, label);
@@ -94,28 +81,18 @@ Binding Lowering::value(const Expression& expression, const NameScope& scope, co
   } else if (expression.syntax.kind == cel::Syntax::Kind::name) {
     variable = names.arguments()[0];
   } else {
-    variable = helper(names.arguments(), function_of_term(std::move(compiled.term)));
+    variable = graph_.helper(names.arguments(), function_of_term(std::move(compiled.term)));
   }
   return {"", {}, variable, compiled.shape};
 }
 
-Node Lowering::condition(const Expression& expression, const NameScope& scope, const std::string& label) {
+ValueGraph::Condition Lowering::condition(const Expression& expression, const NameScope& scope,
+                                          const std::string& label) {
   Binder names = binder(scope);
   auto test = [term = names.compile(expression, label).term, label](cel::Scope& values) -> Value {
     return cel::to_bool(term->value(values), label);
   };
-  return helper(names.arguments(), function_of(std::move(test)), variable_type<bool>);
-}
-
-Node Lowering::either(const Body& condition, const Body& then, const Body& otherwise) {
-  NodeBuilder node(builder(), NodeKind::branch, NodeBuilder::Helper());
-  for (const Body* body : {&condition, &then, &otherwise}) {
-    node.open_block(body == &condition);
-    node.add_result((*body)());
-    node.close_block();
-  }
-  node.add_output(variable_type<Value>);
-  return node.close();
+  return graph_.condition(names.arguments(), function_of(std::move(test)));
 }
 
 NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables) {
@@ -137,24 +114,23 @@ NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const
 
 Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& arguments,
                           ReadRecord read, const MakeOutput& output) {
-  NodeBuilder reader(builder(), NodeKind::function, NodeBuilder::Helper());
-  for (const Node& argument : arguments) reader.add_argument(argument);
-  reader.set_function(std::make_unique<ReadInputs>(spec.layout.size(), std::move(read)));
-  std::vector<Node> variables;
-  for (std::size_t i = 0; i < spec.layout.size(); ++i) {
-    variables.push_back(reader.add_output(variable_type<Value>));
-    GraphBuilder::rename(variables.back(), i < spec.input_names.size() ? spec.input_names[i].text : "record");
-  }
-  const Node inputs = reader.close();
+  std::vector<std::string> names;
+  names.reserve(spec.layout.size());
+  for (const Name& name : spec.input_names) names.push_back(name.text);
+  names.emplace_back("record");
+  const std::vector<Node> variables =
+      graph_.helper(arguments, std::make_unique<ReadInputs>(names.size(), std::move(read)), names);
+  const Node& reader = variables.front();  // Any output of a node stands for the node.
 
   NameScope scope = top_scope(spec, params, variables);
   const auto body = [&] {
-    nodes(spec.nodes, scope, &inputs);
+    nodes(spec.nodes, scope, &reader);
     return output(scope);
   };
   if (!spec.filter) return body();
-  return either([&] { return condition(*spec.filter, scope, "where"); }, body,
-                [&] { return graph_.constant(Value()); });
+  const ValueGraph::Arm kept{.condition = [&] { return condition(*spec.filter, scope, "where"); }, .body = body};
+  const ValueGraph::Arm dropped{.body = [&] { return graph_.constant(Value()); }};
+  return graph_.branch({kept, dropped});
 }
 
 // The arms of a branch can use a name each.
@@ -189,12 +165,7 @@ Binding Lowering::node(const NodeSpec& spec, const NameScope& scope) {
 }
 
 Node Lowering::function_node(const NodeSpec& spec, const Binder& binder, std::unique_ptr<const Function> function) {
-  NodeBuilder node(builder(), NodeKind::function, current_->label);
-  node.show_as(spec.kind_name());
-  for (const Node& argument : binder.arguments()) node.add_argument(argument);
-  node.set_function(std::move(function));
-  node.add_output(variable_type<Value>);
-  return node.close();
+  return graph_.function({.name = current_->label, .kind = spec.kind_name()}, binder.arguments(), std::move(function));
 }
 
 Binding Lowering::compute(const NodeSpec& spec, const NameScope& scope) {
@@ -224,7 +195,7 @@ void Lowering::apply_policies(const NodeSpec& spec, const NameScope& scope, Bind
   Binder names = binder(scope);
   cel::Compiled spare = names.compile(*spec.fallback, "fallback");
   if (spare.shape != result.shape) result.shape = cel::Shape::unknown;
-  GraphBuilder::set_fallback(node, function_of_term(std::move(spare.term)), names.arguments(), output_types<Value>);
+  ValueGraph::set_fallback(node, names.arguments(), function_of_term(std::move(spare.term)));
 }
 
 }  // namespace cellflow::detail

@@ -1,7 +1,6 @@
-// Declares a workflow's nodes in an ordinary Graph, over Values.
+// Declares a workflow's nodes in a ValueGraph.
 #pragma once
 
-#include <cellflow/graph.hpp>
 #include <cellflow/workflow.hpp>
 #include <deque>
 #include <functional>
@@ -12,11 +11,11 @@
 #include <vector>
 
 #include "runtime/calls/saved_calls.hpp"
+#include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/name_scope.hpp"
 
 namespace cellflow::detail {
 
-struct Concurrency;
 class WorkerPool;
 
 // A workflow as a picture shows it.
@@ -59,7 +58,7 @@ class Lowering {
   using ReadRecord = std::function<void(cel::Scope&, Value*)>;
   using MakeOutput = std::function<Node(const NameScope&)>;
 
-  Lowering(Graph& graph, const Functions& functions) noexcept : graph_(graph), functions_(functions) {}
+  Lowering(ValueGraph& graph, const Functions& functions) noexcept : graph_(graph), functions_(functions) {}
 
   // From now on, effects go through `steps`, which knows a record by this variable.
   void save_steps(std::shared_ptr<SavedCalls> steps, Node record);
@@ -79,13 +78,6 @@ class Lowering {
   // A variable with the expression's value.
   Binding value(const Expression& expression, const NameScope& scope, const std::string& label);
 
-  Node helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
-              const VariableType& type = variable_type<Value>);
-
-  // Each of the three declares a body.
-  using Body = std::function<Node()>;
-  Node either(const Body& condition, const Body& then, const Body& otherwise);
-
   const std::vector<std::string>& warnings() const noexcept { return warnings_; }
   const std::deque<OutlineItem>& outline() const noexcept { return outline_; }
 
@@ -101,23 +93,23 @@ class Lowering {
  private:
   // What the copies of one node share, when its file is included several times.
   struct Processes {
-    std::shared_ptr<Concurrency> limit;
+    ValueGraph::SharedLimit limit;
     std::shared_ptr<WorkerPool> workers;
   };
 
-  GraphBuilder& builder() const;
+  class LoopLowering;
+
   Binding node(const NodeSpec& spec, const NameScope& scope);
   Binding compute(const NodeSpec& spec, const NameScope& scope);
   Node function_node(const NodeSpec& spec, const Binder& binder, std::unique_ptr<const Function> function);
   void apply_policies(const NodeSpec& spec, const NameScope& scope, Binding& result);
-  Node condition(const Expression& expression, const NameScope& scope, const std::string& label);
+  ValueGraph::Condition condition(const Expression& expression, const NameScope& scope, const std::string& label);
   static NamedTerms compile(const Assignments& assignments, Binder& binder, const std::string& label);
   std::string unique_name(const std::string& name);
 
   // In lowering_bodies.cpp.
   Binding compound(const NodeSpec& spec, const NameScope& scope);
   Binding loop(const NodeSpec& spec, const NameScope& scope);
-  std::vector<Node> loop_results(const NodeSpec& spec, const NameScope& body, cel::Shape& yielded);
   Binding branch(const NodeSpec& spec, const NameScope& scope);
   Binding included(const NodeSpec& spec, const NameScope& scope);
 
@@ -129,7 +121,7 @@ class Lowering {
   Node worker(const NodeSpec& spec, const NameScope& scope);
   Node limit_processes(const NodeSpec& spec, const Node& node);
 
-  Graph& graph_;
+  ValueGraph& graph_;
   const Functions& functions_;
   std::shared_ptr<SavedCalls> steps_;
   Node record_;

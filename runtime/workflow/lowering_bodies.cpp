@@ -2,7 +2,6 @@
 // that its policies also cover the expressions for its lists and its first values.
 #include <algorithm>
 
-#include "runtime/graph/graph_builder.hpp"
 #include "runtime/records/encoding.hpp"
 #include "runtime/workflow/lowering.hpp"
 #include "runtime/workflow/spec_reading.hpp"
@@ -37,11 +36,6 @@ std::vector<std::string> names_in(const Assignments& assignments) {
   return names;
 }
 
-NodeKind loop_kind(Kind kind) noexcept {
-  if (kind == Kind::map) return NodeKind::map;
-  return kind == Kind::for_each ? NodeKind::for_each : NodeKind::while_loop;
-}
-
 void check_with(const NodeSpec& spec) {
   const RecordLayout& layout = spec.included->layout;
   const std::vector<std::string> inputs = names_of(layout.fields);
@@ -58,119 +52,141 @@ void check_with(const NodeSpec& spec) {
 
 }  // namespace
 
+// Does the work that map, for and while nodes have in common. The caller passes declaration() to the ValueGraph, and
+// the loop's outputs to result().
+class Lowering::LoopLowering {
+ public:
+  // Declares the helpers that compute the lists and the first values of the carried variables.
+  LoopLowering(Lowering& lowering, const char* kind, const NodeSpec& spec, const NameScope& outer)
+      : lowering_(lowering), spec_(spec), outer_(outer) {
+    for (const auto& [name, expression] : spec.lists) {
+      const Binding list = lowering.value(expression, outer, kind + ('.' + name.text));
+      loop_.lists.push_back({name.text, list.variable});
+      item_shapes_.push_back(list.shape == cel::Shape::integers ? cel::Shape::integer : cel::Shape::unknown);
+    }
+    for (const auto& [name, expression] : spec.carry) {
+      const Binding first = lowering.value(expression, outer, "carry." + name.text);
+      loop_.carried.push_back({name.text, first.variable});
+      carried_shapes_.push_back(first.shape);
+    }
+    loop_.body = [this](const ValueGraph::Iteration& iteration) { return body(iteration); };
+  }
+  LoopLowering(const LoopLowering&) = delete;
+  LoopLowering& operator=(const LoopLowering&) = delete;
+
+  const ValueGraph::Loop& declaration() const noexcept { return loop_; }
+
+  // The scope around the loop, with the loop's own variables added.
+  NameScope scope_of(const ValueGraph::Iteration& iteration) const {
+    NameScope scope(&outer_);
+    const auto bind = [&](const Name& name, const Node& variable, cel::Shape shape) {
+      constexpr const char* role = "a loop's variable";
+      scope.declare(name, role) = {.role = role, .variable = variable, .shape = shape};
+    };
+    for (std::size_t i = 0; i < spec_.lists.size(); ++i) bind(spec_.lists[i].name, iteration.items[i], item_shapes_[i]);
+    for (std::size_t i = 0; i < spec_.carry.size(); ++i)
+      bind(spec_.carry[i].name, iteration.carried[i], carried_shapes_[i]);
+    return scope;
+  }
+
+  // The node's value: the list of yields if the body yields, and otherwise a map of the last carried values.
+  Binding result(const ValueGraph::LoopResults& outputs) {
+    if (outputs.yield) {
+      const cel::Shape shape = yield_shape_ == cel::Shape::integer ? cel::Shape::integers : cel::Shape::other;
+      return {.variable = *outputs.yield, .shape = shape};
+    }
+    NamedTerms last;
+    for (const Assignment& carried : spec_.carry) last.emplace_back(carried.name.text, cel::make_argument(last.size()));
+    auto to_map = [last = std::move(last)](cel::Scope& values) { return evaluate(last, values); };
+    const Node map = lowering_.graph_.helper(outputs.carried, function_of(std::move(to_map)));
+    return {.variable = map, .shape = cel::Shape::other};
+  }
+
+ private:
+  ValueGraph::LoopResults body(const ValueGraph::Iteration& iteration) {
+    NameScope scope = scope_of(iteration);
+    lowering_.nodes(spec_.bodies[0].nodes, scope);
+    ValueGraph::LoopResults results;
+    if (const std::optional<Expression>& yield = spec_.bodies[0].yield) {
+      const Binding item = lowering_.value(*yield, scope, "yield");
+      results.yield = item.variable;
+      yield_shape_ = item.shape;
+    }
+    const std::vector<std::string> carried = names_in(spec_.carry);
+    for (const auto& [name, expression] : spec_.next) {
+      if (std::ranges::count(carried, name.text) == 0)
+        name.where.fail(in_quotes(name.text) + " is not in \"carry\"" + advice(name.text, carried));
+    }
+    for (const std::string& name : carried) results.carried.push_back(next_value(name, scope));
+    return results;
+  }
+
+  // A carried variable that `next` does not mention keeps its value.
+  Node next_value(const std::string& name, const NameScope& scope) {
+    for (const Assignment& next : spec_.next) {
+      if (next.name.text == name) return lowering_.value(next.value, scope, "next." + name).variable;
+    }
+    return scope.find(name)->variable;
+  }
+
+  Lowering& lowering_;
+  const NodeSpec& spec_;
+  const NameScope& outer_;
+  ValueGraph::Loop loop_;
+  std::vector<cel::Shape> item_shapes_;
+  std::vector<cel::Shape> carried_shapes_;
+  cel::Shape yield_shape_ = cel::Shape::unknown;
+};
+
 Binding Lowering::compound(const NodeSpec& spec, const NameScope& scope) {
-  NodeBuilder node(builder(), NodeKind::subgraph, current_->label);
-  node.show_as(spec.kind_name());
-  node.open_block(false);
-  Binding result = spec.kind == Kind::branch     ? branch(spec, scope)
-                   : spec.kind == Kind::workflow ? included(spec, scope)
-                                                 : loop(spec, scope);
-  node.add_result(result.variable);
-  node.close_block();
-  node.add_output(variable_type<Value>);
-  result.variable = node.close();
+  Binding result;
+  const Node subgraph = graph_.subgraph({.name = current_->label, .kind = spec.kind_name()}, [&] {
+    if (spec.kind == Kind::branch) {
+      result = branch(spec, scope);
+    } else {
+      result = spec.kind == Kind::workflow ? included(spec, scope) : loop(spec, scope);
+    }
+    return result.variable;
+  });
+  result.variable = subgraph;
   return result;
 }
 
-// What the body yields, and then the next value of all that it carries.
-std::vector<Node> Lowering::loop_results(const NodeSpec& spec, const NameScope& body, cel::Shape& yielded) {
-  std::vector<Node> results;
-  if (const std::optional<Expression>& yield = spec.bodies[0].yield) {
-    const Binding item = value(*yield, body, "yield");
-    results.push_back(item.variable);
-    yielded = item.shape;
-  }
-  const std::vector<std::string> carried = names_in(spec.carry);
-  for (const auto& [name, expression] : spec.next) {
-    if (std::ranges::count(carried, name.text) == 0)
-      name.where.fail(in_quotes(name.text) + " is not in \"carry\"" + advice(name.text, carried));
-  }
-  for (const std::string& name : carried) {
-    const auto next =
-        std::ranges::find_if(spec.next, [&](const Assignment& assignment) { return assignment.name.text == name; });
-    results.push_back(next == spec.next.end() ? body.find(name)->variable
-                                              : value(next->value, body, "next." + name).variable);
-  }
-  return results;
-}
-
 Binding Lowering::loop(const NodeSpec& spec, const NameScope& scope) {
-  std::vector<Binding> sources;
-  for (const auto& [name, expression] : spec.lists)
-    sources.push_back(value(expression, scope, spec.kind_name() + ('.' + name.text)));
-  for (const auto& [name, expression] : spec.carry) sources.push_back(value(expression, scope, "carry." + name.text));
-
-  NodeBuilder node(builder(), loop_kind(spec.kind), NodeBuilder::Helper());
-  node.set_options(MapOptions{spec.concurrency}, spec.collects);
-  node.set_options(WhileOptions{.max_iterations = spec.max_iterations});
-  NameScope body(&scope);
-  const auto bind = [&](const Name& name, const Node& variable, cel::Shape shape) {
-    GraphBuilder::rename(variable, name.text);
-    body.declare(name, "a loop's variable") = {"a loop's variable", {}, variable, shape};
-  };
-  auto source = sources.begin();
-  for (const Assignment& list : spec.lists) {
-    bind(list.name, node.add_list(source->variable, list_reader<Value>, variable_type<Value>),
-         source->shape == cel::Shape::integers ? cel::Shape::integer : cel::Shape::unknown);
-    ++source;
+  LoopLowering loop(*this, spec.kind_name(), spec, scope);
+  if (spec.kind == Kind::for_each) return loop.result(graph_.for_each(loop.declaration()));
+  if (spec.kind == Kind::while_loop) {
+    const auto test = [&](const ValueGraph::Iteration& iteration) {
+      return condition(*spec.bodies[0].when, loop.scope_of(iteration), "while");
+    };
+    return loop.result(graph_.while_loop(loop.declaration(), test, {.max_iterations = spec.max_iterations}));
   }
-  for (const Assignment& carried : spec.carry) {
-    bind(carried.name, node.add_carry(source->variable, variable_type<Value>), source->shape);
-    ++source;
-  }
-
-  const BodySpec& inside = spec.bodies[0];
-  if (inside.when) {
-    node.open_block(true);
-    node.add_result(condition(*inside.when, body, "while"));
-    node.close_block();
-  }
-  node.open_block(false);
-  nodes(inside.nodes, body);
-  cel::Shape yielded = cel::Shape::unknown;
-  std::vector<Node> outputs = loop_results(spec, body, yielded);
-  for (const Node& result : outputs) node.add_result(result);
-  node.close_block();
-  if (inside.yield)
-    node.add_writer(spec.collects ? make_list_writer<CollectingWriter> : make_list_writer<VectorWriter<Value>>);
-  for (Node& output : outputs) output = node.add_output(variable_type<Value>);
-  node.close();
-
-  if (inside.yield)
-    return {"",
-            {},
-            outputs[0],
-            yielded == cel::Shape::integer && !spec.collects ? cel::Shape::integers : cel::Shape::other};
-  NamedTerms last;
-  for (const Assignment& carried : spec.carry) last.emplace_back(carried.name.text, cel::make_argument(last.size()));
-  return {"",
-          {},
-          helper(outputs, function_of([last = std::move(last)](cel::Scope& values) { return evaluate(last, values); })),
-          cel::Shape::other};
+  const MakeListWriter collector = spec.collects ? make_list_writer<CollectingWriter> : nullptr;
+  Binding result = loop.result(graph_.map(loop.declaration(), MapOptions{spec.concurrency}, collector));
+  if (spec.collects) result.shape = cel::Shape::other;  // Each item is a map with "value" or "error".
+  return result;
 }
 
 Binding Lowering::branch(const NodeSpec& spec, const NameScope& scope) {
-  NodeBuilder node(builder(), NodeKind::branch, NodeBuilder::Helper());
   std::set<cel::Shape> shapes;
-  const auto add_arm = [&](const BodySpec& arm) {
-    if (arm.when) {
-      node.open_block(true);
-      node.add_result(condition(*arm.when, scope, "when"));
-      node.close_block();
-    }
-    node.open_block(false);
-    NameScope body(&scope);
-    nodes(arm.nodes, body);
-    const Binding result =
-        arm.yield ? value(*arm.yield, body, "yield") : Binding{"", {}, graph_.constant(Value()), cel::Shape::other};
-    if (arm.yield) shapes.insert(result.shape);
-    node.add_result(result.variable);
-    node.close_block();
+  const auto arm_body = [&](const BodySpec& arm) {
+    NameScope inner(&scope);
+    nodes(arm.nodes, inner);
+    if (!arm.yield) return graph_.constant(Value());
+    const Binding result = value(*arm.yield, inner, "yield");
+    shapes.insert(result.shape);
+    return result.variable;
   };
-  std::ranges::for_each(spec.bodies, add_arm);
-  if (spec.bodies.back().when) add_arm({});
-  node.add_output(variable_type<Value>);
-  return {"", {}, node.close(), shapes.size() == 1 ? *shapes.begin() : cel::Shape::unknown};
+  std::vector<ValueGraph::Arm> arms;
+  for (const BodySpec& arm : spec.bodies) {
+    ValueGraph::Arm& declared = arms.emplace_back();
+    if (arm.when) declared.condition = [&] { return condition(*arm.when, scope, "when"); };
+    declared.body = [&] { return arm_body(arm); };
+  }
+  // The node's value is null when no condition holds.
+  if (arms.back().condition) arms.push_back({.body = [&] { return graph_.constant(Value()); }});
+  const Node chosen = graph_.branch(arms);
+  return {.variable = chosen, .shape = shapes.size() == 1 ? *shapes.begin() : cel::Shape::unknown};
 }
 
 Binding Lowering::included(const NodeSpec& spec, const NameScope& scope) {
@@ -187,7 +203,7 @@ Binding Lowering::included(const NodeSpec& spec, const NameScope& scope) {
   const auto output = [&](const NameScope& top) {
     Binder results = binder(top, "the outputs");
     auto to_map = [terms = compile_outputs(inner, results)](cel::Scope& values) { return evaluate(terms, values); };
-    return helper(results.arguments(), function_of(std::move(to_map)));
+    return graph_.helper(results.arguments(), function_of(std::move(to_map)));
   };
   return {"", {}, per_record(inner, inner.params, names.arguments(), read, output), cel::Shape::other};
 }

@@ -3,8 +3,6 @@
 #include "runtime/calls/process.hpp"
 #include "runtime/calls/worker_pool.hpp"
 #include "runtime/expression/operators.hpp"
-#include "runtime/graph/access.hpp"
-#include "runtime/graph/graph_builder.hpp"
 #include "runtime/workflow/lowering.hpp"
 #include "runtime/workflow/spec_reading.hpp"
 #include "state/encoding/text.hpp"
@@ -83,12 +81,12 @@ Node Lowering::limit_processes(const NodeSpec& spec, const Node& node) {
         "warning: the program " + in_quotes(spec.target.text) + " is not found" +
         (spec.target.text.find(' ') != std::string::npos ? "; give each argument as an item of the list" : "")));
   waits_ = true;
-  std::shared_ptr<Concurrency>& limit = processes_[&spec].limit;
+  ValueGraph::SharedLimit& limit = processes_[&spec].limit;
   if (!limit) {
-    limit = std::make_shared<Concurrency>(spec.concurrency);
+    limit = ValueGraph::make_limit(spec.concurrency);
     process_limits_.push_back(spec.concurrency);
   }
-  GraphBuilder::set_concurrency(node, limit);
+  ValueGraph::set_limit(node, limit);
   return node.blocking();
 }
 

@@ -14,7 +14,7 @@
 namespace cellflow::detail {
 
 struct Binding {
-  const char* role;  // "an input", "a node", ...
+  const char* role = "";  // "an input", "a node", ...
   std::optional<Value> constant{};
   Node variable{};  // unless it is a constant
   cel::Shape shape = cel::Shape::unknown;

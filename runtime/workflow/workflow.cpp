@@ -1,8 +1,7 @@
 #include <cellflow/workflow.hpp>
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/graph/access.hpp"
-#include "runtime/graph/graph_builder.hpp"
+#include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/lowering.hpp"
 
 namespace cellflow {
@@ -31,16 +30,16 @@ Conform conform_for(InputField::Type type, bool nullable, std::index_sequence<Ki
   return table.at(static_cast<std::size_t>(type)).at(nullable ? 1 : 0);
 }
 
-Node add_input(Graph& graph, const InputField& field) {
+Node add_input(ValueGraph& graph, const InputField& field) {
   const bool nullable = field.default_value && field.default_value->is_null();
   const Conform conform = conform_for(field.type, nullable, std::make_index_sequence<InputField::type_names.size()>());
-  return GraphAccess::builder(graph).add_input(field.name, variable_type<Value>, conform, field.default_value);
+  return graph.input(field.name, conform, field.default_value);
 }
 
 bool uses_record(const RecordLayout& layout) noexcept { return layout.whole_record || !layout.record_keys.empty(); }
 
 LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
-  Graph graph(spec.name);
+  ValueGraph graph(spec.name);
   Lowering lowering(graph, options.functions);
   std::vector<Node> variables;
   variables.reserve(spec.layout.fields.size() + 1);
@@ -53,14 +52,12 @@ LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
   Binder names = lowering.binder(scope);
   cel::TermPointer filter = spec.filter ? names.compile(*spec.filter, "where").term : nullptr;
   std::vector<Operand> arguments;
-  for (const Node& argument : names.arguments())
-    arguments.push_back({0, GraphAccess::builder(graph).operand_of(argument).slot});
+  for (const Node& argument : names.arguments()) arguments.push_back({.level = 0, .slot = graph.slot_of(argument)});
 
   lowering.nodes(spec.nodes, scope);
   for (const auto& [name, expression] : spec.outputs) {
     try {
-      GraphAccess::builder(graph).add_output(name.text,
-                                             lowering.value(expression, scope, "outputs." + name.text).variable);
+      graph.output(name.text, lowering.value(expression, scope, "outputs." + name.text).variable);
     } catch (const GraphError& error) {
       name.where.fail(error.what());
     }

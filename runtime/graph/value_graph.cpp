@@ -1,0 +1,178 @@
+#include "runtime/graph/value_graph.hpp"
+
+#include <utility>
+
+#include "runtime/graph/access.hpp"
+#include "runtime/graph/graph_builder.hpp"
+#include "runtime/graph/plan_data.hpp"
+
+namespace cellflow::detail {
+
+ValueGraph::ValueGraph(std::string name) : graph_(std::move(name)) {}
+
+GraphBuilder& ValueGraph::builder() const { return GraphAccess::builder(graph_); }
+
+Node ValueGraph::input(std::string_view name, Conform conform, std::optional<Value> default_value) {
+  return builder().add_input(name, variable_type<Value>, conform, std::move(default_value));
+}
+
+Node ValueGraph::constant(const Value& value) { return graph_.constant(value); }
+
+void ValueGraph::output(std::string_view name, const Node& variable) { builder().add_output(name, variable); }
+
+std::uint32_t ValueGraph::slot_of(const Node& input) const { return builder().operand_of(input).slot; }
+
+Node ValueGraph::function(const Label& label, const std::vector<Node>& arguments,
+                          std::unique_ptr<const Function> function) {
+  NodeBuilder node(builder(), NodeKind::function, label.name);
+  node.show_as(label.kind);
+  add_call(node, arguments, std::move(function));
+  return close_with_output(node, variable_type<Value>);
+}
+
+Node ValueGraph::helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function) {
+  NodeBuilder node(builder(), NodeKind::function, NodeBuilder::Helper());
+  add_call(node, arguments, std::move(function));
+  return close_with_output(node, variable_type<Value>);
+}
+
+ValueGraph::Condition ValueGraph::condition(const std::vector<Node>& arguments,
+                                            std::unique_ptr<const Function> function) {
+  NodeBuilder node(builder(), NodeKind::function, NodeBuilder::Helper());
+  add_call(node, arguments, std::move(function));
+  return Condition{close_with_output(node, variable_type<bool>)};
+}
+
+std::vector<Node> ValueGraph::helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
+                                     const std::vector<std::string>& output_names) {
+  NodeBuilder node(builder(), NodeKind::function, NodeBuilder::Helper());
+  add_call(node, arguments, std::move(function));
+  std::vector<Node> outputs;
+  for (const std::string& name : output_names) {
+    outputs.push_back(node.add_output(variable_type<Value>));
+    GraphBuilder::rename(outputs.back(), name);
+  }
+  node.close();
+  return outputs;
+}
+
+Node ValueGraph::subgraph(const Label& label, const Body& body) {
+  NodeBuilder node(builder(), NodeKind::subgraph, label.name);
+  node.show_as(label.kind);
+  add_body(node, body);
+  return close_with_output(node, variable_type<Value>);
+}
+
+Node ValueGraph::branch(const std::vector<Arm>& arms) {
+  NodeBuilder node(builder(), NodeKind::branch, NodeBuilder::Helper());
+  for (const Arm& arm : arms) {
+    if (arm.condition) add_condition(node, arm.condition);
+    add_body(node, arm.body);
+  }
+  return close_with_output(node, variable_type<Value>);
+}
+
+ValueGraph::LoopResults ValueGraph::map(const Loop& loop, const MapOptions& options, MakeListWriter collector) {
+  const bool collects = collector != nullptr;
+  NodeBuilder node(builder(), NodeKind::map, NodeBuilder::Helper());
+  node.set_options(options, collects);
+  const Iteration iteration = add_loop_variables(node, loop);
+  return close_loop(node, loop, iteration, collects ? collector : make_list_writer<VectorWriter<Value>>);
+}
+
+ValueGraph::LoopResults ValueGraph::for_each(const Loop& loop) {
+  NodeBuilder node(builder(), NodeKind::for_each, NodeBuilder::Helper());
+  const Iteration iteration = add_loop_variables(node, loop);
+  return close_loop(node, loop, iteration, make_list_writer<VectorWriter<Value>>);
+}
+
+ValueGraph::LoopResults ValueGraph::while_loop(const Loop& loop,
+                                               const std::function<Condition(const Iteration&)>& condition,
+                                               const WhileOptions& options) {
+  NodeBuilder node(builder(), NodeKind::while_loop, NodeBuilder::Helper());
+  node.set_options(options);
+  const Iteration iteration = add_loop_variables(node, loop);
+  add_condition(node, [&] { return condition(iteration); });
+  return close_loop(node, loop, iteration, make_list_writer<VectorWriter<Value>>);
+}
+
+void ValueGraph::set_fallback(const Node& node, const std::vector<Node>& arguments,
+                              std::unique_ptr<const Function> function) {
+  GraphBuilder::set_fallback(node, std::move(function), arguments, output_types<Value>);
+}
+
+ValueGraph::SharedLimit ValueGraph::make_limit(std::size_t most_at_once) {
+  return std::make_shared<Concurrency>(most_at_once);
+}
+
+void ValueGraph::set_limit(const Node& node, SharedLimit limit) {
+  GraphBuilder::set_concurrency(node, std::move(limit));
+}
+
+Plan ValueGraph::compile() const { return graph_.compile(); }
+
+void ValueGraph::add_call(NodeBuilder& node, const std::vector<Node>& arguments,
+                          std::unique_ptr<const Function> function) {
+  for (const Node& argument : arguments) node.add_argument(argument);
+  node.set_function(std::move(function));
+}
+
+void ValueGraph::add_condition(NodeBuilder& node, const std::function<Condition()>& condition) {
+  node.open_block(/*condition=*/true);
+  node.add_result(condition().variable);
+  node.close_block();
+}
+
+void ValueGraph::add_body(NodeBuilder& node, const Body& body) {
+  node.open_block(/*condition=*/false);
+  node.add_result(body());
+  node.close_block();
+}
+
+ValueGraph::Iteration ValueGraph::add_loop_variables(NodeBuilder& node, const Loop& loop) {
+  Iteration iteration;
+  for (const LoopVariable& list : loop.lists) {
+    iteration.items.push_back(node.add_list(list.source, list_reader<Value>, variable_type<Value>));
+    GraphBuilder::rename(iteration.items.back(), list.name);
+  }
+  for (const LoopVariable& carried : loop.carried) {
+    iteration.carried.push_back(node.add_carry(carried.source, variable_type<Value>));
+    GraphBuilder::rename(iteration.carried.back(), carried.name);
+  }
+  return iteration;
+}
+
+Node ValueGraph::close_with_output(NodeBuilder& node, const VariableType& type) {
+  node.add_output(type);
+  return node.close();
+}
+
+ValueGraph::LoopResults ValueGraph::close_loop(NodeBuilder& node, const Loop& loop, const Iteration& iteration,
+                                               MakeListWriter writer) {
+  node.open_block(/*condition=*/false);
+  const LoopResults results = loop.body(iteration);
+  if (results.yield) node.add_result(*results.yield);
+  for (const Node& next : results.carried) node.add_result(next);
+  node.close_block();
+
+  LoopResults outputs;
+  if (results.yield) {
+    node.add_writer(writer);
+    outputs.yield = node.add_output(variable_type<Value>);
+  }
+  outputs.carried.resize(results.carried.size());
+  for (Node& last : outputs.carried) last = node.add_output(variable_type<Value>);
+  node.close();
+  return outputs;
+}
+
+Node ValueGraph::close_stream(NodeBuilder& node, const Stream& stream, const Node& item) {
+  node.set_options(MapOptions(), /*collects=*/true);
+  node.set_indexing(stream.index_items);
+  GraphBuilder::rename(item, stream.item_name);
+  add_body(node, [&] { return stream.body(item); });
+  node.set_options(stream.options());
+  return close_with_output(node, variable_type<std::int64_t>);
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,184 @@
+// The builder for a graph whose shape is known only at run time, such as the graph of a workflow file.
+#pragma once
+
+#include <cellflow/graph.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cellflow::detail {
+
+struct Concurrency;
+
+// Builds a graph whose variables hold Values. Graph needs the number and the types of a node's arguments at compile
+// time, and this class takes them as vectors. Each call declares one whole node. A Node stands for a variable, and also
+// for the node that outputs it, so after(), retry(), timeout() and blocking() are called on the Node.
+//
+//   ValueGraph graph("sign");
+//   const Node x = graph.input("x", conform<Value>, std::nullopt);
+//   const ValueGraph::Arm negative{.condition = [&] { return graph.condition({x}, is_negative()); },
+//                                  .body = [&] { return graph.constant(-1); }};
+//   const ValueGraph::Arm otherwise{.body = [&] { return graph.constant(1); }};
+//   graph.output("sign", graph.branch({negative, otherwise}));
+//   const Plan plan = graph.compile();
+//
+// A body is a callback that declares the nodes inside another node. It is called once, before the declaring call
+// returns. If a body throws, the graph can no longer be compiled.
+//
+// A helper is a hidden node: failures, and the paths of the nodes inside it, use the name of the node around it.
+// Conditions, branches, loops and streams are all helpers. To give one a name, declare it inside a subgraph.
+//
+// Nodes, variables and constants are numbered in the order of the calls, and saved runs depend on those numbers.
+// A mistake in a declaration throws GraphError.
+//
+// Threads: one at a time.
+class ValueGraph {
+ public:
+  // How a node that is not a helper appears in failures and in the trace.
+  struct Label {
+    std::string_view name;
+    const char* kind;  // a string literal, since the plan keeps the pointer
+  };
+
+  // A variable that holds a bool. Branches and while loops test it.
+  struct Condition {
+    Node variable;
+  };
+
+  // Declares the nodes of a body, and returns the variable that is the body's result.
+  using Body = std::function<Node()>;
+
+  struct Arm {
+    std::function<Condition()> condition{};  // empty in the last arm, which runs if no other arm does
+    Body body{};
+  };
+
+  // A variable of a loop's body. `source` is the list of its items, or the first value of a carried variable.
+  struct LoopVariable {
+    std::string name;
+    Node source;
+  };
+
+  // The variables that one iteration sees, in the order of Loop::lists and Loop::carried.
+  struct Iteration {
+    std::vector<Node> items{};
+    std::vector<Node> carried{};
+  };
+
+  // A body returns what one iteration yields, and the next value of each carried variable. The loop returns the list
+  // of all yields, and the last value of each carried variable.
+  struct LoopResults {
+    std::optional<Node> yield{};
+    std::vector<Node> carried{};
+  };
+
+  struct Loop {
+    std::vector<LoopVariable> lists{};  // iterated side by side
+    std::vector<LoopVariable> carried{};
+    std::function<LoopResults(const Iteration&)> body{};
+  };
+
+  struct Stream {
+    std::string_view source_input;  // the name of the plan's input that takes a Source<Item>
+    std::string_view sink_input;    // the name of the plan's input that takes a Sink<Outcome<Value>>
+    std::string_view item_name;
+
+    // Replaces `indices` by the context index of each item in `items`, which holds a std::vector<Item>. Indices rise.
+    void (*index_items)(const Value& items, std::vector<std::uint64_t>& indices);
+
+    std::function<Node(const Node& item)> body;
+
+    // Called after `body`, so that the options can depend on the nodes that the body has declared.
+    std::function<StreamOptions()> options;
+  };
+
+  // A limit on how many attempts run at once, counted over all the nodes that share it and over all their runs.
+  using SharedLimit = std::shared_ptr<Concurrency>;
+
+  explicit ValueGraph(std::string name);
+
+  // `conform` checks and converts the value that a run is given. A run may leave out an input that has a default.
+  Node input(std::string_view name, Conform conform, std::optional<Value> default_value);
+  Node constant(const Value& value);
+  void output(std::string_view name, const Node& variable);
+
+  // The position of an input in the run's main frame.
+  std::uint32_t slot_of(const Node& input) const;
+
+  // Each of these declares a node that calls `function` with the values of `arguments`. The function publishes one
+  // Value, which for a condition must be a bool.
+  Node function(const Label& label, const std::vector<Node>& arguments, std::unique_ptr<const Function> function);
+  Node helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function);
+  Condition condition(const std::vector<Node>& arguments, std::unique_ptr<const Function> function);
+
+  // A helper whose function publishes one Value for each of `output_names`. Returns the outputs in that order.
+  std::vector<Node> helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
+                           const std::vector<std::string>& output_names);
+
+  // One node that holds the nodes of `body`, and outputs the body's result.
+  Node subgraph(const Label& label, const Body& body);
+
+  // Runs the first arm whose condition is true, and outputs that arm's result. The last arm must have no condition.
+  Node branch(const std::vector<Arm>& arms);
+
+  // Runs the iterations in parallel, so the loop carries nothing. If `collector` is null, a failed iteration fails the
+  // loop. Otherwise `collector` makes the writer of the loop's list, which is given failures as well as yields.
+  LoopResults map(const Loop& loop, const MapOptions& options, MakeListWriter collector);
+
+  // Runs one iteration at a time, in the order of the items.
+  LoopResults for_each(const Loop& loop);
+
+  // Tests the condition before each iteration. The loop has no lists.
+  LoopResults while_loop(const Loop& loop, const std::function<Condition(const Iteration&)>& condition,
+                         const WhileOptions& options);
+
+  // Declares two inputs, and a stream that runs its body for each item of the source. The sink takes each item's result
+  // or failure, in the order of the items. The stream outputs the number of items.
+  template <class Item>
+  Node stream(const Stream& stream);
+
+  // When the last attempt of `node` has failed, `function` is called with `arguments` to publish the node's one output.
+  static void set_fallback(const Node& node, const std::vector<Node>& arguments,
+                           std::unique_ptr<const Function> function);
+
+  // A limit of 0 means the number of threads of the first run that uses the limit.
+  static SharedLimit make_limit(std::size_t most_at_once);
+
+  // `node` must have been declared by function().
+  static void set_limit(const Node& node, SharedLimit limit);
+
+  Plan compile() const;
+
+ private:
+  GraphBuilder& builder() const;
+
+  // The functions below declare a part of a node that is still open.
+  static void add_call(NodeBuilder& node, const std::vector<Node>& arguments, std::unique_ptr<const Function> function);
+  static void add_condition(NodeBuilder& node, const std::function<Condition()>& condition);
+  static void add_body(NodeBuilder& node, const Body& body);
+  static Iteration add_loop_variables(NodeBuilder& node, const Loop& loop);
+
+  // The functions below declare the rest of a node, and close it.
+  static Node close_with_output(NodeBuilder& node, const VariableType& type);
+  static LoopResults close_loop(NodeBuilder& node, const Loop& loop, const Iteration& iteration, MakeListWriter writer);
+  static Node close_stream(NodeBuilder& node, const Stream& stream, const Node& item);
+
+  Graph graph_;
+};
+
+template <class Item>
+Node ValueGraph::stream(const Stream& stream) {
+  using Writer = OutcomeWriter<Value, std::vector<Outcome<Value>>>;
+  const auto source = graph_.input<Source<Item>>(stream.source_input);
+  const auto sink = graph_.input<Sink<Outcome<Value>>>(stream.sink_input);
+  NodeBuilder node(builder(), NodeKind::stream, NodeBuilder::Helper());
+  const auto [item] = node.connect<Writer>(source, sink, StreamOptions());
+  return close_stream(node, stream, item);
+}
+
+}  // namespace cellflow::detail
