@@ -20,10 +20,12 @@ cellflow_add_library(cellflow_workflow workflow
   records/record_key.cpp
   records/record_layout.cpp
   records/text_fields.cpp
+  workflow/file_reader.cpp
   workflow/lowering.cpp
   workflow/lowering_bodies.cpp
   workflow/lowering_effects.cpp
   workflow/name_scope.cpp
+  workflow/node_reader.cpp
   workflow/source_file.cpp
   workflow/spec.cpp
   workflow/spec_reading.cpp

@@ -6,8 +6,6 @@
 namespace cellflow::detail {
 namespace {
 
-using Kind = NodeSpec::Kind;
-
 class ReadInputs final : public Function {
  public:
   ReadInputs(std::size_t count, Lowering::ReadRecord read) noexcept : count_(count), read_(std::move(read)) {}
@@ -155,9 +153,10 @@ void Lowering::nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const
 Binding Lowering::node(const NodeSpec& spec, const NameScope& scope) {
   const std::string name = unique_name(spec.name.text);
   OutlineItem* outer = std::exchange(
-      current_, &outline_.emplace_back(OutlineItem{current_->id + '.' + name, name, spec.kind_name(), current_->id}));
-  Binding result = compute(spec, scope);
-  apply_policies(spec, scope, result);
+      current_,
+      &outline_.emplace_back(OutlineItem{current_->id + '.' + name, name, name_of_kind(spec.kind), current_->id}));
+  Binding result = std::visit([&](const auto& kind) { return lower(kind, spec, scope); }, spec.kind);
+  apply_policies(spec.policies, scope, result);
   result.role = "a node";
   result.is_node = true;
   result.origin = std::exchange(current_, outer)->id;
@@ -165,22 +164,19 @@ Binding Lowering::node(const NodeSpec& spec, const NameScope& scope) {
 }
 
 Node Lowering::function_node(const NodeSpec& spec, const Binder& binder, std::unique_ptr<const Function> function) {
-  return graph_.function({.name = current_->label, .kind = spec.kind_name()}, binder.arguments(), std::move(function));
+  return graph_.function({.name = current_->label, .kind = name_of_kind(spec.kind)}, binder.arguments(),
+                         std::move(function));
 }
 
-Binding Lowering::compute(const NodeSpec& spec, const NameScope& scope) {
-  if (spec.kind == Kind::call) return {"", {}, call(spec, scope)};
-  if (spec.kind == Kind::exec) return {"", {}, exec(spec, scope)};
-  if (spec.kind == Kind::worker) return {"", {}, worker(spec, scope)};
-  if (!spec.expression) return compound(spec, scope);
+Binding Lowering::lower(const ExprSpec& expr, const NodeSpec& spec, const NameScope& scope) {
   Binder names = binder(scope);
-  cel::Compiled compiled = names.compile(*spec.expression);
-  return {"", {}, function_node(spec, names, function_of_term(std::move(compiled.term))), compiled.shape};
+  cel::Compiled compiled = names.compile(expr.expression);
+  return {.variable = function_node(spec, names, function_of_term(std::move(compiled.term))), .shape = compiled.shape};
 }
 
-void Lowering::apply_policies(const NodeSpec& spec, const NameScope& scope, Binding& result) {
+void Lowering::apply_policies(const PolicySpec& policies, const NameScope& scope, Binding& result) {
   const Node& node = result.variable;
-  for (const Name& name : spec.after) {
+  for (const Name& name : policies.after) {
     const Binding* earlier = scope.find(name.text);
     if (earlier == nullptr)
       name.where.fail("unknown node " + in_quotes(name.text) + " in \"after\"" + suggestion(name.text, scope.names()));
@@ -189,11 +185,12 @@ void Lowering::apply_policies(const NodeSpec& spec, const NameScope& scope, Bind
     node.after(earlier->variable);
     current_->uses.insert(earlier->origin);
   }
-  if (spec.retries != 0) node.retry({.retries = spec.retries, .backoff = spec.backoff.value_or(Retry().backoff)});
-  if (spec.timeout) node.timeout(*spec.timeout);
-  if (!spec.fallback) return;
+  if (policies.retries != 0)
+    node.retry({.retries = policies.retries, .backoff = policies.backoff.value_or(Retry().backoff)});
+  if (policies.timeout) node.timeout(*policies.timeout);
+  if (!policies.fallback) return;
   Binder names = binder(scope);
-  cel::Compiled spare = names.compile(*spec.fallback, "fallback");
+  cel::Compiled spare = names.compile(*policies.fallback, "fallback");
   if (spare.shape != result.shape) result.shape = cel::Shape::unknown;
   ValueGraph::set_fallback(node, names.arguments(), function_of_term(std::move(spare.term)));
 }

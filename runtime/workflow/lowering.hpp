@@ -100,26 +100,33 @@ class Lowering {
   class LoopLowering;
 
   Binding node(const NodeSpec& spec, const NameScope& scope);
-  Binding compute(const NodeSpec& spec, const NameScope& scope);
   Node function_node(const NodeSpec& spec, const Binder& binder, std::unique_ptr<const Function> function);
-  void apply_policies(const NodeSpec& spec, const NameScope& scope, Binding& result);
+  void apply_policies(const PolicySpec& policies, const NameScope& scope, Binding& result);
   ValueGraph::Condition condition(const Expression& expression, const NameScope& scope, const std::string& label);
   static NamedTerms compile(const Assignments& assignments, Binder& binder, const std::string& label);
   std::string unique_name(const std::string& name);
 
-  // In lowering_bodies.cpp.
-  Binding compound(const NodeSpec& spec, const NameScope& scope);
-  Binding loop(const NodeSpec& spec, const NameScope& scope);
-  Binding branch(const NodeSpec& spec, const NameScope& scope);
-  Binding included(const NodeSpec& spec, const NameScope& scope);
+  // lower() has one overload for each kind of node. It declares the node without its policies, and returns the node's
+  // variable and shape. The first argument is the struct in `spec.kind`.
+  Binding lower(const ExprSpec& expr, const NodeSpec& spec, const NameScope& scope);
 
-  // In lowering_effects.cpp.
+  // lowering_bodies.cpp has the kinds that hold other nodes.
+  Binding lower(const MapSpec& map, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const ForSpec& for_each, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const WhileSpec& repeat, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const BranchSpec& branch, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const IncludeSpec& include, const NodeSpec& spec, const NameScope& scope);
+  Binding in_subgraph(const NodeSpec& spec, const std::function<Binding()>& body);
+  Binding branch_helper(const BranchSpec& branch, const NameScope& scope);
+  Binding included_workflow(const IncludeSpec& include, const NameScope& scope);
+
+  // lowering_effects.cpp has the kinds that do something outside the workflow.
+  Binding lower(const CallSpec& call, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const ExecSpec& exec, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const WorkerSpec& worker, const NodeSpec& spec, const NameScope& scope);
   template <class Request, class Perform>
-  Node effect(const NodeSpec& spec, Binder& binder, Request request, Perform perform);
-  Node call(const NodeSpec& spec, const NameScope& scope);
-  Node exec(const NodeSpec& spec, const NameScope& scope);
-  Node worker(const NodeSpec& spec, const NameScope& scope);
-  Node limit_processes(const NodeSpec& spec, const Node& node);
+  Node effect(const NodeSpec& spec, Binder& binder, bool takes_tags, Request request, Perform perform);
+  void limit_processes(const CommandSpec& command, const Node& node);
 
   ValueGraph& graph_;
   const Functions& functions_;
@@ -133,7 +140,7 @@ class Lowering {
   bool has_effects_ = false;
   bool waits_ = false;
   std::vector<std::size_t> process_limits_;
-  std::map<const NodeSpec*, Processes> processes_;
+  std::map<const CommandSpec*, Processes> processes_;
 };
 
 }  // namespace cellflow::detail

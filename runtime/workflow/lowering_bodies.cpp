@@ -10,8 +10,6 @@
 namespace cellflow::detail {
 namespace {
 
-using Kind = NodeSpec::Kind;
-
 // For `on_error: collect`. An error has no context in it, so that a record's result does not depend on its place.
 class CollectingWriter final : public ListWriter {
  public:
@@ -36,17 +34,18 @@ std::vector<std::string> names_in(const Assignments& assignments) {
   return names;
 }
 
-void check_with(const NodeSpec& spec) {
-  const RecordLayout& layout = spec.included->layout;
+void check_with(const IncludeSpec& include) {
+  const RecordLayout& layout = include.workflow->layout;
   const std::vector<std::string> inputs = names_of(layout.fields);
-  const std::vector<std::string> given = names_in(spec.with);
-  for (const auto& [name, expression] : spec.with) {
+  const std::vector<std::string> given = names_in(include.with);
+  for (const auto& [name, expression] : include.with) {
     if (std::ranges::count(inputs, name.text) == 0 && !layout.keeps(name.text))
-      name.where.fail(spec.target.text + " has no input " + in_quotes(name.text) + advice(name.text, inputs));
+      name.where.fail(include.file.text + " has no input " + in_quotes(name.text) + advice(name.text, inputs));
   }
   for (const InputField& field : layout.fields) {
     if (!field.default_value && std::ranges::count(given, field.name) == 0)
-      spec.target.where.fail(spec.target.text + " needs the input " + in_quotes(field.name) + "; give it in \"with\"");
+      include.file.where.fail(include.file.text + " needs the input " + in_quotes(field.name) +
+                              "; give it in \"with\"");
   }
 }
 
@@ -57,7 +56,7 @@ void check_with(const NodeSpec& spec) {
 class Lowering::LoopLowering {
  public:
   // Declares the helpers that compute the lists and the first values of the carried variables.
-  LoopLowering(Lowering& lowering, const char* kind, const NodeSpec& spec, const NameScope& outer)
+  LoopLowering(Lowering& lowering, const char* kind, const LoopSpec& spec, const NameScope& outer)
       : lowering_(lowering), spec_(spec), outer_(outer) {
     for (const auto& [name, expression] : spec.lists) {
       const Binding list = lowering.value(expression, outer, kind + ('.' + name.text));
@@ -105,10 +104,10 @@ class Lowering::LoopLowering {
  private:
   ValueGraph::LoopResults body(const ValueGraph::Iteration& iteration) {
     NameScope scope = scope_of(iteration);
-    lowering_.nodes(spec_.bodies[0].nodes, scope);
+    lowering_.nodes(spec_.nodes, scope);
     ValueGraph::LoopResults results;
-    if (const std::optional<Expression>& yield = spec_.bodies[0].yield) {
-      const Binding item = lowering_.value(*yield, scope, "yield");
+    if (spec_.yield) {
+      const Binding item = lowering_.value(*spec_.yield, scope, "yield");
       results.yield = item.variable;
       yield_shape_ = item.shape;
     }
@@ -130,7 +129,7 @@ class Lowering::LoopLowering {
   }
 
   Lowering& lowering_;
-  const NodeSpec& spec_;
+  const LoopSpec& spec_;
   const NameScope& outer_;
   ValueGraph::Loop loop_;
   std::vector<cel::Shape> item_shapes_;
@@ -138,38 +137,55 @@ class Lowering::LoopLowering {
   cel::Shape yield_shape_ = cel::Shape::unknown;
 };
 
-Binding Lowering::compound(const NodeSpec& spec, const NameScope& scope) {
+// Declares the subgraph that carries the node's name. `body` declares what is inside it.
+Binding Lowering::in_subgraph(const NodeSpec& spec, const std::function<Binding()>& body) {
   Binding result;
-  const Node subgraph = graph_.subgraph({.name = current_->label, .kind = spec.kind_name()}, [&] {
-    if (spec.kind == Kind::branch) {
-      result = branch(spec, scope);
-    } else {
-      result = spec.kind == Kind::workflow ? included(spec, scope) : loop(spec, scope);
-    }
+  const Node subgraph = graph_.subgraph({.name = current_->label, .kind = name_of_kind(spec.kind)}, [&] {
+    result = body();
     return result.variable;
   });
   result.variable = subgraph;
   return result;
 }
 
-Binding Lowering::loop(const NodeSpec& spec, const NameScope& scope) {
-  LoopLowering loop(*this, spec.kind_name(), spec, scope);
-  if (spec.kind == Kind::for_each) return loop.result(graph_.for_each(loop.declaration()));
-  if (spec.kind == Kind::while_loop) {
-    const auto test = [&](const ValueGraph::Iteration& iteration) {
-      return condition(*spec.bodies[0].when, loop.scope_of(iteration), "while");
-    };
-    return loop.result(graph_.while_loop(loop.declaration(), test, {.max_iterations = spec.max_iterations}));
-  }
-  const MakeListWriter collector = spec.collects ? make_list_writer<CollectingWriter> : nullptr;
-  Binding result = loop.result(graph_.map(loop.declaration(), MapOptions{spec.concurrency}, collector));
-  if (spec.collects) result.shape = cel::Shape::other;  // Each item is a map with "value" or "error".
-  return result;
+Binding Lowering::lower(const MapSpec& map, const NodeSpec& spec, const NameScope& scope) {
+  return in_subgraph(spec, [&] {
+    LoopLowering loop(*this, "map", map.loop, scope);
+    const MakeListWriter collector = map.collects ? make_list_writer<CollectingWriter> : nullptr;
+    Binding result = loop.result(graph_.map(loop.declaration(), {.concurrency = map.concurrency}, collector));
+    if (map.collects) result.shape = cel::Shape::other;  // Each item is a map with "value" or "error".
+    return result;
+  });
 }
 
-Binding Lowering::branch(const NodeSpec& spec, const NameScope& scope) {
+Binding Lowering::lower(const ForSpec& for_each, const NodeSpec& spec, const NameScope& scope) {
+  return in_subgraph(spec, [&] {
+    LoopLowering loop(*this, "for", for_each.loop, scope);
+    return loop.result(graph_.for_each(loop.declaration()));
+  });
+}
+
+Binding Lowering::lower(const WhileSpec& repeat, const NodeSpec& spec, const NameScope& scope) {
+  return in_subgraph(spec, [&] {
+    LoopLowering loop(*this, "while", repeat.loop, scope);
+    const auto test = [&](const ValueGraph::Iteration& iteration) {
+      return condition(repeat.condition, loop.scope_of(iteration), "while");
+    };
+    return loop.result(graph_.while_loop(loop.declaration(), test, {.max_iterations = repeat.max_iterations}));
+  });
+}
+
+Binding Lowering::lower(const BranchSpec& branch, const NodeSpec& spec, const NameScope& scope) {
+  return in_subgraph(spec, [&] { return branch_helper(branch, scope); });
+}
+
+Binding Lowering::lower(const IncludeSpec& include, const NodeSpec& spec, const NameScope& scope) {
+  return in_subgraph(spec, [&] { return included_workflow(include, scope); });
+}
+
+Binding Lowering::branch_helper(const BranchSpec& branch, const NameScope& scope) {
   std::set<cel::Shape> shapes;
-  const auto arm_body = [&](const BodySpec& arm) {
+  const auto arm_body = [&](const ArmSpec& arm) {
     NameScope inner(&scope);
     nodes(arm.nodes, inner);
     if (!arm.yield) return graph_.constant(Value());
@@ -178,7 +194,7 @@ Binding Lowering::branch(const NodeSpec& spec, const NameScope& scope) {
     return result.variable;
   };
   std::vector<ValueGraph::Arm> arms;
-  for (const BodySpec& arm : spec.bodies) {
+  for (const ArmSpec& arm : branch.arms) {
     ValueGraph::Arm& declared = arms.emplace_back();
     if (arm.when) declared.condition = [&] { return condition(*arm.when, scope, "when"); };
     declared.body = [&] { return arm_body(arm); };
@@ -189,23 +205,23 @@ Binding Lowering::branch(const NodeSpec& spec, const NameScope& scope) {
   return {.variable = chosen, .shape = shapes.size() == 1 ? *shapes.begin() : cel::Shape::unknown};
 }
 
-Binding Lowering::included(const NodeSpec& spec, const NameScope& scope) {
-  check_with(spec);
-  const WorkflowSpec& inner = *spec.included;
+Binding Lowering::included_workflow(const IncludeSpec& include, const NameScope& scope) {
+  check_with(include);
+  const WorkflowSpec& inner = *include.workflow;
   RecordLayout layout = inner.layout;
   for (InputField& field : layout.fields) {
     field.column = field.name;
     field.takes_iso = true;
   }
   Binder names = binder(scope);
-  const auto with = std::make_shared<const NamedTerms>(compile(spec.with, names, "with"));
+  const auto with = std::make_shared<const NamedTerms>(compile(include.with, names, "with"));
   const auto read = [layout, with](cel::Scope& values, Value* inputs) { layout.read(evaluate(*with, values), inputs); };
   const auto output = [&](const NameScope& top) {
     Binder results = binder(top, "the outputs");
     auto to_map = [terms = compile_outputs(inner, results)](cel::Scope& values) { return evaluate(terms, values); };
     return graph_.helper(results.arguments(), function_of(std::move(to_map)));
   };
-  return {"", {}, per_record(inner, inner.params, names.arguments(), read, output), cel::Shape::other};
+  return {.variable = per_record(inner, inner.params, names.arguments(), read, output), .shape = cel::Shape::other};
 }
 
 }  // namespace cellflow::detail

@@ -29,17 +29,16 @@ class Labelled final : public cel::Term {
 
 // Also those that bodies bind themselves. Such a name is no sibling's, since that would be shadowing.
 void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
-  for (const Expression* expression : expressions_of(node)) {
+  const NodeParts parts = parts_of(node);
+  for (const Expression* expression : parts.expressions) {
     for (cel::NameUse& use : cel::free_names(expression->syntax)) names.insert(std::move(use.name));
   }
-  for (const Name& name : node.after) names.insert(name.text);
-  for (const BodySpec& body : node.bodies) {
-    for (const NodeSpec& inner : body.nodes) collect_uses(inner, names);
-    for (const NodeSpec& inner : body.nodes) names.erase(inner.name.text);
+  for (const Name& name : node.policies.after) names.insert(name.text);
+  for (const std::vector<NodeSpec>* body : parts.bodies) {
+    for (const NodeSpec& inner : *body) collect_uses(inner, names);
+    for (const NodeSpec& inner : *body) names.erase(inner.name.text);
   }
-  for (const Assignments* group : {&node.lists, &node.carry}) {
-    for (const Assignment& variable : *group) names.erase(variable.name.text);
-  }
+  for (const Name* variable : parts.variables) names.erase(variable->text);
 }
 
 }  // namespace

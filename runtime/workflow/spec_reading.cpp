@@ -201,4 +201,18 @@ Assignments assignments_of(const Yaml::Pointer& yaml, const std::string& what, b
   return all;
 }
 
+std::string canonical_yaml(const Yaml& yaml, bool expressions) {
+  if (yaml.kind != Yaml::Kind::list && yaml.kind != Yaml::Kind::map)
+    return expressions ? cel::canonical_text(yaml.text) : Value(yaml.text).to_json();
+  std::string text;
+  for (const Yaml::Pointer& item : yaml.items) {
+    Yaml arm = *item;
+    std::erase_if(arm.entries, [](const Yaml::Entry& entry) { return entry.key->text == "nodes"; });
+    text += (text.empty() ? "" : ", ") + canonical_yaml(arm, expressions);
+  }
+  for (const auto& [key, value] : yaml.entries)
+    text += (text.empty() ? "" : ", ") + key->text + ": " + canonical_yaml(*value, expressions);
+  return yaml.kind == Yaml::Kind::list ? '[' + text + ']' : '{' + text + '}';
+}
+
 }  // namespace cellflow::detail

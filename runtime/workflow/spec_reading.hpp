@@ -43,4 +43,8 @@ Template template_of(const Yaml::Pointer& yaml);
 // With `variables`, the keys must be names that an expression can use.
 Assignments assignments_of(const Yaml::Pointer& yaml, const std::string& what, bool variables);
 
+// Spells a YAML value without its layout, its comments, or the "nodes" of a branch's arms, for WorkflowSpec::traits.
+// With `expressions`, scalars are read as expressions, so that spacing and comments inside them are left out too.
+std::string canonical_yaml(const Yaml& yaml, bool expressions);
+
 }  // namespace cellflow::detail

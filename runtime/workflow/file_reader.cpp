@@ -1,0 +1,178 @@
+// Reads a workflow file, and the files that it includes, into a WorkflowSpec. node_reader.cpp reads the nodes.
+#include <algorithm>
+#include <cellflow/workflow.hpp>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "runtime/workflow/node_reader.hpp"
+#include "runtime/workflow/spec.hpp"
+#include "runtime/workflow/spec_reading.hpp"
+#include "state/encoding/text.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t deepest_include = 16;
+
+std::string format_of(const Yaml& yaml, InputField::Type type) {
+  if (type != InputField::Type::date) yaml.where.fail("only a date has a format");
+  const std::string& format = text_of(yaml, "a format");
+  try {
+    check_date_format(format);
+  } catch (const Error& error) {
+    yaml.where.fail(error.what());
+  }
+  return format;
+}
+
+InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
+  const std::vector<std::string> types(InputField::type_names.begin(), InputField::type_names.end());
+  const auto type_of = [&](const Yaml& type) { return static_cast<InputField::Type>(choice_of(type, "type", types)); };
+  InputField field{.name = name.text, .column = name.text};
+  if (yaml->kind != Yaml::Kind::map) {
+    field.type = type_of(*yaml);
+    return field;
+  }
+  const Section section(*yaml, "the input " + in_quotes(name.text), {"type", "column", "default", "format"});
+  field.type = type_of(*section.need("type"));
+  if (const auto column = section["column"]) field.column = text_of(*column, "a column");
+  if (const auto format = section["format"]) field.format = format_of(*format, field.type);
+  const Yaml::Pointer given = section["default"];
+  try {
+    if (given && given->kind == Yaml::Kind::scalar && field.type != InputField::Type::any) {
+      InputField lenient = field;
+      lenient.takes_iso = true;
+      field.default_value = lenient.parsed(given->text, DecimalMark::usually_point);
+    } else if (given) {
+      const Value value = given->to_value();
+      field.default_value = value.is_null() ? value : field.typed(value);
+    }
+  } catch (const WorkflowError&) {
+    throw;
+  } catch (const Error& error) {
+    given->where.fail("the default of " + in_quotes(name.text) + ": " + error.what());
+  }
+  return field;
+}
+
+void note_uses(const Expression& expression, RecordLayout& layout, std::set<std::string>& used) {
+  for (const cel::NameUse& use : cel::free_names(expression.syntax)) {
+    if (use.name != "workflow_dir" || expression.start == 0) used.insert(use.name);  // a program may move
+    if (use.name != "record") continue;
+    if (use.field == nullptr) layout.whole_record = true;
+    if (use.field != nullptr && !layout.keeps(*use.field)) layout.record_keys.push_back(*use.field);
+  }
+}
+
+void note_uses(const std::vector<NodeSpec>& nodes, RecordLayout& layout, std::set<std::string>& used) {
+  for (const NodeSpec& node : nodes) {
+    const NodeParts parts = parts_of(node);
+    for (const Expression* expression : parts.expressions) note_uses(*expression, layout, used);
+    for (const std::vector<NodeSpec>* body : parts.bodies) note_uses(*body, layout, used);
+  }
+}
+
+// The files of one load.
+struct Library {
+  std::shared_ptr<const WorkflowSpec> load(const std::string& path, const Where* from);
+
+  std::vector<std::pair<fs::path, std::string>> open;  // each with the name that it was given
+  std::map<fs::path, std::shared_ptr<const WorkflowSpec>> loaded;
+};
+
+class FileReader {
+ public:
+  FileReader(Library& library, WorkflowSpec& spec) noexcept : library_(library), spec_(spec) {}
+
+  void read(const Yaml& root) {
+    const Section top(root, "a workflow", {"name", "inputs", "params", "where", "nodes", "outputs"});
+    if (const auto name = top["name"]) spec_.name = text_of(*name, "the workflow's name");
+    if (std::ranges::any_of(spec_.name, [](unsigned char letter) { return letter < ' '; }))
+      root.where.fail("the workflow's name has a control character");
+    for (const auto& [key, value] : entries_of(top["inputs"], "inputs")) {
+      const InputField& field = spec_.layout.fields.emplace_back(
+          read_input(spec_.input_names.emplace_back(name_of(*key, "an input")), value));
+      spec_.traits.set("the input " + in_quotes(field.name),
+                       Map{{"type", InputField::type_names.at(static_cast<std::size_t>(field.type))},
+                           {"column", in_quotes(field.column)},
+                           {"format", in_quotes(field.format)},
+                           {"default", field.default_value ? field.default_value->to_json() : "nothing"}});
+    }
+    for (const auto& [key, value] : entries_of(top["params"], "params"))
+      spec_.params.set(spec_.param_names.emplace_back(name_of(*key, "a param")).text, value->to_value());
+    spec_.filter = optional_expression(top["where"]);
+    const auto load = [&](const std::string& path, const Where& from) { return library_.load(path, &from); };
+    spec_.nodes = read_top_nodes(top.need("nodes"), spec_, load);
+    read_outputs(top);
+    spec_.traits.set("the workflow", Map{{"where", spec_.filter ? canonical_yaml(*top["where"], true) : "nothing"},
+                                         {"outputs", outputs_text()}});
+
+    std::set<std::string> used;
+    note_uses(spec_.nodes, spec_.layout, used);
+    if (spec_.filter) note_uses(*spec_.filter, spec_.layout, used);
+    for (const Assignment& output : spec_.outputs) note_uses(output.value, spec_.layout, used);
+    for (InputField& field : spec_.layout.fields) field.used = used.contains(field.name);
+    if (used.contains("workflow_dir")) spec_.traits.set("workflow_dir", Map{{"value", in_quotes(spec_.folder)}});
+  }
+
+ private:
+  // Without any, they are the nodes at the top.
+  void read_outputs(const Section& top) {
+    spec_.outputs = assignments_of(top["outputs"], "outputs", false);
+    if (top["outputs"]) return;
+    for (const NodeSpec& node : spec_.nodes) {
+      const Yaml name{.kind = Yaml::Kind::scalar, .where = node.name.where, .text = node.name.text};
+      spec_.outputs.push_back({node.name, expression_of(std::make_shared<const Yaml>(name))});
+    }
+  }
+
+  std::string outputs_text() const {
+    std::string text;
+    for (const auto& [name, value] : spec_.outputs)
+      text += (text.empty() ? "" : ", ") + name.text + ": " + canonical_yaml(*value.scalar, true);
+    return '{' + text + '}';
+  }
+
+  Library& library_;
+  WorkflowSpec& spec_;
+};
+
+std::shared_ptr<const WorkflowSpec> Library::load(const std::string& path, const Where* from) {
+  std::error_code ignored;
+  const fs::path identity = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  if (const auto found = loaded.find(identity); found != loaded.end()) return found->second;
+  std::string chain;
+  for (const auto& [file, name] : open) {
+    if (file == identity || !chain.empty()) chain += name + " -> ";
+  }
+  if (from != nullptr && !chain.empty()) from->fail("a workflow includes itself: " + chain + path);
+  if (from != nullptr && open.size() == deepest_include)
+    from->fail("workflows are included more than " + std::to_string(deepest_include) + " deep");
+
+  std::shared_ptr<const SourceFile> file;
+  try {
+    file = SourceFile::read(path);
+  } catch (const Error& error) {
+    throw WorkflowError(from != nullptr ? from->says(path + ": " + error.what()) : path + ": " + error.what());
+  }
+  open.emplace_back(identity, path);
+  const auto spec = std::make_shared<WorkflowSpec>(
+      WorkflowSpec{.name = fs::path(path).stem().string(),
+                   .where = Where{file, 0},
+                   .files = {path},
+                   .folder = fs::absolute(path).parent_path().lexically_normal().string()});
+  FileReader(*this, *spec).read(*parse_yaml(file));
+  open.pop_back();
+  return loaded[identity] = spec;
+}
+
+}  // namespace
+
+std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path) { return Library().load(path, nullptr); }
+
+}  // namespace cellflow::detail
