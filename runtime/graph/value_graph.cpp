@@ -76,24 +76,23 @@ ValueGraph::LoopResults ValueGraph::map(const Loop& loop, const MapOptions& opti
   const bool collects = collector != nullptr;
   NodeBuilder node(builder(), NodeKind::map, NodeBuilder::Helper());
   node.set_options(options, collects);
-  const Iteration iteration = add_loop_variables(node, loop);
-  return close_loop(node, loop, iteration, collects ? collector : make_list_writer<VectorWriter<Value>>);
+  add_loop_variables(node, loop);
+  return close_loop(node, loop, collects ? collector : make_list_writer<VectorWriter<Value>>);
 }
 
 ValueGraph::LoopResults ValueGraph::for_each(const Loop& loop) {
   NodeBuilder node(builder(), NodeKind::for_each, NodeBuilder::Helper());
-  const Iteration iteration = add_loop_variables(node, loop);
-  return close_loop(node, loop, iteration, make_list_writer<VectorWriter<Value>>);
+  add_loop_variables(node, loop);
+  return close_loop(node, loop, make_list_writer<VectorWriter<Value>>);
 }
 
-ValueGraph::LoopResults ValueGraph::while_loop(const Loop& loop,
-                                               const std::function<Condition(const Iteration&)>& condition,
+ValueGraph::LoopResults ValueGraph::while_loop(const Loop& loop, const std::function<Condition()>& condition,
                                                const WhileOptions& options) {
   NodeBuilder node(builder(), NodeKind::while_loop, NodeBuilder::Helper());
   node.set_options(options);
-  const Iteration iteration = add_loop_variables(node, loop);
-  add_condition(node, [&] { return condition(iteration); });
-  return close_loop(node, loop, iteration, make_list_writer<VectorWriter<Value>>);
+  add_loop_variables(node, loop);
+  add_condition(node, condition);
+  return close_loop(node, loop, make_list_writer<VectorWriter<Value>>);
 }
 
 void ValueGraph::set_fallback(const Node& node, const std::vector<Node>& arguments,
@@ -129,17 +128,17 @@ void ValueGraph::add_body(NodeBuilder& node, const Body& body) {
   node.close_block();
 }
 
-ValueGraph::Iteration ValueGraph::add_loop_variables(NodeBuilder& node, const Loop& loop) {
-  Iteration iteration;
+void ValueGraph::add_loop_variables(NodeBuilder& node, const Loop& loop) {
   for (const LoopVariable& list : loop.lists) {
-    iteration.items.push_back(node.add_list(list.source, list_reader<Value>, variable_type<Value>));
-    GraphBuilder::rename(iteration.items.back(), list.name);
+    const Node item = node.add_list(list.source, list_reader<Value>, variable_type<Value>);
+    GraphBuilder::rename(item, list.name);
+    list.bind(item);
   }
   for (const LoopVariable& carried : loop.carried) {
-    iteration.carried.push_back(node.add_carry(carried.source, variable_type<Value>));
-    GraphBuilder::rename(iteration.carried.back(), carried.name);
+    const Node variable = node.add_carry(carried.source, variable_type<Value>);
+    GraphBuilder::rename(variable, carried.name);
+    carried.bind(variable);
   }
-  return iteration;
 }
 
 Node ValueGraph::close_with_output(NodeBuilder& node, const VariableType& type) {
@@ -147,10 +146,9 @@ Node ValueGraph::close_with_output(NodeBuilder& node, const VariableType& type) 
   return node.close();
 }
 
-ValueGraph::LoopResults ValueGraph::close_loop(NodeBuilder& node, const Loop& loop, const Iteration& iteration,
-                                               MakeListWriter writer) {
+ValueGraph::LoopResults ValueGraph::close_loop(NodeBuilder& node, const Loop& loop, MakeListWriter writer) {
   node.open_block(/*condition=*/false);
-  const LoopResults results = loop.body(iteration);
+  const LoopResults results = loop.body();
   if (results.yield) node.add_result(*results.yield);
   for (const Node& next : results.carried) node.add_result(next);
   node.close_block();

@@ -58,16 +58,11 @@ class ValueGraph {
     Body body{};
   };
 
-  // A variable of a loop's body. `source` is the list of its items, or the first value of a carried variable.
+  // A variable of a loop's body: the item of a list, or a carried value.
   struct LoopVariable {
     std::string name;
-    Node source;
-  };
-
-  // The variables that one iteration sees, in the order of Loop::lists and Loop::carried.
-  struct Iteration {
-    std::vector<Node> items{};
-    std::vector<Node> carried{};
+    Node source;                                     // the list, or the carried variable's first value
+    std::function<void(const Node& variable)> bind;  // is given the variable, before the next one is declared
   };
 
   // A body returns what one iteration yields, and the next value of each carried variable. The loop returns the list
@@ -80,7 +75,7 @@ class ValueGraph {
   struct Loop {
     std::vector<LoopVariable> lists{};  // iterated side by side
     std::vector<LoopVariable> carried{};
-    std::function<LoopResults(const Iteration&)> body{};
+    std::function<LoopResults()> body{};
   };
 
   struct Stream {
@@ -134,8 +129,7 @@ class ValueGraph {
   LoopResults for_each(const Loop& loop);
 
   // Tests the condition before each iteration. The loop has no lists.
-  LoopResults while_loop(const Loop& loop, const std::function<Condition(const Iteration&)>& condition,
-                         const WhileOptions& options);
+  LoopResults while_loop(const Loop& loop, const std::function<Condition()>& condition, const WhileOptions& options);
 
   // Declares two inputs, and a stream that runs its body for each item of the source. The sink takes each item's result
   // or failure, in the order of the items. The stream outputs the number of items.
@@ -161,11 +155,11 @@ class ValueGraph {
   static void add_call(NodeBuilder& node, const std::vector<Node>& arguments, std::unique_ptr<const Function> function);
   static void add_condition(NodeBuilder& node, const std::function<Condition()>& condition);
   static void add_body(NodeBuilder& node, const Body& body);
-  static Iteration add_loop_variables(NodeBuilder& node, const Loop& loop);
+  static void add_loop_variables(NodeBuilder& node, const Loop& loop);
 
   // The functions below declare the rest of a node, and close it.
   static Node close_with_output(NodeBuilder& node, const VariableType& type);
-  static LoopResults close_loop(NodeBuilder& node, const Loop& loop, const Iteration& iteration, MakeListWriter writer);
+  static LoopResults close_loop(NodeBuilder& node, const Loop& loop, MakeListWriter writer);
   static Node close_stream(NodeBuilder& node, const Stream& stream, const Node& item);
 
   Graph graph_;

@@ -57,36 +57,25 @@ class Lowering::LoopLowering {
  public:
   // Declares the helpers that compute the lists and the first values of the carried variables.
   LoopLowering(Lowering& lowering, const char* kind, const LoopSpec& spec, const NameScope& outer)
-      : lowering_(lowering), spec_(spec), outer_(outer) {
+      : lowering_(lowering), spec_(spec), scope_(&outer) {
     for (const auto& [name, expression] : spec.lists) {
       const Binding list = lowering.value(expression, outer, kind + ('.' + name.text));
-      loop_.lists.push_back({name.text, list.variable});
-      item_shapes_.push_back(list.shape == cel::Shape::integers ? cel::Shape::integer : cel::Shape::unknown);
+      const cel::Shape item = list.shape == cel::Shape::integers ? cel::Shape::integer : cel::Shape::unknown;
+      loop_.lists.push_back(loop_variable(name, list.variable, item));
     }
     for (const auto& [name, expression] : spec.carry) {
       const Binding first = lowering.value(expression, outer, "carry." + name.text);
-      loop_.carried.push_back({name.text, first.variable});
-      carried_shapes_.push_back(first.shape);
+      loop_.carried.push_back(loop_variable(name, first.variable, first.shape));
     }
-    loop_.body = [this](const ValueGraph::Iteration& iteration) { return body(iteration); };
+    loop_.body = [this] { return body(); };
   }
   LoopLowering(const LoopLowering&) = delete;
   LoopLowering& operator=(const LoopLowering&) = delete;
 
   const ValueGraph::Loop& declaration() const noexcept { return loop_; }
 
-  // The scope around the loop, with the loop's own variables added.
-  NameScope scope_of(const ValueGraph::Iteration& iteration) const {
-    NameScope scope(&outer_);
-    const auto bind = [&](const Name& name, const Node& variable, cel::Shape shape) {
-      constexpr const char* role = "a loop's variable";
-      scope.declare(name, role) = {.role = role, .variable = variable, .shape = shape};
-    };
-    for (std::size_t i = 0; i < spec_.lists.size(); ++i) bind(spec_.lists[i].name, iteration.items[i], item_shapes_[i]);
-    for (std::size_t i = 0; i < spec_.carry.size(); ++i)
-      bind(spec_.carry[i].name, iteration.carried[i], carried_shapes_[i]);
-    return scope;
-  }
+  // The names around the loop, and the loop's own variables once the ValueGraph has declared them.
+  const NameScope& scope() const noexcept { return scope_; }
 
   // The node's value: the list of yields if the body yields, and otherwise a map of the last carried values.
   Binding result(const ValueGraph::LoopResults& outputs) {
@@ -102,12 +91,19 @@ class Lowering::LoopLowering {
   }
 
  private:
-  ValueGraph::LoopResults body(const ValueGraph::Iteration& iteration) {
-    NameScope scope = scope_of(iteration);
-    lowering_.nodes(spec_.nodes, scope);
+  ValueGraph::LoopVariable loop_variable(const Name& name, const Node& source, cel::Shape shape) {
+    const auto bind = [this, &name, shape](const Node& variable) {
+      constexpr const char* role = "a loop's variable";
+      scope_.declare(name, role) = {.role = role, .variable = variable, .shape = shape};
+    };
+    return {.name = name.text, .source = source, .bind = bind};
+  }
+
+  ValueGraph::LoopResults body() {
+    lowering_.nodes(spec_.nodes, scope_);
     ValueGraph::LoopResults results;
     if (spec_.yield) {
-      const Binding item = lowering_.value(*spec_.yield, scope, "yield");
+      const Binding item = lowering_.value(*spec_.yield, scope_, "yield");
       results.yield = item.variable;
       yield_shape_ = item.shape;
     }
@@ -116,24 +112,22 @@ class Lowering::LoopLowering {
       if (std::ranges::count(carried, name.text) == 0)
         name.where.fail(in_quotes(name.text) + " is not in \"carry\"" + advice(name.text, carried));
     }
-    for (const std::string& name : carried) results.carried.push_back(next_value(name, scope));
+    for (const std::string& name : carried) results.carried.push_back(next_value(name));
     return results;
   }
 
   // A carried variable that `next` does not mention keeps its value.
-  Node next_value(const std::string& name, const NameScope& scope) {
+  Node next_value(const std::string& name) {
     for (const Assignment& next : spec_.next) {
-      if (next.name.text == name) return lowering_.value(next.value, scope, "next." + name).variable;
+      if (next.name.text == name) return lowering_.value(next.value, scope_, "next." + name).variable;
     }
-    return scope.find(name)->variable;
+    return scope_.find(name)->variable;
   }
 
   Lowering& lowering_;
   const LoopSpec& spec_;
-  const NameScope& outer_;
+  NameScope scope_;
   ValueGraph::Loop loop_;
-  std::vector<cel::Shape> item_shapes_;
-  std::vector<cel::Shape> carried_shapes_;
   cel::Shape yield_shape_ = cel::Shape::unknown;
 };
 
@@ -168,9 +162,7 @@ Binding Lowering::lower(const ForSpec& for_each, const NodeSpec& spec, const Nam
 Binding Lowering::lower(const WhileSpec& repeat, const NodeSpec& spec, const NameScope& scope) {
   return in_subgraph(spec, [&] {
     LoopLowering loop(*this, "while", repeat.loop, scope);
-    const auto test = [&](const ValueGraph::Iteration& iteration) {
-      return condition(repeat.condition, loop.scope_of(iteration), "while");
-    };
+    const auto test = [&] { return condition(repeat.condition, loop.scope(), "while"); };
     return loop.result(graph_.while_loop(loop.declaration(), test, {.max_iterations = repeat.max_iterations}));
   });
 }
