@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "runtime/host/runtime_access.hpp"
 #include "state/encoding/text.hpp"
@@ -51,7 +52,7 @@ BatchPlan Batch::make_plan(const Functions& functions) {
       *spec_, params_, functions,
       {.read = [this](std::string_view record, Value* values) { reader_.format().read(record, values); },
        .finish = [this] { finish(); },
-       .steps = saved_,
+       .saved_calls = saved_,
        .skips = options_.resumes || options_.spreads,
        .csv = csv_,
        .threads = options_.threads});
@@ -66,8 +67,11 @@ void Batch::report_notes() {
 void Batch::open_store(CheckpointStore& store) {
   Map traits = spec_->traits;
   for (const auto& [name, value] : params_) traits.set("the param " + in_quotes(name), Map{{"value", value.to_json()}});
-  SavedBatch::Definition definition{spec_->name, std::filesystem::absolute(spec_->files[0]).lexically_normal(),
-                                    std::move(traits), plan_.has_effects, reader_.format().context(plan_.has_effects)};
+  SavedBatch::Definition definition{.workflow = spec_->name,
+                                    .file = std::filesystem::absolute(spec_->files[0]).lexically_normal(),
+                                    .traits = std::move(traits),
+                                    .has_effects = plan_.has_effects,
+                                    .record_context = reader_.format().context(plan_.has_effects)};
   const std::string note = saved_->open(store, std::move(definition), options_.resumes);
   if (!note.empty()) report_("note: " + note);
 }
@@ -100,7 +104,11 @@ std::vector<InputRecord> Batch::give(std::size_t most, const std::stop_token& st
 }
 
 void Batch::take_success(const InputRecord& record, const Value& result, Counts& counts) {
-  ++(result.is_null() ? counts.dropped : counts.succeeded);
+  if (result.is_null()) {
+    ++counts.dropped;
+  } else {
+    ++counts.succeeded;
+  }
   if (record.saved) ++counts.resumed;
   const std::string_view text = result.is_null() ? "" : result.as_string();
   const std::size_t json_size = csv_ ? text.find('\n') : text.size();
@@ -112,7 +120,8 @@ void Batch::take_success(const InputRecord& record, const Value& result, Counts&
 }
 
 void Batch::take_failure(const InputRecord& record, const Failure& failure, Counts& counts) {
-  if (++counts.failed <= failures_reported) {
+  ++counts.failed;
+  if (counts.failed <= failures_reported) {
     report_((record.line == 0 ? "" : reader_.name() + ':' + std::to_string(record.line) + ": ") + failure.what());
   } else if (counts.failed == failures_reported + 1) {
     report_("more records have failed; " +
@@ -137,9 +146,15 @@ void Batch::take_failure(const InputRecord& record, const Failure& failure, Coun
 void Batch::take(const std::vector<Outcome<Value>>& results, const std::stop_token& stop) {
   Counts now = counts();
   const auto too_many = [&] { return options_.max_failures != 0 && now.failed == options_.max_failures; };
-  for (auto result = results.begin(); result != results.end() && !too_many(); ++result, chunks_.pop())
-    result->ok() ? take_success(chunks_.front(), result->value(), now)
-                 : take_failure(chunks_.front(), *result->error(), now);
+  for (const Outcome<Value>& result : results) {
+    if (too_many()) break;
+    if (result.ok()) {
+      take_success(chunks_.front(), result.value(), now);
+    } else {
+      take_failure(chunks_.front(), *result.error(), now);
+    }
+    chunks_.pop();
+  }
   {
     const std::lock_guard lock(counts_mutex_);
     counts_ = now;
@@ -158,7 +173,7 @@ void Batch::write_out(const std::stop_token& stop) {
   for (std::string* text : {&saved_block_, &rejects_text_, &output_text_}) text->clear();
 }
 
-// As the last node of the run, so that the run's status in the database is that of the batch.
+// The plan calls this from its last node, so that the run's status in the database is the status of the batch.
 void Batch::finish() {
   const Counts last = counts();
   for (const std::string& note : reader_.format().last_notes()) report_(reader_.name() + ": note: " + note);
@@ -167,7 +182,7 @@ void Batch::finish() {
   if (saved_) saved_->finish(last.failed == 0);
   if (rejects_) rejects_->commit();
   output_.commit();
-  finished_.store(true, std::memory_order_relaxed);  // Relaxed: see finished().
+  finished_.store(true, std::memory_order_relaxed);  // Relaxed: finished() is called only after the run has ended.
   if (last.failed != 0)
     throw RecordsFailed(std::to_string(last.failed) + " of " + std::to_string(last.all()) + " records failed");
 }

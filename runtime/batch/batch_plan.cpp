@@ -1,5 +1,9 @@
 #include "runtime/batch/batch_plan.hpp"
 
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
 #include "runtime/batch/json_output.hpp"
 #include "runtime/graph/value_graph.hpp"
 #include "runtime/records/json.hpp"
@@ -7,6 +11,7 @@
 namespace cellflow::detail {
 namespace {
 
+// Returns the record that is a helper's first argument.
 const InputRecord& record_in(const cel::Scope& scope) noexcept {
   return read<InputRecord>(scope.arguments[0].in(scope.levels));
 }
@@ -84,7 +89,7 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   ValueGraph graph(spec.name);
   Lowering lowering(graph, functions);
   const auto body = [&](const Node& record) {
-    if (parts.steps) lowering.save_steps(parts.steps, record);
+    if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
     const auto run = [&] { return run_record(graph, lowering, spec, params, record, parts); };
     const Node json = parts.skips ? unless_skipped(graph, record, run) : run();
     return parts.csv ? with_csv(graph, json, *parts.csv) : json;

@@ -2,34 +2,39 @@
 
 #include <cellflow/plan.hpp>
 #include <cellflow/stream.hpp>
+#include <cstddef>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "runtime/calls/saved_calls.hpp"
 #include "runtime/records/csv_output.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/workflow/lowering.hpp"
+#include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 
-// What a batch's plan needs from outside. Its inputs are "records", a Source<InputRecord>, and "results", a
-// Sink<Outcome<Value>>.
-//
-// A result is null for a dropped record, and false for a recalled one. Otherwise it is the record's JSON; and then, for
-// CSV, a line feed and its row.
+// The callbacks and settings that a batch's plan is made with.
 struct BatchParts {
+  // Parses the text of one record, and stores its values in the order of RecordLayout.
   std::function<void(std::string_view record, Value* values)> read{};
-  std::function<void()> finish{};  // after the last result, unless the stream has failed
-  std::shared_ptr<SavedCalls> steps{};
-  bool skips = false;  // whether a record can be saved or recalled
+  std::function<void()> finish{};             // called after the last result, unless the stream has failed
+  std::shared_ptr<SavedCalls> saved_calls{};  // null if calls are not saved
+  bool skips = false;                         // whether a record can have a saved result, or be recalled
   std::optional<CsvStyle> csv{};
   std::size_t threads = 1;
 };
 
-// A workflow as the body of a stream over records.
+// A plan that runs a workflow as the body of a stream over records. The plan's inputs are "records", a
+// Source<InputRecord>, and "results", a Sink<Outcome<Value>>.
+//
+// A result is null for a record that `where` dropped, and false for a recalled record (see InputRecord::recalled).
+// Any other result is a string with the record's JSON. For CSV output, a line feed and the record's row follow it.
 struct BatchPlan {
   // Throws WorkflowError.
   static BatchPlan make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts);
@@ -37,9 +42,9 @@ struct BatchPlan {
   Plan plan;
   std::vector<std::string> warnings;
   std::deque<OutlineItem> outline;
-  bool has_effects;
-  bool waits;
-  std::size_t processes;  // the most that run at once
+  bool has_effects;       // whether there is an exec, worker or call node
+  bool waits;             // whether some node can wait
+  std::size_t processes;  // the most child processes that run at once
 };
 
 }  // namespace cellflow::detail

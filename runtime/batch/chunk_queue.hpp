@@ -6,18 +6,19 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <string>
 
 #include "runtime/records/record.hpp"
 
 namespace cellflow::detail {
 
-// Keeps the chunks whose records are between the source and the sink. A stream's window counts records, and this
-// bounds their bytes.
+// Owns the chunks whose records have left the source and have not yet reached the sink. A stream's window limits the
+// number of such records, and this queue limits their bytes.
 //
-// Threads: one adds and waits, and another takes.
+// Threads: one thread calls wait_for_room() and add(), and another calls front() and pop().
 class ChunkQueue {
  public:
-  // False if stop was requested.
+  // Waits until the queue is below its limit. Returns false if stop is requested while the queue is still full.
   bool wait_for_room(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     return room_.wait(lock, stop, [&] { return bytes_ < most_bytes; });
@@ -30,7 +31,7 @@ class ChunkQueue {
     return *chunks_.emplace_back(std::move(chunk));
   }
 
-  // The oldest record. It stays until pop().
+  // Returns the oldest record, which stays valid until pop().
   const InputRecord& front() {
     if (front_ == nullptr) {
       const std::lock_guard lock(mutex_);
@@ -39,10 +40,13 @@ class ChunkQueue {
     return front_->records[taken_];
   }
 
+  // Removes the record that front() returned, and frees a chunk after its last record.
   void pop() {
-    if (++taken_ != front_->records.size()) return;
+    ++taken_;
+    if (taken_ != front_->records.size()) return;
     taken_ = 0;
-    const std::size_t size = size_of(*std::exchange(front_, nullptr));
+    const std::size_t size = size_of(*front_);
+    front_ = nullptr;
     const std::lock_guard lock(mutex_);
     bytes_ -= size;
     chunks_.pop_front();
@@ -63,9 +67,9 @@ class ChunkQueue {
   std::deque<std::unique_ptr<Chunk>> chunks_;
   std::size_t bytes_ = 0;
 
-  // The taker's alone.
+  // Only front() and pop() use these members, so they need no lock.
   const Chunk* front_ = nullptr;
-  std::size_t taken_ = 0;
+  std::size_t taken_ = 0;  // how many records of front_ have been popped
 };
 
 }  // namespace cellflow::detail

@@ -1,9 +1,13 @@
-// It writes the usual scalars itself, to the same letter as JsonWriter, which takes the rest.
+// For speed, this file writes the common scalars itself, exactly as JsonWriter would. JsonWriter writes the rest.
 #include "runtime/batch/json_output.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include "runtime/expression/operators.hpp"
 
@@ -12,7 +16,9 @@ namespace {
 
 constexpr std::size_t longest_number = 32;
 
-// Two decimals of at most 15 digits never read as the same double, so one that reads back is the shortest.
+// Writes a double that has at most nine digits before the point and six after it, and returns the end of the text.
+// Returns null for any other double, and for one below 0.0001. Two different decimals of at most 15 digits never parse
+// to the same double, so a decimal that parses back to `number` is its shortest spelling.
 char* put_short_double(char* out, double number) noexcept {
   constexpr std::int64_t scale = 1'000'000;
   if (const double size = std::abs(number); std::isnan(size) || size < 1e-4 || size >= 1e9) return nullptr;
@@ -29,6 +35,7 @@ char* put_short_double(char* out, double number) noexcept {
   return out;
 }
 
+// Writes an ASCII string that needs no escapes, and returns the end of the text. Returns null for any other string.
 char* put_plain_string(char* out, std::string_view text) noexcept {
   *out++ = '"';
   for (const char letter : text) {
@@ -39,7 +46,8 @@ char* put_plain_string(char* out, std::string_view text) noexcept {
   return out;
 }
 
-class Line {
+// The text of one JSON line. Each thread reuses one buffer for all its records.
+class JsonLineBuffer {
  public:
   void clear() noexcept { size_ = 0; }
   std::string_view text() const noexcept { return {buffer_.data(), size_}; }
@@ -50,7 +58,7 @@ class Line {
   }
 
   void append_json(const Value& value) {
-    if (const char* end = put_usual(value)) {
+    if (const char* end = put_common_scalar(value)) {
       size_ = static_cast<std::size_t>(end - buffer_.data());
       return;
     }
@@ -65,7 +73,8 @@ class Line {
     return buffer_.data() + size_;
   }
 
-  char* put_usual(const Value& value) {
+  // Returns the end of the text that it wrote, or null if the value needs JsonWriter.
+  char* put_common_scalar(const Value& value) {
     if (cel::is_string(value)) {
       const std::string_view text = value.as_string();
       return put_plain_string(room_for(text.size() + 2), text);
@@ -78,16 +87,21 @@ class Line {
 
   std::string buffer_;  // only grows
   std::size_t size_ = 0;
-  std::string other_;
+  std::string other_;  // what JsonWriter has written for the latest value
 };
 
 }  // namespace
 
 std::unique_ptr<const Function> json_line_of(NamedTerms outputs) {
-  for (char before = '{'; auto& [name, term] : outputs) name = std::exchange(before, ',') + Value(name).to_json() + ':';
+  // Replace each name by all the text that comes before its value: {"first": or ,"later":
+  char before = '{';
+  for (auto& [name, term] : outputs) {
+    name = before + Value(name).to_json() + ':';
+    before = ',';
+  }
   return function_of([outputs = std::move(outputs)](cel::Scope& scope) {
-    static thread_local Line own_line;
-    Line& line = own_line;
+    static thread_local JsonLineBuffer own_line;
+    JsonLineBuffer& line = own_line;
     line.clear();
     for (const auto& [key, term] : outputs) {
       line.append(key);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
+
 #include "runtime/workflow/lowering.hpp"
 
 namespace cellflow::detail {
 
-// A Function that gives these outputs as one JSON object, without a line feed.
+// Makes a Function that evaluates `outputs`, and publishes them as the text of one JSON object, without a line feed.
 std::unique_ptr<const Function> json_line_of(NamedTerms outputs);
 
 }  // namespace cellflow::detail

@@ -1,5 +1,7 @@
 #include "runtime/batch/saved_batch.hpp"
 
+#include <utility>
+
 #include "runtime/durable/plan_identity.hpp"
 #include "runtime/records/record_key.hpp"
 #include "state/encoding/binary.hpp"
@@ -10,7 +12,7 @@ namespace {
 
 using Order = CheckpointStore::Order;
 
-// The positions in a batch's row.
+// The positions of the values in the list that header() stores.
 constexpr std::size_t traits_at = 0;
 constexpr std::size_t file_at = 1;
 constexpr std::size_t runs_at = 2;
@@ -38,7 +40,7 @@ std::optional<SavedBatch::Entry> SavedBatch::Cursor::next() {
 
 void SavedBatch::add_result(std::string& block, const RecordKey& key, std::optional<std::string_view> output) {
   block += key.bytes();
-  put_varint(block, output ? output->size() + 1 : 0);
+  put_varint(block, output ? output->size() + 1 : 0);  // 0 marks a failed record.
   if (output) block += *output;
 }
 
@@ -75,21 +77,25 @@ std::string SavedBatch::open(CheckpointStore& store, Definition definition, bool
   seed_ = digest(std::string_view(definition_.record_context));
   const std::optional<std::string> bytes = store.find({RowKind::batch, definition_.workflow});
   const Value saved = bytes ? from_bytes(*bytes) : Value();
-  if (resume) bytes ? check_unchanged(saved) : check_not_renamed();
   const bool resumes = resume && bytes;
+  if (resumes) {
+    check_unchanged(saved);
+  } else if (resume) {
+    check_not_renamed();
+  }
   open_log(results_, RowKind::batch_results, resumes);
-  open_log(steps_, RowKind::batch_calls, resumes);
+  open_log(calls_, RowKind::batch_calls, resumes);
   if (definition_.has_effects) occurrences_ = std::make_unique<OccurrenceCounter>();
   if (resumes) {
     earlier_runs_ = saved.at(runs_at).as<std::int64_t>();
     all_results_ = std::make_unique<Cursor>(store, results_);
     next_result_ = std::make_unique<Cursor>(store, results_);
-    if (steps_.next_sequence > 1) step_index_ = index_of(Cursor(store, steps_));
+    if (calls_.next_sequence > 1) call_index_ = index_of(Cursor(store, calls_));
   }
   Changes changes{header(false)};
   if (!resumes)
     changes.insert(changes.end(),
-                   {KeyRange::named(results_.kind, results_.name), KeyRange::named(steps_.kind, steps_.name)});
+                   {KeyRange::named(results_.kind, results_.name), KeyRange::named(calls_.kind, calls_.name)});
   store.write(std::move(changes));
   return !resume && bytes && !saved.at(finished_at).as<bool>()
              ? "an unfinished batch of this workflow is replaced; --resume would have gone on with it"
@@ -107,7 +113,8 @@ std::unique_ptr<ScratchIndex> SavedBatch::index_of(Cursor cursor) {
 std::optional<std::string> SavedBatch::saved_result(const RecordKey& key) {
   if (next_result_) {
     const std::optional<Entry> entry = next_result_->next();
-    // A failure is there to keep the order. If there has been a resume, a success may come later.
+    // A failed record has an entry only to keep the log in the order of the input. If the batch has been resumed
+    // before, a later entry may hold a success for the same record, and only the index can find that.
     if (entry && entry->key == key.bytes() && (entry->value || earlier_runs_ == 1))
       return std::optional<std::string>(entry->value);
     if (entry) result_index_ = index_of(*all_results_);
@@ -119,8 +126,9 @@ std::optional<std::string> SavedBatch::saved_result(const RecordKey& key) {
 void SavedBatch::identify(Chunk& chunk, const RecordFormat& format) {
   for (InputRecord& record : chunk.records) {
     record.key = content_key(record, definition_.has_effects ? &format : nullptr, seed_);
-    if (const std::int64_t before = occurrences_ ? occurrences_->count(record.key) : 0)
-      record.key = key_of(record.key.bytes(), static_cast<std::uint64_t>(before));
+    // With effects, equal records must each be run, so every repetition gets a key of its own.
+    const std::int64_t before = occurrences_ ? occurrences_->count(record.key) : 0;
+    if (before != 0) record.key = key_of(record.key.bytes(), static_cast<std::uint64_t>(before));
     if (std::optional<std::string> output = saved_result(record.key))
       record.saved = chunk.texts.emplace_back(std::move(*output));
   }
@@ -131,20 +139,20 @@ void SavedBatch::save_results(std::string_view block) {
 }
 
 std::optional<std::string> SavedBatch::find(const RecordKey& key) {
-  if (!step_index_) return std::nullopt;
-  const std::lock_guard lock(steps_mutex_);
-  return step_index_->find(key);
+  if (!call_index_) return std::nullopt;
+  const std::lock_guard lock(calls_mutex_);
+  return call_index_->find(key);
 }
 
 void SavedBatch::add(const RecordKey& key, std::string_view result) {
   std::string entry;
   add_result(entry, key, result);
-  store_->append(steps_, entry);
+  store_->append(calls_, entry);
 }
 
 void SavedBatch::finish(bool all_succeeded) {
   Changes changes{header(true)};
-  if (all_succeeded) changes.emplace_back(KeyRange::named(steps_.kind, steps_.name));
+  if (all_succeeded) changes.emplace_back(KeyRange::named(calls_.kind, calls_.name));
   store_->commit(std::move(changes));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -10,17 +11,20 @@
 
 #include "runtime/batch/scratch_index.hpp"
 #include "runtime/calls/saved_calls.hpp"
+#include "runtime/records/record.hpp"
 #include "runtime/records/record_key.hpp"
 #include "trace/store/checkpoint_store.hpp"
 
 namespace cellflow::detail {
 
-// What a database holds of one workflow's batch: the results of finished records, and what exec, worker and call nodes
-// gave in others. Both are logs that only grow. docs/database.md has their format.
+// The part of a database that lets one workflow's batch be resumed. It has two logs that only grow: the results of
+// finished records, and the answers of exec, worker and call nodes, which spare unfinished records from repeating
+// those calls. docs/database.md describes their format.
 //
-// A resume reads the results beside the input, in order. Only once the two differ does it index them.
+// A resumed batch reads the saved results in order, side by side with the input. It builds an index of the results only
+// if the input differs from that order.
 //
-// Threads: one at a time calls identify(), and one save_results(). Any number call the rest.
+// Threads: one thread at a time may call identify(), and one at a time save_results(). Any number may call the rest.
 class SavedBatch final : public SavedCalls {
  public:
   struct Definition {
@@ -28,25 +32,27 @@ class SavedBatch final : public SavedCalls {
     std::string file;
     Map traits;
     bool has_effects;
-    std::string record_context;
+    std::string record_context;  // what a record's meaning depends on besides its own text; it seeds the record keys
   };
 
-  // Without `resume` it replaces what was saved. Throws CheckpointError if that is of another definition.
-  // Returns something to tell the user, or nothing.
+  // Without `resume`, it replaces the saved batch. With `resume`, it throws CheckpointError if the saved batch has a
+  // different definition. Returns a note for the user, or an empty string.
   std::string open(CheckpointStore& store, Definition definition, bool resume);
 
   // Gives each record its key, and its saved result if it has one.
   void identify(Chunk& chunk, const RecordFormat& format);
 
-  // `output` is empty for a dropped record, and absent for a failed one.
+  // add_result() appends one entry to `block`, and save_results() appends a block to the log of results. `output` is
+  // empty for a dropped record, and absent for a failed one.
   static void add_result(std::string& block, const RecordKey& key, std::optional<std::string_view> output);
   void save_results(std::string_view block);
 
-  bool has_steps() const noexcept { return step_index_ != nullptr; }
+  // Whether an earlier run has saved any calls.
+  bool has_saved_calls() const noexcept { return call_index_ != nullptr; }
   std::optional<std::string> find(const RecordKey& key) override;
   void add(const RecordKey& key, std::string_view result) override;
 
-  // The whole input has been run. Returns after the commit.
+  // Marks the batch as finished, and deletes the saved calls if every record succeeded. Returns after the commit.
   void finish(bool all_succeeded);
 
  private:
@@ -55,12 +61,12 @@ class SavedBatch final : public SavedCalls {
     std::optional<std::string_view> value;
   };
 
-  // The entries that a log had when this run began.
+  // Reads, in order, the entries that a log had when this run began.
   class Cursor {
    public:
     Cursor(const CheckpointStore& store, const CheckpointStore::Tail& log);
 
-    // It is valid until the next call.
+    // Returns nothing at the end. The views in an entry are valid until the next call.
     std::optional<Entry> next();
 
    private:
@@ -83,15 +89,15 @@ class SavedBatch final : public SavedCalls {
   std::uint64_t seed_ = 0;
   std::int64_t earlier_runs_ = 0;
   CheckpointStore::Tail results_;
-  CheckpointStore::Tail steps_;
+  CheckpointStore::Tail calls_;
 
-  std::unique_ptr<OccurrenceCounter> occurrences_;
-  std::unique_ptr<Cursor> all_results_;
-  std::unique_ptr<Cursor> next_result_;  // null once the input has left their order, or they are used up
+  std::unique_ptr<OccurrenceCounter> occurrences_;  // null unless the workflow has effects
+  std::unique_ptr<Cursor> all_results_;             // stays at the start, for building result_index_
+  std::unique_ptr<Cursor> next_result_;  // null once the input has left the saved order, or the results are used up
   std::unique_ptr<ScratchIndex> result_index_;
 
-  std::mutex steps_mutex_;
-  std::unique_ptr<ScratchIndex> step_index_;  // null if none are saved
+  std::mutex calls_mutex_;
+  std::unique_ptr<ScratchIndex> call_index_;  // null if no earlier run saved a call
 };
 
 }  // namespace cellflow::detail

@@ -4,14 +4,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "runtime/records/record.hpp"
 #include "trace/store/sqlite.hpp"
 
 namespace cellflow::detail {
 
-// Tables by RecordKey, in a temporary file of SQLite's, so that their size costs no memory. They throw TraceError.
+// The base of tables that are looked up by RecordKey. A table lives in a temporary SQLite file, so that its size costs
+// no memory. Its functions throw TraceError.
 //
 // Threads: one at a time.
 class ScratchDatabase {
@@ -24,7 +24,7 @@ class ScratchDatabase {
   Connection connection_{"", Connection::Mode::read_write, {}};
 };
 
-// Filled first, and then read. Of two values for a key, the later counts.
+// Maps keys to saved values. It is filled first, and then read. If a key has several values, find() returns the last.
 class ScratchIndex : private ScratchDatabase {
  public:
   ScratchIndex() : ScratchDatabase("CREATE TABLE saved (key BLOB, value BLOB)") {}
@@ -32,9 +32,12 @@ class ScratchIndex : private ScratchDatabase {
   void add(std::string_view key, std::string_view value) { insert_.run(Blob{key}, Blob{value}); }
 
   std::optional<std::string> find(const RecordKey& key) {
-    if (!std::exchange(sorted_, true)) connection_.execute("CREATE INDEX by_key ON saved (key)");
-    std::optional<std::string> value =
-        select_.with(Blob{key.bytes()}).next_row() ? std::optional<std::string>(select_.text(0)) : std::nullopt;
+    if (!indexed_) {
+      indexed_ = true;
+      connection_.execute("CREATE INDEX by_key ON saved (key)");
+    }
+    std::optional<std::string> value;
+    if (select_.with(Blob{key.bytes()}).next_row()) value.emplace(select_.text(0));
     select_.reset();
     return value;
   }
@@ -42,14 +45,15 @@ class ScratchIndex : private ScratchDatabase {
  private:
   Statement insert_{connection_, "INSERT INTO saved VALUES (?, ?)"};
   Statement select_{connection_, "SELECT value FROM saved WHERE key = ? ORDER BY rowid DESC"};
-  bool sorted_ = false;
+  bool indexed_ = false;
 };
 
+// Counts how often each key occurs in the input.
 class OccurrenceCounter : private ScratchDatabase {
  public:
   OccurrenceCounter() : ScratchDatabase("CREATE TABLE seen (key BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID") {}
 
-  // How often it has been given this key before.
+  // Counts one more occurrence of the key, and returns the number of earlier ones.
   std::int64_t count(const RecordKey& key) {
     const std::int64_t before = select_.find(Blob{key.bytes()}).value_or(0);
     store_.run(Blob{key.bytes()}, before + 1);

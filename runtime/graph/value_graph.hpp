@@ -62,7 +62,7 @@ class ValueGraph {
   struct LoopVariable {
     std::string name;
     Node source;                                     // the list, or the carried variable's first value
-    std::function<void(const Node& variable)> bind;  // is given the variable, before the next one is declared
+    std::function<void(const Node& variable)> bind;  // called with the variable, before the next one is declared
   };
 
   // A body returns what one iteration yields, and the next value of each carried variable. The loop returns the list

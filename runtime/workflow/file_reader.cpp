@@ -30,6 +30,7 @@ std::string format_of(const Yaml& yaml, InputField::Type type) {
   return format;
 }
 
+// An input is declared by its type alone, or by a map with the type and more.
 InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   const std::vector<std::string> types(InputField::type_names.begin(), InputField::type_names.end());
   const auto type_of = [&](const Yaml& type) { return static_cast<InputField::Type>(choice_of(type, "type", types)); };
@@ -60,9 +61,12 @@ InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   return field;
 }
 
+// Adds the names that the expression uses to `used`, and notes in `layout` which keys of `record` it needs.
 void note_uses(const Expression& expression, RecordLayout& layout, std::set<std::string>& used) {
   for (const cel::NameUse& use : cel::free_names(expression.syntax)) {
-    if (use.name != "workflow_dir" || expression.start == 0) used.insert(use.name);  // a program may move
+    // Inside ${...}, workflow_dir usually locates a program. That use does not count, so that a batch can still be
+    // resumed after the folder has moved.
+    if (use.name != "workflow_dir" || expression.start == 0) used.insert(use.name);
     if (use.name != "record") continue;
     if (use.field == nullptr) layout.whole_record = true;
     if (use.field != nullptr && !layout.keeps(*use.field)) layout.record_keys.push_back(*use.field);
@@ -77,51 +81,65 @@ void note_uses(const std::vector<NodeSpec>& nodes, RecordLayout& layout, std::se
   }
 }
 
-// The files of one load.
-struct Library {
+// Loads a workflow file and the files that it includes. It reads each file once, and refuses a cycle of includes.
+class FileLoader {
+ public:
+  // `from` is the location that includes the file, or null for the first file.
   std::shared_ptr<const WorkflowSpec> load(const std::string& path, const Where* from);
 
-  std::vector<std::pair<fs::path, std::string>> open;  // each with the name that it was given
-  std::map<fs::path, std::shared_ptr<const WorkflowSpec>> loaded;
+ private:
+  // The files that are being read, outermost first. Each has its canonical path, and its path as it was given.
+  std::vector<std::pair<fs::path, std::string>> open_;
+  std::map<fs::path, std::shared_ptr<const WorkflowSpec>> loaded_;
 };
 
+// Fills a WorkflowSpec from the YAML of one file.
 class FileReader {
  public:
-  FileReader(Library& library, WorkflowSpec& spec) noexcept : library_(library), spec_(spec) {}
+  FileReader(FileLoader& loader, WorkflowSpec& spec) noexcept : loader_(loader), spec_(spec) {}
 
   void read(const Yaml& root) {
     const Section top(root, "a workflow", {"name", "inputs", "params", "where", "nodes", "outputs"});
     if (const auto name = top["name"]) spec_.name = text_of(*name, "the workflow's name");
     if (std::ranges::any_of(spec_.name, [](unsigned char letter) { return letter < ' '; }))
       root.where.fail("the workflow's name has a control character");
+    read_inputs(top);
+    read_params(top);
+    spec_.filter = optional_expression(top["where"]);
+    const auto load = [&](const std::string& path, const Where& from) { return loader_.load(path, &from); };
+    spec_.nodes = read_top_nodes(top.need("nodes"), spec_, load);
+    read_outputs(top);
+    spec_.traits.set("the workflow", Map{{"where", spec_.filter ? canonical_yaml(*top["where"], true) : "nothing"},
+                                         {"outputs", outputs_text()}});
+    note_used_names();
+  }
+
+ private:
+  void read_inputs(const Section& top) {
     for (const auto& [key, value] : entries_of(top["inputs"], "inputs")) {
-      const InputField& field = spec_.layout.fields.emplace_back(
-          read_input(spec_.input_names.emplace_back(name_of(*key, "an input")), value));
+      const Name name = name_of(*key, "an input");
+      const InputField field = read_input(name, value);
+      spec_.input_names.push_back(name);
+      spec_.layout.fields.push_back(field);
       spec_.traits.set("the input " + in_quotes(field.name),
                        Map{{"type", InputField::type_names.at(static_cast<std::size_t>(field.type))},
                            {"column", in_quotes(field.column)},
                            {"format", in_quotes(field.format)},
                            {"default", field.default_value ? field.default_value->to_json() : "nothing"}});
     }
-    for (const auto& [key, value] : entries_of(top["params"], "params"))
-      spec_.params.set(spec_.param_names.emplace_back(name_of(*key, "a param")).text, value->to_value());
-    spec_.filter = optional_expression(top["where"]);
-    const auto load = [&](const std::string& path, const Where& from) { return library_.load(path, &from); };
-    spec_.nodes = read_top_nodes(top.need("nodes"), spec_, load);
-    read_outputs(top);
-    spec_.traits.set("the workflow", Map{{"where", spec_.filter ? canonical_yaml(*top["where"], true) : "nothing"},
-                                         {"outputs", outputs_text()}});
-
-    std::set<std::string> used;
-    note_uses(spec_.nodes, spec_.layout, used);
-    if (spec_.filter) note_uses(*spec_.filter, spec_.layout, used);
-    for (const Assignment& output : spec_.outputs) note_uses(output.value, spec_.layout, used);
-    for (InputField& field : spec_.layout.fields) field.used = used.contains(field.name);
-    if (used.contains("workflow_dir")) spec_.traits.set("workflow_dir", Map{{"value", in_quotes(spec_.folder)}});
   }
 
- private:
-  // Without any, they are the nodes at the top.
+  // A mistake in a param's value is reported before a mistake in its name.
+  void read_params(const Section& top) {
+    for (const auto& [key, yaml] : entries_of(top["params"], "params")) {
+      Value value = yaml->to_value();
+      const Name name = name_of(*key, "a param");
+      spec_.param_names.push_back(name);
+      spec_.params.set(name.text, std::move(value));
+    }
+  }
+
+  // If the file has no "outputs", each node at the top is an output.
   void read_outputs(const Section& top) {
     spec_.outputs = assignments_of(top["outputs"], "outputs", false);
     if (top["outputs"]) return;
@@ -131,6 +149,16 @@ class FileReader {
     }
   }
 
+  // Finds out which inputs and which keys of `record` the expressions use, and whether they use workflow_dir.
+  void note_used_names() {
+    std::set<std::string> used;
+    note_uses(spec_.nodes, spec_.layout, used);
+    if (spec_.filter) note_uses(*spec_.filter, spec_.layout, used);
+    for (const Assignment& output : spec_.outputs) note_uses(output.value, spec_.layout, used);
+    for (InputField& field : spec_.layout.fields) field.used = used.contains(field.name);
+    if (used.contains("workflow_dir")) spec_.traits.set("workflow_dir", Map{{"value", in_quotes(spec_.folder)}});
+  }
+
   std::string outputs_text() const {
     std::string text;
     for (const auto& [name, value] : spec_.outputs)
@@ -138,20 +166,20 @@ class FileReader {
     return '{' + text + '}';
   }
 
-  Library& library_;
+  FileLoader& loader_;
   WorkflowSpec& spec_;
 };
 
-std::shared_ptr<const WorkflowSpec> Library::load(const std::string& path, const Where* from) {
+std::shared_ptr<const WorkflowSpec> FileLoader::load(const std::string& path, const Where* from) {
   std::error_code ignored;
   const fs::path identity = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  if (const auto found = loaded.find(identity); found != loaded.end()) return found->second;
+  if (const auto found = loaded_.find(identity); found != loaded_.end()) return found->second;
   std::string chain;
-  for (const auto& [file, name] : open) {
+  for (const auto& [file, name] : open_) {
     if (file == identity || !chain.empty()) chain += name + " -> ";
   }
   if (from != nullptr && !chain.empty()) from->fail("a workflow includes itself: " + chain + path);
-  if (from != nullptr && open.size() == deepest_include)
+  if (from != nullptr && open_.size() == deepest_include)
     from->fail("workflows are included more than " + std::to_string(deepest_include) + " deep");
 
   std::shared_ptr<const SourceFile> file;
@@ -160,19 +188,20 @@ std::shared_ptr<const WorkflowSpec> Library::load(const std::string& path, const
   } catch (const Error& error) {
     throw WorkflowError(from != nullptr ? from->says(path + ": " + error.what()) : path + ": " + error.what());
   }
-  open.emplace_back(identity, path);
+  open_.emplace_back(identity, path);
   const auto spec = std::make_shared<WorkflowSpec>(
       WorkflowSpec{.name = fs::path(path).stem().string(),
                    .where = Where{file, 0},
                    .files = {path},
                    .folder = fs::absolute(path).parent_path().lexically_normal().string()});
   FileReader(*this, *spec).read(*parse_yaml(file));
-  open.pop_back();
-  return loaded[identity] = spec;
+  open_.pop_back();
+  loaded_[identity] = spec;
+  return spec;
 }
 
 }  // namespace
 
-std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path) { return Library().load(path, nullptr); }
+std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path) { return FileLoader().load(path, nullptr); }
 
 }  // namespace cellflow::detail

@@ -1,18 +1,23 @@
 #include "runtime/workflow/lowering.hpp"
 
+#include <array>
+#include <cstdint>
+#include <variant>
+
 #include "runtime/expression/operators.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
+// Reads one record, and publishes an output for each of the workflow's inputs and one for `record`.
 class ReadInputs final : public Function {
  public:
   ReadInputs(std::size_t count, Lowering::ReadRecord read) noexcept : count_(count), read_(std::move(read)) {}
 
   void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
     cel::Scope scope(arguments, levels, &context);
-    std::array<Value, 8> few;
+    std::array<Value, 8> few;  // Most workflows have so few inputs that no allocation is needed.
     List many(count_ > few.size() ? count_ : 0);
     Value* values = many.empty() ? few.data() : many.data();
     read_(scope, values);
@@ -26,8 +31,8 @@ class ReadInputs final : public Function {
 
 cel::Shape shape_of(InputField::Type type) noexcept {
   using Type = InputField::Type;
-  if (type == Type::integer || type == Type::real)
-    return type == Type::integer ? cel::Shape::integer : cel::Shape::real;
+  if (type == Type::integer) return cel::Shape::integer;
+  if (type == Type::real) return cel::Shape::real;
   return type == Type::any ? cel::Shape::unknown : cel::Shape::other;
 }
 
@@ -43,8 +48,8 @@ Map evaluate(const NamedTerms& terms, cel::Scope& scope) {
   return map;
 }
 
-void Lowering::save_steps(std::shared_ptr<SavedCalls> steps, Node record) {
-  steps_ = std::move(steps);
+void Lowering::save_calls(std::shared_ptr<SavedCalls> saved_calls, Node record) {
+  saved_calls_ = std::move(saved_calls);
   record_ = std::move(record);
 }
 
@@ -65,7 +70,9 @@ NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
   for (const auto& [name, expression] : spec.outputs) {
     if (current_ == &top_) top_.uses.clear();
     terms.emplace_back(name.text, binder.compile(expression, "outputs." + name.text).term);
-    if (current_ == &top_) outline_.push_back({"output " + name.text, name.text, "output", "", top_.uses});
+    if (current_ == &top_)
+      outline_.push_back(
+          {.id = "output " + name.text, .label = name.text, .kind = "output", .parent = "", .uses = top_.uses});
   }
   return terms;
 }
@@ -81,7 +88,7 @@ Binding Lowering::value(const Expression& expression, const NameScope& scope, co
   } else {
     variable = graph_.helper(names.arguments(), function_of_term(std::move(compiled.term)));
   }
-  return {"", {}, variable, compiled.shape};
+  return {.variable = variable, .shape = compiled.shape};
 }
 
 ValueGraph::Condition Lowering::condition(const Expression& expression, const NameScope& scope,
@@ -95,18 +102,20 @@ ValueGraph::Condition Lowering::condition(const Expression& expression, const Na
 
 NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables) {
   NameScope scope(spec);
-  const auto bind = [&](const Name& name, const char* role, std::size_t index, cel::Shape shape, bool shown) {
-    const std::string origin = current_ == &top_ && shown ? "input " + name.text : "";
-    scope.declare(name, role) = {role, {}, variables[index], shape, origin};
-    if (!origin.empty()) outline_.push_back({origin, name.text, "input", ""});
+  const auto bind = [&](const Name& name, const char* role, std::size_t index, cel::Shape shape, bool in_outline) {
+    const std::string origin = current_ == &top_ && in_outline ? "input " + name.text : "";
+    scope.declare(name, role) = {.role = role, .variable = variables[index], .shape = shape, .origin = origin};
+    if (!origin.empty()) outline_.push_back({.id = origin, .label = name.text, .kind = "input", .parent = ""});
   };
   const RecordLayout& layout = spec.layout;
   bind({"record", spec.where}, "the whole record", layout.fields.size(), cel::Shape::other,
        layout.whole_record || !layout.record_keys.empty());
   for (std::size_t i = 0; i < layout.fields.size(); ++i)
     bind(spec.input_names[i], "an input", i, shape_of(layout.fields[i].type), true);
-  for (const Name& name : spec.param_names)
-    scope.declare(name, "a param") = {"a param", params.at(name.text), {}, cel::shape_of(params.at(name.text))};
+  for (const Name& name : spec.param_names) {
+    const Value& param = params.at(name.text);
+    scope.declare(name, "a param") = {.role = "a param", .constant = param, .shape = cel::shape_of(param)};
+  }
   return scope;
 }
 
@@ -122,6 +131,7 @@ Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std
 
   NameScope scope = top_scope(spec, params, variables);
   const auto body = [&] {
+    // Even a node that uses no input must run only for a record that could be read.
     nodes(spec.nodes, scope, &reader);
     return output(scope);
   };
@@ -131,35 +141,37 @@ Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std
   return graph_.branch({kept, dropped});
 }
 
-// The arms of a branch can use a name each.
+// Several arms of one branch may each have a node with the same name. The later nodes become "name#2", "name#3", ...
 std::string Lowering::unique_name(const std::string& name) {
+  const std::string prefix = current_->id + '.';
   std::string unique = name;
-  for (int copy = 2; !ids_.insert(current_->id + '.' + unique).second; ++copy)
-    unique = name + '#' + std::to_string(copy);
+  for (int copy = 2; ids_.contains(prefix + unique); ++copy) unique = name + '#' + std::to_string(copy);
+  ids_.insert(prefix + unique);
   return unique;
 }
 
-void Lowering::nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const Node* gate) {
+void Lowering::nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const Node* first) {
   std::vector<Binding*> bindings;
   bindings.reserve(nodes.size());
   for (const NodeSpec& spec : nodes) bindings.push_back(&scope.declare(spec.name, "a node"));
   for (const std::uint32_t position : order_of(nodes)) {
     *bindings[position] = node(nodes[position], scope);
-    if (gate != nullptr)
-      bindings[position]->variable.after(*gate);  // also one that uses no input runs only for a sound record
+    if (first != nullptr) bindings[position]->variable.after(*first);
   }
 }
 
 Binding Lowering::node(const NodeSpec& spec, const NameScope& scope) {
   const std::string name = unique_name(spec.name.text);
-  OutlineItem* outer = std::exchange(
-      current_,
-      &outline_.emplace_back(OutlineItem{current_->id + '.' + name, name, name_of_kind(spec.kind), current_->id}));
+  OutlineItem* const outer = current_;
+  outline_.push_back(
+      {.id = outer->id + '.' + name, .label = name, .kind = name_of_kind(spec.kind), .parent = outer->id});
+  current_ = &outline_.back();
   Binding result = std::visit([&](const auto& kind) { return lower(kind, spec, scope); }, spec.kind);
   apply_policies(spec.policies, scope, result);
   result.role = "a node";
   result.is_node = true;
-  result.origin = std::exchange(current_, outer)->id;
+  result.origin = current_->id;
+  current_ = outer;
   return result;
 }
 
@@ -190,9 +202,9 @@ void Lowering::apply_policies(const PolicySpec& policies, const NameScope& scope
   if (policies.timeout) node.timeout(*policies.timeout);
   if (!policies.fallback) return;
   Binder names = binder(scope);
-  cel::Compiled spare = names.compile(*policies.fallback, "fallback");
-  if (spare.shape != result.shape) result.shape = cel::Shape::unknown;
-  ValueGraph::set_fallback(node, names.arguments(), function_of_term(std::move(spare.term)));
+  cel::Compiled fallback = names.compile(*policies.fallback, "fallback");
+  if (fallback.shape != result.shape) result.shape = cel::Shape::unknown;
+  ValueGraph::set_fallback(node, names.arguments(), function_of_term(std::move(fallback.term)));
 }
 
 }  // namespace cellflow::detail

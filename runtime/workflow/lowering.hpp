@@ -1,33 +1,37 @@
-// Declares a workflow's nodes in a ValueGraph.
+// Lowering turns a WorkflowSpec into a graph: it resolves names, compiles expressions, and declares the nodes.
 #pragma once
 
 #include <cellflow/workflow.hpp>
+#include <cstddef>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/calls/saved_calls.hpp"
+#include "runtime/expression/compiler.hpp"
 #include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/name_scope.hpp"
+#include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 
 class WorkerPool;
 
-// A workflow as a picture shows it.
+// One box in the diagram of a workflow: a node, an input or an output.
 struct OutlineItem {
   std::string id;
   std::string label;
-  std::string kind;    // a node's, or "input" or "output"
-  std::string parent;  // empty at the top
-  std::set<std::string> uses{};
+  std::string kind;              // the kind of a node, or "input" or "output"
+  std::string parent;            // the id of the node around this one; empty at the top
+  std::set<std::string> uses{};  // the ids of the items that this one reads or comes after
 };
 
-// A Function that publishes what `compute` makes of a cel::Scope.
+// Makes a Function that calls `compute` with the node's arguments as a cel::Scope, and publishes the result.
 template <class Compute>
 std::unique_ptr<const Function> function_of(Compute compute) {
   class Computed final : public Function {
@@ -45,53 +49,62 @@ std::unique_ptr<const Function> function_of(Compute compute) {
   return std::make_unique<Computed>(std::move(compute));
 }
 
-// Expressions by name.
+// Compiled expressions, each with its name.
 using NamedTerms = std::vector<std::pair<std::string, cel::TermPointer>>;
 
+// Returns a map from the name of each term to its value.
 Map evaluate(const NamedTerms& terms, cel::Scope& scope);
 
-// What a file's expressions need beyond its own nodes is done by helpers. Those have no name of their own in the trace
-// or in a failure. Everything throws WorkflowError.
+// Declares the nodes of a workflow, and of the workflows that it includes, in a ValueGraph. An expression that is not a
+// node itself, such as a condition or a loop's list, is evaluated by a helper. A helper has no name of its own in the
+// trace or in a failure. A mistake in the file throws WorkflowError.
 class Lowering {
  public:
-  // Gives a record's values, as RecordLayout lists them.
+  // Stores the values of one record in the array, in the order of RecordLayout.
   using ReadRecord = std::function<void(cel::Scope&, Value*)>;
+
+  // Declares the variable that holds a record's result, given the names at the top of the workflow.
   using MakeOutput = std::function<Node(const NameScope&)>;
 
   Lowering(ValueGraph& graph, const Functions& functions) noexcept : graph_(graph), functions_(functions) {}
 
-  // From now on, effects go through `steps`, which knows a record by this variable.
-  void save_steps(std::shared_ptr<SavedCalls> steps, Node record);
+  // The exec, worker and call nodes that are declared from now on look for their answers in `saved_calls`, and save
+  // them there. `record` is the variable that holds the InputRecord.
+  void save_calls(std::shared_ptr<SavedCalls> saved_calls, Node record);
 
-  // A scope with the workflow's params, and with these variables for its inputs and `record`.
+  // Makes the scope at the top of a workflow. It has the params, and `variables` for the inputs and then `record`.
   NameScope top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables);
 
-  // The whole workflow for one record. It gives what `output` makes, or null if `where` drops the record.
+  // Declares the whole workflow for one record, which `read` takes from the values of `arguments`. The result is the
+  // variable that `output` declares, or null if `where` drops the record.
   Node per_record(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& arguments, ReadRecord read,
                   const MakeOutput& output);
 
-  void nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const Node* gate = nullptr);
+  // Declares the nodes of one body, and adds their names to `scope`. They all run after `first`, if that is given.
+  void nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const Node* first = nullptr);
 
+  // Messages name `subject`, or by default the node that is being declared.
   Binder binder(const NameScope& scope, const std::string& subject = {});
+
   NamedTerms compile_outputs(const WorkflowSpec& spec, Binder& binder);
 
-  // A variable with the expression's value.
+  // Returns a variable with the expression's value: a constant, the variable that it names, or a new helper's output.
   Binding value(const Expression& expression, const NameScope& scope, const std::string& label);
 
   const std::vector<std::string>& warnings() const noexcept { return warnings_; }
   const std::deque<OutlineItem>& outline() const noexcept { return outline_; }
 
-  // Of exec, worker and call nodes.
+  // Whether there is an exec, worker or call node.
   bool has_effects() const noexcept { return has_effects_; }
 
   // Whether some node can wait.
   bool waits() const noexcept { return waits_; }
 
-  // The `concurrency` of each exec and worker; 0 where that is the number of threads.
+  // The `concurrency` of each exec and worker node. 0 stands for the number of threads.
   const std::vector<std::size_t>& process_limits() const noexcept { return process_limits_; }
 
  private:
-  // What the copies of one node share, when its file is included several times.
+  // What the copies of one exec or worker node share when its file is included several times.
   struct Processes {
     ValueGraph::SharedLimit limit;
     std::shared_ptr<WorkerPool> workers;
@@ -130,13 +143,13 @@ class Lowering {
 
   ValueGraph& graph_;
   const Functions& functions_;
-  std::shared_ptr<SavedCalls> steps_;
+  std::shared_ptr<SavedCalls> saved_calls_;  // null unless calls are saved
   Node record_;
   std::vector<std::string> warnings_;
   std::deque<OutlineItem> outline_;
-  OutlineItem top_{};
+  OutlineItem top_{};             // stands for the workflow itself, and is not in the outline
   OutlineItem* current_ = &top_;  // the node that is being declared
-  std::set<std::string> ids_;
+  std::set<std::string> ids_;     // the outline ids that nodes have taken
   bool has_effects_ = false;
   bool waits_ = false;
   std::vector<std::size_t> process_limits_;

@@ -1,16 +1,22 @@
-// The members of Lowering for nodes that hold others. Each is a subgraph around a helper that loops or branches, so
-// that its policies also cover the expressions for its lists and its first values.
+// The members of Lowering for nodes that hold other nodes. Each such node is a subgraph around a helper that loops or
+// branches, so that the node's policies also cover the expressions for its lists and its first carried values.
 #include <algorithm>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "runtime/graph/value_graph.hpp"
 #include "runtime/records/encoding.hpp"
 #include "runtime/workflow/lowering.hpp"
-#include "runtime/workflow/spec_reading.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-// For `on_error: collect`. An error has no context in it, so that a record's result does not depend on its place.
+// Writes the list of a map with `on_error: collect`. An error's text leaves out the failure's context, so that a
+// record's result does not depend on the record's position in the input.
 class CollectingWriter final : public ListWriter {
  public:
   void resize(std::size_t size) override { items_.resize(size); }
@@ -34,6 +40,7 @@ std::vector<std::string> names_in(const Assignments& assignments) {
   return names;
 }
 
+// Checks that "with" gives only inputs that the included workflow has, and all those that have no default.
 void check_with(const IncludeSpec& include) {
   const RecordLayout& layout = include.workflow->layout;
   const std::vector<std::string> inputs = names_of(layout.fields);
@@ -200,6 +207,7 @@ Binding Lowering::branch_helper(const BranchSpec& branch, const NameScope& scope
 Binding Lowering::included_workflow(const IncludeSpec& include, const NameScope& scope) {
   check_with(include);
   const WorkflowSpec& inner = *include.workflow;
+  // "with" names an input by its name and not by its column, and may give a date that has already been read.
   RecordLayout layout = inner.layout;
   for (InputField& field : layout.fields) {
     field.column = field.name;

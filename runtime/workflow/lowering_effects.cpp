@@ -1,24 +1,36 @@
 // The members of Lowering for nodes that do something outside the workflow: call, exec and worker.
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
 #include "runtime/calls/exec.hpp"
 #include "runtime/calls/process.hpp"
 #include "runtime/calls/worker_pool.hpp"
 #include "runtime/expression/operators.hpp"
+#include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/lowering.hpp"
-#include "runtime/workflow/spec_reading.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 
+// Lets the lowering look up the registered functions, which are private to users.
 struct FunctionsAccess {
   static const auto& entries(const Functions& functions) noexcept { return functions.entries_; }
 };
 
 namespace {
 
-// A string as it is, and anything else as JSON.
+// Appends a string unchanged, and any other value as JSON.
 void append_text(std::string& out, const Value& value) {
   if (value.is_null()) throw Error("null has no text to give to a program");
-  cel::is_string(value) ? static_cast<void>(out += value.as_string()) : JsonWriter::exact(out).value(value);
+  if (cel::is_string(value)) {
+    out += value.as_string();
+  } else {
+    JsonWriter::exact(out).value(value);
+  }
 }
 
 cel::Terms compile_template(const Template& text, Binder& binder) {
@@ -31,6 +43,7 @@ cel::Terms compile_template(const Template& text, Binder& binder) {
   return parts;
 }
 
+// Evaluates the parts of a template, and joins their texts.
 std::string fill(const cel::Terms& parts, cel::Scope& scope) {
   std::string text;
   for (const cel::TermPointer& part : parts) append_text(text, part->value(scope));
@@ -39,16 +52,19 @@ std::string fill(const cel::Terms& parts, cel::Scope& scope) {
 
 }  // namespace
 
-// `request` makes a Value of all that the effect depends on, and `perform` has the effect.
+// Declares a node that has an effect. `request` makes one Value of all that the effect depends on, and `perform` has
+// the effect for that Value, unless the call's answer is already saved. With `takes_tags`, the `$tags` key of an answer
+// moves to the run's tags.
 template <class Request, class Perform>
 Node Lowering::effect(const NodeSpec& spec, Binder& binder, bool takes_tags, Request request, Perform perform) {
   has_effects_ = true;
-  const std::size_t record = steps_ ? binder.add_argument(record_) : 0;
-  auto run = [request = std::move(request), perform = std::move(perform), steps = steps_, record,
+  const std::size_t record = saved_calls_ ? binder.add_argument(record_) : 0;
+  auto run = [request = std::move(request), perform = std::move(perform), saved_calls = saved_calls_, record,
               takes_tags](cel::Scope& scope) {
     const Value asked = request(scope);
     const auto act = [&] { return perform(asked, *scope.context); };
-    Value result = steps ? steps->once(scope.arguments[record].in(scope.levels), *scope.context, asked, act) : act();
+    Value result =
+        saved_calls ? saved_calls->once(scope.arguments[record].in(scope.levels), *scope.context, asked, act) : act();
     return takes_tags ? take_tags(std::move(result), *scope.context, &asked) : result;
   };
   return function_node(spec, binder, function_of(std::move(run)));
@@ -78,6 +94,7 @@ Binding Lowering::lower(const CallSpec& call, const NodeSpec& spec, const NameSc
   return {.variable = node};
 }
 
+// Makes the node blocking, and limits how many of its processes run at once. Also warns if its program is missing.
 void Lowering::limit_processes(const CommandSpec& command, const Node& node) {
   if (command.arguments[0].size() == 1 && !program_exists(command.program.text))
     warnings_.push_back(command.program.where.says(
@@ -93,7 +110,7 @@ void Lowering::limit_processes(const CommandSpec& command, const Node& node) {
   node.blocking();
 }
 
-// Its request is the standard input or null, and then the command.
+// The request of an exec node is a list: the standard input or null, and then the words of the command.
 Binding Lowering::lower(const ExecSpec& exec, const NodeSpec& spec, const NameScope& scope) {
   Binder names = binder(scope);
   std::vector<cel::Terms> command;
@@ -105,10 +122,10 @@ Binding Lowering::lower(const ExecSpec& exec, const NodeSpec& spec, const NameSc
   if (const auto* text = std::get_if<Template>(&exec.input)) input = compile_template(*text, names);
 
   auto request = [command = std::move(command), input = std::move(input),
-                  whole = input_expression != nullptr](cel::Scope& values) {
+                  is_expression = input_expression != nullptr](cel::Scope& values) {
     List asked(1);
     if (!input.empty()) {
-      const Value text = whole ? input[0]->value(values) : Value(fill(input, values));
+      const Value text = is_expression ? input[0]->value(values) : Value(fill(input, values));
       std::string json;
       if (!cel::is_string(text)) JsonWriter::exact(json).value(text);
       asked[0] = json.empty() ? text : Value(json + '\n');

@@ -8,6 +8,7 @@
 namespace cellflow::detail {
 namespace {
 
+// Wraps a term, and puts a label before the message of any error that the term throws.
 class Labelled final : public cel::Term {
  public:
   Labelled(cel::TermPointer term, std::string label) noexcept : term_(std::move(term)), label_(std::move(label)) {}
@@ -27,7 +28,8 @@ class Labelled final : public cel::Term {
   std::string label_;
 };
 
-// Also those that bodies bind themselves. Such a name is no sibling's, since that would be shadowing.
+// Adds the names that a node, or any node inside it, takes from outside. The names that its bodies bind themselves are
+// removed again. No sibling of the node may have such a name, since shadowing is an error.
 void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
   const NodeParts parts = parts_of(node);
   for (const Expression* expression : parts.expressions) {
@@ -69,7 +71,8 @@ cel::Compiled Binder::compile(const Expression& expression, const std::string& l
   check_quotes(expression);
   try {
     cel::Compiled compiled = cel::compile(expression.syntax, *this);
-    if (!label.empty() && expression.syntax.kind != cel::Syntax::Kind::name)  // a name cannot fail
+    // Evaluating a bare name cannot fail, so it needs no label.
+    if (!label.empty() && expression.syntax.kind != cel::Syntax::Kind::name)
       compiled.term = std::make_unique<Labelled>(std::move(compiled.term), label);
     return compiled;
   } catch (const cel::SourceError& error) {
@@ -83,7 +86,7 @@ cel::Compiled Binder::compile(const Expression& expression, const std::string& l
   }
 }
 
-// YAML takes the quotes of 'review' for its own, which leaves a name.
+// YAML removes the quotes from 'review', so the expression is a name although its author probably meant a string.
 void Binder::check_quotes(const Expression& expression) {
   const Yaml::Style style = expression.scalar->style;
   if (expression.syntax.kind != cel::Syntax::Kind::name || expression.start != 0 || style == Yaml::Style::plain ||
@@ -94,17 +97,18 @@ void Binder::check_quotes(const Expression& expression) {
   const Where& where = expression.scalar->where;
   if (scope_.find(name) == nullptr)
     where.fail("unknown name " + in_quotes(name) + " in " + subject_ + "; " + cure + suggestion(name, all()));
-  const std::string both = in_quotes(name) + " in " + subject_ + " is a name, not a string; " + cure +
-                           ", and for the name leave the quotes out";
-  if (style == Yaml::Style::single_quoted) where.fail(both);
+  const std::string message = in_quotes(name) + " in " + subject_ + " is a name, not a string; " + cure +
+                              ", and for the name leave the quotes out";
+  if (style == Yaml::Style::single_quoted) where.fail(message);
   const std::string& text = where.file->text;
-  if (text[text.find_first_not_of(" \n")] != '{')
-    warn(where, both);  // in a file that is all JSON, there is no other way
+  // A file that is all JSON has no way to write a name without double quotes, so it gets no warning.
+  const bool is_json = text[text.find_first_not_of(" \n")] == '{';
+  if (!is_json) warn(where, message);
 }
 
 void Binder::warn(const Where& where, const std::string& message) {
-  constexpr std::size_t most = 100;
-  if (warnings_.size() == most) return;
+  constexpr std::size_t most_warnings = 100;
+  if (warnings_.size() == most_warnings) return;
   const std::string warning = where.says("warning: " + message);
   if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(warning);
 }

@@ -1,11 +1,15 @@
-// The names that an expression can see, and what its compilation takes from them.
+// Resolves the names in expressions, and orders nodes by the names that they use.
 #pragma once
 
 #include <cellflow/ref.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/expression/compiler.hpp"
@@ -13,45 +17,49 @@
 
 namespace cellflow::detail {
 
+// What a name stands for: a constant, or a variable of the graph.
 struct Binding {
-  const char* role = "";  // "an input", "a node", ...
+  const char* role = "";  // for messages: "an input", "a node", ...
   std::optional<Value> constant{};
-  Node variable{};  // unless it is a constant
+  Node variable{};  // empty for a constant
   cel::Shape shape = cel::Shape::unknown;
-  std::string origin{};  // what stands for it in the Outline, if anything does
+  std::string origin{};  // the id of its OutlineItem, or empty if it has none
   bool is_node = false;
 };
 
-// The names of a workflow's top, or of one body inside it.
+// The names that are visible at the top of a workflow, or in one body inside it.
 class NameScope {
  public:
   explicit NameScope(const WorkflowSpec& spec);
   explicit NameScope(const NameScope* outer) noexcept : outer_(outer), folder_(outer->folder_) {}
 
-  // Throws WorkflowError if the name is taken, here or around here.
+  // Adds a name, and returns its binding for the caller to fill in. Throws WorkflowError if this scope or an outer
+  // one already has the name.
   Binding& declare(const Name& name, const char* role);
 
+  // Both functions also look in the outer scopes. find() returns null for an unknown name.
   const Binding* find(const std::string& name) const;
   std::vector<std::string> names() const;
 
  private:
   const NameScope* outer_ = nullptr;
-  Binding folder_;  // `workflow_dir`, unless the file has a name like that of its own
+  Binding folder_;  // what `workflow_dir` means, unless the file declares that name itself
   std::map<std::string, Binding> bindings_;
 };
 
 // Compiles the expressions of one node, and gathers the variables that become its arguments.
 class Binder final : private cel::Names {
  public:
-  // `subject` is as in `node "route"`.
+  // Messages name `subject`, such as `node "route"`. The Binder adds its warnings to `warnings`, and the origin of each
+  // variable that it finds to `origins`.
   Binder(const NameScope& scope, std::string subject, std::vector<std::string>& warnings,
          std::set<std::string>& origins) noexcept
       : scope_(scope), subject_(std::move(subject)), warnings_(warnings), origins_(origins) {}
 
-  // Throws WorkflowError. Errors of the evaluation start with `label`, if there is one.
+  // Throws WorkflowError. If `label` is given, an error in evaluating the expression starts with it.
   cel::Compiled compile(const Expression& expression, const std::string& label = {});
 
-  // Returns its position.
+  // Returns the position of the new argument.
   std::size_t add_argument(const Node& variable);
 
   const std::vector<Node>& arguments() const noexcept { return arguments_; }
@@ -68,13 +76,13 @@ class Binder final : private cel::Names {
   std::string subject_;
   std::vector<std::string>& warnings_;
   std::set<std::string>& origins_;
-  const Expression* current_ = nullptr;
+  const Expression* current_ = nullptr;  // the expression that is being compiled
   std::vector<Node> arguments_;
-  std::map<std::string, std::size_t> positions_;
+  std::map<std::string, std::size_t> positions_;  // the position in arguments_ of each name that was used
 };
 
-// The positions of the nodes, each after those that it uses, and otherwise as in the file. Throws WorkflowError for a
-// cycle.
+// Returns the positions of the nodes, ordered so that each node comes after the nodes that it uses, and otherwise as in
+// the file. Throws WorkflowError for a cycle.
 std::vector<std::uint32_t> order_of(const std::vector<NodeSpec>& nodes);
 
 }  // namespace cellflow::detail

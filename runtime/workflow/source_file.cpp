@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cellflow/workflow.hpp>
+#include <utility>
 
 #include "runtime/expression/functions.hpp"
 #include "runtime/records/descriptor.hpp"
@@ -22,9 +23,12 @@ std::shared_ptr<const SourceFile> SourceFile::read(const std::string& path) {
   if (wide != nullptr || !is_utf8(bytes)) bytes = Decoder(wide != nullptr ? wide : "WINDOWS-1252").whole(bytes);
   if (bytes.find('\0') != std::string::npos) throw Error("it is not text, so it cannot be a workflow");
 
+  // Drop the byte order mark, and turn CR LF and a lone CR into LF.
   std::string text;
-  for (std::size_t at = bytes.starts_with(utf8_mark) ? utf8_mark.size() : 0; at < bytes.size(); ++at) {
-    if (bytes[at] != '\r' || bytes[at + 1] != '\n') text += bytes[at] == '\r' ? '\n' : bytes[at];
+  const std::size_t start = bytes.starts_with(utf8_mark) ? utf8_mark.size() : 0;
+  for (std::size_t at = start; at < bytes.size(); ++at) {
+    if (bytes[at] == '\r' && bytes[at + 1] == '\n') continue;
+    text += bytes[at] == '\r' ? '\n' : bytes[at];
   }
   return std::make_shared<const SourceFile>(SourceFile{path, std::move(text)});
 }

@@ -75,6 +75,7 @@ void add_parts(NodeParts& parts, const WorkerSpec& worker) {
   add_expressions(parts, worker.with);
 }
 
+// Reads text as a value of the same type as `own`, which is the value that the file gives the param.
 Value param_from_text(const Value& own, std::string_view text) {
   if (cel::is_string(own)) return text;
   if (cel::is_bool(own)) return parse_bool(text);

@@ -1,4 +1,4 @@
-// What a workflow file says, checked for its form. Its names are resolved when it is lowered to a graph.
+// The contents of a workflow file, after its form has been checked. Lowering resolves the names in it later.
 #pragma once
 
 #include <array>
@@ -20,11 +20,13 @@
 
 namespace cellflow::detail {
 
+// A parsed expression, with the YAML scalar that it came from.
 struct Expression {
+  // The location in the file of the byte at `offset` in the expression.
   Where where(std::size_t offset = 0) const { return scalar->where_in_text(start + offset); }
 
   Yaml::Pointer scalar;
-  std::size_t start = 0;  // in the scalar's text; 0 unless it is inside ${...}
+  std::size_t start = 0;  // its offset in the scalar's text; 0 unless the expression is inside ${...}
   cel::Syntax syntax;
 };
 
@@ -33,6 +35,7 @@ struct Name {
   Where where;
 };
 
+// One "name: expression" entry of a YAML map.
 struct Assignment {
   Name name;
   Expression value;
@@ -185,33 +188,36 @@ struct NodeSpec {
   KindSpec kind;
 };
 
+// One workflow file. Its IncludeSpec nodes point to the files that it includes.
 struct WorkflowSpec {
   std::string name;
   Where where;
   RecordLayout layout{};
-  std::vector<Name> input_names{};  // as the layout's fields
+  std::vector<Name> input_names{};  // in the order of the layout's fields
   Map params{};
   std::vector<Name> param_names{};
-  std::optional<Expression> filter{};
+  std::optional<Expression> filter{};  // the file's "where"
   std::vector<NodeSpec> nodes{};
   Assignments outputs{};
 
-  // All that results depend on but the params, by subject and aspect.
+  // Everything that the results depend on, except the params. It maps a subject, such as "the node total", to a map of
+  // that subject's aspects. A batch stores the traits, and refuses to resume if they have changed.
   Map traits{};
 
-  // Limits that become traits where a fallback or a collecting map can turn their failure into a result.
+  // The timeouts, retries and iteration limits of nodes, in the same form. Where a fallback or a collecting map can
+  // turn a node's failure into a result, the node's limits affect the results, and so they are in `traits` instead.
   Map limits{};
 
-  std::size_t all_nodes = 0;  // also nested and included ones
-  std::vector<std::string> files{};
-  std::string folder{};
+  std::size_t all_nodes = 0;         // counts nested and included nodes too
+  std::vector<std::string> files{};  // this file, and then all that it includes
+  std::string folder{};              // the absolute path of this file's folder
 };
 
-// Also reads the files that it includes. Throws WorkflowError.
+// Reads a workflow file, and the files that it includes. Throws WorkflowError.
 std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path);
 
-// The file's params with some replaced. With `from_text`, a string is read as the type that the file's value has.
-// Throws WorkflowError.
+// Returns the file's params, with the values of `replaced` instead of the file's own. With `from_text`, each of those
+// values is a string, and is read as the type of the file's value. Throws WorkflowError.
 Map params_of(const WorkflowSpec& spec, const Map& replaced, bool from_text);
 
 // The name of a kind in a workflow file, such as "map". It is a string literal.

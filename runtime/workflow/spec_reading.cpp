@@ -3,9 +3,12 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
+#include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -15,7 +18,8 @@ bool is_empty(const Yaml::Pointer& yaml) noexcept {
   return !yaml || yaml->kind == Yaml::Kind::nothing || yaml->kind == Yaml::Kind::null;
 }
 
-// What YAML has done to the text, if that explains an error in it.
+// Returns advice to add to a syntax error, if the way that YAML has read the scalar may explain the error. `whole` says
+// that the expression is the whole scalar, and not a ${...} inside it.
 std::string cure_for(const Yaml& scalar, bool whole) {
   if (scalar.style == Yaml::Style::double_quoted && scalar.text.find('\n') != std::string::npos)
     return std::string("; ") + backslash_cure;
@@ -25,7 +29,7 @@ std::string cure_for(const Yaml& scalar, bool whole) {
   return cut ? "; YAML takes \" #\" for a comment, so put the expression in double quotes" : "";
 }
 
-// Refuses what is valid CEL, and yet means something else than it seems to in a YAML file.
+// Refuses an expression that is valid CEL, but does not mean what it seems to mean in a YAML file.
 void check_meaning(const Yaml& scalar, std::size_t start, std::size_t end) {
   static const RE2 date(R"(\d{4}-\d\d?-\d\d?\b)");
   static const RE2 padded(R"(0\d+)");
@@ -37,7 +41,8 @@ void check_meaning(const Yaml& scalar, std::size_t start, std::size_t end) {
     return RE2::Consume(&rest, pattern);
   };
   cel::Lexer lexer(text, start);
-  for (std::size_t done = start;;) {
+  std::size_t done = start;  // the end of the previous token
+  while (true) {
     const cel::Token token = lexer.next();
     if (const std::size_t comment = text.substr(0, token.offset).find("//", done);
         comment != std::string_view::npos && !source.starts_with('|'))
@@ -56,6 +61,7 @@ void check_meaning(const Yaml& scalar, std::size_t start, std::size_t end) {
   }
 }
 
+// Parses the bytes [start, end) of the scalar's text as an expression.
 Expression parse_part(const Yaml::Pointer& scalar, std::size_t start, std::size_t end) {
   try {
     Expression expression{scalar, start, cel::parse(std::string_view(scalar->text).substr(start, end - start))};
@@ -66,7 +72,7 @@ Expression parse_part(const Yaml::Pointer& scalar, std::size_t start, std::size_
   }
 }
 
-// The brace that closes the ${ before `start`.
+// Returns the offset of the brace that closes the ${ just before `start`.
 std::size_t closing_brace(const Yaml& scalar, std::size_t start) {
   constexpr const char* cure = "; write $${ for a plain ${";
   try {
@@ -74,7 +80,8 @@ std::size_t closing_brace(const Yaml& scalar, std::size_t start) {
     std::size_t open = 1;
     for (cel::Token token = lexer.next(); token.kind != cel::Token::Kind::end; token = lexer.next()) {
       if (token.text == "{") ++open;
-      if (token.text == "}" && --open == 0) return token.offset;
+      if (token.text == "}") --open;
+      if (open == 0) return token.offset;
     }
   } catch (const cel::SourceError& error) {
     scalar.where_in_text(error.offset).fail(error.what() + std::string(cure));
@@ -184,11 +191,19 @@ Template template_of(const Yaml::Pointer& yaml) {
   const std::string& text = yaml->text;
   Template parts;
   std::size_t done = 0;
-  for (std::size_t at = text.find("${"); at != std::string::npos; at = text.find("${", done)) {
-    const bool escaped = at > done && text[at - 1] == '$';
-    parts.emplace_back(text.substr(done, at - done) + (escaped ? "{" : ""));
-    done = escaped ? at + 2 : closing_brace(*yaml, at + 2) + 1;
-    if (!escaped) parts.emplace_back(parse_part(yaml, at + 2, done - 1));
+  while (true) {
+    const std::size_t at = text.find("${", done);
+    if (at == std::string::npos) break;
+    const bool escaped = at > done && text[at - 1] == '$';  // $${ stands for a plain ${
+    if (escaped) {
+      parts.emplace_back(text.substr(done, at - done) + '{');
+      done = at + 2;
+    } else {
+      parts.emplace_back(text.substr(done, at - done));
+      const std::size_t end = closing_brace(*yaml, at + 2);
+      parts.emplace_back(parse_part(yaml, at + 2, end));
+      done = end + 1;
+    }
   }
   parts.emplace_back(text.substr(done));
   return parts;

@@ -1,21 +1,27 @@
-// Reads the parts that every section of a workflow file is made of. Everything throws WorkflowError.
+// Reads the parts that every section of a workflow file is made of. Every function throws WorkflowError for a
+// mistake, and uses `what` to name the part in the message.
 #pragma once
 
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/workflow/spec.hpp"
+#include "runtime/workflow/yaml_tree.hpp"
 
 namespace cellflow::detail {
 
 // A YAML map that may have only certain keys.
 class Section {
  public:
-  // `what` is as in "an input".
+  // `what` is a phrase such as "a workflow".
   Section(const Yaml& yaml, const std::string& what, const std::vector<std::string>& keys);
 
-  // Null if it is absent.
+  // Both return the value of a key. If the key is absent, operator[] returns null and need() throws.
   Yaml::Pointer operator[](std::string_view key) const;
   Yaml::Pointer need(std::string_view key) const;
 
@@ -24,7 +30,7 @@ class Section {
   std::string what_;
 };
 
-// Both take null, or an empty value, as empty.
+// Return a map's entries and a list's items. A null pointer, or an empty YAML value, has none.
 const std::vector<Yaml::Entry>& entries_of(const Yaml::Pointer& yaml, const std::string& what);
 const std::vector<Yaml::Pointer>& items_of(const Yaml::Pointer& yaml, const std::string& what);
 
@@ -33,7 +39,7 @@ Name name_of(const Yaml& yaml, const std::string& what);
 std::uint64_t count_of(const Yaml& yaml, const std::string& what, std::uint64_t least, std::uint64_t most);
 std::chrono::nanoseconds duration_of(const Yaml& yaml, const std::string& what);
 
-// The position of the text among `choices`.
+// Returns the position of the text among `choices`.
 std::size_t choice_of(const Yaml& yaml, const std::string& what, const std::vector<std::string>& choices);
 
 Expression expression_of(const Yaml::Pointer& yaml);

@@ -1,18 +1,22 @@
+#include <array>
 #include <cellflow/workflow.hpp>
+#include <utility>
 
 #include "runtime/expression/operators.hpp"
 #include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/lowering.hpp"
+#include "runtime/workflow/spec.hpp"
 
 namespace cellflow {
 namespace detail {
 
+// The data that the copies of one Workflow share.
 struct LoadedWorkflow {
   Plan plan;
   RecordLayout layout;
   std::vector<std::string> warnings;
-  cel::TermPointer filter;                // or null
-  std::vector<Operand> filter_arguments;  // in one frame of the record's values
+  cel::TermPointer filter;                // the file's "where", or null
+  std::vector<Operand> filter_arguments;  // positions in a single frame that holds the record's values
 };
 
 namespace {
@@ -22,6 +26,7 @@ Value conform_input(const Value& given) {
   return Nullable && given.is_null() ? given : InputField{.type = Kind}.typed(given.plain());
 }
 
+// A Conform is a plain function pointer, so each input type needs one function that accepts null and one that does not.
 template <std::size_t... Kinds>
 Conform conform_for(InputField::Type type, bool nullable, std::index_sequence<Kinds...> /*all*/) {
   constexpr std::array<std::array<Conform, 2>, sizeof...(Kinds)> table{
@@ -62,9 +67,14 @@ LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
       name.where.fail(error.what());
     }
   }
-  return {graph.compile(), spec.layout, lowering.warnings(), std::move(filter), std::move(arguments)};
+  return {.plan = graph.compile(),
+          .layout = spec.layout,
+          .warnings = lowering.warnings(),
+          .filter = std::move(filter),
+          .filter_arguments = std::move(arguments)};
 }
 
+// Whether the file's "where" keeps the record that has these values.
 bool passes(const LoadedWorkflow& workflow, const List& values) {
   if (!workflow.filter) return true;
   std::vector<Slot> frame(values.size());

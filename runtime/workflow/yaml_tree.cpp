@@ -6,10 +6,13 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
 #include <sstream>
+#include <string_view>
 #include <unordered_set>
+#include <utility>
 
 #include "state/encoding/text.hpp"
 
@@ -25,7 +28,8 @@ constexpr std::size_t weight_of_a_value = 8;
 constexpr const char* tag_cure =
     "YAML reads a leading ! as a tag, and the negation would be lost; put the expression in double quotes";
 
-// yaml-cpp says little more than that it is lost. The line usually shows why.
+// yaml-cpp's messages rarely name the cause of an error, so this function guesses the cause from the line. It returns
+// advice, or an empty string.
 std::string cure_for(std::string_view line) {
   constexpr std::array<std::pair<const char*, const char*>, 8> cures{{
       {R"(^ *\t)", "YAML is indented with spaces, not tabs"},
@@ -47,18 +51,20 @@ std::string cure_for(std::string_view line) {
   return "";
 }
 
+// Whether the quote at the start of `text` has a closing quote.
 bool is_closed(std::string_view text, char quote) noexcept {
   for (std::size_t at = 1; at < text.size(); ++at) {
     const bool escape = quote == '"' ? text[at] == '\\' : text.substr(at, 2) == "''";
     if (!escape && text[at] == quote) return true;
-    at += escape ? 1 : 0;
+    if (escape) ++at;
   }
   return false;
 }
 
-class Builder final : public YAML::EventHandler {
+// Builds the tree from the events of yaml-cpp's parser.
+class YamlTreeBuilder final : public YAML::EventHandler {
  public:
-  explicit Builder(std::shared_ptr<const SourceFile> file) noexcept : file_(std::move(file)) {}
+  explicit YamlTreeBuilder(std::shared_ptr<const SourceFile> file) noexcept : file_(std::move(file)) {}
 
   const Yaml::Pointer& root() const noexcept { return root_; }
 
@@ -67,18 +73,21 @@ class Builder final : public YAML::EventHandler {
   }
 
  private:
+  // A list or a map whose end has not been reached yet.
   struct Open {
     Yaml node;
     YAML::anchor_t anchor;
-    bool flow;
-    Yaml::Pointer key{};
+    bool flow;            // whether it is written with [...] or {...}
+    Yaml::Pointer key{};  // the key that is waiting for its value
     std::unordered_set<std::string> keys{};
-    std::vector<Yaml::Entry> merged{};
+    std::vector<Yaml::Entry> merged{};  // entries from <<, which count only where the map lacks the key
   };
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
 
+  // yaml-cpp calls this function for a missing value, for a spelled null, and for a key such as "null". Only the
+  // file's text tells the three apart.
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     Yaml node = begin(mark, "?", anchor);
     const std::string_view rest = std::string_view(file_->text).substr(node.where.offset);
@@ -89,7 +98,7 @@ class Builder final : public YAML::EventHandler {
       node.kind = is_a_key ? Yaml::Kind::scalar : Yaml::Kind::null;
       node.text = is_a_key ? word : "null";
     } else if (!open_.empty() && open_.back().key) {
-      node.where = open_.back().key->where;  // the mark is that of whatever comes next
+      node.where = open_.back().key->where;  // A missing value's mark points at whatever comes next.
     }
     finish(std::move(node), anchor);
   }
@@ -127,6 +136,7 @@ class Builder final : public YAML::EventHandler {
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
 
+  // Starts a value at the mark, or after its anchor if it has one. Refuses a tag.
   Yaml begin(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) const {
     Where where = at(mark);
     const std::string& text = file_->text;
@@ -139,14 +149,15 @@ class Builder final : public YAML::EventHandler {
   void open(Yaml::Kind kind, Yaml node, YAML::anchor_t anchor, YAML::EmitterStyle::value style) {
     if (open_.size() == deepest) node.where.fail("the file is nested more than " + std::to_string(deepest) + " deep");
     node.kind = kind;
-    open_.push_back({std::move(node), anchor, style == YAML::EmitterStyle::Flow});
+    open_.push_back({.node = std::move(node), .anchor = anchor, .flow = style == YAML::EmitterStyle::Flow});
   }
 
   void close() {
     Open closed = std::move(open_.back());
     open_.pop_back();
     for (Yaml::Entry& entry : closed.merged) {
-      if (closed.keys.insert(entry.key->text).second) closed.node.entries.push_back(std::move(entry));
+      const bool is_new = closed.keys.insert(entry.key->text).second;
+      if (is_new) closed.node.entries.push_back(std::move(entry));
     }
     finish(std::move(closed.node), closed.anchor);
   }
@@ -169,8 +180,14 @@ class Builder final : public YAML::EventHandler {
     parent.node.depth = std::max(parent.node.depth, node->depth + 1);
     if (parent.node.weight > heaviest || parent.node.depth > deepest)
       parent.node.where.fail("with its aliases spelled out, this is too large or too deep for a workflow");
-    if (parent.node.kind == Yaml::Kind::list) return parent.node.items.push_back(node);
-    parent.key ? add_entry(parent, {std::exchange(parent.key, nullptr), node}) : set_key(parent, node);
+    if (parent.node.kind == Yaml::Kind::list) {
+      parent.node.items.push_back(node);
+    } else if (parent.key) {
+      Yaml::Pointer key = std::exchange(parent.key, nullptr);
+      add_entry(parent, {.key = std::move(key), .value = node});
+    } else {
+      set_key(parent, node);
+    }
   }
 
   static void set_key(Open& map, const Yaml::Pointer& key) {
@@ -188,14 +205,16 @@ class Builder final : public YAML::EventHandler {
           "inside {...}, YAML has split this at a comma; put the expression in double quotes, or use block style");
     }
     if (key.text == "<<" && key.style == Style::plain) {
-      for (const Yaml::Pointer& source :
-           entry.value->kind == Yaml::Kind::list ? entry.value->items : std::vector{entry.value}) {
+      const std::vector<Yaml::Pointer> sources =
+          entry.value->kind == Yaml::Kind::list ? entry.value->items : std::vector{entry.value};
+      for (const Yaml::Pointer& source : sources) {
         if (source->kind != Yaml::Kind::map) key.where.fail("<< merges a map, or a list of maps");
         map.merged.insert(map.merged.end(), source->entries.begin(), source->entries.end());
       }
       return;
     }
-    if (!map.keys.insert(key.text).second) key.where.fail("duplicate key " + in_quotes(key.text));
+    const bool is_new = map.keys.insert(key.text).second;
+    if (!is_new) key.where.fail("duplicate key " + in_quotes(key.text));
     map.node.entries.push_back(std::move(entry));
   }
 
@@ -214,6 +233,7 @@ Value parse_number(const Yaml& scalar) {
   return number;
 }
 
+// Converts an unquoted scalar to a bool, a number or a string.
 Value plain_value(const Yaml& scalar) {
   static const RE2 boolean("true|True|TRUE|false|False|FALSE");
   static const RE2 padded("[-+]?0[0-9]+");
@@ -229,11 +249,15 @@ Value plain_value(const Yaml& scalar) {
 
 }  // namespace
 
-// Quotes, escapes and folded lines are in the file and not in the text, so each letter is looked for in turn.
+// The file has quotes, escapes and folded lines that `text` lacks, so this searches the file for each letter in turn.
 Where Yaml::where_in_text(std::size_t offset) const {
   const std::string& source = where.file->text;
-  std::size_t next =
-      style == Style::block ? source.find('\n', where.offset) : where.offset + (style == Style::plain ? 0 : 1);
+  std::size_t next = where.offset;
+  if (style == Style::block) {
+    next = source.find('\n', where.offset);
+  } else if (style != Style::plain) {
+    ++next;  // Skip the opening quote.
+  }
   for (std::size_t at = 0; at < text.size() && next != std::string::npos; ++at) {
     if (text[at] == ' ' || text[at] == '\n' || text[at] == '\t') continue;
     next = source.find(text[at], next);
@@ -262,13 +286,15 @@ std::string quotes_cure(const Yaml& scalar) {
 }
 
 Yaml::Pointer parse_yaml(const std::shared_ptr<const SourceFile>& file) {
-  Builder builder(file);
+  YamlTreeBuilder builder(file);
   std::istringstream text(file->text);
   try {
     YAML::Parser parser(text);
-    // yaml-cpp finds empty documents without end at a stray comma.
-    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents == 3)
+    // At a stray comma, yaml-cpp reports empty documents for ever.
+    int documents = 0;
+    while (parser.HandleNextDocument(builder)) {
+      ++documents;
+      if (documents == 4)
         Where{file, 0}.fail("this is not YAML; look for a stray comma after a closing bracket or quote");
     }
   } catch (const YAML::Exception& error) {

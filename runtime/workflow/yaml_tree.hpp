@@ -1,7 +1,8 @@
-// A workflow file as YAML, with nothing yet guessed about what its scalars mean.
+// A workflow file as a tree of YAML values. Scalars are kept as text, and no type is guessed for them.
 #pragma once
 
 #include <cellflow/value.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -11,9 +12,11 @@
 
 namespace cellflow::detail {
 
+// One YAML value, with its location. An alias shares the value that it stands for.
 struct Yaml {
   using Pointer = std::shared_ptr<const Yaml>;
 
+  // `nothing` is a value that was left out, and `null` is one that was spelled.
   enum class Kind : std::uint8_t { nothing, null, scalar, list, map };
   enum class Style : std::uint8_t { plain, single_quoted, double_quoted, block };
 
@@ -22,10 +25,10 @@ struct Yaml {
     Pointer value;
   };
 
-  // The place in the file of a byte of `text`.
+  // Returns the location in the file of the byte at `offset` in `text`.
   Where where_in_text(std::size_t offset) const;
 
-  // Typed as YAML 1.2 does. Throws WorkflowError.
+  // Converts the tree to a Value, and gives scalars their types as YAML 1.2 does. Throws WorkflowError.
   Value to_value() const;
 
   Kind kind = Kind::nothing;
@@ -34,17 +37,17 @@ struct Yaml {
   std::string text{};
   std::vector<Pointer> items{};
   std::vector<Entry> entries{};  // no two have the same key
-  std::size_t weight = 1;        // what it counts for with every alias spelled out
+  std::size_t weight = 1;        // its approximate size with every alias expanded
   std::size_t depth = 1;
 };
 
 inline constexpr const char* backslash_cure =
     "inside double quotes, YAML takes a backslash for its own; write each one twice, or use a | block";
 
-// For a scalar in quotes that may have been meant as a string.
+// Returns advice for a quoted scalar that may have been meant as a string, or "" if the scalar has quotes inside it.
 std::string quotes_cure(const Yaml& scalar);
 
-// Throws WorkflowError, with the cure for the ways in which YAML misreads an expression.
+// Throws WorkflowError. Where YAML has misread an expression, the message says how to write the expression instead.
 Yaml::Pointer parse_yaml(const std::shared_ptr<const SourceFile>& file);
 
 }  // namespace cellflow::detail
