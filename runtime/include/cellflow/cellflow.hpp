@@ -1,4 +1,4 @@
-// All of cellflow's C++ API but <cellflow/workflow.hpp>. Nothing in cellflow::detail is part of it.
+// Includes all of cellflow's C++ API except <cellflow/workflow.hpp>. Nothing in cellflow::detail is part of the API.
 #pragma once
 
 #include <cellflow/graph.hpp>

@@ -1,4 +1,4 @@
-// The small words that loops and branches are written with. Graph shows each in use.
+// The options and clauses with which loops and branches are written. The comments in Graph show each one in use.
 #pragma once
 
 #include <cellflow/detail/storage.hpp>
@@ -12,15 +12,15 @@
 namespace cellflow {
 
 struct MapOptions {
-  // The most iterations in flight at once, for each execution of the map. 0 means no limit but the threads; or, for
-  // a body that waits, 16,384 for all such maps of a run.
+  // The most iterations in flight at once, for each execution of the map. With 0, only the number of threads limits the
+  // iterations, unless the body can wait. All maps of a run that have 0 and a waiting body share a limit of 16,384.
   std::size_t concurrency = 0;
 };
 
 struct WhileOptions {
-  // The loop fails if its condition still holds after this many iterations...
+  // The loop fails if its condition still holds after this many iterations.
   std::uint64_t max_iterations = 10'000;
-  // ...unless that is a normal end.
+  // If this is set, reaching `max_iterations` ends the loop normally, and is not a failure.
   bool stop_at_max = false;
 };
 
@@ -60,7 +60,7 @@ struct Arm {
 
 }  // namespace detail
 
-// Lists to walk side by side. The loop fails if their lengths differ.
+// Makes a loop iterate over several lists side by side. The loop fails if their lengths differ.
 template <class First, class... Others>
 detail::Zip<First, Others...> zip(Ref<First> first, Ref<Others>... others) {
   return {{std::move(first), std::move(others)...}};
@@ -72,14 +72,14 @@ detail::Carry<detail::Stored<Values>...> carry(Values&&... values) {
   return {{detail::Stored<Values>(std::forward<Values>(values))...}};
 }
 
-// An arm of a branch. `condition` is a Ref<bool>; or a function that builds one, whose nodes then run only if no
-// earlier arm was taken.
+// Makes an arm of a branch. `condition` is a Ref<bool>, or a function that builds one. The nodes that such a function
+// declares run only if no earlier arm was taken.
 template <class Condition, class Body>
 detail::Arm<Condition, Body> when(Condition condition, Body body) {
   return {std::move(condition), std::move(body)};
 }
 
-// The last arm of a branch, taken if no other is.
+// Makes the last arm of a branch, which is taken if no other arm is.
 template <class Body>
 detail::Arm<detail::Always, Body> otherwise(Body body) {
   return {{}, std::move(body)};

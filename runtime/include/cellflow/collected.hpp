@@ -10,7 +10,7 @@
 
 namespace cellflow {
 
-// One iteration's value, or why it has none.
+// The value of one iteration, or the Failure that left it without one.
 template <class T>
 class Outcome {
  public:
@@ -27,7 +27,7 @@ class Outcome {
     return *value_;
   }
 
-  // Null if ok().
+  // Returns the Failure, or null if ok().
   const Failure* error() const noexcept { return failure_.get_if<Failure>(); }
 
  private:
@@ -37,7 +37,7 @@ class Outcome {
   Value failure_;
 };
 
-// What Graph::map_collect() gives: an Outcome for each item, in order. A map or loop can iterate it like a vector.
+// The result of Graph::map_collect(): one Outcome for each item, in order. A map or loop can iterate it like a vector.
 template <class T>
 class Collected {
  public:

@@ -17,13 +17,15 @@
 
 namespace cellflow {
 
-// Builds a workflow. A body is called once, at once, to declare the nodes inside it; only the functions given to
-// nodes are kept and run.
+// Builds a workflow. The body of a loop, branch or subgraph is called once, immediately, to declare the nodes inside
+// it. Only the functions that are given to nodes are kept and run later.
 //
-// A loop, branch or subgraph is itself a node: it starts when every outside value that it uses is ready. Wherever a
-// method yields values, none is a Node, one is a Ref, and several are a std::tuple of Refs.
+// A loop, branch or subgraph is itself a node: it starts when every outside value that it uses is ready. A method that
+// declares a node returns a Node if the node has no value, a Ref if it has one, and a std::tuple of Refs if it has
+// several.
 //
-// A wrong type is a compile error. A bad name or a Ref from elsewhere throws GraphError at once, a cycle in compile().
+// A wrong type is a compile error. A bad name, or a Ref from another graph or body, throws GraphError at once. A cycle
+// makes compile() throw GraphError.
 //
 // Threads: one at a time.
 class Graph {
@@ -38,7 +40,7 @@ class Graph {
   template <class T>
   Ref<T> input(std::string_view name);
 
-  // An input that a run may leave out.
+  // Declares an input that a run may leave out.
   template <class T>
   Ref<T> input(std::string_view name, std::type_identity_t<T> default_value);
 
@@ -57,8 +59,8 @@ class Graph {
   template <class F, class... Refs>
   auto node(std::string_view name, F function, const Refs&... inputs);
 
-  // A node that ends later, from any thread. `function` takes a Completion<T> before the values, starts the work and
-  // returns. T is as a node's result.
+  // Declares a node that finishes later, from any thread. `function` takes a Completion<T> before the values, starts
+  // the work and returns. T is void, one value or a std::tuple, like the result of a function in node().
   //
   //   auto page = g.async_node<std::string>("fetch", [&](Completion<std::string> done, const Url& url) {
   //     client.get(url, [done](std::string body) { done(std::move(body)); });
@@ -66,28 +68,29 @@ class Graph {
   template <class T = void, class F, class... Ts>
   auto async_node(std::string_view name, F function, const Ref<Ts>&... inputs);
 
-  // A list of the values of any number of Refs.
+  // Declares a node that puts the values of any number of Refs into a list.
   template <class T>
   Ref<std::vector<T>> gather(std::string_view name, const std::vector<Ref<T>>& inputs);
 
-  // Runs the body for every item, in parallel, and gives a list of what it yields, in input order. `lists` is a Ref
-  // to a list, or zip() of several. It fails with its lowest failing index.
+  // Runs the body for every item, in parallel, and gives a list of what the body yields, in input order. `lists` is a
+  // Ref to a list, or zip() of several. If iterations fail, the map reports the failure with the lowest index.
   //
   //   auto sums = g.map("each", zip(xs, ys), [&](Ref<Int> x, Ref<Int> y) { return g.node("add", std::plus(), x, y); });
   template <class Lists, class Body>
   auto map(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options = {});
 
-  // The same, but every item runs and the result is a Collected<T>: failed iterations do not fail the run.
+  // Works like map(), but every item runs and the result is a Collected<T>. Failed iterations do not fail the run.
   template <class Lists, class Body>
   auto map_collect(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options = {});
 
-  // A map over a source of any length, in bounded memory. Results reach the sink in order, and the stream gives their
-  // count. It fails with its lowest failing index, once the sink has had every result before that.
+  // Maps over a source of any length, in bounded memory. The results reach the sink in order, and the stream gives
+  // their count. If items fail, the stream reports the failure with the lowest index, once the sink has received every
+  // result before that index.
   template <class In, class Body, class Out>
   Ref<std::int64_t> stream(std::string_view name, const Ref<Source<In>>& source, Body&& body,
                            const Ref<Sink<Out>>& sink, const StreamOptions& options = {});
 
-  // The same, but every item runs, and the sink takes its value or its failure.
+  // Works like stream(), but every item runs, and the sink takes each item's value or failure.
   template <class In, class Body, class Out>
   Ref<std::int64_t> stream_collect(std::string_view name, const Ref<Source<In>>& source, Body&& body,
                                    const Ref<Sink<Outcome<Out>>>& sink, const StreamOptions& options = {});
@@ -103,8 +106,8 @@ class Graph {
   template <class Lists, class Body>
   auto for_each(std::string_view name, const Lists& lists, Body&& body);
 
-  // The same with carried values. The body returns their next values, and the loop gives the last ones, after the
-  // list of yields if there is one.
+  // This overload also carries values from one iteration to the next. The body returns their next values. The loop
+  // gives the list of yields, if there is one, followed by the last carried values.
   //
   //   auto [totals, last] = g.for_each("running", xs, carry(Int{0}), [&](Ref<Int> x, Ref<Int> total) {
   //     auto sum = g.node("add", std::plus(), total, x);
@@ -113,8 +116,8 @@ class Graph {
   template <class Lists, class... Values, class Body>
   auto for_each(std::string_view name, const Lists& lists, detail::Carry<Values...> start, Body&& body);
 
-  // Tests first, and repeats the body while `condition` holds. The condition is a function of the carried values,
-  // run as the node "condition"; or a body that takes their Refs and returns a Ref<bool>.
+  // Repeats the body while `condition` holds, and tests before each iteration. The condition is either a function of
+  // the carried values, which runs as the node "condition", or a body that takes their Refs and returns a Ref<bool>.
   //
   //   auto [a, b] = g.while_loop("fib", carry(Int{0}, Int{1}), [](Int, Int b) { return b < 21; },
   //       [&](Ref<Int> a, Ref<Int> b) { return carry(b, g.node("add", std::plus(), a, b)); });
@@ -129,25 +132,28 @@ class Graph {
   template <class... Arms>
   auto branch(std::string_view name, Arms... arms);
 
-  // Makes one node of what the body declares: its names go under `name`, and it has a span and edges of its own.
+  // Groups the nodes that the body declares into one node. Their names go under `name`, and the group has a span and
+  // edges of its own.
   template <class Body>
   auto subgraph(std::string_view name, Body&& body);
 
-  // Stops its path until Runtime::resume() brings an answer, which is its value. Other paths and iterations go on,
-  // and then the run ends as paused. The question, if there is one, is shown in Result::pauses().
+  // Declares a node that holds up its successors until Runtime::resume() brings an answer, which becomes the node's
+  // value. Other nodes and iterations continue, and then the run ends as paused. The question, if there is one, is
+  // shown in Result::pauses().
   //
   //   Ref<bool> approved = g.pause<bool>("approval", order);
   template <class T, class... Question>
   Ref<T> pause(std::string_view name, const Ref<Question>&... question);
 
-  // Gives the graph a memory, with the manager as it is now. Each update then makes the next version, in declaration
-  // order; sequential loops and branches carry it, and a map's body only reads it.
+  // Gives the graph a memory, and uses the manager as it is at this call. Each update then makes the next version, in
+  // declaration order. Sequential loops and branches carry the memory, and a map's body can only read it.
   void use_memory(const MemoryManager& manager);
 
-  // The version of the last update declared before this call.
+  // Returns the version of the memory after the last update that was declared before this call.
   Ref<Memory> memory();
 
-  // Gives a node's value to the handler of the node's name, or of `skill`. Returns the new version.
+  // Passes a node's value to the handler that has the node's name, or to the handler of `skill`. Returns the new
+  // version of the memory.
   template <class T>
   Ref<Memory> update(const Ref<T>& output) {
     return update({}, output);
@@ -155,7 +161,7 @@ class Graph {
   template <class T>
   Ref<Memory> update(std::string_view skill, const Ref<T>& output);
 
-  // The same for each item of a list, in index order. Of a Collected, the failed items are passed over.
+  // Works like update() for each item of a list, in index order. The failed items of a Collected are skipped.
   template <class L>
   Ref<Memory> update_each(std::string_view skill, const Ref<L>& outputs);
 

@@ -17,13 +17,13 @@
 
 namespace cellflow {
 
-// When a durable run's checkpoints are committed. Either way, all are before the run reports its end.
+// Says when a durable run's checkpoints are committed. In both modes, all are committed before the run reports its end.
 enum class Commit : std::uint8_t {
   background,         // within 100 ms; after a crash, the nodes of that last moment run again
-  before_successors,  // only nodes that had no successor started can run again
+  before_successors,  // after a crash, a node can run again only if none of its successors had started
 };
 
-// Checkpoints and sessions are in the trace's database if there is one, and in memory otherwise.
+// Checkpoints and sessions are stored in the trace's database if there is one, and in memory otherwise.
 struct CheckpointOptions {
   Commit commit = Commit::background;
 
@@ -31,22 +31,22 @@ struct CheckpointOptions {
   bool survive_power_loss = false;
 };
 
-// Limits that a Runtime keeps by itself, as prune() would. Zero means none.
+// Limits on the stored history. A Runtime enforces them by itself, by deleting what prune() would. Zero means no limit.
 struct Retention {
   Duration max_age{};
   std::uint64_t max_bytes = 0;
 };
 
-// What bounds a Runtime under load. docs/embedding.md says more.
+// The limits that bound a Runtime under load. docs/embedding.md says more.
 struct Limits {
-  // Runs that may be under way at once; 0 means any number.
+  // The most runs that may be in flight at once. 0 means any number.
   std::size_t max_in_flight = 0;
 
-  // Runs that may wait for a place, in the order of their arrival. Any more are refused with Overloaded.
+  // The most runs that may wait to start. They start in order of arrival. Further runs are refused with Overloaded.
   std::size_t max_queued = 0;
 
-  // Blocking nodes, sources and sinks that may run at once. Threads start only as they are needed. One that is
-  // stuck in a nested run is not counted against work that the nested run could be waiting for.
+  // The most blocking nodes, sources and sinks that may run at once. Threads start only when they are needed. A thread
+  // that is stuck waiting for a nested run does not count against work that the nested run could be waiting for.
   std::size_t blocking_threads = 64;
 };
 
@@ -61,20 +61,21 @@ struct RuntimeOptions {
   Retention retention{};
   Limits limits{};
 
-  // For Node::uses(): how many attempts may hold each at once, over all runs.
+  // The resources for Node::uses(). Each name maps to the number of attempts that may hold it at once, over all runs.
   std::map<std::string, std::size_t> resources{};
 };
 
 struct RunOptions {
-  std::string request_id{};  // an empty id is generated
+  std::string request_id{};  // if it is empty, an id is generated
 
-  // If the plan uses memory, the run takes the session's turn, starts from its memory, and advances it by ending ok.
+  // If the plan uses memory, the run waits for its turn in this session and starts from the session's memory. A run
+  // that ends ok advances the session.
   std::string session_id{};
 
   std::string user_id{};
   std::vector<std::string> tags{};
 
-  // Keeps every iteration's frame for Result::state(). Memory then grows with the iterations.
+  // Keeps every iteration's frame for Result::state(). Memory use then grows with the number of iterations.
   bool keep_frames = false;
 
   // Once stop is requested no further node starts, and a run that had nodes left ends as cancelled.
@@ -84,17 +85,17 @@ struct RunOptions {
   // pause is always durable.
   bool durable = false;
 
-  // What a run outside a session starts from, in place of the manager's initial memory.
+  // The memory that a run outside a session starts from, instead of the manager's initial memory.
   std::optional<Memory> memory{};
 
-  // Stops the run as its token would, also while it is still queued. Its error then says timed_out().
+  // At this time the run is stopped as if by its token, even if it is still queued. Its error then says timed_out().
   std::optional<std::chrono::steady_clock::time_point> deadline{};
 
   // The W3C header of the request that this run serves, so that an export joins its trace. A malformed one is ignored.
   std::string traceparent{};
 };
 
-// What a paused node gives: `{"orders.each.approval", "[1]", true}`.
+// The value that a paused node is to give, for example `{"orders.each.approval", "[1]", true}`.
 struct Answer {
   template <class T>
   Answer(std::string paused_node, Context paused_context, T&& answer)
@@ -114,9 +115,9 @@ struct ResumeOptions {
 };
 
 struct ForkOptions {
-  std::string request_id{};  // the new run's; an empty id is generated
+  std::string request_id{};  // the id of the new run; if it is empty, an id is generated
 
-  // A new session for it to advance. Without one, it has the same memory but belongs to no session.
+  // A new session that the new run will advance. Without one, the run has the same memory but belongs to no session.
   std::string session_id{};
 };
 

@@ -15,13 +15,13 @@ class PlanOwner;
 // runs on any number of Runtimes.
 class Plan {
  public:
-  // There is no move, so no Plan is ever empty.
+  // A Plan is copied and never moved, so it is never empty.
   Plan(const Plan&) = default;
   Plan& operator=(const Plan&) = default;
 
   const std::string& name() const noexcept;
 
-  // The variables of a run's State.
+  // Returns the schema that lists the variables of a run's State.
   Schema schema() const;
 
  private:

@@ -21,7 +21,7 @@ class GraphBuilder;
 class NodeBuilder;
 }  // namespace detail
 
-// When a node that has failed is tried again. No thread waits in between.
+// Says when a node that has failed is tried again. No thread is held during the wait between attempts.
 struct Retry {
   std::uint32_t retries = 2;  // attempts after the first
 
@@ -33,39 +33,41 @@ struct Retry {
   // Up to this fraction of each wait is left out, at random, so that runs which failed together do not retry together.
   double jitter = 0.5;
 
-  // Which failures are worth a retry; empty means all. It is called concurrently.
+  // Says which failures are worth a retry. If it is empty, all are. It is called concurrently.
   std::function<bool(const Failure&)> when{};
 };
 
-// A node of a graph that is being built. It is all that a node with no value gives.
+// A node of a graph that is being built. Declaring a node that has no value returns a Node instead of a Ref.
 //
-// Its methods change the node and return it, so they chain; of several outputs, any stands for the node. They throw
-// GraphError where they cannot apply.
+// The methods change the node and return it, so calls can be chained. If a node has several outputs, the Ref of any one
+// stands for the node. A method that cannot apply to the node throws GraphError.
 class Node {
  public:
   Node() noexcept = default;
 
-  // Order-only edges: this node runs after the others, and is skipped if one of them fails.
+  // Adds order-only edges: this node runs after the others, and is skipped if one of them fails.
   template <std::derived_from<Node>... Others>
   Node after(const Others&... others) const {
     (add_predecessor(others), ...);
     return *this;
   }
 
-  // Its function runs on the Runtime's blocking pool, so it may wait without holding a worker.
+  // Runs the node's function on the Runtime's blocking pool, so that it can wait without holding a thread of the arena.
   Node blocking() const;
 
-  // Each attempt holds one place of a resource of RuntimeOptions::resources, and waits for it without a thread.
+  // Makes each attempt hold one permit of a resource in RuntimeOptions::resources. Waiting for the permit holds no
+  // thread.
   Node uses(std::string_view resource) const;
 
-  // An attempt that runs for longer fails, and is asked to stop through its token.
+  // An attempt that runs for longer than `limit` fails, and is asked to stop through its token.
   Node timeout(Duration limit) const;
 
   Node retry(const Retry& policy) const;
   Node retry(std::integral auto retries) const { return retry(Retry{.retries = checked_count(retries)}); }
 
-  // Gives the node's outputs when its last attempt has failed. It is a function of `inputs`, as for Graph::node(), and
-  // the node waits for them too. It does not cover a failure of an earlier node, nor a cancel.
+  // `function` gives the node's outputs when the last attempt has failed. It takes the values of `inputs`, as in
+  // Graph::node(), and the node waits for those inputs too. A fallback does not cover the failure of an earlier node,
+  // or a cancellation.
   template <class F, class... Refs>
   Node fallback(F function, const Refs&... inputs) const;
 
@@ -97,7 +99,7 @@ class Ref : public Node {
 
   Ref() noexcept = default;
 
-  // As Node's.
+  // The methods below do what those of Node do, but return a Ref.
   template <std::derived_from<Node>... Others>
   Ref after(const Others&... others) const {
     return same(Node::after(others...));
@@ -108,11 +110,11 @@ class Ref : public Node {
   Ref retry(const Retry& policy) const { return same(Node::retry(policy)); }
   Ref retry(std::integral auto retries) const { return same(Node::retry(retries)); }
 
-  // Besides a function, it takes a value or a Ref<T>.
+  // `spare` can be a function as in Node::fallback(), a value, or a Ref<T>.
   template <class F, class... Refs>
   Ref fallback(F spare, const Refs&... inputs) const;
 
-  // Names the variable in State and in the trace, in place of `value`, `item` or `carry`.
+  // Names the variable in State and in the trace, instead of `value`, `item` or `carry`.
   Ref named(std::string_view name) const {
     rename_variable(name);
     return *this;

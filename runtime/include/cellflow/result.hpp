@@ -17,7 +17,7 @@ namespace detail {
 struct ResultData;
 }
 
-// How a run ended, and what it wrote. It outlives its Runtime and its Plan.
+// Says how a run ended, and holds what the run wrote. A Result may outlive its Runtime and its Plan.
 //
 // Threads: any number may read it at once.
 class [[nodiscard]] Result {
@@ -29,11 +29,12 @@ class [[nodiscard]] Result {
   RunStatus status() const noexcept;
   bool ok() const noexcept { return status() == RunStatus::ok; }
 
-  // Of the run's failures, the first in declaration order. Null if ok().
+  // Returns the run's first failure in declaration order, or null if ok().
   const Failure* error() const noexcept;
 
-  // An output: numbers by value, and the rest borrowed from this Result. It converts as an input does. Throws the
-  // Failure that left the output without a value, TypeError, or Error for an unknown name.
+  // Returns an output, converted to T by the rules for inputs. A number is returned by value, and anything else is
+  // borrowed from this Result. Throws the Failure that left the output without a value, TypeError if the value does not
+  // convert, or Error if the name is unknown.
   template <class T>
   detail::Borrowed<T> get(std::string_view output) const& {
     const Value& value = raw(output);
@@ -47,27 +48,27 @@ class [[nodiscard]] Result {
     }
   }
 
-  // From a temporary, a copy.
+  // A temporary Result returns a copy, since nothing could be borrowed from it.
   template <class T>
   T get(std::string_view output) const&& {
     return get<T>(output);
   }
 
-  // The memory after the run's last update. Throws the Failure that kept it from being made, or Error if the plan
-  // uses none.
+  // Returns the memory after the run's last update. Throws the Failure that prevented that update, or Error if the plan
+  // uses no memory.
   Memory memory() const;
 
-  // The nodes that wait for an answer, by context.
+  // Returns the nodes that wait for an answer, sorted by context.
   const std::vector<Pause>& pauses() const noexcept;
 
-  // What resume() knows the run by.
+  // Returns the id by which resume() finds the run.
   const std::string& request_id() const { return state().request_id(); }
 
-  // The cells that the run wrote. Writing to them now does not change what get() gives.
+  // Returns the cells that the run wrote. Writing to them now does not change what get() returns.
   State& state() noexcept;
   const State& state() const noexcept;
 
-  // The run's id in the trace database, if it has a row there.
+  // Returns the run's id in the trace database, if the run has a row there.
   std::optional<std::int64_t> run_id() const noexcept;
 
  private:

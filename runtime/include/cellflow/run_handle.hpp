@@ -14,34 +14,36 @@ namespace detail {
 class Submission;
 }
 
-// A run that was submitted. Copies share it, and it goes on when the last is destroyed. A handle outlives its Runtime.
+// A handle to a run that was submitted. Copies refer to the same run, and the run continues even if every handle is
+// destroyed. A handle may outlive its Runtime.
 //
 // Threads: any number may call anything at once.
 class RunHandle {
  public:
-  // There is no move, so no handle is ever empty.
+  // A handle is copied and never moved, so it is never empty.
   RunHandle(const RunHandle&) = default;
   RunHandle& operator=(const RunHandle&) = default;
 
   bool done() const noexcept;
   void wait() const;
 
-  // Both return done().
+  // Both functions wait until the run ends or the time is up, and return done().
   bool wait_for(Duration time) const;
   bool wait_until(std::chrono::steady_clock::time_point time) const;
 
-  // Waits. It can be called again, and the Results share one State. If the run could not start, it throws what run()
-  // would have thrown.
+  // Waits for the run to end, and returns its Result. It can be called again, and all the Results share one State. If
+  // the run could not start, it throws what run() would have thrown.
   Result get() const;
 
-  // As a stop on the run's token. It returns at once, and does nothing to a run that has ended.
+  // Cancels the run, as a stop request on its token would. It returns at once, and does nothing if the run has ended.
   void cancel() const noexcept;
 
-  // Calls `callback` once the run has ended: on one of the Runtime's threads, or here and now if it has already. It
-  // should be quick. On the Runtime's threads, what it throws is caught, and counted in RuntimeStats::callback_errors.
+  // Calls `callback` on one of the Runtime's threads once the run has ended. If the run has already ended, the calling
+  // thread runs the callback at once. The callback should be quick. On the Runtime's threads, an exception from the
+  // callback is caught, and counted in RuntimeStats::callback_errors.
   void on_done(std::function<void(const RunHandle&)> callback) const;
 
-  // `co_await handle` gives get(). The coroutine goes on wherever a callback would run.
+  // `co_await handle` gives the result of get(). The coroutine resumes on the thread where a callback would run.
   bool await_ready() const noexcept { return done(); }
   bool await_suspend(std::coroutine_handle<> waiter) const;
   Result await_resume() const { return get(); }

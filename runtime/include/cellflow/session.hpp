@@ -16,7 +16,7 @@ namespace detail {
 class DurableStore;
 }
 
-// The session waits for a paused run. Resume that run, or discard it.
+// Thrown when a paused run holds the session. Resume that run, or discard it.
 class SessionHeld : public CheckpointError {
  public:
   using CheckpointError::CheckpointError;
@@ -27,27 +27,29 @@ struct RollbackOptions {
   bool override_rules = false;
 };
 
-// The memory that carries from one run to the next, with all its versions. Runtime::session() gives one; it is a
-// handle, valid while that Runtime lives.
+// The memory that carries over from one run to the next, with all its versions. A Session is a handle that
+// Runtime::session() returns, and it is valid while that Runtime lives.
 //
-// A change waits for the session's turn, is checked by the rules, and returns once it is committed. While a paused run
-// holds the session, it throws SessionHeld. Reading never waits for a turn.
+// Changes to a session take turns. Each change is checked by the rules, and its call returns once it is committed.
+// While a paused run holds the session, a change throws SessionHeld. Reading never waits for a turn.
 //
 // Threads: any number may call anything at once.
 class Session {
  public:
   const std::string& id() const noexcept { return id_; }
 
-  // The latest version's number, or 0 if there is none yet.
+  // Returns the number of the latest version, or 0 if there is none yet.
   std::uint64_t version() const;
 
-  // The latest version, checked by the rules; before the first, the manager's initial memory.
+  // Returns the latest version, checked by the rules. Before the first version, it returns the manager's initial
+  // memory.
   Memory memory() const;
 
-  // The request id of the paused run that holds the session.
+  // Returns the request id of the paused run that holds the session, if there is one.
   std::optional<std::string> paused_run() const;
 
-  // Makes version 1, with fields such as `core` set. Throws CheckpointError if the session has a version.
+  // Makes `memory` version 1, which is how fields such as `core` are set. Throws CheckpointError if the session already
+  // has a version.
   void start(const Memory& memory);
 
   template <class Output>
@@ -55,21 +57,21 @@ class Session {
     return update_with(skill, Value::of(std::forward<Output>(output)));
   }
 
-  // Oldest first, from the version `first` on.
+  // Returns up to `limit` versions, oldest first, starting at the version `first`.
   std::vector<SessionVersion> history(std::uint64_t first = 0, std::size_t limit = SIZE_MAX) const;
 
-  // Both throw CheckpointError for what was pruned, or never was.
+  // Both overloads throw CheckpointError if the version was pruned or never existed.
   Memory memory_at(std::uint64_t version) const;
   Memory memory_at(Time time) const;
 
   // Appends a version with the memory of an earlier one. Throws RuleViolation if that undoes what a rule protects.
   MemoryUpdate rollback(std::uint64_t version, const RollbackOptions& options = {});
 
-  // A new, independent session that starts from this one's `version`.
+  // Makes a new, independent session that starts from this session's `version`.
   Session fork(std::string new_id, std::uint64_t version) const;
 
-  // Deletes all but the last `keep` versions, at least one, and the durable runs that started from deleted ones. A
-  // run that can still be resumed stays, with the versions from its start on.
+  // Deletes all but the last `keep` versions, and always keeps at least one. It also deletes the durable runs that
+  // started from a deleted version. A run that can still be resumed is kept, and so are all versions since its start.
   void prune(std::uint64_t keep);
 
  private:

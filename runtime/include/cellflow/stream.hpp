@@ -20,13 +20,13 @@ struct StreamOptions {
   // The most items that have been read from the source and not yet taken by the sink.
   std::size_t window = 1024;
 
-  // The most items that are read at once. They still run in parallel, and reach the sink together.
+  // The most items that are read in one call. Those items still run in parallel, and they reach the sink together.
   std::size_t batch = 1;
 };
 
 namespace detail {
 
-// Passes the token last, if the function takes one.
+// Calls `function` with `arguments`, followed by the stop token if the function takes one.
 template <class F, class... Arguments>
 decltype(auto) call_with_token(F& function, const std::stop_token& stop, Arguments&&... arguments) {
   if constexpr (std::is_invocable_v<F&, Arguments..., const std::stop_token&>) {
@@ -42,9 +42,10 @@ concept CallableWithToken =
 
 }  // namespace detail
 
-// Gives a stream its items. Its function may block, and may change its own state, which copies of the Source share. A
-// stream calls it on the blocking pool, one call at a time, and never after it has ended. The function may take a
-// std::stop_token last, which asks it to return.
+// Gives a stream its items, by calling a function. The function may block. It may also change its own state, which all
+// copies of the Source share. A stream calls the function on the blocking pool, one call at a time, and never after the
+// stream has ended. The function may take a std::stop_token as its last parameter, and should return when a stop is
+// requested.
 template <class T>
 class Source {
  public:
@@ -53,7 +54,8 @@ class Source {
     requires detail::CallableWithToken<F>
   explicit Source(F next) : Source(batches(OneAtATime<F>{std::move(next)})) {}
 
-  // `next` takes the most items that are wanted, and returns a std::vector<T> of what it has; none means the end.
+  // `next` takes the largest number of items that is wanted, and returns a std::vector<T> of the items that it has. An
+  // empty vector means the end.
   template <detail::CallableWithToken<std::size_t> F>
   static Source batches(F next) {
     Source source;
@@ -63,7 +65,8 @@ class Source {
     return source;
   }
 
-  // A Source whose items are lists of up to `size` of this one's, for a body that works on several at once.
+  // Returns a Source whose items are lists of up to `size` items of this Source, for a body that works on several items
+  // at once.
   Source<std::vector<T>> grouped(std::size_t size) const {
     if (size == 0) throw Error("a Source cannot be grouped by 0 items");
     return Source<std::vector<T>>([source = *this, size](const std::stop_token& stop) {
@@ -72,14 +75,17 @@ class Source {
     });
   }
 
-  // What a stream calls, for making one Source from another. Not while a stream uses this one.
+  // Reads up to `most` items, as a stream does. Use it to build one Source from another. Do not call it while a stream
+  // is using this Source.
   std::vector<T> read(std::size_t most, const std::stop_token& stop = {}) const { return read_(most, stop); }
 
  private:
-  // An end or an exception in the middle of a batch waits for the next call, so the items before it are not lost.
+  // Fills a vector from a function that gives one item at a time. If the function ends or throws when the vector is
+  // partly filled, the next call reports that, so the earlier items are not lost.
   template <class F>
   struct OneAtATime {
     std::vector<T> operator()(std::size_t most, const std::stop_token& stop) {
+      // A saved error is cleared as it is thrown, so it is reported only once.
       if (error) std::rethrow_exception(std::exchange(error, nullptr));
       std::vector<T> items;
       try {
@@ -107,7 +113,7 @@ class Source {
   std::function<std::vector<T>(std::size_t, const std::stop_token&)> read_;
 };
 
-// Takes a stream's results, in the order of its items. Its function is called as a Source's is.
+// Takes a stream's results, in the order of the items. A Sink's function is called by the same rules as a Source's.
 template <class T>
 class Sink {
  public:
@@ -124,14 +130,15 @@ class Sink {
   template <detail::CallableWithToken<std::vector<T>> F>
   static Sink batches(F take) {
     Sink sink;
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): `take` may keep it
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): `take` may keep the vector
     sink.write_ = [shared = std::make_shared<F>(std::move(take))](std::vector<T> items, const std::stop_token& stop) {
       detail::call_with_token(*shared, stop, std::move(items));
     };
     return sink;
   }
 
-  // As Source::read().
+  // Writes items, as a stream does. Use it to build one Sink from another. Do not call it while a stream is using this
+  // Sink.
   void write(std::vector<T> items, const std::stop_token& stop = {}) const { write_(std::move(items), stop); }
 
  private:
@@ -142,7 +149,7 @@ class Sink {
 
 namespace detail {
 
-// Both deal in Values that hold a std::vector.
+// Hides the item types of a stream. The Value that `read` returns, and the `results` of `write`, hold a std::vector.
 struct StreamEnds {
   Value (*read)(const Value& source, std::size_t most, const std::stop_token& stop);
   void (*write)(const Value& sink, Value&& results, const std::stop_token& stop);

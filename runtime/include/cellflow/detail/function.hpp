@@ -1,4 +1,4 @@
-// A user's function behind the one virtual call that the scheduler makes for a node.
+// Hides a user's function behind the one virtual call that the scheduler makes for a node.
 #pragma once
 
 #include <array>
@@ -17,6 +17,7 @@ namespace cellflow::detail {
 // The frames that a node can see: the plan's constants, `main`, and then one for each loop around it.
 using Levels = Slot* const*;
 
+// Says where a value is: the index of a frame in Levels, and a slot in that frame.
 struct Operand {
   std::uint32_t level = 0;
   std::uint32_t slot = 0;
@@ -31,8 +32,8 @@ class Function {
   Function& operator=(const Function&) = delete;
   virtual ~Function() = default;
 
-  // Publishes every output, or throws and publishes none. The arguments come from outside, so that an attempt which
-  // may outlive its frame can be given copies.
+  // Publishes every output, or throws and publishes none. The caller says where the arguments are, so that it can give
+  // copies to an attempt that may outlive its frame.
   virtual void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const = 0;
 };
 
@@ -44,7 +45,8 @@ inline constexpr bool is_tuple<std::tuple<Ts...>> = true;
 template <class... Ts>
 struct Types {};
 
-// The parameters of a function that has exactly one signature. Declared only.
+// Deduces the parameter types of a function that has exactly one signature. Only decltype uses these overloads, so they
+// have no definitions.
 template <class R, class... Ps>
 Types<Ps...> parameters_of(R (*)(Ps...));
 template <class R, class C, class... Ps>
@@ -75,7 +77,7 @@ constexpr bool passes_whole(Types<Arguments...> /*given*/, Types<Parameters...> 
   }
 }
 
-// Whether calling F would narrow no number, as C++ does without a word.
+// Returns whether F can be called without narrowing any number. C++ itself would narrow silently.
 template <class F, class... Arguments>
 constexpr bool narrows_nothing() {
   if constexpr (requires(const F& function) { detail::parameters_of(function); }) {
@@ -90,7 +92,7 @@ concept CallableAsItIs = std::is_invocable_v<F, Borrowed<Ts>...>;
 template <class F, class... Ts>
 concept CallableAsNode = CallableAsItIs<F, Ts...> || std::is_invocable_v<F, NodeContext&, Borrowed<Ts>...>;
 
-// Says in words what is wrong with a node's function, and whether anything is.
+// Returns whether F can be called as a node's function. A static_assert explains any problem in plain words.
 template <class F, class... Ts>
 constexpr bool check_node_function() {
   if constexpr (CallableAsNode<const F&, Ts...>) {
@@ -124,7 +126,7 @@ inline constexpr std::size_t output_count = 1;
 template <class... Ts>
 inline constexpr std::size_t output_count<std::tuple<Ts...>> = sizeof...(Ts);
 
-// One value, or each of a tuple.
+// Publishes a function's result: one value, or each element of a tuple as an output of its own.
 template <class Result>
 void publish_result(Result&& result, Slot* outputs, NodeContext& context) {
   if constexpr (is_tuple<std::remove_cvref_t<Result>>) {
@@ -175,6 +177,7 @@ class BoundFunction final : public Function {
 };
 
 template <class T>
+// The function of Graph::gather(). It copies its arguments into a vector.
 class GatherFunction final : public Function {
  public:
   explicit GatherFunction(std::size_t count) noexcept : count_(count) {}

@@ -1,4 +1,4 @@
-// The definitions of Graph's templates. Include <cellflow/graph.hpp>.
+// The definitions of Graph's templates. Do not include this file directly, but <cellflow/graph.hpp>.
 #pragma once
 
 #include <cellflow/graph.hpp>
@@ -9,7 +9,7 @@ namespace detail {
 template <class Tuple, std::size_t I>
 using RefType = typename std::tuple_element_t<I, Tuple>::value_type;
 
-// An output for each Ref of a tuple, of the same type.
+// Adds an output for each Ref of a tuple, with that Ref's type.
 template <class... Ts>
 auto outputs_like(NodeBuilder& node, const std::tuple<Ref<Ts>...>& /*refs*/) {
   return std::tuple<Ref<Ts>...>{node.output<Ts>()...};
@@ -29,7 +29,7 @@ auto outputs_for([[maybe_unused]] NodeBuilder& node, std::type_identity<T> /*ret
   }
 }
 
-// A list output for each of the first results of a body.
+// Adds a list output for each result that a body yields. The yields come first among the body's results.
 template <class Results, std::size_t... I>
 auto list_outputs([[maybe_unused]] NodeBuilder& node, std::index_sequence<I...> /*yields*/) {
   return std::tuple{node.list_output<std::vector<RefType<Results, I>>, VectorWriter<RefType<Results, I>>>()...};
@@ -41,7 +41,7 @@ constexpr bool ends_with(std::index_sequence<I...> /*carried*/) {
   return (std::same_as<RefType<Results, yields + I>, RefType<Carried, I>> && ...);
 }
 
-// A body's results are what it yields and then the next carried values.
+// Adds a loop's outputs, and closes the loop. The body's results are its yields, followed by the next carried values.
 template <class Results, class Carried>
 auto finish_loop(NodeBuilder& node, const Results& /*results*/, const Carried& carried) {
   constexpr std::size_t count = std::tuple_size_v<Carried>;
@@ -69,8 +69,10 @@ auto add_arm(NodeBuilder& node, Arm<Condition, Body>& arm) {
   return node.block(arm.body);
 }
 
+// Whether a while loop's condition F is a function of the carried values, and not a body that takes their Refs. The
+// primary template is reached only if nothing is carried and F takes a NodeContext.
 template <class F, class Carried>
-inline constexpr bool tests_values = true;  // nothing is carried, and it takes a NodeContext
+inline constexpr bool tests_values = true;
 template <class F, class T, class... Ts>
 inline constexpr bool tests_values<F, std::tuple<Ref<T>, Ref<Ts>...>> = CallableAsNode<F&, T, Ts...>;
 
@@ -86,7 +88,7 @@ inline constexpr std::array<const std::type_info*, sizeof...(Ts)> output_types<s
 template <>
 inline constexpr std::array<const std::type_info*, 0> output_types<void>{};
 
-// As an input converts: 0 for a double, but not 0.5 for an int.
+// Converts a fallback's value by the rules for inputs. For example, 0 can be a double, but 0.5 cannot be an int.
 template <class T, class From>
 T converted(From&& from) {
   if constexpr (std::is_arithmetic_v<T> &&
@@ -243,7 +245,8 @@ auto Graph::reduce(std::string_view name, const Ref<L>& list, Start&& start, F f
     static_assert(std::same_as<std::decay_t<Start>, Ref<T>>, "cellflow: reduce starts from a value of the items' type");
     first = std::forward<Start>(start);
   } else if constexpr (std::is_arithmetic_v<T>) {
-    first = constant(Value::of(std::forward<Start>(start)).template as<T>());  // 0 for a double, but not 0.5 for an int
+    // The start is converted by the rules for inputs: 0 can be a double, but 0.5 cannot be an int.
+    first = constant(Value::of(std::forward<Start>(start)).template as<T>());
   } else {
     first = constant(T(std::forward<Start>(start)));
   }

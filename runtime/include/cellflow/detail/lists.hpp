@@ -1,4 +1,5 @@
-// Typed lists behind the few calls that the scheduler's loops make: read an item, store a result, fold a range.
+// Hides the type of a list behind the few calls that the scheduler's loops make: reading an item, storing a result and
+// folding a range.
 #pragma once
 
 #include <cellflow/collected.hpp>
@@ -28,8 +29,9 @@ using ListOf = std::conditional_t<std::same_as<L, Value>, List, L>;
 template <class L>
 using ItemOf = std::remove_cv_t<typename ListOf<L>::value_type>;
 
-// A Value that points at `object` inside `list` and keeps the list alive. If nobody else holds `previous`, an
-// earlier item of the same list, it is pointed at the new one, so iterating allocates nothing and counts nothing.
+// Returns a Value that points at `object` inside `list`, and keeps the list alive. `previous` is null or an earlier
+// item of the same list. If nothing else holds `previous`, it is reused, so that iterating allocates nothing and
+// changes no reference count.
 Value borrow_item(const Value& list, Tag tag, const Type* type, const void* object, Value previous);
 
 template <class Item>
@@ -41,10 +43,11 @@ Value item_value([[maybe_unused]] const Value& list, const Item& item, [[maybe_u
   }
 }
 
-// A number whose bytes are those of a Value's word, so that a loop can move it in and out of a vector with no call.
+// A number type that a Value stores with the same bytes, so a loop can copy it into or out of a vector without a call.
 template <class T>
 concept Word = std::same_as<T, std::int64_t> || std::same_as<T, double>;
 
+// The raw items of a vector of Words.
 struct Words {
   const std::byte* first = nullptr;  // null unless the list is a vector of Words
   Tag tag = Tag::null;
@@ -60,8 +63,9 @@ Words words_of([[maybe_unused]] const Value& list) noexcept {
   }
 }
 
+// The functions that read a list of one C++ type out of a Value.
 struct ListReader {
-  std::size_t (*size)(const Value& list);  // throws if it is not a list
+  std::size_t (*size)(const Value& list);  // throws if the value is not a list
   Value (*item)(const Value& list, std::size_t index, Value&& previous);
   Words (*words)(const Value& list) noexcept;
 };
@@ -86,7 +90,7 @@ inline constexpr ListReader list_reader{
     },
     words_of<L>};
 
-// The items of a list that update memory: all of them, or of a Collected the values of those that have one.
+// Reads the items of a list for update_each(). For a Collected, `item` gives an item's value, or nothing if it failed.
 struct UpdateItems {
   const std::type_info* type;
   std::size_t (*size)(const Value& list);
@@ -107,7 +111,7 @@ inline constexpr UpdateItems update_items<Collected<T>>{
 
 [[noreturn]] void throw_not_copyable(const std::type_info& type);
 
-// The T in `value`: moved out if this is the last reference to it, and copied otherwise.
+// Returns the T in `value`. The T is moved out if `value` is the last reference to it, and copied otherwise.
 template <class T>
 T take(Value&& value) {
   if constexpr (Inline<T>) {
@@ -128,7 +132,8 @@ T take(Value&& value) {
 
 // Gathers one result from each iteration of a loop.
 //
-// Threads: put() and put_failure() from any number, at different indices; the others alone.
+// Threads: any number may call put() and put_failure() at once, with different indices. No call may overlap a call of
+//          one of the other methods.
 class ListWriter {
  public:
   ListWriter() = default;
@@ -139,13 +144,13 @@ class ListWriter {
   virtual void resize(std::size_t size) = 0;
   virtual void put(std::size_t index, Value&& value) = 0;
 
-  // After resize(): where Words may be written in place of put(), or null.
+  // Returns the storage into which Words may be written without put(), or null if there is none. Call resize() first.
   virtual std::byte* words() noexcept { return nullptr; }
 
-  // False if this kind of list has no place for a failure.
+  // Returns false if this kind of list cannot hold a failure.
   virtual bool put_failure(std::size_t /*index*/, const Failure& /*failure*/) { return false; }
 
-  // Both leave the writer empty, for the loop's next execution.
+  // finish() and discard() both leave the writer empty, ready for the loop's next execution.
   virtual Value finish() = 0;
   virtual void discard() noexcept = 0;
 };
@@ -157,7 +162,8 @@ std::unique_ptr<ListWriter> make_list_writer() {
   return std::make_unique<Writer>();
 }
 
-// Items wait in optionals, for types that cannot be assigned into a finished vector from several threads.
+// Keeps each item in an optional until the loop ends. It serves types that cannot be assigned into a full-sized vector
+// from several threads.
 template <class Item>
 class StagingWriter : public ListWriter {
  public:
@@ -187,7 +193,8 @@ class VectorWriter final : public StagingWriter<T> {
   Value finish() override { return wrap<std::vector<T>>(this->take_all()); }
 };
 
-// Writes straight into the result. Not for bools, which a vector packs so that neighbours share a word.
+// Writes straight into the resulting vector. It cannot serve bools, since a vector packs several of those into one
+// word.
 template <class T>
   requires(std::default_initializable<T> && std::is_move_assignable_v<T> && !std::same_as<T, bool>)
 class VectorWriter<T> final : public ListWriter {
@@ -215,6 +222,7 @@ class OutcomeWriter final : public StagingWriter<Outcome<T>> {
   Value finish() override { return wrap<Outcomes>(Outcomes(this->take_all())); }
 };
 
+// Hides the item type and the function of a reduce node.
 class Reducer {
  public:
   Reducer() = default;
@@ -222,7 +230,7 @@ class Reducer {
   Reducer& operator=(const Reducer&) = delete;
   virtual ~Reducer() = default;
 
-  // Folds the items [begin, end), of which there is at least one, from the left.
+  // Folds the items [begin, end) from the left. The range must not be empty.
   virtual Value fold(const Value& list, std::size_t begin, std::size_t end) const = 0;
 
   // Folds the groups' results onto `start`, from the left.
@@ -250,7 +258,7 @@ class BoundReducer final : public Reducer {
   }
 
  private:
-  // Through a temporary, since the function may return a reference to its first argument.
+  // The cast makes a temporary, which is needed because the function may return a reference to its first argument.
   void add(T& total, const T& item) const { total = static_cast<T>(std::invoke(function_, std::move(total), item)); }
 
   F function_;

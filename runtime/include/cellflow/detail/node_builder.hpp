@@ -15,7 +15,7 @@
 
 namespace cellflow::detail {
 
-// From `subgraph` on, a node is compound.
+// The order matters: `subgraph` and every kind after it is a compound node.
 enum class NodeKind : std::uint8_t {
   function,
   update,
@@ -36,9 +36,9 @@ using Conform = Value (*)(const Value&);
 // What a checkpoint needs to know of a variable.
 struct VariableType {
   const std::type_info* info;
-  Conform restore;  // null without a Codec
+  Conform restore;  // null if the type has no Codec
   bool held_inline;
-  bool dynamic;  // it can hold objects of any type, which could not be restored as such
+  bool dynamic;  // whether it can hold objects of any type, which a checkpoint could not restore as objects
 };
 
 template <class T>
@@ -57,18 +57,19 @@ inline constexpr bool is_ref = false;
 template <class T>
 inline constexpr bool is_ref<Ref<T>> = true;
 
-// Declares one node. A node that is left without finish(), by an exception, makes the graph refuse to compile.
+// Declares one node. If an exception destroys the builder before finish(), the graph refuses to compile.
 //
-// A node that holds others has blocks, each with its results:
-//   map         the body, whose results go to the writers
-//   stream      the same
-//   for_each    the body, whose results go to the writers and then to the carried values
-//   while_loop  the condition, then the body as for for_each
-//   branch      a condition and an arm in turn, and perhaps a last arm with no condition; a subgraph is just that arm
+// A node that contains other nodes has blocks, and each block has results. The blocks of each kind are:
+//   map, stream  the body, whose results go to the writers
+//   for_each     the body, whose first results go to the writers, and the rest to the carried values
+//   while_loop   the condition, and then a body like that of for_each
+//   branch       a condition and an arm in turn, and perhaps a last arm with no condition
+//   subgraph     one arm with no condition
 class NodeBuilder {
  public:
-  // A helper does a part of the work of the node around it, and goes by that node's name: in failures, and in the paths
-  // of the nodes inside it. It has no span, unless it fails where there is no other to tell of that.
+  // A helper is a hidden node that does part of the work of the node around it. Failures, and the paths of the nodes
+  // inside the helper, use the name of that outer node. A helper has no span, unless it fails and no other span would
+  // record the failure.
   struct Helper {};
 
   NodeBuilder(GraphBuilder& graph, NodeKind kind, std::string_view name);
@@ -82,7 +83,7 @@ class NodeBuilder {
     return Ref<T>(add_input(graph, name, variable_type<T>, conform<T>, std::move(default_value)));
   }
 
-  // A Ref as it is, and anything else as a constant.
+  // Returns a Ref unchanged, and turns any other value into a constant.
   template <class T>
   static auto to_ref(GraphBuilder& graph, T&& value) {
     if constexpr (is_ref<std::decay_t<T>>) {
@@ -104,14 +105,18 @@ class NodeBuilder {
   void set_options(const WhileOptions& options);
   void set_options(const StreamOptions& options);
 
-  // For a stream whose items know their own contexts: gives the rising indices of a list of them.
+  // For a stream whose items carry their own context indices. The function gives the indices of a list of such items,
+  // which must be ascending.
   using IndexItems = void (*)(const Value& items, std::vector<std::uint64_t>& indices);
   void set_indexing(IndexItems index_items);
-  void show_as(const char* kind);  // in the trace; a literal
+
+  // Sets the kind that the trace shows for this node. `kind` must be a string literal.
+  void show_as(const char* kind);
+
   void set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
                    const Node& start);
 
-  // Returns a tuple of the Refs of the items.
+  // Makes the loop iterate over the lists. Returns a tuple with a Ref for the item of each list.
   template <class... Ls>
   auto iterate(const Zip<Ls...>& zipped) {
     static_assert((Iterable<Ls> && ...), "cellflow: a loop needs a Ref to a list, such as Ref<std::vector<T>>");
@@ -127,7 +132,8 @@ class NodeBuilder {
     return iterate(zip(list));
   }
 
-  // The same for a stream, whose results are gathered by a Writer.
+  // Connects a stream to its source and its sink, and returns a tuple with the Ref of its item. A Writer gathers the
+  // results.
   template <class Writer, class In, class Out>
   auto connect(const Ref<Source<In>>& source, const Ref<Sink<Out>>& sink, const StreamOptions& options) {
     const Ref<In> item(add_list(source, list_reader<std::vector<In>>, variable_type<In>));
@@ -137,7 +143,7 @@ class NodeBuilder {
     return std::tuple{item};
   }
 
-  // Returns a tuple of the Refs of the carried values. It comes after iterate().
+  // Adds the loop's carried values, and returns a tuple of their Refs. Call it after iterate().
   template <class... Values>
   auto start_from(Carry<Values...> start) {
     const auto carried = [&]<class T>(const Ref<T>& first) { return Ref<T>(add_carry(first, variable_type<T>)); };
@@ -176,7 +182,7 @@ class NodeBuilder {
     return output<T>();
   }
 
-  // Returns no output as a Node, one as a Ref, and several as a tuple.
+  // Closes the node. Returns a Node if there is no output, a Ref if there is one, and a tuple if there are several.
   template <class... Refs>
   auto finish(std::tuple<Refs...> outputs) {
     [[maybe_unused]] Node node = close();
@@ -189,7 +195,8 @@ class NodeBuilder {
     }
   }
 
-  // What the templates above are made of, for a graph whose shape is known only at run time.
+  // The templates above are built from the functions below. Call these directly for a graph whose shape is known only
+  // at run time.
   Node add_list(const Node& list, const ListReader& reader, const VariableType& item);
   Node add_carry(const Node& start, const VariableType& type);
   void open_block(bool condition);
