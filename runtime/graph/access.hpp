@@ -6,7 +6,7 @@
 
 namespace cellflow::detail {
 
-// Opens a Graph and a Plan for the project's own code. Users cannot reach either of these.
+// Gives cellflow's own code the GraphBuilder inside a Graph and the PlanOwner inside a Plan. Users can reach neither.
 struct GraphAccess {
   static GraphBuilder& builder(const Graph& graph) { return graph.builder(); }
   static const PlanOwner& owner(const Plan& plan) noexcept { return *plan.owner_; }

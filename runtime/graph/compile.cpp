@@ -2,7 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cellflow/error.hpp>
+#include <cellflow/failure.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "runtime/graph/ordering.hpp"
 #include "state/encoding/binary.hpp"
@@ -53,6 +63,7 @@ std::shared_ptr<const CostTable> make_cost_table(std::uint32_t size) {
   return std::make_shared<const CostTable>(CostTable{.id = id, .size = size});
 }
 
+// Fills in a PlanData from a graph's declarations.
 class Compiler {
  public:
   Compiler(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan), position_(graph.nodes.size()) {}
@@ -76,7 +87,7 @@ class Compiler {
   }
 
  private:
-  std::uint64_t wiring_of(std::uint32_t node) const noexcept {
+  std::uint64_t wiring_digest(std::uint32_t node) const noexcept {
     const GraphBuilder::DeclaredNode& declared = graph_.nodes[node];
     std::uint64_t hash = 0;
     const auto add = [&](std::uint64_t number) { hash = combine_digests(hash, number); };
@@ -92,8 +103,9 @@ class Compiler {
     return hash;
   }
 
-  // Values go forward in declaration order, except round a sequential loop.
-  std::uint32_t first_reached_by(std::uint32_t node) const noexcept {
+  // Returns the first node that a value from `node` can reach. Values flow forward in declaration order, except that a
+  // sequential loop carries them back to its start.
+  std::uint32_t first_node_affected_by(std::uint32_t node) const noexcept {
     std::uint32_t first = graph_.nodes[node].end;
     for (std::uint32_t outer = graph_.parent_of(node); outer != GraphBuilder::none; outer = graph_.parent_of(outer)) {
       if (!graph_.nodes[outer].plan.compound->carried_slots.empty()) first = outer;
@@ -103,20 +115,29 @@ class Compiler {
 
   void add_node(std::uint32_t node) {
     PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
-    added.wiring = wiring_of(node);
+    added.wiring = wiring_digest(node);
     if (!added.reads.empty()) added.first_read = added.reads[0];
     if (added.kind == NodeKind::pause) plan_.can_pause = true;
     sort_distinct(added.reads);
-    if (added.compound) added.cost = costs_++;
+    if (added.compound) {
+      added.cost = costs_;
+      ++costs_;
+    }
     if (added.compound && added.compound->collects)
-      plan_.first_after_collect = std::min(plan_.first_after_collect, first_reached_by(node));
-    // A helper goes by the name of the node around it, and must not be its own parent.
-    plan_.shape->nodes.push_back(
-        {graph_.shown_path(node), added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
-         added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind), added.helper});
+      plan_.first_after_collect = std::min(plan_.first_after_collect, first_node_affected_by(node));
+    // A helper has the path of the node around it. It gets no parent, since that would be its own path.
+    plan_.shape->nodes.push_back({.path = graph_.shown_path(node),
+                                  .parent = added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
+                                  .kind = added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind),
+                                  .hidden = added.helper});
   }
 
-  // Inner nodes come after the node around them.
+  // Marks `node`, and every node around it, as one that can wait.
+  void mark_as_waiting(std::uint32_t node) {
+    for (std::uint32_t at = node; at != GraphBuilder::none; at = graph_.parent_of(at)) plan_.nodes[at].waits = true;
+  }
+
+  // Derives what follows from the nodes' policies. One pass sets `repeated`, since a node comes before those inside it.
   void note_policies() {
     std::set<std::string> resources;
     std::size_t arguments = 0;
@@ -125,8 +146,7 @@ class Compiler {
       arguments += node.arguments.size();
       if (const std::uint32_t parent = graph_.parent_of(index); parent != GraphBuilder::none)
         node.repeated = is_repeated_inside(plan_.nodes[parent]);
-      for (std::uint32_t at = index; waits_itself(node) && at != GraphBuilder::none; at = graph_.parent_of(at))
-        plan_.nodes[at].waits = true;
+      if (waits_itself(node)) mark_as_waiting(index);
       if (!node.policy) continue;
       plan_.has_policies = true;
       resources.insert(node.policy->resources.begin(), node.policy->resources.end());
@@ -134,20 +154,27 @@ class Compiler {
         plan_.in_order.push_back({0, static_cast<std::uint32_t>(plan_.in_order.size())});
     }
     for (std::size_t index = 0; index < plan_.nodes.size(); ++index) {
-      const PlanNode& node = plan_.nodes[index];  // the span of a call leaves out the wait for a resource
+      const PlanNode& node = plan_.nodes[index];
+      // The span of a function leaves out the wait for a resource, so that wait does not count here.
       plan_.shape->nodes[index].waits =
           node.compound ? node.waits : node.policy && node.policy->call != Policy::Call::in_line;
     }
-    plan_.arguments.reserve(arguments);  // steps point into it
+    // Steps point into this vector, so it must never reallocate.
+    plan_.arguments.reserve(arguments);
     plan_.resources.assign(resources.begin(), resources.end());
   }
 
   void add_step(Block& block, std::uint32_t index) {
     PlanNode& node = plan_.nodes[index];
-    if (node.compound || node.policy) node.task = block.tasks++;
+    if (node.compound || node.policy) {
+      node.task = block.tasks;
+      ++block.tasks;
+    }
     block.waits = block.waits || node.waits;
-    block.steps.push_back({node.policy ? nullptr : node.function.get(), plan_.arguments.data() + plan_.arguments.size(),
-                           node.first_output, index});
+    block.steps.push_back({.function = node.policy ? nullptr : node.function.get(),
+                           .arguments = plan_.arguments.data() + plan_.arguments.size(),
+                           .first_output = node.first_output,
+                           .node = index});
     plan_.arguments.insert(plan_.arguments.end(), node.arguments.begin(), node.arguments.end());
     if (!node.policy) return;
     for (const std::string& name : node.policy->resources)
@@ -155,7 +182,7 @@ class Compiler {
           static_cast<std::uint32_t>(std::ranges::lower_bound(plan_.resources, name) - plan_.resources.begin()));
   }
 
-  // Returns their positions in the block.
+  // Records the predecessors of `node` in the plan, and returns their positions in `block`.
   std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
     std::vector<std::uint32_t> before = graph_.nodes[node].after;
     for (const std::uint32_t first : before)
@@ -203,6 +230,7 @@ class Compiler {
     if (!block.strands.empty()) costs_ += 2 + static_cast<std::uint32_t>(block.strands.size());
   }
 
+  // Returns the value for PlanVariable::source.
   std::string source_name(const GraphBuilder::Variable& variable) const {
     if (variable.role == Role::input || variable.role == Role::memory) return variable.name;
     if (variable.role == Role::constant) return "$constant" + std::to_string(variable.operand.slot);
@@ -213,7 +241,8 @@ class Compiler {
     return variable.name == "value" && !graph_.input_names.contains(node) ? node : node + '.' + variable.name;
   }
 
-  // Variables take their slots in the order of their declaration, here as in the builder.
+  // Adds the variables to the plan and its schema. They get their slots in declaration order, as they did in the
+  // builder, so the two layouts agree.
   void add_variables() {
     SchemaData& schema = plan_.schema;
     schema.name = graph_.name;
@@ -227,26 +256,33 @@ class Compiler {
     plan_.shared_slots.resize(graph_.scopes.size());
     auto input = graph_.inputs.begin();
     for (const GraphBuilder::Variable& variable : graph_.variables) {
-      plan_.variables.push_back({variable.operand, variable.name, source_name(variable), variable.type});
+      plan_.variables.push_back(
+          {.operand = variable.operand, .name = variable.name, .source = source_name(variable), .type = variable.type});
       if (variable.role == Role::constant) continue;
       if (!variable.type->held_inline) plan_.shared_slots[variable.scope].push_back(variable.operand.slot);
       const std::string& node = graph_.path_of(variable.node);
       if (schema.find(node, variable.name)) {
         throw GraphError(node + ": two of its variables are named " + in_quotes(variable.name));
       }
-      schema.add(node, variable.name, variable.role == Role::input ? (input++)->default_value : std::nullopt,
-                 variable.scope);
+      std::optional<Value> default_value;
+      if (variable.role == Role::input) {
+        default_value = input->default_value;
+        ++input;
+      }
+      schema.add(node, variable.name, std::move(default_value), variable.scope);
     }
   }
 
-  // In State, an output is a variable of the graph that pulls from its source, unless an input has its name.
+  // In State, each output appears as a variable of the graph that pulls from the output's source. An output that has
+  // the name of an input gets no such variable.
   void add_outputs() {
     SchemaData& schema = plan_.schema;
     for (const GraphBuilder::Output& output : graph_.outputs) {
       const GraphBuilder::Variable& source = graph_.variables[output.variable];
       plan_.outputs.push_back({output.name, source.operand});
       if (schema.find(graph_.name, output.name)) continue;
-      SchemaData::Variable& alias = schema.variables[schema.add(graph_.name, output.name, std::nullopt, 0)];
+      const auto alias_index = schema.add(graph_.name, output.name, std::nullopt, 0);
+      SchemaData::Variable& alias = schema.variables[alias_index];
       if (source.role == Role::constant) {
         alias.default_value = graph_.constants[source.operand.slot];
       } else {
@@ -259,13 +295,14 @@ class Compiler {
   const Declarations& graph_;
   PlanData& plan_;
   std::uint32_t costs_ = 0;              // the Costs that have been given a position so far
-  std::vector<std::uint32_t> position_;  // of each node in its block
+  std::vector<std::uint32_t> position_;  // the position of each node in its block
 };
 
 }  // namespace
 
 std::shared_ptr<const PlanData> compile(const Declarations& graph) {
-  // Not make_shared: every submit() writes the reference count, which must not share a line with what runs read.
+  // make_shared would put the reference count beside the plan. Every submit() writes that count, so it must not share a
+  // cache line with data that runs read.
   auto plan = std::make_unique<PlanData>(graph.constants.size());
   Compiler(graph, *plan).run();
   return plan;

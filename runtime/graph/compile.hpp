@@ -7,7 +7,8 @@
 
 namespace cellflow::detail {
 
-// Takes time linear in the nodes and edges, apart from sorting. Throws GraphError for a cycle or a clash of names.
+// Turns a graph's declarations into a plan. Apart from sorting, the time is linear in the number of nodes and edges.
+// Throws GraphError if nodes form a cycle, or if two variables of a node have the same name.
 std::shared_ptr<const PlanData> compile(const GraphBuilder::Declarations& graph);
 
 }  // namespace cellflow::detail

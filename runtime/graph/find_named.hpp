@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,18 +11,22 @@
 
 namespace cellflow::detail {
 
-// Throws `Refusal`, with the nearest name, if there is none. `what` is "input" or "output".
-template <class Refusal, class Named>
+// Returns the item called `name`. If there is none, it throws an `Exception` that suggests the nearest name. `what` is
+// "input" or "output", for that message.
+template <class Exception, class Named>
 const Named& find_named(const std::vector<Named>& sorted, std::string_view name, const std::string& workflow,
                         const char* what) {
-  constexpr std::size_t few = 4;  // comparing sizes first is quicker than ordering
-  for (std::size_t i = 0; sorted.size() <= few && i < sorted.size(); ++i) {
-    if (sorted[i].name == name) return sorted[i];
+  // A short list is searched linearly, since a test for equality compares the sizes first and is quicker than ordering.
+  constexpr std::size_t few = 4;
+  if (sorted.size() <= few) {
+    for (const Named& item : sorted) {
+      if (item.name == name) return item;
+    }
   }
   const auto found =
       std::ranges::lower_bound(sorted, name, {}, [](const Named& item) { return std::string_view(item.name); });
   if (found != sorted.end() && found->name == name) return *found;
-  throw Refusal(workflow + ": unknown " + what + ' ' + in_quotes(name) + suggestion(name, names_of(sorted)));
+  throw Exception(workflow + ": unknown " + what + ' ' + in_quotes(name) + suggestion(name, names_of(sorted)));
 }
 
 }  // namespace cellflow::detail

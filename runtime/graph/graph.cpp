@@ -1,5 +1,15 @@
-// The public faces of GraphBuilder and PlanData.
+// Node, Graph, Plan and NodeBuilder, which forward their calls to GraphBuilder and PlanData.
+#include <cellflow/error.hpp>
 #include <cellflow/graph.hpp>
+#include <cellflow/value.hpp>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
 
 #include "runtime/graph/compile.hpp"
 #include "runtime/graph/graph_builder.hpp"
@@ -127,7 +137,7 @@ void NodeBuilder::set_options(const WhileOptions& options) { compound().while_op
 
 void NodeBuilder::read_list(const Node& list, const ListReader& reader) {
   const std::uint32_t variable = graph_.read(node_, list);
-  compound().lists.push_back({graph_.operand(variable), &reader, variable});
+  compound().lists.push_back({.list = graph_.operand(variable), .reader = &reader, .variable = variable});
 }
 
 void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,

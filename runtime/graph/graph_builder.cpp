@@ -1,6 +1,8 @@
 #include "runtime/graph/graph_builder.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <utility>
 
 #include "state/encoding/text.hpp"
 
@@ -55,7 +57,11 @@ Node GraphBuilder::handle(std::uint32_t variable) {
 
 Node GraphBuilder::add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type) {
   SchemaData::Scope& layout = graph_.scopes[scope];
-  graph_.variables.push_back({role, node, scope, {main_level + layout.depth, layout.slots}, "", &type});
+  graph_.variables.push_back({.role = role,
+                              .node = node,
+                              .scope = scope,
+                              .operand = {main_level + layout.depth, layout.slots},
+                              .type = &type});
   ++layout.slots;
   return handle(size_of(graph_.variables) - 1);
 }
@@ -63,7 +69,8 @@ Node GraphBuilder::add_variable(Role role, std::uint32_t node, std::uint32_t sco
 std::string GraphBuilder::claim_path(const std::string& parent, std::string_view name) {
   check_name(name, "a node", parent);
   std::string path = parent + '.' + std::string(name);
-  if (!paths_.insert(path).second) throw GraphError(path + ": the name is used twice; give each node its own");
+  const bool is_new = paths_.insert(path).second;
+  if (!is_new) throw GraphError(path + ": the name is used twice; give each node its own");
   return path;
 }
 
@@ -73,7 +80,8 @@ void GraphBuilder::claim_name(std::unordered_set<std::string>& names, const std:
   const std::string subject =
       graph_.path_of(graph_.blocks[current_block_].owner) + ": the " + what + ' ' + in_quotes(name);
   if (current_block_ != 0) throw GraphError(subject + " is declared inside a body; declare it at the top of the graph");
-  if (!names.emplace(name).second) throw GraphError(subject + " is declared twice");
+  const bool is_new = names.emplace(name).second;
+  if (!is_new) throw GraphError(subject + " is declared twice");
 }
 
 Node GraphBuilder::add_input(std::string_view name, const VariableType& type, Conform conform,
@@ -81,7 +89,11 @@ Node GraphBuilder::add_input(std::string_view name, const VariableType& type, Co
   claim_name(graph_.input_names, "input", name);
   Node input = add_variable(Role::input, none, 0, type);
   graph_.variables.back().name = name;
-  graph_.inputs.push_back({std::string(name), operand(input.variable_).slot, &type, conform, std::move(default_value)});
+  graph_.inputs.push_back({.name = std::string(name),
+                           .slot = operand(input.variable_).slot,
+                           .type = &type,
+                           .conform = conform,
+                           .default_value = std::move(default_value)});
   return input;
 }
 
@@ -123,7 +135,8 @@ std::uint32_t GraphBuilder::visible(const Node& ref, const std::string& user) co
   const Variable& known = graph_.variables[variable];
   if (known.node == none) return variable;
   const DeclaredBlock& block = graph_.blocks[graph_.nodes[known.node].block];
-  if (known.role == Role::output ? block.open : open_nodes_.contains(known.node)) return variable;
+  const bool body_is_open = known.role == Role::output ? block.open : open_nodes_.contains(known.node);
+  if (body_is_open) return variable;
   throw GraphError(user + " uses " + describe(variable) + " outside the body of " +
                    graph_.path_of(known.role == Role::output ? block.owner : known.node) +
                    " where it was made; return it from that body");
@@ -150,7 +163,10 @@ void GraphBuilder::order(const Node& later, const Node& earlier) {
   const std::uint32_t node = node_of(later.variable_);
   const std::uint32_t first = node_of(self->own(earlier, graph.path_of(node)));
   for (std::uint32_t waiter = node; waiter != none; waiter = graph.parent_of(waiter)) {
-    if (graph.nodes[waiter].block == graph.nodes[first].block) return graph.nodes[waiter].after.push_back(first);
+    if (graph.nodes[waiter].block == graph.nodes[first].block) {
+      graph.nodes[waiter].after.push_back(first);
+      return;
+    }
   }
   throw GraphError(graph.path_of(node) + " cannot come after " + graph.path_of(first) +
                    ", which is inside another body; order it after " + graph.path_of(graph.parent_of(first)));
@@ -178,10 +194,12 @@ std::uint32_t GraphBuilder::open_helper(NodeKind kind) {
 
 std::uint32_t GraphBuilder::declare(NodeKind kind, std::string path) {
   DeclaredBlock& block = graph_.blocks[current_block_];
-  DeclaredNode declared{PlanNode{}, std::move(path), current_block_};
-  for (std::uint32_t outer = block.owner; kind == NodeKind::pause && outer != none; outer = graph_.parent_of(outer)) {
-    if (plan_node(outer).kind == NodeKind::stream)
-      throw GraphError(declared.path + ": a pause cannot be inside a stream, which cannot be resumed");
+  DeclaredNode declared{.plan = PlanNode{}, .path = std::move(path), .block = current_block_};
+  if (kind == NodeKind::pause) {
+    for (std::uint32_t outer = block.owner; outer != none; outer = graph_.parent_of(outer)) {
+      if (plan_node(outer).kind == NodeKind::stream)
+        throw GraphError(declared.path + ": a pause cannot be inside a stream, which cannot be resumed");
+    }
   }
   declared.first_variable = size_of(graph_.variables);
   declared.plan.kind = kind;
@@ -233,10 +251,11 @@ void GraphBuilder::close_block() {
 Node GraphBuilder::add_node_output(std::uint32_t node, const VariableType& type) {
   Node output = add_variable(Role::output, node, graph_.blocks[current_block_].scope, type);
   PlanNode& plan = plan_node(node);
-  if (plan.outputs++ == 0) {
+  if (plan.outputs == 0) {
     plan.first_output = operand(output.variable_).slot;
     plan.first_output_variable = output.variable_;
   }
+  ++plan.outputs;
   return output;
 }
 
@@ -244,7 +263,8 @@ Node GraphBuilder::add_node_output(std::uint32_t node, const VariableType& type)
 void GraphBuilder::name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count) {
   std::string stem = role == Role::item ? "item" : "carry";
   if (role == Role::output) stem = plan_node(node).has_value ? "value" : "done";
-  for (std::uint32_t position = 0, at = first; position < count; ++at) {
+  std::uint32_t position = 0;
+  for (std::uint32_t at = first; position < count; ++at) {
     Variable& variable = graph_.variables[at];
     if (variable.node != node || variable.role != role) continue;
     if (variable.name.empty()) variable.name = count == 1 ? stem : stem + std::to_string(position);
@@ -257,7 +277,8 @@ Node GraphBuilder::close_node(std::uint32_t node) {
   const std::uint32_t own_outputs = plan.outputs;
   pass_memory_on(node);
   plan.has_value = plan.outputs != 0;
-  if (!plan.has_value) add_node_output(node, variable_type<std::optional<bool>>);  // always null
+  // A node with no value gets one output for its status. The value of that output is always null.
+  if (!plan.has_value) add_node_output(node, variable_type<std::optional<bool>>);
   name_variables(node, Role::output, plan.first_output_variable, std::max(own_outputs, 1U));
   if (is_loop(plan.kind)) {
     name_variables(node, Role::item, graph_.nodes[node].first_variable, size_of(plan.compound->lists));

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cellflow/memory_manager.hpp>
+#include <cellflow/value.hpp>
+#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -13,7 +18,9 @@
 
 namespace cellflow::detail {
 
-// A graph as it was declared. It checks each declaration as it comes, and gives every variable its slot.
+// Holds a graph as it was declared. It checks each declaration when it is made, and gives every variable its slot.
+//
+// Nodes, blocks, scopes and variables are referred to by their indices in the vectors of Declarations.
 class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  public:
   static constexpr std::uint32_t none = UINT32_MAX;
@@ -22,10 +29,10 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   struct Variable {
     Role role;
-    std::uint32_t node = none;
+    std::uint32_t node = none;  // `none` for an input, a constant and the initial memory
     std::uint32_t scope = 0;
     Operand operand{};
-    std::string name{};  // empty until it is named or its node is closed
+    std::string name{};  // empty until the user names the variable or its node is closed
     const VariableType* type = nullptr;
   };
 
@@ -33,19 +40,19 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     PlanNode plan;
     std::string path;
     std::uint32_t block = 0;
-    std::vector<std::uint32_t> after{};  // nodes of the same block
+    std::vector<std::uint32_t> after{};  // the targets of its after() edges, which are all in the same block
     std::uint32_t first_variable = 0;
-    std::uint32_t end = 0;                // the first node that is declared after it, and not inside it
-    std::uint32_t carried_memory = none;  // a variable, once a sequential loop needs one
-    bool passes_memory = false;           // its last output is the memory
+    std::uint32_t end = 0;                // the first node that is declared after this one and is not inside it
+    std::uint32_t carried_memory = none;  // the variable in which a sequential loop carries the memory, if it does
+    bool passes_memory = false;           // whether the node's last output is the memory
   };
 
   struct DeclaredBlock {
-    std::uint32_t owner = none;
+    std::uint32_t owner = none;  // the node that contains the block; `none` for the graph's top
     std::uint32_t scope = 0;
     bool condition = false;
     bool open = true;
-    std::uint32_t memory = none;  // the variable of the latest version made in it
+    std::uint32_t memory = none;  // the variable of the latest version of the memory that was made in the block
     std::vector<std::uint32_t> nodes{};
     std::vector<Operand> results{};
   };
@@ -69,7 +76,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::optional<PlanMemory> memory{};
 
     const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
-    // A helper's is that of the node around it.
+    // Returns the path that users see. For a helper, that is the path of the node around it.
     const std::string& shown_path(std::uint32_t node) const {
       return node != none && nodes[node].plan.helper ? shown_path(parent_of(node)) : path_of(node);
     }
@@ -89,10 +96,11 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   Node memory();
   Node add_update(std::string_view skill, const Node& source, const std::type_info& type, const UpdateItems* items);
 
+  // Adds an after() edge, so that `later` waits for `earlier`.
   static void order(const Node& later, const Node& earlier);
   static void rename(const Node& ref, std::string_view name);
 
-  // For the methods of Node.
+  // The methods of Node call the functions below to change a node's Policy.
   static void set_blocking(const Node& ref);
   static void add_resource(const Node& ref, std::string_view resource);
   static void set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit);
@@ -101,7 +109,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   static void set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,
                            std::span<const std::type_info* const> outputs);
 
-  // For NodeBuilder. `node` is the innermost node that is open.
+  // NodeBuilder calls the functions below. Their `node` must be the innermost node that is open.
   std::uint32_t open_node(NodeKind kind, std::string_view name);
   std::uint32_t open_helper(NodeKind kind);
   PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
@@ -130,13 +138,16 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   void claim_name(std::unordered_set<std::string>& names, const std::string& what, std::string_view name) const;
   std::string describe(std::uint32_t variable) const;
 
-  // The variable behind `ref`. Throws GraphError, naming `user`, unless it is this graph's.
+  // Returns the variable that `ref` refers to. Throws a GraphError that names `user` if `ref` is not from this graph.
   std::uint32_t own(const Node& ref, const std::string& user) const;
+
+  // Does what own() does, and also throws if the variable was made in a body that has ended.
   std::uint32_t visible(const Node& ref, const std::string& user) const;
 
-  // Makes `node` read the variable, and returns it.
+  // Records that `node` reads `variable`, and returns `variable`.
   std::uint32_t lift(std::uint32_t node, std::uint32_t variable);
 
+  // Returns the variable that holds the current version of the memory in `block`.
   std::uint32_t memory_in(std::uint32_t block);
   void check_may_update(const std::string& subject) const;
   void pass_memory_on(std::uint32_t node);
@@ -146,8 +157,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::unordered_set<std::uint32_t> open_nodes_;
   std::unordered_set<std::string> paths_;
   std::unordered_set<std::string> output_names_;
-  std::unordered_map<std::string, unsigned> update_names_;
-  std::uint32_t abandoned_ = none;
+  std::unordered_map<std::string, unsigned> update_names_;  // how many updates have asked for each path
+  std::uint32_t abandoned_ = none;                          // the first node whose declaration threw
 };
 
 }  // namespace cellflow::detail

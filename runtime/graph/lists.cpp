@@ -1,4 +1,7 @@
 #include <cellflow/detail/lists.hpp>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <typeinfo>
 
 namespace cellflow::detail {
 

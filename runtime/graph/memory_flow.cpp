@@ -1,6 +1,15 @@
-// The members of GraphBuilder that make memory dataflow. Each block knows the variable of its latest version. A
-// sequential loop carries the version, and a branch yields it, only if something inside needs that.
+// The members of GraphBuilder that pass the memory from node to node as an ordinary value. Each block knows the
+// variable that holds its latest version of the memory. A sequential loop carries the memory, and a branch yields it,
+// only if a node inside needs that.
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
 
 #include "runtime/graph/graph_builder.hpp"
 #include "runtime/graph/memory_update.hpp"
@@ -21,7 +30,8 @@ void GraphBuilder::use_memory(const MemoryManager& manager) {
   const std::uint32_t variable = add_variable(Role::memory, none, 0, variable_type<Memory>).variable_;
   graph_.variables[variable].name = "$memory";
   graph_.blocks[0].memory = variable;
-  graph_.memory = {ManagerData::of(manager), std::move(initial), operand(variable).slot};
+  graph_.memory = PlanMemory{
+      .manager = ManagerData::of(manager), .initial = std::move(initial), .first_slot = operand(variable).slot};
 }
 
 std::uint32_t GraphBuilder::memory_in(std::uint32_t block) {
@@ -33,13 +43,15 @@ std::uint32_t GraphBuilder::memory_in(std::uint32_t block) {
   if (!is_sequential(plan_node(owner).kind)) return outer;
   const std::uint32_t carried = add_carried(owner, outer, variable_type<Memory>).variable_;
   graph_.variables[carried].name = "carried_memory";
-  return graph_.nodes[owner].carried_memory = carried;
+  graph_.nodes[owner].carried_memory = carried;
+  return carried;
 }
 
 Node GraphBuilder::memory() { return handle(memory_in(current_block_)); }
 
 void GraphBuilder::check_may_update(const std::string& subject) const {
-  for (std::uint32_t at = current_block_; at != 0;) {
+  std::uint32_t at = current_block_;
+  while (at != 0) {
     const DeclaredBlock& block = graph_.blocks[at];
     const std::string& owner = graph_.path_of(block.owner);
     if (block.condition) throw GraphError(subject + " is in a condition of " + owner + ", which can only read memory");
@@ -78,8 +90,9 @@ Node GraphBuilder::add_update(std::string_view given_skill, const Node& source, 
 
   std::string name = "update_" + skill;
   std::ranges::replace(name, '.', '_');
-  if (const unsigned earlier = update_names_[parent + '.' + name]++; earlier != 0)
-    name += '_' + std::to_string(earlier + 1);
+  unsigned& uses = update_names_[parent + '.' + name];
+  ++uses;
+  if (uses > 1) name += '_' + std::to_string(uses);
   const std::uint32_t node = open_node(NodeKind::update, name);
   plan_node(node).arguments = {operand(lift(node, before)), operand(lift(node, source.variable_))};
   plan_node(node).function = make_memory_update(manager, skill, items);
@@ -88,7 +101,8 @@ Node GraphBuilder::add_update(std::string_view given_skill, const Node& source, 
   return close_node(node);
 }
 
-// Gives a node that is closing one more output, the memory as its bodies leave it, if it needs one.
+// Called as a node is closed. If the node carries or updates the memory, this gives it one more output, which is the
+// memory as its bodies leave it.
 void GraphBuilder::pass_memory_on(std::uint32_t node) {
   const std::shared_ptr<Compound> compound = plan_node(node).compound;
   if (!compound) return;
@@ -98,7 +112,8 @@ void GraphBuilder::pass_memory_on(std::uint32_t node) {
   if (unchanged == none) {
     if (!updates) return;
     unchanged = memory_in(current_block_);
-    if (compound->blocks.size() % 2 == 0) {  // a branch with no otherwise()
+    // A branch with no otherwise() has an even number of blocks. It gets an empty last arm, to pass the memory on.
+    if (compound->blocks.size() % 2 == 0) {
       open_block(node, false);
       close_block();
     }

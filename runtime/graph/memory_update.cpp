@@ -1,5 +1,10 @@
 #include "runtime/graph/memory_update.hpp"
 
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
 namespace cellflow::detail {
 namespace {
 
@@ -13,9 +18,13 @@ class MemoryUpdateFunction final : public Function {
     const Value& source = arguments[1].in(levels);
     MemoryUpdate total{before, {}};
     try {
-      if (items_ == nullptr) apply(total, source);
-      for (std::size_t i = 0, size = items_ != nullptr ? items_->size(source) : 0; i < size; ++i) {
-        if (const std::optional<Value> item = items_->item(source, i)) apply(total, *item);
+      if (items_ == nullptr) {
+        apply(total, source);
+      } else {
+        const std::size_t size = items_->size(source);
+        for (std::size_t i = 0; i < size; ++i) {
+          if (const std::optional<Value> item = items_->item(source, i)) apply(total, *item);
+        }
       }
     } catch (const RuleViolation& violation) {
       note_firings(context, {violation.firing()});

@@ -8,7 +8,8 @@
 
 namespace cellflow::detail {
 
-// The function of an update node. With `items`, the handler runs for each item of `source` in turn.
+// Makes the function of an update node, whose arguments are the memory and a value for the skill's handler. If `items`
+// is not null, the value is a list, and the handler runs for each item in turn.
 std::shared_ptr<const Function> make_memory_update(std::shared_ptr<const ManagerData> manager, std::string skill,
                                                    const UpdateItems* items);
 

@@ -11,7 +11,8 @@ using Nodes = std::vector<std::uint32_t>;
 
 std::uint32_t size_of(const Nodes& nodes) noexcept { return static_cast<std::uint32_t>(nodes.size()); }
 
-// As near to declaration order as the edges allow. Nodes on or after a cycle are left out, and left waiting.
+// Returns an order that is as close to declaration order as the edges allow. `waiting` counts each node's predecessors
+// that are not yet in the order. Nodes on or after a cycle are left out, and their counts stay above zero.
 Nodes topological_order(const std::vector<Nodes>& successors, Nodes& waiting) {
   std::priority_queue<std::uint32_t, Nodes, std::greater<>> ready;
   for (std::uint32_t node = 0; node < waiting.size(); ++node) {
@@ -22,13 +23,14 @@ Nodes topological_order(const std::vector<Nodes>& successors, Nodes& waiting) {
     order.push_back(ready.top());
     ready.pop();
     for (const std::uint32_t next : successors[order.back()]) {
-      if (--waiting[next] == 0) ready.push(next);
+      --waiting[next];
+      if (waiting[next] == 0) ready.push(next);
     }
   }
   return order;
 }
 
-// Every waiting node has a waiting predecessor, so walking back from one must come round.
+// Every waiting node has a waiting predecessor, so a walk backwards from any of them must reach some node twice.
 Nodes find_cycle(const Predecessors& predecessors, const Nodes& waiting) {
   std::uint32_t node = 0;
   while (waiting[node] == 0) ++node;
@@ -45,6 +47,7 @@ Nodes find_cycle(const Predecessors& predecessors, const Nodes& waiting) {
   return walked;
 }
 
+// Returns whether each node is a predecessor of the next, so that no two nodes can run at once.
 bool is_one_path(const Nodes& order, const Predecessors& predecessors) {
   const auto unrelated = [&](std::uint32_t first, std::uint32_t second) {
     return std::ranges::find(predecessors[second], first) == predecessors[second].end();
@@ -53,18 +56,18 @@ bool is_one_path(const Nodes& order, const Predecessors& predecessors) {
 }
 
 Ordering into_strands(const Nodes& order, const Predecessors& predecessors, const std::vector<Nodes>& successors) {
-  const auto continues = [&](std::uint32_t node) {
+  const auto continues_strand = [&](std::uint32_t node) {
     return predecessors[node].size() == 1 && successors[predecessors[node][0]].size() == 1;
   };
   Ordering result;
   Nodes strand_of(order.size());
   for (const std::uint32_t head : order) {
-    if (continues(head)) continue;
+    if (continues_strand(head)) continue;
     strand_of[head] = static_cast<std::uint32_t>(result.strands.size());
     Strand strand{.first_step = size_of(result.order), .predecessors = size_of(predecessors[head])};
     std::uint32_t tail = head;
     result.order.push_back(tail);
-    while (successors[tail].size() == 1 && continues(successors[tail][0])) {
+    while (successors[tail].size() == 1 && continues_strand(successors[tail][0])) {
       tail = successors[tail][0];
       result.order.push_back(tail);
     }

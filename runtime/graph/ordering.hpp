@@ -1,4 +1,4 @@
-// Orders the nodes of one block. Nodes are 0 to n-1, in declaration order.
+// Orders the nodes of one block. The nodes are numbered from 0, in declaration order.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +8,22 @@
 
 namespace cellflow::detail {
 
-// For each node, its distinct predecessors.
+// Lists the predecessors of each node, without duplicates.
 using Predecessors = std::vector<std::vector<std::uint32_t>>;
 
 struct Ordering {
-  std::vector<std::uint32_t> order;  // every node after its predecessors, and each strand's nodes together
-  std::vector<Strand> strands;       // over positions in `order`; empty if no two nodes can overlap
-  std::vector<std::uint32_t> successors;
-  std::vector<std::uint32_t> cycle;  // if there is one, nothing else is set; each node is before the next
+  // Every node comes after its predecessors, and the nodes of a strand are next to each other.
+  std::vector<std::uint32_t> order;
+
+  // Each strand is a range of positions in `order`. There are no strands if no two nodes can run at once.
+  std::vector<Strand> strands;
+  std::vector<std::uint32_t> successors;  // indices of strands; each strand refers to a range of this vector
+
+  // The nodes of a cycle, each a predecessor of the next. If there is a cycle, the other members must not be used.
+  std::vector<std::uint32_t> cycle;
 };
 
+// Sorts the nodes topologically. With `in_strands`, it also groups them into strands.
 Ordering order_nodes(const Predecessors& predecessors, bool in_strands = true);
 
 }  // namespace cellflow::detail

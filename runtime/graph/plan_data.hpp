@@ -2,10 +2,14 @@
 #pragma once
 
 #include <cellflow/detail/node_builder.hpp>
+#include <cellflow/value.hpp>
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,48 +27,49 @@ class AsyncSemaphore;
 struct ManagerData;
 struct PlanIdentity;
 
+// A list that a loop or a reduce reads.
 struct ListSource {
   Operand list;
   const ListReader* reader;
-  std::uint32_t variable;  // the list's, and its item's, for messages
-  std::uint32_t item = 0;
+  std::uint32_t variable;  // the list's variable, which messages name
+  std::uint32_t item = 0;  // the item's variable, which messages name
 };
 
-// What only a node that holds other nodes, or a reduce, has. NodeBuilder says what the blocks of each kind are.
+// The extra data of a reduce, and of a node that contains other nodes. NodeBuilder lists the blocks of each kind.
 struct Compound {
   std::vector<std::uint32_t> blocks;
 
-  // A loop's frame starts with an item of each list.
+  // The first slots of a loop's frame hold one item of each list.
   std::uint32_t scope = 0;
   std::vector<ListSource> lists;
-  std::vector<Operand> starts;
+  std::vector<Operand> starts;               // the first value of each carried variable, or the start of a reduce
   std::vector<std::uint32_t> carried_slots;  // one for each start
 
   // A loop's outputs are a list from each writer, and then the carried values.
   std::vector<MakeListWriter> writers;
 
   std::shared_ptr<const Reducer> reducer;
-  bool collects = false;  // a map whose failures are results
+  bool collects = false;  // whether a failed iteration becomes a result, and does not fail the node
   MapOptions map_options;
   WhileOptions while_options;
 
-  // A stream's one list is its source.
+  // The members below are for a stream. A stream's only entry in `lists` is its Source.
   const StreamEnds* ends = nullptr;
   Operand sink;
   StreamOptions stream_options;
   NodeBuilder::IndexItems index_items = nullptr;
 };
 
-// A resource of one node's own, over all runs of its plans. 0 places means as many as its first run has threads.
+// Limits how many attempts of one node run at once, over all runs of all plans that contain the node.
 struct Concurrency {
   explicit Concurrency(std::size_t size) noexcept : permits(size) {}
 
-  std::size_t permits;
-  std::once_flag made;
+  std::size_t permits;  // 0 means as many as the node's first run has threads
+  std::once_flag made;  // guards the creation of `semaphore` on first use
   std::shared_ptr<AsyncSemaphore> semaphore;
 };
 
-// What a node asks for beyond being run once, on a worker.
+// Says how to run a node that needs more than one plain call on a thread of the arena.
 struct Policy {
   enum class Call : std::uint8_t { in_line, blocking, async };
 
@@ -77,47 +82,47 @@ struct Policy {
   std::vector<Operand> fallback_arguments;
 };
 
-// Nodes are numbered in declaration order, each before those inside it.
+// One node of a plan. Nodes are numbered in declaration order, and a node comes before the nodes inside it.
 struct PlanNode {
   NodeKind kind = NodeKind::function;
 
-  // In its frame it owns [first_slot, first_output), for the nodes in its arms, and then its outputs. A node with no
-  // value has one output all the same, which holds its status.
+  // The node owns a range of slots in its frame. The slots [first_slot, first_output) are for the nodes in its arms,
+  // and its outputs follow them. A node with no value still has one output, which holds its status.
   std::uint32_t first_slot = 0;
   std::uint32_t first_output = 0;
   std::uint32_t outputs = 0;
   bool has_value = true;
-  bool helper = false;  // see NodeBuilder::Helper
-  const char* shown_kind = nullptr;
+  bool helper = false;               // see NodeBuilder::Helper
+  const char* shown_kind = nullptr;  // if set, the trace shows this text as the node's kind
 
   std::shared_ptr<const Function> function;
   std::vector<Operand> arguments;
   std::shared_ptr<Compound> compound;    // not changed once the node is declared
-  std::shared_ptr<const Policy> policy;  // null for most
+  std::shared_ptr<const Policy> policy;  // null for most nodes
 
-  std::vector<std::uint32_t> reads;  // variables from outside it, those that its bodies use included
-  std::uint32_t first_read = 0;      // the variable of its first argument
+  std::vector<std::uint32_t> reads;  // the outside variables that the node or its bodies use
+  std::uint32_t first_read = 0;      // the variable of the node's first argument
   std::uint32_t first_output_variable = 0;
 
-  // Set by compile().
-  std::vector<std::uint32_t> predecessor_slots;  // the first output of each, in declaration order
-  std::vector<std::uint32_t> order_only_slots;   // those of its after() edges
-  std::uint64_t wiring = 0;                      // a digest of its arguments, edges and results
-  std::vector<std::uint32_t> resources;          // its policy's, among the plan's
-  bool waits = false;                            // it, or a node inside it, can wait without a thread
-  bool repeated = false;                         // it is inside a node that is retried
-  std::uint32_t task = 0;                        // its number among the nodes of its block that need a NodeTask
-  std::uint32_t cost = 0;                        // where a thread keeps the cost of one of its items
+  // compile() sets the members below.
+  std::vector<std::uint32_t> predecessor_slots;  // the first output of each predecessor, in declaration order
+  std::vector<std::uint32_t> order_only_slots;   // the first output of each node that was given to after()
+  std::uint64_t wiring = 0;                      // a digest of the node's arguments, edges and results
+  std::vector<std::uint32_t> resources;          // the policy's resources, as indices into PlanData::resources
+  bool waits = false;                            // whether the node, or one inside it, can wait without a thread
+  bool repeated = false;                         // whether the node is inside a node that has retries
+  std::uint32_t task = 0;                        // the node's index among those of its block that need a NodeTask
+  std::uint32_t cost = 0;                        // the index, in a thread's costs, of the cost of one of its items
 };
 
 struct PlanVariable {
   Operand operand;
-  std::string name;          // within its node
-  std::string source;        // as a reader's span names it; empty if only a helper's does
+  std::string name;          // the name within the variable's node
+  std::string source;        // the name in the span of a node that reads it; empty if only a helper's span shows it
   const VariableType* type;  // null for a constant
 };
 
-// What the scheduler's inner loop reads for one node.
+// One node's entry in a block. It holds what the scheduler's inner loop reads.
 struct Step {
   const Function* function;  // null for a node that is more than one call
   const Operand* arguments;
@@ -125,12 +130,12 @@ struct Step {
   std::uint32_t node;
 };
 
-// Steps that can only run one after the other, and so need no counter between them.
+// A chain of steps that can only run one after the other, and so need no counter between them.
 struct Strand {
   std::uint32_t first_step = 0;
   std::uint32_t end_step = 0;
-  std::uint32_t predecessors = 0;
-  std::uint32_t first_successor = 0;
+  std::uint32_t predecessors = 0;     // the number of strands that must finish first
+  std::uint32_t first_successor = 0;  // the start of a range in Block::successors
   std::uint32_t end_successor = 0;
   bool waits = false;
 };
@@ -139,12 +144,14 @@ struct Strand {
 struct Block {
   std::vector<Step> steps;                   // in an order in which one thread can run them
   std::vector<Strand> strands;               // empty if no two steps can overlap
-  std::vector<std::uint32_t> first_strands;  // those with no predecessor
-  std::vector<std::uint32_t> successors;
+  std::vector<std::uint32_t> first_strands;  // the strands that have no predecessor
+  std::vector<std::uint32_t> successors;     // indices of strands
   std::vector<Operand> results;
-  std::uint32_t tasks = 0;
+  std::uint32_t tasks = 0;  // the number of steps that need a NodeTask
   bool waits = false;
-  std::uint32_t first_cost = 0;  // where a thread keeps its own two costs, and then one for each strand
+
+  // An index into a thread's costs. The block's own two costs start there, and one for each strand follows.
+  std::uint32_t first_cost = 0;
 };
 
 struct PlanInput {
@@ -163,8 +170,8 @@ struct PlanOutput {
 struct PlanMemory {
   std::shared_ptr<const ManagerData> manager{};
   Value initial{};
-  std::uint32_t first_slot = 0;  // of the version that a run starts with, and of its last
-  std::uint32_t last_slot = 0;
+  std::uint32_t first_slot = 0;  // the slot of the version that a run starts with
+  std::uint32_t last_slot = 0;   // the slot of the run's last version
 };
 
 struct PlanData {
@@ -177,23 +184,27 @@ struct PlanData {
   std::vector<PlanNode> nodes;
   std::vector<Block> blocks;  // the graph's top is the first
   std::vector<PlanVariable> variables;
-  std::vector<std::vector<std::uint32_t>> shared_slots;  // by scope: those whose values are not inline
-  std::vector<PlanInput> inputs;                         // by name
-  std::vector<PlanOutput> outputs;                       // by name
+  std::vector<std::vector<std::uint32_t>> shared_slots;  // for each scope, the slots whose values are not inline
+  std::vector<PlanInput> inputs;                         // sorted by name
+  std::vector<PlanOutput> outputs;                       // sorted by name
   std::optional<PlanMemory> memory;
-  std::vector<Operand> arguments;      // those of all steps, side by side
-  std::vector<Operand> in_order;       // the slots of level 0, for arguments that were copied
+  std::vector<Operand> arguments;      // the arguments of all steps, one after another
+  std::vector<Operand> in_order;       // slots 0, 1, 2... of level 0, for a call whose arguments were copied there
   std::vector<std::string> resources;  // sorted
   bool can_pause = false;
   bool waits = false;
   bool has_policies = false;
-  std::uint32_t first_after_collect = UINT32_MAX;  // the retry of a collected failure changes no earlier node's inputs
-  std::shared_ptr<const CostTable> cost_table;
-  Value out_of_memory;  // a Failure, made beforehand for when there is no memory to make one
+
+  // Running a collected failure again cannot change the inputs of any node before this one.
+  std::uint32_t first_after_collect = UINT32_MAX;
+
+  std::shared_ptr<const CostTable> cost_table;  // describes the measurements that each thread keeps for this plan
+  Value out_of_memory;                          // a Failure, made beforehand for when there is no memory to make one
   Frame constants;
   SchemaData schema;
 
-  // Apart, since the trace writer holds it for a while, and must not be the one to destroy the user's functions.
+  // The shape is a separate object because the trace writer holds it for a while. If the writer held the whole plan, it
+  // might be the one to destroy the user's functions.
   std::shared_ptr<PlanShape> shape = std::make_shared<PlanShape>();
 
   // See PlanIdentity::of().

@@ -4,13 +4,15 @@
 #include <cellflow/detail/atomic.hpp>
 #include <cstddef>
 #include <memory>
+#include <utility>
 
 #include "runtime/graph/plan_data.hpp"
 
 namespace cellflow::detail {
 
-// What a Plan holds. Every Result keeps its plan alive, and one reference count would be a cache line that all runs
-// write. So there are many shares, each with a count of its own, and each caller's thread takes from one.
+// Owns the data of a Plan. Every Result keeps its plan alive, so a single reference count would be a cache line that
+// all runs write. The owner therefore has many shares, each with its own count, and each calling thread copies one of
+// them.
 class PlanOwner {
  public:
   using Pointer = std::shared_ptr<const PlanData>;
@@ -19,7 +21,7 @@ class PlanOwner {
     for (Pointer& share : shares_) share = Pointer(std::make_shared<Padded>(plan_), plan_.get());
   }
 
-  // Only this one expires exactly when the plan goes.
+  // A weak pointer must be made from this pointer. Only then does it expire exactly when the plan is destroyed.
   const Pointer& plan() const noexcept { return plan_; }
   const Pointer& share(std::size_t thread) const noexcept { return shares_[thread % shares_.size()]; }
 

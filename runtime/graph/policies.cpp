@@ -1,6 +1,16 @@
 // The members of GraphBuilder that set a node's Policy.
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <chrono>
 #include <cmath>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <vector>
 
 #include "runtime/graph/graph_builder.hpp"
 
@@ -15,7 +25,7 @@ std::string type_names(std::span<const std::type_info* const> types) {
 
 }  // namespace
 
-// Works on a copy, since plans that were compiled already share the Policy.
+// One change to a node's Policy. It edits a copy, since plans that were compiled earlier share the old Policy.
 class GraphBuilder::PolicyChange {
  public:
   PolicyChange(const Node& ref, std::string method) : builder(ref.graph_.lock()), method_(std::move(method)) {
@@ -34,11 +44,11 @@ class GraphBuilder::PolicyChange {
 
   [[noreturn]] void refuse(const std::string& why) const { throw GraphError(node().path + ": " + method_ + ' ' + why); }
 
-  void need_a_function() const {
+  void require_function_node() const {
     if (node().plan.compound) refuse("is for a node that is one function; call it on the nodes inside");
   }
 
-  void need_no_memory() const {
+  void require_no_memory() const {
     if (node().passes_memory)
       refuse("cannot apply to a node that carries or updates memory; call it on the nodes inside");
   }
@@ -55,7 +65,7 @@ class GraphBuilder::PolicyChange {
 
 void GraphBuilder::set_blocking(const Node& ref) {
   PolicyChange change(ref, "blocking()");
-  change.need_a_function();
+  change.require_function_node();
   if (change.policy.call == Policy::Call::async) change.refuse("cannot apply to an asynchronous node");
   change.policy.call = Policy::Call::blocking;
   change.apply();
@@ -63,16 +73,16 @@ void GraphBuilder::set_blocking(const Node& ref) {
 
 void GraphBuilder::add_resource(const Node& ref, std::string_view resource) {
   PolicyChange change(ref, "uses()");
-  change.need_a_function();
+  change.require_function_node();
   std::vector<std::string>& resources = change.policy.resources;
-  const auto place = std::ranges::lower_bound(resources, resource);
-  if (place == resources.end() || *place != resource) resources.emplace(place, resource);
+  const auto position = std::ranges::lower_bound(resources, resource);
+  if (position == resources.end() || *position != resource) resources.emplace(position, resource);
   change.apply();
 }
 
 void GraphBuilder::set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit) {
   PolicyChange change(ref, "concurrency");
-  change.need_a_function();
+  change.require_function_node();
   change.policy.concurrency = std::move(limit);
   change.apply();
 }
@@ -86,7 +96,7 @@ void GraphBuilder::set_timeout(const Node& ref, std::chrono::nanoseconds limit) 
 
 void GraphBuilder::set_retry(const Node& ref, const Retry& retry) {
   PolicyChange change(ref, "retry()");
-  change.need_no_memory();
+  change.require_no_memory();
   if (retry.backoff.is_negative() || retry.max_backoff.is_negative())
     change.refuse("needs waits that are not negative");
   if (!std::isfinite(retry.factor) || retry.factor < 1) change.refuse("needs a factor of at least 1");
@@ -102,18 +112,21 @@ void GraphBuilder::set_fallback(const Node& ref, std::shared_ptr<const Function>
                                 std::span<const std::type_info* const> outputs) {
   PolicyChange change(ref, "fallback()");
   GraphBuilder& self = *change.builder;
-  change.need_no_memory();
+  change.require_no_memory();
   if (change.policy.fallback) change.refuse("was called twice");
   if (change.node().block != self.current_block_) change.refuse("must be called in the body that declares the node");
 
   const PlanNode& node = change.node().plan;
   std::vector<const std::type_info*> wanted;
-  for (std::uint32_t i = 0; node.has_value && i < node.outputs; ++i)
-    wanted.push_back(self.graph_.variables[node.first_output_variable + i].type->info);
+  if (node.has_value) {
+    for (std::uint32_t i = 0; i < node.outputs; ++i)
+      wanted.push_back(self.graph_.variables[node.first_output_variable + i].type->info);
+  }
   if (!std::ranges::equal(wanted, outputs, [](auto* first, auto* second) { return *first == *second; }))
     change.refuse("gives " + type_names(outputs) + ", but the node gives " + type_names(wanted));
 
-  for (const Node& input : inputs) self.variable_of(change.index, input);  // refuses before anything has changed
+  // Every input is checked first, so that a bad one throws before the graph has changed.
+  for (const Node& input : inputs) self.variable_of(change.index, input);
   for (const Node& input : inputs)
     change.policy.fallback_arguments.push_back(self.operand(self.read(change.index, input)));
   change.policy.fallback = std::move(function);
