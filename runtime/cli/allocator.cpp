@@ -1,11 +1,15 @@
-// For our own programs. Debian's mimalloc ends the program when its operator new finds no memory, and ignores the new
-// handler. With these in its place, the node that asked fails instead.
+// Replaces operator new in cellflow's own programs. The operator new of Debian's mimalloc ends the program when it
+// finds no memory, and ignores the new handler. The versions here throw, so only the node that asked for memory fails.
 #include <mimalloc.h>
 
+#include <cstddef>
 #include <new>
 
 namespace {
-void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
+void* or_throw(void* memory) {
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
 }  // namespace
 
 void* operator new(std::size_t size) { return or_throw(mi_malloc(size)); }

@@ -1,9 +1,19 @@
-// `cellflow bench`: one batch at several thread counts.
+// `cellflow bench`, which times one batch at several thread counts.
 #include <zlib.h>
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <iostream>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
 
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
@@ -15,7 +25,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Of a text that comes in pieces, however it is cut.
+// A checksum of a text that arrives in pieces. The checksum does not depend on where the text is cut.
 class Digest {
  public:
   void add(std::string_view text) noexcept {
@@ -33,15 +43,16 @@ class Digest {
 struct Trial {
   double seconds;
   Batch::Counts counts;
-  std::pair<std::uint64_t, std::uint64_t> digests;
+  std::pair<std::uint64_t, std::uint64_t> digests;  // of the output and of the rejects
   int signal;
 };
 
-Trial try_once(const Flow& flow, RunFlags flags, std::size_t threads, const Batch::Report& report) {
+Trial run_trial(const Flow& flow, RunFlags flags, std::size_t threads, const Batch::Report& report) {
   Digest output;
   Digest rejects;
   flags.batch.threads = threads;
-  flags.batch.output = flags.batch.rejects = "/dev/null";
+  flags.batch.rejects = "/dev/null";
+  flags.batch.output = "/dev/null";
   flags.batch.observer = [&](std::string_view lines, std::string_view rejected) {
     output.add(lines);
     rejects.add(rejected);
@@ -49,11 +60,11 @@ Trial try_once(const Flow& flow, RunFlags flags, std::size_t threads, const Batc
   Batch batch(flow.spec, flow.params, flow.functions, flags.batch, report);
   if (batch.plan().has_effects) report("cellflow: note: each trial runs the workflow's programs and functions again");
   const Clock::time_point start = Clock::now();
-  const Ending ending = drive_here({batch, flow, flags, [] {}});
-  return {std::chrono::duration<double>(Clock::now() - start).count(),
-          batch.counts(),
-          {output.value(), rejects.value()},
-          ending.signal};
+  const Ending ending = drive_here({.batch = batch, .flow = flow, .flags = flags, .tick = [] {}});
+  return {.seconds = std::chrono::duration<double>(Clock::now() - start).count(),
+          .counts = batch.counts(),
+          .digests = {output.value(), rejects.value()},
+          .signal = ending.signal};
 }
 
 std::vector<std::size_t> thread_counts(std::vector<std::size_t> counts) {
@@ -68,6 +79,7 @@ std::vector<std::size_t> thread_counts(std::vector<std::size_t> counts) {
   return counts;
 }
 
+// The times of all trials, with one row for each thread count.
 struct Sweep {
   std::string text(bool json) {
     const auto median = [&](std::size_t row) {
@@ -108,12 +120,13 @@ struct Sweep {
   std::vector<std::size_t> threads;
   std::vector<std::vector<double>> seconds{threads.size()};
   Batch::Counts counts{};
-  bool equal = true;
+  bool equal = true;  // whether all trials gave the same output and rejects
 };
 
 }  // namespace
 
-// The first run warms up. The thread counts then take turns, so that a drift of the machine's speed hits them alike.
+// The first trial is a warm-up. The thread counts then take turns, so that a drift in the machine's speed affects them
+// all equally.
 Exit bench_command(const BenchFlags& flags) {
   std::error_code ignored;
   const std::string& input = flags.run.batch.input.path;
@@ -123,18 +136,21 @@ Exit bench_command(const BenchFlags& flags) {
   Console console;
   Sweep sweep{thread_counts(flags.threads)};
   const Trial first =
-      try_once(flow, flags.run, threads_in_force(), [&](const std::string& line) { console.say(line); });
+      run_trial(flow, flags.run, threads_in_force(), [&](const std::string& line) { console.say(line); });
   if (first.signal != 0) return exit_for_signal(first.signal);
   sweep.counts = first.counts;
-  for (std::size_t trial = 0, all = flags.trials * sweep.threads.size(); trial < all; ++trial) {
+  const std::size_t all = flags.trials * sweep.threads.size();
+  for (std::size_t trial = 0; trial < all; ++trial) {
     console.show_progress("trial " + std::to_string(trial + 1) + " of " + std::to_string(all));
     const std::size_t row = trial % sweep.threads.size();
-    const Trial next = try_once(flow, flags.run, sweep.threads[row], [](const std::string& /*said_already*/) {});
+    const Trial next = run_trial(flow, flags.run, sweep.threads[row], [](const std::string& /*said_already*/) {});
     if (next.signal != 0) return exit_for_signal(next.signal);
     sweep.seconds[row].push_back(next.seconds);
-    if (next.digests != first.digests && std::exchange(sweep.equal, false))
+    if (next.digests != first.digests && sweep.equal) {
+      sweep.equal = false;
       console.say(
           "cellflow: the outputs differ between trials; a node depends on time, chance or the order of records");
+    }
   }
   console.show_progress("");
   print(sweep.text(flags.json));

@@ -2,10 +2,13 @@
 
 #include <re2/re2.h>
 
+#include <array>
 #include <cellflow/error.hpp>
+#include <chrono>
 #include <cmath>
 #include <ctime>
 #include <optional>
+#include <string_view>
 
 #include "runtime/records/text_fields.hpp"
 
@@ -26,7 +29,8 @@ std::optional<Time> time_ago(const std::string& text) {
   return age < now.time_since_epoch() ? now - std::chrono::duration_cast<Time::duration>(age) : Time();
 }
 
-Time instant(std::tm fields, const std::string& zone) {
+// `zone` is "Z", an offset such as "+02:00", or empty for local time.
+Time time_in_zone(std::tm fields, const std::string& zone) {
   fields.tm_isdst = -1;
   if (zone.empty()) return Time::clock::from_time_t(std::mktime(&fields));
   const int minutes = zone == "Z" ? 0 : (60 * std::stoi(zone.substr(1, 2))) + std::stoi(zone.substr(zone.size() - 2));
@@ -50,9 +54,15 @@ std::optional<Period> iso_period(const std::string& text) {
   fields.tm_min = std::stoi('0' + minute);
   fields.tm_sec = std::stoi('0' + second);
   const nanoseconds last_digit(std::llround(std::pow(10, 9 - fraction.size())));
-  const Time first = instant(fields, zone) + (last_digit * std::stoi('0' + fraction));
-  ++fields.tm_mday;
-  const Time end = hour.empty() ? instant(fields, zone) : first + (second.empty() ? seconds(60) : last_digit);
+  const Time first = time_in_zone(fields, zone) + (last_digit * std::stoi('0' + fraction));
+  // The period is as long as the smallest unit that the text gives.
+  Time end;
+  if (hour.empty()) {
+    ++fields.tm_mday;
+    end = time_in_zone(fields, zone);
+  } else {
+    end = first + (second.empty() ? seconds(60) : last_digit);
+  }
   return Period{first, end - Time::duration(1)};
 }
 
@@ -71,9 +81,10 @@ std::string time_text(Time time, bool precise) {
   std::tm fields{};
   localtime_r(&stamp, &fields);
   std::array<char, 64> text{};
-  const std::string start(text.data(), std::strftime(text.data(), text.size(), "%F %T", &fields));
-  return precise ? start + '.' + std::to_string(1'000'000 + (nanoseconds(time - whole).count() / 1000)).substr(1)
-                 : start;
+  std::string start(text.data(), std::strftime(text.data(), text.size(), "%F %T", &fields));
+  if (!precise) return start;
+  // Adding a million and dropping the first digit pads the microseconds to six digits.
+  return start + '.' + std::to_string(1'000'000 + (nanoseconds(time - whole).count() / 1000)).substr(1);
 }
 
 }  // namespace cellflow::detail

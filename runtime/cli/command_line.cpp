@@ -1,16 +1,30 @@
-// The flags of `cellflow`, and its exit status. All that uses CLI11 is here, since it is slow to compile.
+// Parses the flags of `cellflow`, and chooses its exit status. CLI11 is slow to compile, so only this file uses it.
 #include "runtime/cli/command_line.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/version.hpp>
+#include <charconv>
 #include <csignal>
+#include <cstdint>
+#include <exception>
 #include <functional>
 #include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
 
 #include "runtime/cli/inspect_commands.hpp"
+#include "runtime/records/output_file.hpp"
 #include "state/cells/span_log.hpp"
 #include "state/encoding/text.hpp"
 #include "trace/store/traceparent.hpp"
@@ -35,7 +49,11 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
                         const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
   std::vector<std::string> names;
   std::string all;
-  for (const auto& choice : choices) all += (all.empty() ? "" : "|") + names.emplace_back(choice.first);
+  for (const auto& choice : choices) {
+    names.push_back(choice.first);
+    if (!all.empty()) all += '|';
+    all += choice.first;
+  }
   const auto set = [&target, choices](const std::string& given) {
     for (const auto& [choice, value] : choices) {
       if (choice == given) target = value;
@@ -123,7 +141,7 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   run.add_flag("-q,--quiet", flags.quiet, "Leaves out the progress and the summary");
 }
 
-// What to do once the flags are parsed.
+// The command to run once the flags are parsed.
 using Action = std::function<Exit()>;
 
 void add_workflow_commands(CLI::App& app, Action& action) {
@@ -135,26 +153,25 @@ void add_workflow_commands(CLI::App& app, Action& action) {
   const auto add = [&](const char* name, const char* help, const char* footer, const Action& chosen) -> CLI::App& {
     return *app.add_subcommand(name, help)->footer(footer)->callback([&action, chosen] { action = chosen; });
   };
-  add_run_flags(
+  CLI::App& run =
       add("run", "Runs a workflow once for each record, and writes the outputs in order",
           "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
           "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n\n"
           "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write,\n"
           "129, 130 or 143 interrupted, 141 the output was closed.",
-          [flags] { return run_command(*flags, drive_here); }),
-      *flags);
-  add_flow_flags(add("check", "Reports the mistakes in a workflow, and runs nothing",
-                     "Example:\n  cellflow check orders.yaml", [flags] { return check_command(flags->flow); }),
-                 flags->flow);
+          [flags] { return run_command(*flags, drive_here); });
+  add_run_flags(run, *flags);
+  CLI::App& check = add("check", "Reports the mistakes in a workflow, and runs nothing",
+                        "Example:\n  cellflow check orders.yaml", [flags] { return check_command(flags->flow); });
+  add_flow_flags(check, flags->flow);
   CLI::App& graph = add("graph", "Draws a workflow", "Example:\n  cellflow graph orders.yaml | dot -Tsvg > orders.svg",
                         [flags] { return graph_command(flags->flow, flags->mermaid); });
   add_flow_flags(graph, flags->flow);
   add_choice(graph, "--format", flags->mermaid, {{"dot", false}, {"mermaid", true}}, "dot by default");
-  add("eval", "Prints the value of an expression as JSON",
-      "Examples:\n  cellflow eval '[1, 2, 3].map(x, x * 10).sum()'\n  cellflow eval -- '-(7 / 2)'",
-      [flags] { return eval_command(flags->expression); })
-      .add_option("EXPR", flags->expression, "In CEL; after -- if it starts with a minus")
-      ->required();
+  CLI::App& eval = add("eval", "Prints the value of an expression as JSON",
+                       "Examples:\n  cellflow eval '[1, 2, 3].map(x, x * 10).sum()'\n  cellflow eval -- '-(7 / 2)'",
+                       [flags] { return eval_command(flags->expression); });
+  eval.add_option("EXPR", flags->expression, "In CEL; after -- if it starts with a minus")->required();
 }
 
 void add_bench_command(CLI::App& app, Action& action) {
@@ -204,7 +221,8 @@ void add_database_commands(CLI::App& app, Action& action) {
         return print(command(*flags));
       } catch (const TraceError& error) {
         if (command == prune_command) throw;
-        throw Error(error.what());  // it is reading that has failed
+        // The other commands only read. A plain Error keeps the exit status from saying that a write failed.
+        throw Error(error.what());
       }
     };
     CLI::App& added = *app.add_subcommand(name, help)->callback([&action, chosen] { action = chosen; });
@@ -289,7 +307,8 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
   }
   app.require_subcommand(1);
 
-  if (std::vector<std::string> names; argc > 1 && argv[1][0] != '-') {
+  if (argc > 1 && argv[1][0] != '-') {
+    std::vector<std::string> names;
     for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
     if (std::ranges::count(names, argv[1]) == 0)
       throw Error("unknown command " + in_quotes(argv[1]) + advice(argv[1], names));
@@ -297,20 +316,24 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    if (argc == 1) std::cerr << app.help();
-    return argc != 1 && app.exit(error) == 0 ? Exit::ok : Exit::nothing_ran;
+    if (argc == 1) {
+      std::cerr << app.help();
+      return Exit::nothing_ran;
+    }
+    const int status = app.exit(error);  // prints the error, the help or the version
+    return status == 0 ? Exit::ok : Exit::nothing_ran;
   }
   return action();
 }
 
-// For the exception that is being handled.
+// Prints `error`, which must be the exception that is being handled, and returns `status`.
 Exit report(const std::exception& error, Exit status) {
   std::cerr << (dynamic_cast<const WorkflowError*>(&error) != nullptr ? "" : "cellflow: ")
             << current_exception_message() << '\n';
   return status;
 }
 
-Exit guarded(int argc, char** argv, const Driver& across_ranks) {
+Exit dispatch_and_report(int argc, char** argv, const Driver& across_ranks) {
   try {
     return dispatch(argc, argv, across_ranks);
   } catch (const OutputClosed&) {
@@ -327,16 +350,17 @@ Exit guarded(int argc, char** argv, const Driver& across_ranks) {
 }  // namespace
 
 void prepare_process() noexcept {
-  // Or else a file of ours would get the number of a standard stream that is closed, and take its writes.
+  // A closed standard stream is opened on /dev/null. Otherwise the next file to be opened would get the stream's
+  // number, and receive what is written to the stream.
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
-  // Both then show as errors of a write.
+  // With these signals ignored, a closed pipe or a file that is too large makes the write fail with an error.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 }
 
 int run_command_line(int argc, char** argv, const Driver& across_ranks) {
-  return static_cast<int>(guarded(argc, argv, across_ranks));
+  return static_cast<int>(dispatch_and_report(argc, argv, across_ranks));
 }
 
 }  // namespace cellflow::detail

@@ -4,10 +4,10 @@
 
 namespace cellflow::detail {
 
-// First of all.
+// Sets up the standard streams and the ignored signals. Call it first in main().
 void prepare_process() noexcept;
 
-// Returns the exit status. Given a Driver, it is `cellflow-mpi`, which has only `run`.
+// Runs the command, and returns its exit status. `cellflow-mpi` passes a Driver, and then `run` is the only command.
 int run_command_line(int argc, char** argv, const Driver& across_ranks = {});
 
 }  // namespace cellflow::detail

@@ -2,25 +2,33 @@
 
 #include <dlfcn.h>
 
+#include <cellflow/detail/json_writer.hpp>
+#include <cellflow/error.hpp>
+#include <cellflow/version.hpp>
 #include <iostream>
+#include <string_view>
 
 #include "runtime/cli/diagram.hpp"
 #include "runtime/expression/compiler.hpp"
+#include "runtime/records/output_file.hpp"
+#include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-// It is never unloaded, since its functions live as long as the program.
+// A plugin is never unloaded, since its functions are needed for as long as the program runs.
 void load_plugin(const std::string& path, Functions& functions) {
   void* library = dlopen((path.find('/') == std::string::npos ? "./" + path : path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw Error(std::string("cannot load the plugin ") +
-                dlerror());  // NOLINT(concurrency-mt-unsafe): no other thread yet
+  if (library == nullptr) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started yet
+    throw Error(std::string("cannot load the plugin ") + dlerror());
+  }
   auto* const add_functions = reinterpret_cast<decltype(&cellflow_register)>(dlsym(library, "cellflow_register"));
   if (add_functions == nullptr) throw Error(path + " is not a plugin, since it does not define cellflow_register()");
   auto* const version = reinterpret_cast<decltype(&cellflow_detail_version)>(dlsym(library, "cellflow_detail_version"));
-  if (const std::string built_for = version != nullptr ? version() : "another release"; built_for != CELLFLOW_VERSION)
+  const std::string built_for = version != nullptr ? version() : "another release";
+  if (built_for != CELLFLOW_VERSION)
     throw Error(path + " was built with the headers of " + built_for +
                 "; build it again with those of " CELLFLOW_VERSION);
   add_functions(functions);

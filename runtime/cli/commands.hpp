@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cellflow/tracer.hpp>
+#include <cellflow/value.hpp>
 #include <cellflow/workflow.hpp>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,7 +17,7 @@ namespace cellflow::detail {
 
 enum class Exit : std::uint8_t { ok = 0, records_failed = 1, nothing_ran = 2, not_written = 3 };
 
-// A shell's status for a program that a signal has ended.
+// Returns the status that a shell reports for a program that was ended by `signal`.
 inline Exit exit_for_signal(int signal) noexcept { return static_cast<Exit>(128 + signal); }
 
 struct FlowFlags {
@@ -26,7 +29,7 @@ struct FlowFlags {
 struct RunFlags {
   FlowFlags flow;
   BatchOptions batch;
-  std::size_t threads = 0;  // as it was given
+  std::size_t threads = 0;  // the value of --threads, or 0 without that flag
   std::string database;
   TraceLevel trace = TraceLevel::spans;
   bool quiet = false;
@@ -39,8 +42,9 @@ struct BenchFlags {
   bool json = false;
 };
 
+// A workflow file that has been read, with its params and the functions of its plugins.
 struct Flow {
-  // Loads the plugins too. Throws Error.
+  // Reads the workflow and loads the plugins. Throws Error.
   explicit Flow(const FlowFlags& flags);
 
   std::shared_ptr<const WorkflowSpec> spec;
@@ -48,9 +52,10 @@ struct Flow {
   Functions functions;
 };
 
+// Writes `text` to standard output.
 Exit print(const std::string& text);
 
-// A batch that is ready to run. `tick` shows its progress, and is to be called a few times a second.
+// A batch that is ready to run. `tick` shows its progress, and the Driver should call it a few times a second.
 struct BatchRun {
   Batch& batch;
   const Flow& flow;
@@ -58,16 +63,17 @@ struct BatchRun {
   std::function<void()> tick;
 };
 
-// Why a batch did not finish, if it did not.
+// Says why a batch did not finish. It means nothing for a batch that finished.
 struct Ending {
   int signal = 0;
   std::string reason{};
 };
 
-// Runs a batch to its end, with its database committed. Throws what stopped it, unless that was its records or a
-// signal.
+// Runs a batch to its end, and commits its database. If failed records or a signal stopped the batch, the Ending says
+// so. Any other cause is thrown.
 using Driver = std::function<Ending(const BatchRun&)>;
 
+// The Driver that runs the whole batch in this process.
 Ending drive_here(const BatchRun& run);
 
 Exit run_command(RunFlags flags, const Driver& drive);

@@ -9,7 +9,7 @@
 
 namespace cellflow::detail {
 
-// Standard error: messages, and on a terminal one line of progress below them.
+// Writes messages to standard error. On a terminal, it also keeps one line of progress below the messages.
 //
 // Threads: any number.
 class Console {
@@ -18,10 +18,12 @@ class Console {
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() { put("", false); }
-  // A message can hold text from records, which must not be able to steer the terminal.
+
+  // Prints a message. Control characters are replaced, so that text from a record cannot control the terminal.
   void say(std::string line) {
-    for (char& letter : line)
-      letter = static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t' ? '?' : letter;
+    for (char& letter : line) {
+      if (static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t') letter = '?';
+    }
     put(line + '\n', false);
   }
 
@@ -32,7 +34,9 @@ class Console {
  private:
   void put(const std::string& text, bool is_progress) {
     const std::lock_guard lock(mutex_);
-    std::cerr << (std::exchange(shows_progress_, is_progress) ? "\r\x1B[K" : "") + text;
+    const char* const erase_progress = shows_progress_ ? "\r\x1B[K" : "";
+    shows_progress_ = is_progress;
+    std::cerr << erase_progress + text;
   }
 
   std::mutex mutex_;

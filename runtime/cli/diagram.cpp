@@ -1,12 +1,13 @@
 #include "runtime/cli/diagram.hpp"
 
 #include <map>
+#include <string_view>
 #include <vector>
 
 namespace cellflow::detail {
 namespace {
 
-// Each gives one line.
+// The syntax of one diagram language. `item`, `open_box` and `close_box` each give one line.
 struct Notation {
   std::string (*item)(const std::string& id, const OutlineItem& item);
   std::string (*open_box)(const std::string& id, const OutlineItem& item);
@@ -14,15 +15,18 @@ struct Notation {
   const char* arrow;
 };
 
-bool is_an_end(const OutlineItem& item) { return item.kind == "input" || item.kind == "output"; }
+bool is_input_or_output(const OutlineItem& item) { return item.kind == "input" || item.kind == "output"; }
 
-std::string for_dot(std::string_view text) {
+std::string escape_for_dot(std::string_view text) {
   std::string out;
-  for (const char letter : text) out.append(letter == '"' || letter == '\\' ? "\\" : "") += letter;
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') out += '\\';
+    out += letter;
+  }
   return out;
 }
 
-std::string for_mermaid(std::string_view text) {
+std::string escape_for_mermaid(std::string_view text) {
   std::string out;
   for (const char letter : text) {
     const bool special = std::string_view("\"#<>&`\n\r").find(letter) != std::string_view::npos;
@@ -31,6 +35,7 @@ std::string for_mermaid(std::string_view text) {
   return out;
 }
 
+// Builds the lines for the nodes and edges of an outline, in the given notation.
 class Drawing {
  public:
   Drawing(const std::deque<OutlineItem>& outline, const Notation& notation) : notation_(notation) {
@@ -50,11 +55,14 @@ class Drawing {
   void draw(const std::string& parent, const std::string& indent) {
     for (const OutlineItem* item : children_[parent]) {
       const std::string& id = ids_.at(item->id);
-      const bool holds_others = children_.contains(item->id);
-      if (holds_others) text += indent + notation_.open_box(id, *item) + '\n';
-      if (holds_others) draw(item->id, indent + "  ");
-      text += indent + (holds_others ? "  " : "") + notation_.item(id, *item) + '\n';
-      if (holds_others) text += indent + notation_.close_box + '\n';
+      if (children_.contains(item->id)) {
+        text += indent + notation_.open_box(id, *item) + '\n';
+        draw(item->id, indent + "  ");
+        text += indent + "  " + notation_.item(id, *item) + '\n';
+        text += indent + notation_.close_box + '\n';
+      } else {
+        text += indent + notation_.item(id, *item) + '\n';
+      }
     }
   }
 
@@ -66,26 +74,33 @@ class Drawing {
 }  // namespace
 
 std::string to_dot(const std::string& workflow, const std::deque<OutlineItem>& outline) {
-  constexpr Notation dot{[](const std::string& id, const OutlineItem& item) {
-                           return id + " [label=\"" + for_dot(item.label) + "\\n" + item.kind +
-                                  (is_an_end(item) ? "\", shape=ellipse]" : "\"]");
-                         },
-                         [](const std::string& id, const OutlineItem& item) {
-                           return "subgraph cluster_" + id + " { label=\"" + for_dot(item.label) + '"';
-                         },
-                         "}", " -> "};
-  return "digraph \"" + for_dot(workflow) + "\" {\n  node [shape=box]\n" + Drawing(outline, dot).text + "}\n";
+  constexpr Notation dot{.item =
+                             [](const std::string& id, const OutlineItem& item) {
+                               return id + " [label=\"" + escape_for_dot(item.label) + "\\n" + item.kind +
+                                      (is_input_or_output(item) ? "\", shape=ellipse]" : "\"]");
+                             },
+                         .open_box =
+                             [](const std::string& id, const OutlineItem& item) {
+                               return "subgraph cluster_" + id + " { label=\"" + escape_for_dot(item.label) + '"';
+                             },
+                         .close_box = "}",
+                         .arrow = " -> "};
+  return "digraph \"" + escape_for_dot(workflow) + "\" {\n  node [shape=box]\n" + Drawing(outline, dot).text + "}\n";
 }
 
 std::string to_mermaid(const std::deque<OutlineItem>& outline) {
-  constexpr Notation mermaid{[](const std::string& id, const OutlineItem& item) {
-                               const std::string label = "[\"" + for_mermaid(item.label) + "<br>" + item.kind + "\"]";
-                               return id + (is_an_end(item) ? '(' + label + ')' : label);
-                             },
-                             [](const std::string& id, const OutlineItem& item) {
-                               return "subgraph box_" + id + " [\"" + for_mermaid(item.label) + "\"]";
-                             },
-                             "end", " --> "};
+  constexpr Notation mermaid{.item =
+                                 [](const std::string& id, const OutlineItem& item) {
+                                   const std::string label =
+                                       "[\"" + escape_for_mermaid(item.label) + "<br>" + item.kind + "\"]";
+                                   return id + (is_input_or_output(item) ? '(' + label + ')' : label);
+                                 },
+                             .open_box =
+                                 [](const std::string& id, const OutlineItem& item) {
+                                   return "subgraph box_" + id + " [\"" + escape_for_mermaid(item.label) + "\"]";
+                                 },
+                             .close_box = "end",
+                             .arrow = " --> "};
   return "flowchart TD\n" + Drawing(outline, mermaid).text;
 }
 

@@ -1,4 +1,5 @@
-// Pictures of a workflow. A node that holds others is a box around them, with the node itself inside as their result.
+// Draws a workflow as a diagram. A node that contains other nodes is drawn as a box around them. The node itself also
+// appears inside the box, where it stands for their result.
 #pragma once
 
 #include <deque>

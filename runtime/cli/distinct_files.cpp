@@ -1,6 +1,10 @@
 #include "runtime/cli/distinct_files.hpp"
 
+#include <array>
+#include <cellflow/error.hpp>
 #include <filesystem>
+#include <system_error>
+#include <vector>
 
 #include "trace/store/resolved_path.hpp"
 
@@ -11,13 +15,13 @@ namespace fs = std::filesystem;
 
 constexpr std::array database_suffixes{"", "-wal", "-shm", "-journal", "-lock"};
 
-struct Use {
+struct FileUse {
   std::string role;
   std::string path;
   bool written;
 };
 
-// What is wrong with a path is told when it is opened.
+// A path that cannot be resolved is returned unchanged. The error is reported later, when the file is opened.
 std::string resolved(const std::string& path) {
   try {
     return resolved_path(path);
@@ -43,9 +47,11 @@ void check_not_the_database(const std::string& output, const std::string& databa
 }
 
 void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
-  std::vector<Use> uses;
+  std::vector<FileUse> uses;
   const auto add = [&](const char* role, const std::string& path, bool written) {
-    if (!path.empty()) uses.push_back({role, path != "-" ? path : written ? "/dev/stdout" : "/dev/stdin", written});
+    if (path.empty()) return;
+    const char* const standard_stream = written ? "/dev/stdout" : "/dev/stdin";
+    uses.push_back({.role = role, .path = path == "-" ? standard_stream : path, .written = written});
   };
   add("the input", flags.batch.input.path, false);
   for (const std::string& file : spec.files) add("the workflow", file, false);
@@ -57,7 +63,8 @@ void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
   add("the rejects", flags.batch.rejects, true);
 
   for (auto use = uses.begin(); use != uses.end(); ++use) {
-    for (auto earlier = uses.begin(); use->written && earlier != use; ++earlier) {
+    if (!use->written) continue;
+    for (auto earlier = uses.begin(); earlier != use; ++earlier) {
       if (are_the_same(earlier->path, use->path))
         throw Error(use->role + " and " + earlier->role + " are the same file, " + earlier->path + "; name another");
     }

@@ -1,5 +1,10 @@
 // `cellflow report` and `cellflow export`.
+#include <cellflow/error.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <ostream>
+#include <streambuf>
+#include <string>
 
 #include "runtime/cli/distinct_files.hpp"
 #include "runtime/cli/inspect_commands.hpp"
@@ -8,6 +13,7 @@
 namespace cellflow::detail {
 namespace {
 
+// Lets a std::ostream write to an OutputFile, in large blocks.
 class FileBuffer final : public std::streambuf {
  public:
   explicit FileBuffer(const std::string& path) : file_(path) {}
@@ -20,7 +26,8 @@ class FileBuffer final : public std::streambuf {
  private:
   std::streamsize xsputn(const char* bytes, std::streamsize size) override {
     constexpr std::size_t buffered_bytes = std::size_t{256} * 1024;
-    if (text_.append(bytes, static_cast<std::size_t>(size)).size() < buffered_bytes) return size;
+    text_.append(bytes, static_cast<std::size_t>(size));
+    if (text_.size() < buffered_bytes) return size;
     file_.write(text_, {});
     text_.clear();
     return size;
@@ -40,7 +47,8 @@ std::string export_command(const InspectFlags& flags) {
   const std::int64_t run = chosen_run(trace, flags).id;
   FileBuffer file(flags.output);
   std::ostream out(&file);
-  out.exceptions(std::ios::badbit);  // so that the file's own error comes through
+  // With this setting, the stream rethrows the OutputFile's own exception.
+  out.exceptions(std::ios::badbit);
   switch (flags.format) {
     case ExportFormat::report: trace.write_report(run, out); break;
     case ExportFormat::chrome: trace.write_chrome_trace(run, out); break;

@@ -1,6 +1,15 @@
-// `cellflow history`. The checkpoints of a session are its versions, and those of a durable run are its nodes.
+// `cellflow history`. A session has one checkpoint for each version, and a durable run has one for each finished node.
 #include <algorithm>
+#include <array>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <cstdint>
 #include <iostream>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "runtime/cli/clock_text.hpp"
 #include "runtime/cli/inspect_commands.hpp"
@@ -14,24 +23,24 @@ namespace {
 
 constexpr std::size_t longest_value = 200;
 
-// One checkpoint, for either kind of history.
-struct Step {
+// One checkpoint of a session or of a durable run, ready to be printed.
+struct HistoryEntry {
   std::uint64_t number;
   Time time;
-  std::string title;
-  Map about;
+  std::string title;  // describes the checkpoint in the text output
+  Map json_fields;    // describes the checkpoint in the JSON output
   std::vector<FieldDelta> changes;
   Value firings;
 };
 
 std::string value_text(const Value& value) { return printable(value.to_json(), longest_value); }
 
-std::string step_text(const Step& step) {
+std::string history_entry_text(const HistoryEntry& entry) {
   std::string text =
-      std::to_string(step.number) + "  " + time_text(step.time, true) + "  " + printable(step.title) + '\n';
-  for (const FieldDelta& change : step.changes)
+      std::to_string(entry.number) + "  " + time_text(entry.time, true) + "  " + printable(entry.title) + '\n';
+  for (const FieldDelta& change : entry.changes)
     text += "    " + printable(change.field) + (change.appended ? " += " : " = ") + value_text(change.value) + '\n';
-  for (const Value& rule : step.firings.as_list()) {
+  for (const Value& rule : entry.firings.as_list()) {
     text += "    rule " + printable(rule.at("rule").as_string()) + " on " + printable(rule.at("field").as_string()) +
             ": " + value_text(rule.at("attempted")) + " was " + std::string(rule.at("action").as_string()) + ", and " +
             value_text(rule.at("stored")) + " stored\n";
@@ -39,27 +48,27 @@ std::string step_text(const Step& step) {
   return text;
 }
 
-std::string print_steps(const std::vector<Step>& steps, bool json) {
+std::string history_text(const std::vector<HistoryEntry>& entries, bool json) {
   if (!json) {
     std::string text;
-    for (const Step& step : steps) text += step_text(step);
+    for (const HistoryEntry& entry : entries) text += history_entry_text(entry);
     return text;
   }
   List all;
-  for (const Step& step : steps) {
-    Map fields{{"checkpoint", step.number}, {"time_ns", to_unix_ns(step.time)}};
-    for (const auto& [key, value] : step.about) fields.set(key, value);
+  for (const HistoryEntry& entry : entries) {
+    Map fields{{"checkpoint", entry.number}, {"time_ns", to_unix_ns(entry.time)}};
+    for (const auto& [key, value] : entry.json_fields) fields.set(key, value);
     List changes;
-    for (const FieldDelta& change : step.changes)
+    for (const FieldDelta& change : entry.changes)
       changes.emplace_back(Map{{"field", change.field}, {change.appended ? "appended" : "value", change.value}});
     fields.set("changes", std::move(changes));
-    fields.set("firings", step.firings);
+    fields.set("firings", entry.firings);
     all.emplace_back(std::move(fields));
   }
   return Value(std::move(all)).to_json() + '\n';
 }
 
-std::string print_memory(std::uint64_t checkpoint, const Map& memory, bool json) {
+std::string memory_text(std::uint64_t checkpoint, const Map& memory, bool json) {
   if (json) return Value(Map{{"checkpoint", checkpoint}, {"memory", memory}}).to_json() + '\n';
   std::string text = "the memory at checkpoint " + std::to_string(checkpoint) + '\n';
   for (const auto& [field, value] : memory)
@@ -83,18 +92,21 @@ std::string session_history(const TraceReader& trace, const std::string& session
     const std::optional<std::uint64_t> number =
         flags.checkpoint ? flags.checkpoint : trace.session_version_at(session, parse_period(flags.at, "--at").last);
     if (!number) throw Error("the session " + shown(session) + " has no checkpoint as early as " + flags.at);
-    return print_memory(*number, trace.session_memory(session, *number), flags.json);
+    return memory_text(*number, trace.session_memory(session, *number), flags.json);
   }
   keep_the_last(versions, flags.limit);
-  std::vector<Step> steps;
+  std::vector<HistoryEntry> entries;
   for (const SessionVersion& version : versions) {
     constexpr std::array causes{"start", "run", "update", "rollback", "fork"};
     const std::string cause = causes.at(static_cast<std::size_t>(version.cause));
-    steps.push_back({version.number, version.time, version.source.empty() ? cause : cause + ' ' + version.source,
-                     Map{{"cause", cause}, {"source", version.source}}, trace.session_changes(session, version.number),
-                     firings_to_value(version.firings)});
+    entries.push_back({.number = version.number,
+                       .time = version.time,
+                       .title = version.source.empty() ? cause : cause + ' ' + version.source,
+                       .json_fields = Map{{"cause", cause}, {"source", version.source}},
+                       .changes = trace.session_changes(session, version.number),
+                       .firings = firings_to_value(version.firings)});
   }
-  return print_steps(steps, flags.json);
+  return history_text(entries, flags.json);
 }
 
 std::string run_history(const TraceReader& trace, const std::string& request, const InspectFlags& flags) {
@@ -108,22 +120,23 @@ std::string run_history(const TraceReader& trace, const std::string& request, co
     number = std::ranges::find_if(checkpoints, [&](const Checkpoint& next) { return next.time > time; }) -
              checkpoints.begin();
   }
-  if (number) return print_memory(*number, trace.checkpoint_memory(request, *number), flags.json);
+  if (number) return memory_text(*number, trace.checkpoint_memory(request, *number), flags.json);
   keep_the_last(checkpoints, flags.limit);
-  std::vector<Step> steps;
+  std::vector<HistoryEntry> entries;
   for (const Checkpoint& checkpoint : checkpoints) {
     const std::string context = checkpoint.context.to_string();
-    Step& step = steps.emplace_back(Step{checkpoint.sequence,
-                                         checkpoint.time,
-                                         checkpoint.node + " at " + context,
-                                         Map{{"node", checkpoint.node}, {"context", context}},
-                                         {},
-                                         firings_to_value(checkpoint.firings)});
-    for (const auto& [variable, value] : checkpoint.outputs) step.changes.push_back({variable, value});
+    HistoryEntry& entry =
+        entries.emplace_back(HistoryEntry{.number = checkpoint.sequence,
+                                          .time = checkpoint.time,
+                                          .title = checkpoint.node + " at " + context,
+                                          .json_fields = Map{{"node", checkpoint.node}, {"context", context}},
+                                          .changes = {},
+                                          .firings = firings_to_value(checkpoint.firings)});
+    for (const auto& [variable, value] : checkpoint.outputs) entry.changes.push_back({variable, value});
     const Map memory = checkpoint.changed.empty() ? Map() : trace.checkpoint_memory(request, checkpoint.sequence);
-    for (const std::string& field : checkpoint.changed) step.changes.push_back({field, memory.at(field)});
+    for (const std::string& field : checkpoint.changed) entry.changes.push_back({field, memory.at(field)});
   }
-  return print_steps(steps, flags.json);
+  return history_text(entries, flags.json);
 }
 
 }  // namespace
@@ -131,7 +144,8 @@ std::string run_history(const TraceReader& trace, const std::string& request, co
 std::string history_command(const InspectFlags& flags) {
   const TraceReader trace(flags.database);
   if (!flags.session.empty()) return session_history(trace, flags.session, flags);
-  // A fork has checkpoints before it has a trace, and a run that can be resumed keeps them after a prune.
+  // A request id is not looked up in the trace, since checkpoints can exist without one. A fork has checkpoints before
+  // it has a trace, and a run that can be resumed keeps its checkpoints when its trace is pruned.
   const bool is_traced = flags.run.find_first_not_of("0123456789") == std::string::npos;
   if (!is_traced) return run_history(trace, flags.run, flags);
   const TracedRun run = chosen_run(trace, flags);

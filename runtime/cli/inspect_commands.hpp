@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cellflow/trace_reader.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,7 +16,7 @@ struct InspectFlags {
   std::string database;
   std::string run;  // an id or a request id; empty for the latest
   bool json = false;
-  std::size_t limit = 50;  // 0 means none
+  std::size_t limit = 50;  // 0 means no limit
 
   RunFilter filter;
   std::string since;
@@ -35,20 +37,22 @@ struct InspectFlags {
   std::string older_than;
 };
 
+// Returns the run that `flags.run` names. A number is tried as a run id first, and then as a request id.
 TracedRun chosen_run(const TraceReader& trace, const InspectFlags& flags);
 Map to_json(const TracedRun& run);
 inline Value or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
-// Its lines of text, for the top of a command's output.
+// Returns the lines that describe a run at the top of a command's output.
 std::string heading(const TracedRun& run);
 
-// These return what to print.
+// Each of these commands returns the text to print.
 std::string runs_command(const InspectFlags& flags);
 std::string stats_command(const InspectFlags& flags);
 std::string show_command(const InspectFlags& flags);
 std::string history_command(const InspectFlags& flags);
 std::string prune_command(const InspectFlags& flags);
 
-std::string export_command(const InspectFlags& flags);  // nothing, since it writes as it goes
+// Writes its output as it goes, and so returns an empty text.
+std::string export_command(const InspectFlags& flags);
 
 }  // namespace cellflow::detail

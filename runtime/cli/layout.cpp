@@ -1,6 +1,9 @@
 #include "runtime/cli/layout.hpp"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
 
 #include "runtime/expression/functions.hpp"
 #include "runtime/records/encoding.hpp"
@@ -27,7 +30,11 @@ std::string printable(std::string_view text, std::size_t bytes) {
 
 std::string count_text(std::uint64_t count) {
   std::string text = std::to_string(count);
-  for (std::size_t at = text.size(); at > 3;) text.insert(at -= 3, 1, ',');
+  std::size_t at = text.size();
+  while (at > 3) {
+    at -= 3;
+    text.insert(at, 1, ',');
+  }
   return text;
 }
 
@@ -45,7 +52,11 @@ std::string duration_text(std::int64_t ns) {
       {{3.6e12, " h"}, {6e10, " min"}, {1e9, " s"}, {1e6, " ms"}, {1e3, " us"}}};
   for (const auto& [size, unit] : units) {
     const double number = static_cast<double>(ns) / size;
-    if (number >= 1) return fixed_text(number, number < 9.995 ? 2 : number < 99.95 ? 1 : 0) + unit;
+    if (number < 1) continue;
+    // The number is shown with three significant digits.
+    if (number < 9.995) return fixed_text(number, 2) + unit;
+    if (number < 99.95) return fixed_text(number, 1) + unit;
+    return fixed_text(number, 0) + unit;
   }
   return std::to_string(ns) + " ns";
 }

@@ -1,4 +1,4 @@
-// The signals and the descriptors of the whole process, which a program may touch and a library may not.
+// Changes the signals and the descriptor limit of the whole process. A program may do that, but a library may not.
 #pragma once
 
 #include <cstddef>
@@ -7,13 +7,14 @@
 
 namespace cellflow::detail {
 
-// Before any thread starts, so that all have them blocked and they arrive here.
+// Blocks the signals that end a run, and returns a descriptor from which they can be read. Call it before any thread
+// starts, so that every thread inherits the blocked signals.
 Descriptor catch_signals();
 
-// One that has arrived, or 0.
+// Returns a signal that has arrived, or 0 if none has.
 int take_signal(const Descriptor& signals) noexcept;
 
-// Raises the limit on open files, as far as it may.
+// Raises the limit on open files to what `processes` child processes need, as far as the hard limit allows.
 void make_room_for(std::size_t processes) noexcept;
 
 }  // namespace cellflow::detail

@@ -1,5 +1,11 @@
 // `cellflow prune`.
+#include <cellflow/error.hpp>
 #include <cellflow/runtime.hpp>
+#include <cellflow/value.hpp>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "runtime/cli/clock_text.hpp"
 #include "runtime/cli/inspect_commands.hpp"
@@ -11,8 +17,9 @@
 namespace cellflow::detail {
 namespace {
 
-struct Census {
-  explicit Census(Connection& connection) {
+// The size of a database, and how many runs and batches it holds.
+struct DatabaseCounts {
+  explicit DatabaseCounts(Connection& connection) {
     runs = connection.integer("SELECT count(*) FROM stored_runs");
     bytes = connection.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
     Statement count(connection, "SELECT count(*) FROM stored_checkpoints WHERE kind = ?");
@@ -26,7 +33,9 @@ struct Census {
   std::int64_t durable_runs;
 };
 
-// By id, since runs overlap in time. Returns when the first of those that are left started.
+// Deletes the traces of all but the newest `runs` runs. It goes by id, since runs overlap in time. Returns the cutoff
+// for pruning everything else: the start of the oldest run that is left, now if none is left, or the epoch if no run
+// was deleted.
 Time keep_newest(const std::string& path, std::uint64_t runs) {
   WritableDatabase database(path, TraceOptions().lock_timeout);
   Connection& connection = database.connection();
@@ -43,28 +52,35 @@ Time keep_newest(const std::string& path, std::uint64_t runs) {
 
 std::string megabytes(std::int64_t bytes) { return fixed_text(static_cast<double>(bytes) / 1e6, 1) + " MB"; }
 
-std::string some(std::int64_t count, std::string_view noun) { return counted(static_cast<std::uint64_t>(count), noun); }
+std::string counted_signed(std::int64_t count, std::string_view noun) {
+  return counted(static_cast<std::uint64_t>(count), noun);
+}
 
 }  // namespace
 
 std::string prune_command(const InspectFlags& flags) {
   if (!flags.keep && flags.older_than.empty()) throw Error("prune needs --keep N or --older-than AGE");
-  const Census before = [&] {
+  const DatabaseCounts before = [&] {
     try {
       ReadableDatabase database(flags.database);
-      return Census(Snapshot(database).connection());
+      return DatabaseCounts(Snapshot(database).connection());
     } catch (const TraceError& error) {
-      throw Error(error.what());  // it is reading that has failed
+      // Only a read has failed. A plain Error keeps the exit status from saying that a write failed.
+      throw Error(error.what());
     }
   }();
-  const Time cutoff =
-      flags.keep ? keep_newest(flags.database, *flags.keep) : parse_period(flags.older_than, "--older-than").first;
+  Time cutoff;
+  if (flags.keep) {
+    cutoff = keep_newest(flags.database, *flags.keep);
+  } else {
+    cutoff = parse_period(flags.older_than, "--older-than").first;
+  }
   {
     Runtime runtime({.threads = 1, .trace = TraceOptions{.path = flags.database, .level = TraceLevel::off}});
     runtime.prune(cutoff);
     runtime.shutdown();
   }
-  const Census after(WritableDatabase(flags.database, TraceOptions().lock_timeout).connection());
+  const DatabaseCounts after(WritableDatabase(flags.database, TraceOptions().lock_timeout).connection());
   if (flags.json) {
     return Value(Map{{"deleted_runs", before.runs - after.runs},
                      {"kept_runs", after.runs},
@@ -75,10 +91,13 @@ std::string prune_command(const InspectFlags& flags) {
                .to_json() +
            '\n';
   }
-  std::string text = "deleted " + some(before.runs - after.runs, "run") + " and kept " + std::to_string(after.runs) +
-                     "; " + megabytes(before.bytes) + " is now " + megabytes(after.bytes) + '\n';
-  if (after.batches != 0) text += "kept the saved records of " + some(after.batches, "workflow") + ", for --resume\n";
-  if (after.durable_runs != 0) text += "kept the checkpoints of " + some(after.durable_runs, "durable run") + '\n';
+  std::string text = "deleted " + counted_signed(before.runs - after.runs, "run") + " and kept " +
+                     std::to_string(after.runs) + "; " + megabytes(before.bytes) + " is now " + megabytes(after.bytes) +
+                     '\n';
+  if (after.batches != 0)
+    text += "kept the saved records of " + counted_signed(after.batches, "workflow") + ", for --resume\n";
+  if (after.durable_runs != 0)
+    text += "kept the checkpoints of " + counted_signed(after.durable_runs, "durable run") + '\n';
   return text;
 }
 

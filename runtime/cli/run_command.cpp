@@ -1,15 +1,27 @@
 #include <oneapi/tbb/global_control.h>
+#include <poll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <array>
+#include <cellflow/error.hpp>
+#include <cellflow/failure.hpp>
+#include <cellflow/runtime.hpp>
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <functional>
 #include <iomanip>
+#include <memory>
 #include <sstream>
+#include <string>
 
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/distinct_files.hpp"
 #include "runtime/cli/process_limits.hpp"
 #include "runtime/executor/thread_count.hpp"
+#include "runtime/records/descriptor.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -28,29 +40,33 @@ std::string summary(const std::string& workflow, const Batch::Counts& counts, Cl
   return text.str();
 }
 
-// Calls `tick` now and then. A signal cancels the run, and is returned. A second one ends the program at once.
+// Waits for the run to end, and calls `tick` regularly. The first signal cancels the run, and a second one ends the
+// program at once. Returns the first signal, or 0 if none came.
 int supervise(const RunHandle& run, const Descriptor& signals, const std::function<void()>& tick) {
   const auto ended = std::make_shared<Descriptor>(eventfd(0, EFD_CLOEXEC), "cannot make an event");
   run.on_done([ended](const RunHandle& /*run*/) { eventfd_write(ended->number(), 1); });
-  for (int received = 0;; tick()) {
+  int received = 0;
+  while (true) {
     std::array<pollfd, 2> events{{{ended->number(), POLLIN, 0}, {signals.number(), POLLIN, 0}}};
     poll(events.data(), events.size(), 200);
     if (run.done()) return received;
     const int signal = take_signal(signals);
-    if (signal == 0) continue;
-    if (received != 0) _exit(static_cast<int>(exit_for_signal(received)));
-    received = signal;
-    run.cancel();
+    if (signal != 0) {
+      if (received != 0) _exit(static_cast<int>(exit_for_signal(received)));
+      received = signal;
+      run.cancel();
+    }
+    tick();
   }
 }
 
-// What stopped the batch, if that was neither its records nor a signal.
-void throw_if_broken(const Result& result) {
+// Throws the error that stopped the batch, unless the cause was failed records or a signal.
+void throw_if_fatal(const Result& result) {
   if (result.status() != RunStatus::failed) return;
   if (!result.error()->cause()) throw Failure(*result.error());
   try {
     std::rethrow_exception(result.error()->cause());
-  } catch (const RecordsFailed&) {  // NOLINT(bugprone-empty-catch): the counts tell of it
+  } catch (const RecordsFailed&) {  // NOLINT(bugprone-empty-catch): the batch's counts report the failed records
   }
 }
 
@@ -70,8 +86,8 @@ Ending drive_here(const BatchRun& run) {
   const int signal = supervise(handle, signals, run.tick);
   runtime.shutdown();
   const Result result = handle.get();
-  throw_if_broken(result);
-  return {signal, result.ok() ? "" : result.error()->message()};
+  throw_if_fatal(result);
+  return {.signal = signal, .reason = result.ok() ? "" : result.error()->message()};
 }
 
 Exit run_command(RunFlags flags, const Driver& drive) {
@@ -91,14 +107,14 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   Console console;
   Batch batch(flow.spec, flow.params, flow.functions, options, [&](const std::string& line) { console.say(line); });
 
-  // On the same terminal as the output, progress would only get in its way.
+  // Progress is not shown when the output goes to the terminal, where the two would be mixed up.
   const bool shows_progress = !flags.quiet && (options.output != "-" || isatty(STDOUT_FILENO) == 0);
   const auto show_progress = [&] {
     const std::string part =
         batch.progress() < 0 ? "" : ", " + std::to_string(static_cast<int>(100 * batch.progress())) + "% read";
     if (shows_progress) console.show_progress(summary(flow.spec->name, batch.counts(), start) + part);
   };
-  const Ending ending = drive({batch, flow, flags, show_progress});
+  const Ending ending = drive({.batch = batch, .flow = flow, .flags = flags, .tick = show_progress});
 
   const Batch::Counts counts = batch.counts();
   if (!flags.quiet && !options.input.path.empty()) console.say(summary(flow.spec->name, counts, start));

@@ -1,6 +1,14 @@
-// `cellflow runs`, and how any command picks and names a run.
+// `cellflow runs`, and the functions with which the other commands choose and describe a run.
+#include <cellflow/detail/json_writer.hpp>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
 #include <charconv>
+#include <cstdint>
 #include <iostream>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
 
 #include "runtime/cli/clock_text.hpp"
 #include "runtime/cli/inspect_commands.hpp"

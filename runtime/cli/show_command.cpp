@@ -1,4 +1,10 @@
 // `cellflow show`.
+#include <cellflow/detail/json_writer.hpp>
+#include <cellflow/error.hpp>
+#include <cellflow/value.hpp>
+#include <string>
+#include <utility>
+
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
 
@@ -7,7 +13,8 @@ namespace {
 
 void append_children(std::string& out, const SpanTree& tree);
 
-// With the columns of the `spans` view. Recorded values are JSON already.
+// Appends a span as a JSON object, with the columns of the `spans` view as its keys. Recorded values are JSON already,
+// so they are appended as they are.
 void append_span(std::string& out, const SpanTree& tree) {
   const Span& span = tree.span;
   JsonWriter(out).value(Map{{"span_id", span.id},
@@ -24,14 +31,14 @@ void append_span(std::string& out, const SpanTree& tree) {
                             {"prompt_tokens", Value::of(span.usage.prompt_tokens)},
                             {"completion_tokens", Value::of(span.usage.completion_tokens)},
                             {"cost", Value::of(span.usage.cost)}});
-  out.pop_back();
+  out.pop_back();  // removes the closing brace, so that more keys can follow
   for (const auto& [key, json] :
        {std::pair("inputs", &span.inputs), {"outputs", &span.outputs}, {"metadata", &span.metadata}})
     out.append(",\"").append(key).append("\":").append(json->empty() ? "null" : *json);
   append_children(out, tree);
 }
 
-// And ends the object.
+// Appends the keys for a span's children to an open JSON object, and closes the object.
 void append_children(std::string& out, const SpanTree& tree) {
   out += ",\"folded_spans\":" + std::to_string(tree.folded_spans) +
          ",\"folded_failures\":" + std::to_string(tree.folded_failures) + ",\"children\":[";
@@ -42,13 +49,15 @@ void append_children(std::string& out, const SpanTree& tree) {
   out += "]}";
 }
 
+// Builds the indented text for a tree of spans, and notes what the tree contains.
 class TreePrinter {
  public:
   void children(const SpanTree& tree, const std::string& indent) {
     const Context* context = &tree.span.context;
     for (const SpanTree& child : tree.children) {
-      if (child.span.context != *std::exchange(context, &child.span.context))
-        text += indent + context->to_string() + '\n';
+      const bool starts_context = child.span.context != *context;
+      context = &child.span.context;
+      if (starts_context) text += indent + context->to_string() + '\n';
       span(child, tree.span, *context == tree.span.context ? indent : indent + "  ");
     }
     if (tree.folded_spans == 0) return;

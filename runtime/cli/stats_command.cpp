@@ -1,5 +1,10 @@
 // `cellflow stats`.
 #include <algorithm>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
@@ -48,7 +53,10 @@ std::string node_table(const std::vector<NodeStats>& nodes) {
                     std::to_string(node.prompt_tokens), std::to_string(node.completion_tokens),
                     fixed_text(node.cost, 4)});
   }
-  for (std::vector<std::string>& row : rows) row.resize(row.size() - (has_usage ? 0 : 3));
+  if (!has_usage) {
+    // The last three columns are the tokens and the cost.
+    for (std::vector<std::string>& row : rows) row.resize(row.size() - 3);
+  }
   return table("<<>>>>>>>>>>>", rows);
 }
 
