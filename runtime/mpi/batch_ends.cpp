@@ -1,5 +1,9 @@
 #include "runtime/mpi/batch_ends.hpp"
 
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
 namespace cellflow::detail {
 
 BatchEnds::BatchEnds(Batch& batch, std::size_t window, std::function<void()> changed)
@@ -12,7 +16,9 @@ BatchEnds::BatchEnds(Batch& batch, std::size_t window, std::function<void()> cha
 void BatchEnds::read(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   try {
-    while (moved_.wait(lock, stop, [&] { return held_ < window_; }) && !stop.stop_requested()) {
+    while (true) {
+      const bool has_room = state_changed_.wait(lock, stop, [&] { return held_ < window_; });
+      if (!has_room || stop.stop_requested()) break;
       lock.unlock();
       const std::vector<InputRecord> records = batch_.give(window_ / 4, stop);
       lock.lock();
@@ -26,20 +32,21 @@ void BatchEnds::read(const std::stop_token& stop) {
     input_failure_ = std::current_exception();
   }
   input_ended_ = !stop.stop_requested();
-  moved_.notify_all();
+  state_changed_.notify_all();
 }
 
 void BatchEnds::write(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   try {
-    while (moved_.wait(lock, stop, [&] { return !results_.empty() || (input_ended_ && held_ == 0); }) &&
-           !results_.empty()) {
+    while (true) {
+      state_changed_.wait(lock, stop, [&] { return !results_.empty() || (input_ended_ && held_ == 0); });
+      if (results_.empty()) break;
       const std::vector<Outcome<Value>> results = std::exchange(results_, {});
       lock.unlock();
       batch_.take(results, stop);
       lock.lock();
       held_ -= results.size();
-      moved_.notify_all();
+      state_changed_.notify_all();
     }
     if (stop.stop_requested()) return;
     if (input_failure_) std::rethrow_exception(input_failure_);
@@ -62,7 +69,7 @@ std::vector<InputRecord> BatchEnds::take_records() {
 void BatchEnds::put_results(std::vector<Outcome<Value>> results) {
   const std::lock_guard lock(mutex_);
   std::ranges::move(results, std::back_inserter(results_));
-  moved_.notify_all();
+  state_changed_.notify_all();
 }
 
 bool BatchEnds::is_over() {

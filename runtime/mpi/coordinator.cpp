@@ -1,10 +1,24 @@
 #include "runtime/mpi/coordinator.hpp"
 
 #include <algorithm>
+#include <cellflow/error.hpp>
+#include <cellflow/failure.hpp>
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "runtime/mpi/balancer.hpp"
 #include "runtime/mpi/batch_ends.hpp"
 #include "runtime/mpi/job_trace.hpp"
+#include "runtime/mpi/messages.hpp"
+#include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -12,10 +26,11 @@ namespace {
 using Kind = Message::Kind;
 using Clock = std::chrono::steady_clock;
 
+// Runs a batch on rank 0. It sets up every rank, hands out the records, and gathers the results, saved calls and spans.
 class Coordinator {
  public:
   Coordinator(Rank& rank, const BatchRun& run)
-      : rank_(rank), run_(run), batch_(run.batch), options_(run.flags.batch.run), places_(ranks()) {
+      : rank_(rank), run_(run), batch_(run.batch), options_(run.flags.batch.run), capacities_(ranks()) {
     options_.request_id = Labels({}, {}, {}).ids().request;
   }
 
@@ -28,49 +43,55 @@ class Coordinator {
     }
     ends_.reset();
     rank_.stop_all([this](const Message& message) {
-      if (message.kind == Kind::step) save_step(message);
+      if (message.kind == Kind::save_call) save_call(message);
     });
     return conclude(failure);
   }
 
  private:
-  std::size_t ranks() const noexcept { return static_cast<std::size_t>(rank_.post().ranks()); }
+  std::size_t ranks() const noexcept { return static_cast<std::size_t>(rank_.transport().ranks()); }
 
-  // False if a signal came first.
+  // Handles at most one message, and calls the batch's tick if that is due.
+  void poll_and_tick(Clock::time_point& next_tick) {
+    rank_.poll_once([this](Message message) { handle(std::move(message)); });
+    if (Clock::now() < next_tick) return;
+    run_.tick();
+    next_tick = Clock::now() + std::chrono::milliseconds(200);
+  }
+
+  // Handles messages until `done` returns true. Returns false if a signal came first.
   template <class Done>
   bool work_until(Done done) {
-    for (Clock::time_point next_tick; signal_ == 0 && !done();) {
-      rank_.step([this](Message message) { handle(std::move(message)); });
-      if (Clock::now() < next_tick) continue;
-      run_.tick();
-      next_tick = Clock::now() + std::chrono::milliseconds(200);
-    }
+    Clock::time_point next_tick;
+    while (signal_ == 0 && !done()) poll_and_tick(next_tick);
     return signal_ == 0;
   }
 
-  // Nothing runs, and nothing that is saved changes, until every rank has loaded the workflow.
+  // Waits until every rank has loaded the workflow. Until then no record runs and no saved data changes. Returns false
+  // if a signal came first.
   bool set_up_ranks() {
     if (!work_until([&] { return hellos_.size() == ranks(); })) return false;
     const RunFlags& flags = run_.flags;
-    Setup setup{flags.flow,
-                Setup::digest_of(run_.flow),
-                batch_.format().description(),
-                batch_.csv(),
-                flags.batch.saves ? flags.trace : TraceLevel::off,
-                flags.batch.saves,
-                0,
-                options_.request_id};
-    std::map<std::string, std::size_t> sharing;
-    for (const auto& [rank, hello] : hellos_) ++sharing[hello.place];
+    Setup setup{.flow = flags.flow,
+                .digest = Setup::digest_of(run_.flow),
+                .format = batch_.format().description(),
+                .csv = batch_.csv(),
+                .trace = flags.batch.saves ? flags.trace : TraceLevel::off,
+                .saves = flags.batch.saves,
+                .threads = 0,
+                .request_id = options_.request_id};
+    std::map<std::string, std::size_t> ranks_sharing;
+    for (const auto& [rank, hello] : hellos_) ++ranks_sharing[hello.host_and_cpus];
     for (const auto& [rank, hello] : hellos_) {
       if (hello.version != hellos_.at(0).version)
         throw Error("rank " + std::to_string(rank) + " is cellflow " + hello.version + ", and rank 0 is " +
                     hellos_.at(0).version);
-      setup.threads = flags.threads != 0 ? flags.threads : std::max<std::size_t>(1, hello.cpus / sharing[hello.place]);
+      setup.threads = flags.threads != 0 ? flags.threads
+                                         : std::max<std::size_t>(1, hello.cpus / ranks_sharing[hello.host_and_cpus]);
       threads_ += setup.threads;
-      rank_.post().send({rank, Kind::setup, setup.encode()});
+      rank_.transport().send({rank, Kind::setup, setup.encode()});
     }
-    return work_until([&] { return ready_ == ranks(); });
+    return work_until([&] { return ready_ranks_ == ranks(); });
   }
 
   void run_records() {
@@ -79,17 +100,28 @@ class Coordinator {
       batch_.open_store(writer_->checkpoints());
       trace_ = std::make_unique<JobTrace>(writer_, batch_.plan(), options_, threads_);
     }
-    dealer_ = std::make_unique<Balancer>(places_, batch_.plan().waits);
-    ends_ = std::make_unique<BatchEnds>(batch_, dealer_->window(), [&post = rank_.post()] { post.wake(); });
-    WorkUnit parcel{0, 0, batch_.saved() != nullptr && batch_.saved()->has_steps(), {}};
-    work_until([&] {
-      dealer_->add(ends_->take_records());
-      while (const std::optional<int> rank = dealer_->deal(parcel)) {
-        parcel.run_ns = trace_ ? trace_->now() : 0;
-        rank_.post().send({*rank, Kind::parcel, parcel.encode()});
-      }
-      return ends_->is_over();
-    });
+    balancer_ = std::make_unique<Balancer>(capacities_, batch_.plan().waits);
+    ends_ = std::make_unique<BatchEnds>(batch_, balancer_->window(),
+                                        [&transport = rank_.transport()] { transport.wake(); });
+    const bool has_saved_calls = batch_.saved() != nullptr && batch_.saved()->has_steps();
+    WorkUnit unit{.id = 0, .run_ns = 0, .has_saved_calls = has_saved_calls, .records = {}};
+    Clock::time_point next_tick;
+    while (signal_ == 0) {
+      hand_out_records(unit);
+      if (ends_->is_over()) return;
+      poll_and_tick(next_tick);
+    }
+  }
+
+  // Sends work to the ranks that have room for it. `unit` is reused for each message.
+  void hand_out_records(WorkUnit& unit) {
+    balancer_->add(ends_->take_records());
+    while (true) {
+      const std::optional<int> rank = balancer_->assign(unit);
+      if (!rank) return;
+      unit.run_ns = trace_ ? trace_->now() : 0;
+      rank_.transport().send({*rank, Kind::work_unit, unit.encode()});
+    }
   }
 
   static RecordKey key_in(const Message& message) {
@@ -98,10 +130,10 @@ class Coordinator {
     return key;
   }
 
-  void save_step(const Message& message) noexcept {
+  void save_call(const Message& message) noexcept {
     try {
       batch_.saved()->add(key_in(message), std::string_view(message.bytes).substr(sizeof(RecordKey)));
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next save of results reports it
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next save of results reports the error
     }
   }
 
@@ -109,42 +141,49 @@ class Coordinator {
     WorkResults reply = WorkResults::decode(message.bytes);
     batch_.format().add_observations(reply.observations);
     if (trace_) trace_->add(message.rank, reply);
-    ends_->put_results(dealer_->collect(message.rank, reply));
+    ends_->put_results(balancer_->collect(message.rank, reply));
   }
 
   void handle(Message message) {
     switch (message.kind) {
       case Kind::hello: hellos_.emplace(message.rank, Hello::decode(message.bytes)); return;
       case Kind::ready:
-        places_.at(static_cast<std::size_t>(message.rank)) = from_bytes(message.bytes).as<std::size_t>();
-        ++ready_;
+        capacities_.at(static_cast<std::size_t>(message.rank)) = from_bytes(message.bytes).as<std::size_t>();
+        ++ready_ranks_;
         return;
       case Kind::signalled: signal_ = std::stoi(message.bytes); return;
-      case Kind::results: return take_results(message);
-      case Kind::step: return save_step(message);
-      case Kind::question:
-        return rank_.post().send({message.rank, Kind::answer, batch_.saved()->find(key_in(message)).value_or("")});
+      case Kind::results: take_results(message); return;
+      case Kind::save_call: save_call(message); return;
+      case Kind::find_call:
+        rank_.transport().send({message.rank, Kind::found_call, batch_.saved()->find(key_in(message)).value_or("")});
+        return;
       default: throw Error("rank " + std::to_string(message.rank) + ": " + std::move(message.bytes));
     }
   }
 
+  // Finishes the trace, and returns how the batch ended. It rethrows `failure`, unless that is RecordsFailed.
   Ending conclude(const std::exception_ptr& failure) {
-    Ending ending{failure || batch_.finished() ? 0 : signal_};
-    std::exception_ptr broken;
+    Ending ending{.signal = failure || batch_.finished() ? 0 : signal_};
+    std::exception_ptr fatal_error;
     try {
       if (failure) std::rethrow_exception(failure);
     } catch (const RecordsFailed& error) {
       ending.reason = error.what();
     } catch (const std::exception& error) {
       ending.reason = error.what();
-      broken = failure;
+      fatal_error = failure;
     }
-    const RunStatus status = failure ? RunStatus::failed : ending.signal != 0 ? RunStatus::cancelled : RunStatus::ok;
+    RunStatus status = RunStatus::ok;
+    if (failure) {
+      status = RunStatus::failed;
+    } else if (ending.signal != 0) {
+      status = RunStatus::cancelled;
+    }
     if (trace_) {
       const Failure error(run_.flow.spec->name, {}, failure ? ending.reason : "cancelled");
       trace_->finish(status, status == RunStatus::ok ? "" : error.what());
     }
-    if (broken) std::rethrow_exception(broken);
+    if (fatal_error) std::rethrow_exception(fatal_error);
     return ending;
   }
 
@@ -153,13 +192,13 @@ class Coordinator {
   Batch& batch_;
   RunOptions options_;
   std::map<int, Hello> hellos_;
-  std::vector<std::size_t> places_;
-  std::size_t ready_ = 0;
-  std::size_t threads_ = 0;
+  std::vector<std::size_t> capacities_;
+  std::size_t ready_ranks_ = 0;
+  std::size_t threads_ = 0;  // the total over all ranks
   int signal_ = 0;
   std::shared_ptr<TraceWriter> writer_;
   std::unique_ptr<JobTrace> trace_;
-  std::unique_ptr<Balancer> dealer_;
+  std::unique_ptr<Balancer> balancer_;
   std::unique_ptr<BatchEnds> ends_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace cellflow::detail {
 
-// The Driver of rank 0, which alone touches the input, the output and the database.
+// The Driver that rank 0 uses. Only rank 0 touches the input, the output and the database.
 Ending coordinate(Rank& rank, const BatchRun& run);
 
 }  // namespace cellflow::detail

@@ -1,15 +1,22 @@
 #include "runtime/mpi/job_trace.hpp"
 
+#include <algorithm>
+#include <cellflow/error.hpp>
+#include <utility>
+#include <vector>
+
 #include "runtime/graph/access.hpp"
 #include "runtime/graph/plan_owner.hpp"
+#include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
 namespace {
 
+// Each rank gets its own range of thread numbers and of span ids.
 constexpr std::uint32_t threads_per_rank = 1000;
 constexpr unsigned id_bits_per_rank = 40;
 
-Labels& tagged(Labels& labels, const std::vector<std::string>& tags) {
+Labels& add_tags_to(Labels& labels, const std::vector<std::string>& tags) {
   for (const std::string& tag : tags) labels.add_tag(tag);
   return labels;
 }
@@ -22,25 +29,27 @@ JobTrace::JobTrace(std::shared_ptr<TraceWriter> writer, const BatchPlan& plan, c
       shape_(GraphAccess::owner(plan.plan).plan()->shape),
       buffer_(writer_->buffers()),
       labels_(options.request_id, options.session_id, options.user_id),
-      trace_(writer_->level(), writer_, &buffer_, shape_, tagged(labels_, options.tags), threads, options.traceparent) {
-}
+      trace_(writer_->level(), writer_, &buffer_, shape_, add_tags_to(labels_, options.tags), threads,
+             options.traceparent) {}
 
 void JobTrace::add(int rank, const WorkResults& reply) {
-  tagged(labels_, reply.tags);
+  add_tags_to(labels_, reply.tags);
   for (std::uint64_t lost = 0; lost < reply.lost_spans; ++lost) trace_.count_lost_span();
   std::vector<std::pair<std::uint32_t, TraceEvent>> spans;
-  for (ByteReader reader(reply.spans); !reader.rest().empty();) {
+  ByteReader reader(reply.spans);
+  while (!reader.rest().empty()) {
     auto& [thread, span] = spans.emplace_back();
     span = take_span(reader, thread);
     if (span.node >= shape_->nodes.size()) throw Error("a rank's span fits no node");
   }
-  // Each change of thread starts a row.
+  // The writer starts a new row whenever the thread changes, so the spans are grouped by thread.
   std::ranges::stable_sort(spans, {}, [](const auto& entry) { return entry.first; });
   const std::uint64_t base = static_cast<std::uint64_t>(rank) << id_bits_per_rank;
-  for (auto& [lane, span] : spans) {
+  for (auto& [rank_thread, span] : spans) {
     span.id += base;
     if (span.parent_id != 0) span.parent_id += base;
-    const std::uint32_t thread = (static_cast<std::uint32_t>(rank) * threads_per_rank) + (lane % threads_per_rank);
+    const std::uint32_t thread =
+        (static_cast<std::uint32_t>(rank) * threads_per_rank) + (rank_thread % threads_per_rank);
     TraceQueue::stand_in_for(buffer_, thread);
     trace_.add(&buffer_, thread, std::move(span));
   }

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <string>
 
 #include "runtime/mpi/messages.hpp"
 #include "trace/writer/run_trace.hpp"
 
 namespace cellflow::detail {
 
-// The one run that a job is in its database, with the spans of every rank.
+// Records a whole MPI job as one run in the database, with the spans of every rank.
 //
 // Threads: one.
 class JobTrace {
@@ -18,7 +21,7 @@ class JobTrace {
 
   void add(int rank, const WorkResults& reply);
 
-  // Returns after the commit, and throws TraceError if the writer has failed.
+  // Ends the run, and returns once it is committed. Throws TraceError if the writer has failed.
   void finish(RunStatus status, const std::string& error);
 
  private:

@@ -1,4 +1,5 @@
-// `cellflow-mpi`. Rank 0 reads the command line and reports; the others do as they are told, and exit with 0.
+// `cellflow-mpi`. Rank 0 reads the command line and reports the outcome. The other ranks run the work that rank 0 sends
+// them, and exit with status 0.
 #include "runtime/cli/command_line.hpp"
 #include "runtime/mpi/coordinator.hpp"
 
@@ -7,7 +8,7 @@ int main(int argc, char** argv) {
   prepare_process();
   Rank rank;
   int status = 0;
-  if (rank.post().rank() == 0) {
+  if (rank.transport().rank() == 0) {
     status = run_command_line(argc, argv, [&](const BatchRun& run) { return coordinate(rank, run); });
   } else {
     rank.serve();

@@ -4,7 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cellflow/failure.hpp>
+#include <cellflow/version.hpp>
+#include <initializer_list>
+#include <utility>
 
 #include "runtime/executor/thread_count.hpp"
 
@@ -27,19 +32,24 @@ void put_numbers(std::string& out, std::initializer_list<std::uint64_t> numbers)
 std::uint64_t as_unsigned(std::int64_t number) noexcept { return static_cast<std::uint64_t>(number); }
 std::int64_t take_signed(ByteReader& reader) { return static_cast<std::int64_t>(reader.varint()); }
 
-// Takes a list's items one after another.
-class Fields {
+// Reads the items of a list in order. Each conversion, and each call of value(), takes the next item.
+class ListCursor {
  public:
-  explicit Fields(Value list) noexcept : list_(std::move(list)) {}
+  explicit ListCursor(Value list) noexcept : list_(std::move(list)) {}
 
   template <class T>
   operator T() {
-    return list_.at(next_++).as<T>();
+    return take().as<T>();
   }
 
-  Value value() { return list_.at(next_++); }
+  Value value() { return take(); }
 
  private:
+  const Value& take() {
+    const Value& item = list_.at(next_);
+    ++next_;
+    return item;
+  }
   Value list_;
   std::size_t next_ = 0;
 };
@@ -52,14 +62,16 @@ Hello Hello::of_this_rank() {
   cpu_set_t cpus{};
   sched_getaffinity(0, sizeof cpus, &cpus);
   const auto mask = std::bit_cast<std::array<char, sizeof cpus>>(cpus);
-  return {CELLFLOW_VERSION, host.data() + std::string(mask.begin(), mask.end()), threads_in_force()};
+  return {.version = CELLFLOW_VERSION,
+          .host_and_cpus = host.data() + std::string(mask.begin(), mask.end()),
+          .cpus = threads_in_force()};
 }
 
-std::string Hello::encode() const { return to_bytes(List{version, place, cpus}); }
+std::string Hello::encode() const { return to_bytes(List{version, host_and_cpus, cpus}); }
 
 Hello Hello::decode(std::string_view bytes) {
-  Fields next(from_bytes(bytes));
-  return {next, next, next};
+  ListCursor next(from_bytes(bytes));
+  return {.version = next, .host_and_cpus = next, .cpus = next};
 }
 
 std::uint64_t Setup::digest_of(const Flow& flow) {
@@ -78,16 +90,23 @@ std::string Setup::encode() const {
 }
 
 Setup Setup::decode(std::string_view bytes) {
-  Fields next(from_bytes(bytes));
+  ListCursor next(from_bytes(bytes));
   const auto style = [](const Value& csv) {
     return csv.is_null() ? std::nullopt : std::optional(CsvStyle{csv.at(0).as_string().at(0), csv.at(1).as<bool>()});
   };
-  return {FlowFlags{next, next, next}, next, next.value(), style(next.value()), next, next, next, next};
+  return {.flow = FlowFlags{.path = next, .params = next, .plugins = next},
+          .digest = next,
+          .format = next.value(),
+          .csv = style(next.value()),
+          .trace = next,
+          .saves = next,
+          .threads = next,
+          .request_id = next};
 }
 
 std::string WorkUnit::encode() const {
   std::string out;
-  put_numbers(out, {id, as_unsigned(run_ns), has_saved_steps ? 1U : 0U, records.size()});
+  put_numbers(out, {id, as_unsigned(run_ns), has_saved_calls ? 1U : 0U, records.size()});
   for (const InputRecord& record : records) {
     put_numbers(out, {record.index, record.line, record.saved ? 1U : 0U});
     put_text(out, record.saved.value_or(record.text));
@@ -99,20 +118,27 @@ std::string WorkUnit::encode() const {
 
 WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& problems) {
   ByteReader reader(bytes);
-  WorkUnit parcel{reader.varint(), take_signed(reader), reader.varint() != 0, std::vector<InputRecord>(reader.count())};
-  for (InputRecord& record : parcel.records) {
+  WorkUnit unit{.id = reader.varint(),
+                .run_ns = take_signed(reader),
+                .has_saved_calls = reader.varint() != 0,
+                .records = std::vector<InputRecord>(reader.count())};
+  for (InputRecord& record : unit.records) {
     record.index = reader.varint();
     record.line = reader.varint();
-    std::string_view& text = reader.varint() != 0 ? record.saved.emplace() : record.text;
-    text = take_text(reader);
-    if (const std::string_view problem = take_text(reader); !problem.empty())
-      record.problem = problems.emplace_back(problem).c_str();
+    const bool is_saved = reader.varint() != 0;
+    if (is_saved) {
+      record.saved = take_text(reader);
+    } else {
+      record.text = take_text(reader);
+    }
+    const std::string_view problem = take_text(reader);
+    if (!problem.empty()) record.problem = problems.emplace_back(problem).c_str();
     std::ranges::copy(reader.bytes(sizeof(RecordKey)), record.key.data.begin());
   }
-  return parcel;
+  return unit;
 }
 
-// A result is never a list, so one stands for a failure.
+// A successful result is never a list, so a failure is encoded as the list [node, context, message].
 std::string WorkResults::encode() const {
   std::string out;
   put_numbers(out, {id, as_unsigned(duration_ns), results.size()});
@@ -144,13 +170,13 @@ WorkResults WorkResults::decode(std::string_view bytes) {
     }
     return all;
   };
-  return {reader.varint(),
-          take_signed(reader),
-          take_results(),
-          std::string(take_text(reader)),
-          reader.value().as<Texts>(),
-          reader.varint(),
-          std::string(reader.rest())};
+  return {.id = reader.varint(),
+          .duration_ns = take_signed(reader),
+          .results = take_results(),
+          .observations = std::string(take_text(reader)),
+          .tags = reader.value().as<Texts>(),
+          .lost_spans = reader.varint(),
+          .spans = std::string(reader.rest())};
 }
 
 void put_span(std::string& out, std::uint32_t thread, const TraceEvent& span, std::int64_t shift_ns) {
@@ -158,11 +184,12 @@ void put_span(std::string& out, std::uint32_t thread, const TraceEvent& span, st
               {thread, span.id, span.parent_id, as_unsigned(span.start_ns + shift_ns), as_unsigned(span.duration_ns),
                span.node, static_cast<std::uint64_t>(span.status), span.path().size()});
   for (const std::uint64_t index : span.path()) put_varint(out, index);
-  const SpanDetail* more = span.detail.get();
-  put_value(out, more == nullptr ? Value()
-                                 : List{more->error, more->usage.model, Value::of(more->usage.prompt_tokens),
-                                        Value::of(more->usage.completion_tokens), Value::of(more->usage.cost),
-                                        more->inputs, more->outputs, more->metadata, more->attempt, more->superseded});
+  const SpanDetail* extra = span.detail.get();
+  put_value(out, extra == nullptr
+                     ? Value()
+                     : List{extra->error, extra->usage.model, Value::of(extra->usage.prompt_tokens),
+                            Value::of(extra->usage.completion_tokens), Value::of(extra->usage.cost), extra->inputs,
+                            extra->outputs, extra->metadata, extra->attempt, extra->superseded});
 }
 
 TraceEvent take_span(ByteReader& reader, std::uint32_t& thread) {
@@ -175,12 +202,15 @@ TraceEvent take_span(ByteReader& reader, std::uint32_t& thread) {
                   .status = static_cast<SpanStatus>(reader.varint())};
   std::vector<std::uint64_t> path(reader.count());
   for (std::uint64_t& index : path) index = reader.varint();
-  if (Value more = reader.value(); !more.is_null()) {
-    Fields next(std::move(more));
+  Value extra = reader.value();
+  if (!extra.is_null()) {
+    ListCursor next(std::move(extra));
     using Count = std::optional<std::int64_t>;
     span.need_detail() = {.error = next,
-                          .usage = Usage{next, next.value().as<Count>(), next.value().as<Count>(),
-                                         next.value().as<std::optional<double>>()},
+                          .usage = Usage{.model = next,
+                                         .prompt_tokens = next.value().as<Count>(),
+                                         .completion_tokens = next.value().as<Count>(),
+                                         .cost = next.value().as<std::optional<double>>()},
                           .inputs = next,
                           .outputs = next,
                           .metadata = next,

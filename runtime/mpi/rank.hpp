@@ -1,49 +1,52 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
+#include <optional>
 
 #include "runtime/mpi/rank_runner.hpp"
 #include "runtime/mpi/transport.hpp"
+#include "runtime/records/descriptor.hpp"
 
 namespace cellflow::detail {
 
-// One process of a job: its messages, its signals and its RankRunner.
+// One process of an MPI job. It owns the process's Transport and RankRunner, and handles its signals.
 //
-// Threads: the main one.
+// Threads: only the main thread.
 class Rank {
  public:
   using Handler = std::function<void(Message)>;
 
-  Transport& post() noexcept { return post_; }
+  Transport& transport() noexcept { return transport_; }
 
-  // From now on a signal goes to the coordinator as a message. Before any thread of ours starts.
+  // After this call, a signal is sent to the coordinator as a message. Call it before cellflow starts any thread.
   void catch_signals();
 
-  // Handles a message, or waits a little for one. `coordinator` takes those that are for it.
-  void step(const Handler& coordinator);
+  // Handles one message, or waits briefly if none has arrived. Messages for the coordinator go to `coordinator`.
+  void poll_once(const Handler& coordinator);
 
-  // On any rank but 0: works until it is told to stop.
+  // Runs work units until the coordinator says to stop. Every rank except 0 calls this.
   void serve();
 
-  // On rank 0: tells every rank to stop, and waits for them; after a signal not for long, since one may be lost. It can
-  // be called again.
+  // Tells every rank to stop, and waits until all have stopped. After a signal the wait is short, since a rank may be
+  // gone. Only rank 0 calls this, and it may do so more than once.
   void stop_all(const Handler& coordinator);
 
-  // Returns only if every rank has stopped in good order.
+  // Ends the use of MPI. It returns only if every rank has stopped cleanly, and otherwise aborts the job with `status`.
   void leave(int status);
 
  private:
   void note_signal(int signal);
   bool has_given_up() const noexcept;
 
-  Transport post_;
-  RankRunner executor_{post_};
+  Transport transport_;
+  RankRunner runner_{transport_};
   Descriptor signals_;
   int signal_ = 0;
   std::chrono::steady_clock::time_point signalled_at_;
-  std::optional<std::chrono::steady_clock::time_point> give_up_at_;
+  std::optional<std::chrono::steady_clock::time_point> give_up_at_;  // set once a signal has arrived
   bool stopping_ = false;
-  int stopped_ = 0;
+  int stopped_ranks_ = 0;
 };
 
 }  // namespace cellflow::detail

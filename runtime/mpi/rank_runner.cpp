@@ -2,14 +2,38 @@
 
 #include <oneapi/tbb/global_control.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cellflow/collected.hpp>
+#include <cellflow/error.hpp>
+#include <cellflow/failure.hpp>
+#include <cellflow/runtime.hpp>
+#include <cellflow/value.hpp>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <exception>
 #include <future>
+#include <iterator>
 #include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "runtime/calls/saved_calls.hpp"
 #include "runtime/cli/process_limits.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/mpi/messages.hpp"
+#include "runtime/records/record.hpp"
 #include "runtime/threads/stop_state.hpp"
 #include "state/cells/state_core.hpp"
+#include "state/encoding/binary.hpp"
 #include "trace/writer/memory_log.hpp"
 
 namespace cellflow::detail {
@@ -20,24 +44,25 @@ using Kind = Message::Kind;
 
 constexpr std::chrono::milliseconds recall_after{100};
 
-// The coordinator keeps them. It answers questions in their order.
+// Saves and finds calls by sending messages to the coordinator, which has the database. The coordinator replies to
+// `find_call` messages in the order in which they were sent.
 class RemoteCalls final : public SavedCalls {
  public:
-  explicit RemoteCalls(Transport& post) noexcept : post_(post) {}
+  explicit RemoteCalls(Transport& transport) noexcept : transport_(transport) {}
 
   std::optional<std::string> find(const RecordKey& key) override {
     std::unique_lock lock(mutex_);
     if (closed_) throw Error("the job is stopping");
     if (!any_saved_) return std::nullopt;
-    std::future<std::string> answer = asked_.emplace_back().get_future();
-    post_.send({0, Kind::question, std::string(key.bytes())});
+    std::future<std::string> answer = pending_finds_.emplace_back().get_future();
+    transport_.send({0, Kind::find_call, std::string(key.bytes())});
     lock.unlock();
     std::string bytes = answer.get();
     return bytes.empty() ? std::nullopt : std::optional(std::move(bytes));
   }
 
   void add(const RecordKey& key, std::string_view result) override {
-    post_.send({0, Kind::step, std::string(key.bytes()).append(result)});
+    transport_.send({0, Kind::save_call, std::string(key.bytes()).append(result)});
   }
 
   void expect_saved(bool any) {
@@ -45,56 +70,58 @@ class RemoteCalls final : public SavedCalls {
     any_saved_ = any;
   }
 
-  void take_answer(std::string bytes) {
+  void take_found_call(std::string bytes) {
     const std::lock_guard lock(mutex_);
-    asked_.at(0).set_value(std::move(bytes));
-    asked_.pop_front();
+    pending_finds_.at(0).set_value(std::move(bytes));
+    pending_finds_.pop_front();
   }
 
-  // Whatever waits for an answer throws.
+  // Makes every find() throw, including those that are waiting for a reply.
   void close() noexcept {
     const std::lock_guard lock(mutex_);
     closed_ = true;
-    asked_.clear();
+    pending_finds_.clear();
   }
 
  private:
-  Transport& post_;
+  Transport& transport_;
   std::mutex mutex_;
-  std::deque<std::promise<std::string>> asked_;
+  std::deque<std::promise<std::string>> pending_finds_;
   bool any_saved_ = false;
   bool closed_ = false;
 };
 
-struct Running {
-  explicit Running(std::string message) : bytes(std::move(message)), parcel(WorkUnit::decode(bytes, problems)) {
-    // The first is always run, so that every parcel gets somewhere.
-    for (InputRecord& record : std::span(parcel.records).subspan(1)) record.recalled = &recalled;
+// A work unit that this rank has started, with the bytes that its records point into and the results so far.
+struct RunningUnit {
+  explicit RunningUnit(std::string message) : bytes(std::move(message)), unit(WorkUnit::decode(bytes, problems)) {
+    // The first record cannot be recalled, so every unit makes progress.
+    for (InputRecord& record : std::span(unit.records).subspan(1)) record.recalled = &recalled;
   }
 
   const Clock::time_point start = Clock::now();
   const std::string bytes;
   std::deque<std::string> problems;
-  WorkUnit parcel;
+  WorkUnit unit;
   std::atomic<bool> recalled{false};
-  std::size_t given = 0;
+  std::size_t given = 0;  // the number of records that the stream has read
   std::vector<Outcome<Value>> results;
 };
 
 }  // namespace
 
+// The loaded workflow and the Runtime that runs it. It exists from the Setup message until the rank is cancelled.
 class RankRunner::Work {
  public:
-  Work(Transport& post, Setup setup)
-      : post_(post),
+  Work(Transport& transport, Setup setup)
+      : transport_(transport),
         setup_(std::move(setup)),
         flow_(setup_.flow),
         format_(make_format(setup_.format, checked(flow_).spec->layout)),
-        steps_(std::make_shared<RemoteCalls>(post)),
+        saved_calls_(std::make_shared<RemoteCalls>(transport)),
         plan_(BatchPlan::make(*flow_.spec, flow_.params, flow_.functions,
                               {.read = [this](std::string_view text, Value* values) { format_->read(text, values); },
                                .finish = [] {},
-                               .steps = setup_.saves ? steps_ : nullptr,
+                               .steps = setup_.saves ? saved_calls_ : nullptr,
                                .skips = true,
                                .csv = setup_.csv,
                                .threads = setup_.threads})),
@@ -108,27 +135,30 @@ class RankRunner::Work {
   Work(const Work&) = delete;
   Work& operator=(const Work&) = delete;
 
-  // Records that are waiting for an answer must be cancelled, and not fail.
+  // The stop comes first, so that a record that waits for a saved call ends as cancelled and not as failed.
   ~Work() {
     stop_.request_stop();
-    steps_->close();
+    saved_calls_->close();
   }
 
-  // How many records can be at work at once.
-  std::size_t places() const noexcept {
+  // Returns how many records this rank can run at once.
+  std::size_t capacity() const noexcept {
     if (!plan_.waits) return setup_.threads;
     return std::max(setup_.threads, plan_.processes != 0 ? plan_.processes : Limits().blocking_threads);
   }
 
-  RemoteCalls& steps() const noexcept { return *steps_; }
+  RemoteCalls& saved_calls() const noexcept { return *saved_calls_; }
 
   void start(std::string bytes) {
-    const auto running = std::make_shared<Running>(std::move(bytes));
-    // Hosts' clocks differ, so the first parcel sets this one's against the run's.
-    if (!std::exchange(knows_the_time_, true)) run_start_ns_ = unix_time_ns() - running->parcel.run_ns;
-    steps_->expect_saved(running->parcel.has_saved_steps);
+    const auto running = std::make_shared<RunningUnit>(std::move(bytes));
+    // The clocks of hosts differ, so the first unit is used to work out when the run started by this host's clock.
+    if (!knows_run_start_) {
+      knows_run_start_ = true;
+      run_start_ns_ = unix_time_ns() - running->unit.run_ns;
+    }
+    saved_calls_->expect_saved(running->unit.has_saved_calls);
     const auto source = Source<InputRecord>::batches([running](std::size_t most) {
-      const auto rest = std::span(running->parcel.records).subspan(running->given);
+      const auto rest = std::span(running->unit.records).subspan(running->given);
       const auto given = rest.first(std::min(most, rest.size()));
       running->given += given.size();
       return std::vector(given.begin(), given.end());
@@ -143,11 +173,15 @@ class RankRunner::Work {
         .on_done([this, running](const RunHandle& run) { report(*running, run); });
   }
 
+  // Keeps each unit that has run for longer than `recall_after` from starting more of its records.
   void recall_overdue() {
-    for (const Clock::time_point due = Clock::now() - recall_after; !started_.empty(); started_.pop_front()) {
-      const std::shared_ptr<Running> oldest = started_.front().lock();
+    const Clock::time_point due = Clock::now() - recall_after;
+    while (!started_.empty()) {
+      const std::shared_ptr<RunningUnit> oldest = started_.front().lock();
       if (oldest && oldest->start > due) return;
-      if (oldest) oldest->recalled.store(true, std::memory_order_relaxed);  // Relaxed: a hint.
+      // Relaxed: the flag is only a hint, and publishes no data.
+      if (oldest) oldest->recalled.store(true, std::memory_order_relaxed);
+      started_.pop_front();
     }
   }
 
@@ -157,13 +191,16 @@ class RankRunner::Work {
     throw Error(setup_.flow.path + " is not the same workflow there as on rank 0; copy it to every host");
   }
 
-  void report(Running& running, const RunHandle& run) const {
+  void report(RunningUnit& running, const RunHandle& run) const {
     try {
       const Result result = run.get();
       if (result.status() == RunStatus::cancelled) return;
       if (!result.ok()) throw Failure(*result.error());
-      WorkResults reply{running.parcel.id, std::chrono::nanoseconds(Clock::now() - running.start).count(),
-                        std::move(running.results), format_->observations(), result.state().tags()};
+      WorkResults reply{.id = running.unit.id,
+                        .duration_ns = std::chrono::nanoseconds(Clock::now() - running.start).count(),
+                        .results = std::move(running.results),
+                        .observations = format_->observations(),
+                        .tags = result.state().tags()};
       if (setup_.trace != TraceLevel::off) {
         const auto& log = dynamic_cast<const MemoryLog&>(StateCore::of(result.state()).log());
         log.for_each([&](std::uint32_t thread, const TraceEvent& span) {
@@ -171,59 +208,65 @@ class RankRunner::Work {
         });
         reply.lost_spans = log.lost();
       }
-      post_.send({0, Kind::results, reply.encode()});
+      transport_.send({0, Kind::results, reply.encode()});
     } catch (const std::exception& error) {
-      post_.send({0, Kind::trouble, error.what()});
+      transport_.send({0, Kind::error, error.what()});
     }
   }
 
-  Transport& post_;
+  Transport& transport_;
   const Setup setup_;
   const Flow flow_;
   const std::unique_ptr<RecordFormat> format_;
-  const std::shared_ptr<RemoteCalls> steps_;
+  const std::shared_ptr<RemoteCalls> saved_calls_;
   const BatchPlan plan_;
   std::stop_source stop_ = make_stop_source();
-  bool knows_the_time_ = false;
+  bool knows_run_start_ = false;
   std::int64_t run_start_ns_ = 0;  // by this host's clock
-  std::deque<std::weak_ptr<Running>> started_;
+  std::deque<std::weak_ptr<RunningUnit>> started_;
   tbb::global_control limit_;
-  Runtime runtime_;  // last, since its callbacks use the rest
+  Runtime runtime_;  // declared last, since its callbacks use the other members
 };
 
-RankRunner::RankRunner(Transport& post) : post_(post) { post.send({0, Kind::hello, Hello::of_this_rank().encode()}); }
+RankRunner::RankRunner(Transport& transport) : transport_(transport) {
+  transport.send({0, Kind::hello, Hello::of_this_rank().encode()});
+}
 
 RankRunner::~RankRunner() = default;
 
-void RankRunner::halt() {
-  halted_ = true;
-  if (work_) halting_ = std::async(std::launch::async, [work = std::move(work_)]() mutable { work.reset(); });
+void RankRunner::cancel() {
+  cancelled_ = true;
+  // Destroying the Work waits for its nodes to stop, so another thread does it.
+  if (work_) cancelling_ = std::async(std::launch::async, [work = std::move(work_)]() mutable { work.reset(); });
 }
 
 void RankRunner::handle(Message message) {
   if (message.kind == Kind::stop) {
-    halt();
-    owes_a_bye_ = true;
+    cancel();
+    stop_requested_ = true;
   }
-  if (halted_) return;
+  if (cancelled_) return;
   try {
     if (message.kind == Kind::setup) {
-      work_ = std::make_unique<Work>(post_, Setup::decode(message.bytes));
-      return post_.send({0, Kind::ready, to_bytes(work_->places())});
+      work_ = std::make_unique<Work>(transport_, Setup::decode(message.bytes));
+      transport_.send({0, Kind::ready, to_bytes(work_->capacity())});
+    } else if (message.kind == Kind::work_unit) {
+      work_->start(std::move(message.bytes));
+    } else {
+      work_->saved_calls().take_found_call(std::move(message.bytes));
     }
-    message.kind == Kind::parcel ? work_->start(std::move(message.bytes))
-                                 : work_->steps().take_answer(std::move(message.bytes));
   } catch (const std::exception& error) {
-    post_.send({0, Kind::trouble, error.what()});
-    halt();
+    transport_.send({0, Kind::error, error.what()});
+    cancel();
   }
 }
 
-void RankRunner::tend() {
+void RankRunner::check_progress() {
   if (work_) work_->recall_overdue();
-  if (!owes_a_bye_ || said_bye_) return;
-  said_bye_ = !halting_.valid() || halting_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  if (said_bye_) post_.send({0, Kind::bye});
+  if (!stop_requested_ || reported_stopped_) return;
+  reported_stopped_ =
+      !cancelling_.valid() || cancelling_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  if (reported_stopped_) transport_.send({0, Kind::stopped});
 }
 
 }  // namespace cellflow::detail

@@ -7,37 +7,38 @@
 
 namespace cellflow::detail {
 
-// A rank's side of a batch: it runs each parcel as one run of the batch's plan, on a Runtime of its own.
+// Does one rank's share of a batch. It runs each work unit as one run of the batch's plan, on a Runtime of its own.
 //
-// Threads: the Transport's. Nothing here waits for the coordinator.
+// Threads: only the thread that made the Transport. No method waits for the coordinator.
 class RankRunner {
  public:
-  // Says hello.
-  explicit RankRunner(Transport& post);
+  // Sends this rank's Hello to the coordinator.
+  explicit RankRunner(Transport& transport);
   RankRunner(const RankRunner&) = delete;
   RankRunner& operator=(const RankRunner&) = delete;
   ~RankRunner();
 
-  // What goes wrong is sent to the coordinator.
+  // Handles a message from the coordinator. An error is not thrown, but sent to the coordinator.
   void handle(Message message);
 
-  // Now and then. A parcel that takes too long starts no more of its records, so that other ranks can.
-  void tend();
+  // Call this regularly. It keeps a unit that takes too long from starting more records, so that other ranks can run
+  // them. After a `stop` message, it also tells the coordinator when this rank has stopped.
+  void check_progress();
 
-  // Cancels what is running, and ignores later parcels. It does not wait, since a node may be slow to stop.
-  void halt();
+  // Cancels the running units, and ignores later ones. It does not wait, since a node may be slow to stop.
+  void cancel();
 
-  bool has_said_bye() const noexcept { return said_bye_; }
+  bool has_reported_stopped() const noexcept { return reported_stopped_; }
 
  private:
   class Work;
 
-  Transport& post_;
+  Transport& transport_;
   std::unique_ptr<Work> work_;
-  std::future<void> halting_;
-  bool halted_ = false;
-  bool owes_a_bye_ = false;
-  bool said_bye_ = false;
+  std::future<void> cancelling_;  // ready once the cancelled Work has been destroyed
+  bool cancelled_ = false;
+  bool stop_requested_ = false;
+  bool reported_stopped_ = false;
 };
 
 }  // namespace cellflow::detail

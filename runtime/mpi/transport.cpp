@@ -1,24 +1,28 @@
 #include "runtime/mpi/transport.hpp"
 
 #include <mpi.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstddef>
 #include <deque>
 #include <list>
 #include <map>
 #include <mutex>
 #include <set>
+#include <utility>
 
 namespace cellflow::detail {
 namespace {
 
 using namespace std::chrono_literals;
 
-// MPI counts in an int. Each piece but the last of a longer message has this tag.
+// MPI counts bytes in an int, so a long message is sent in pieces. Each piece but the last has the tag `more_follows`.
+// The tag of the last piece is the message's kind.
 constexpr std::size_t longest_piece = std::size_t{16} << 20U;
 constexpr int more_follows = 100;
 
@@ -30,7 +34,7 @@ bool is_complete(MPI_Request& request) noexcept {
 
 }  // namespace
 
-// An error in MPI ends the job, as it does by default.
+// The messages that are being sent or received. No MPI call is checked, since by default an error in MPI ends the job.
 struct Transport::Traffic {
   struct Piece {
     int rank;
@@ -40,68 +44,95 @@ struct Transport::Traffic {
   };
 
   void start_sending(Message message) {
-    for (std::size_t done = 0, size = message.bytes.size(); done <= size; done += longest_piece) {
+    const std::size_t size = message.bytes.size();
+    for (std::size_t done = 0; done <= size; done += longest_piece) {
       const bool last = size - done < longest_piece;
-      Piece& piece = leaving.emplace_back(
-          Piece{message.rank, last ? static_cast<int>(message.kind) : more_follows,
-                size < longest_piece ? std::exchange(message.bytes, {}) : message.bytes.substr(done, longest_piece)});
+      const int tag = last ? static_cast<int>(message.kind) : more_follows;
+      std::string bytes;
+      if (size < longest_piece) {
+        bytes.swap(message.bytes);
+      } else {
+        bytes = message.bytes.substr(done, longest_piece);
+      }
+      Piece& piece = sending.emplace_back(Piece{.rank = message.rank, .tag = tag, .bytes = std::move(bytes)});
       MPI_Isend(piece.bytes.data(), static_cast<int>(piece.bytes.size()), MPI_BYTE, piece.rank, piece.tag,
                 MPI_COMM_WORLD, &piece.request);
     }
   }
 
+  // Starts to receive one piece. Returns false if none has come.
   bool start_receiving() {
     int found = 0;
     MPI_Message matched = MPI_MESSAGE_NULL;
     MPI_Status status;
-    // A probe that finds nothing takes in what has come, for the next one.
+    // A probe that finds nothing still makes MPI take in new data, which a second probe can then find.
     for (int probes = 0; probes < 2 && found == 0; ++probes)
       MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &matched, &status);
     if (found == 0) return false;
     int size = 0;
     MPI_Get_count(&status, MPI_BYTE, &size);
-    Piece& piece = arriving.emplace_back(
-        Piece{status.MPI_SOURCE, status.MPI_TAG, std::string(static_cast<std::size_t>(size), '\0')});
+    Piece& piece = receiving.emplace_back(Piece{
+        .rank = status.MPI_SOURCE, .tag = status.MPI_TAG, .bytes = std::string(static_cast<std::size_t>(size), '\0')});
     MPI_Imrecv(piece.bytes.data(), size, MPI_BYTE, &matched, &piece.request);
     return true;
   }
 
-  void move_on(int own_rank) {
+  // Starts the sends and receives that are due, and finishes those that are complete. It does not block.
+  void advance(int own_rank) {
     std::deque<Message> messages;
     {
       const std::lock_guard lock(mutex);
       messages.swap(unsent);
     }
-    for (Message& message : messages)
-      message.rank == own_rank ? arrived.push_back(std::move(message)) : start_sending(std::move(message));
-    leaving.remove_if([](Piece& piece) { return is_complete(piece.request); });
+    for (Message& message : messages) {
+      if (message.rank == own_rank) {
+        arrived.push_back(std::move(message));
+      } else {
+        start_sending(std::move(message));
+      }
+    }
+    sending.remove_if([](Piece& piece) { return is_complete(piece.request); });
     while (start_receiving()) {
     }
-    // In each sender's order, but without waiting for one that has stalled.
-    std::set<int> behind;
-    arriving.remove_if([&](Piece& piece) {
-      if (!is_complete(piece.request)) behind.insert(piece.rank);
-      if (behind.contains(piece.rank)) return false;
-      std::string& bytes = partial[piece.rank];
-      bytes.empty() ? bytes = std::move(piece.bytes) : bytes += piece.bytes;
-      if (piece.tag != more_follows)
-        arrived.push_back({piece.rank, static_cast<Message::Kind>(piece.tag), std::exchange(bytes, {})});
-      return true;
-    });
+    finish_receiving();
+  }
+
+  // Joins complete pieces into messages. Each sender's pieces stay in order, and a stalled sender delays no other.
+  void finish_receiving() {
+    std::set<int> stalled_senders;
+    auto piece = receiving.begin();
+    while (piece != receiving.end()) {
+      if (!is_complete(piece->request)) stalled_senders.insert(piece->rank);
+      if (stalled_senders.contains(piece->rank)) {
+        ++piece;
+        continue;
+      }
+      std::string& bytes = partial[piece->rank];
+      if (bytes.empty()) {
+        bytes = std::move(piece->bytes);
+      } else {
+        bytes += piece->bytes;
+      }
+      if (piece->tag != more_follows) {
+        arrived.push_back({piece->rank, static_cast<Message::Kind>(piece->tag), std::move(bytes)});
+        bytes.clear();
+      }
+      piece = receiving.erase(piece);
+    }
   }
 
   std::mutex mutex;
-  std::deque<Message> unsent;  // under the mutex
+  std::deque<Message> unsent;  // guarded by `mutex`
 
-  std::list<Piece> leaving;
-  std::list<Piece> arriving;
-  std::map<int, std::string> partial;  // by sender
+  std::list<Piece> sending;
+  std::list<Piece> receiving;
+  std::map<int, std::string> partial;  // the received part of an unfinished message, by sender
   std::deque<Message> arrived;
 };
 
 Transport::Transport()
-    : alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an event"), traffic_(std::make_unique<Traffic>()) {
-  // MPI's threads inherit this, so that none of them takes a signal that we wait for.
+    : wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an event"), traffic_(std::make_unique<Traffic>()) {
+  // MPI's threads inherit this signal mask, so none of them takes a signal that cellflow waits for.
   sigset_t ours;
   sigset_t before;
   sigemptyset(&ours);
@@ -124,10 +155,10 @@ void Transport::send(Message message) {
   wake();
 }
 
-void Transport::wake() const noexcept { eventfd_write(alarm_.number(), 1); }
+void Transport::wake() const noexcept { eventfd_write(wakeup_.number(), 1); }
 
 std::optional<Message> Transport::receive() {
-  if (traffic_->arrived.empty()) traffic_->move_on(rank_);
+  if (traffic_->arrived.empty()) traffic_->advance(rank_);
   if (traffic_->arrived.empty()) return std::nullopt;
   last_message_ = std::chrono::steady_clock::now();
   Message message = std::move(traffic_->arrived.front());
@@ -135,25 +166,31 @@ std::optional<Message> Transport::receive() {
   return message;
 }
 
-// A large message moves only while both ends poll.
+// A large message makes progress only while both ends poll, so the sleep is shorter while one is in transit.
 void Transport::wait(const Descriptor& also) {
   const auto quiet = std::chrono::steady_clock::now() - last_message_;
-  const bool in_transit = !traffic_->leaving.empty() || !traffic_->arriving.empty();
-  const timespec time{
-      0, std::clamp<std::chrono::nanoseconds>(quiet / (in_transit ? 16 : 2), in_transit ? 100us : 500us, 5ms).count()};
-  std::array<pollfd, 2> events{{{alarm_.number(), POLLIN, 0}, {also.number(), POLLIN, 0}}};
+  const bool in_transit = !traffic_->sending.empty() || !traffic_->receiving.empty();
+  const std::chrono::nanoseconds shortest = in_transit ? 100us : 500us;
+  const auto sleep_time = std::clamp<std::chrono::nanoseconds>(quiet / (in_transit ? 16 : 2), shortest, 5ms);
+  const timespec time{.tv_sec = 0, .tv_nsec = sleep_time.count()};
+  std::array<pollfd, 2> events{{{wakeup_.number(), POLLIN, 0}, {also.number(), POLLIN, 0}}};
   ppoll(events.data(), events.size(), &time, nullptr);
-  if (eventfd_t rings = 0; events[0].revents != 0 && eventfd_read(alarm_.number(), &rings) == 0)
-    last_message_ = std::chrono::steady_clock::now();
+  if (events[0].revents == 0) return;
+  eventfd_t wakeups = 0;
+  const bool was_woken = eventfd_read(wakeup_.number(), &wakeups) == 0;
+  if (was_woken) last_message_ = std::chrono::steady_clock::now();
 }
 
 void Transport::close() {
-  for (traffic_->move_on(rank_); !traffic_->leaving.empty() || !traffic_->arriving.empty(); traffic_->move_on(rank_))
+  traffic_->advance(rank_);
+  while (!traffic_->sending.empty() || !traffic_->receiving.empty()) {
     wait({});
+    traffic_->advance(rank_);
+  }
   MPI_Finalize();
 }
 
-void Transport::end_the_job(int status) {
+void Transport::abort_job(int status) {
   MPI_Abort(MPI_COMM_WORLD, status);
   _exit(status);
 }

@@ -1,4 +1,4 @@
-// All that cellflow asks of MPI.
+// Sends messages between ranks. All of cellflow's calls to MPI are behind this header.
 #pragma once
 
 #include <chrono>
@@ -13,33 +13,33 @@ namespace cellflow::detail {
 
 struct Message {
   enum class Kind : std::uint8_t {
-    // To the coordinator, on rank 0.
-    hello,
-    ready,
-    trouble,
-    signalled,
-    results,
-    step,
-    question,
-    bye,
-    // To a rank's executor, also that of rank 0.
-    setup,
-    parcel,
-    answer,
+    // These kinds go to the coordinator, on rank 0.
+    hello,      // a Hello
+    ready,      // the rank has loaded the workflow; holds its capacity
+    error,      // the text of an error that ends the job
+    signalled,  // the number of a signal that the rank received
+    results,    // a WorkResults
+    save_call,  // the key of a call, followed by the answer to save
+    find_call,  // the key of a call whose saved answer the rank needs
+    stopped,    // the reply to `stop`
+    // These kinds go to the RankRunner of any rank, including rank 0.
+    setup,       // a Setup
+    work_unit,   // a WorkUnit
+    found_call,  // the reply to `find_call`; empty if no answer is saved
     stop,
   };
 
-  bool is_for_the_coordinator() const noexcept { return kind <= Kind::bye; }
+  bool is_for_coordinator() const noexcept { return kind <= Kind::stopped; }
 
-  int rank;  // where it goes, or where it came from
+  int rank;  // the receiver when sending, and the sender when receiving
   Kind kind;
   std::string bytes{};
 };
 
-// Carries messages of any size, in order between any two ranks. MPI's own waits spin, so this one polls, and sleeps
-// longer the longer nothing has come.
+// Carries messages of any size, and keeps their order between any two ranks. MPI's blocking calls spin, so this class
+// polls instead. The longer no message has arrived, the longer it sleeps between polls.
 //
-// Threads: any number send and wake. The one that made it does the rest.
+// Threads: any thread may call send() and wake(). Only the thread that made the Transport may call the other methods.
 class Transport {
  public:
   Transport();
@@ -52,25 +52,25 @@ class Transport {
 
   void send(Message message);
 
-  // Ends a wait() at once.
+  // Makes wait() return at once.
   void wake() const noexcept;
 
-  // One that has come, if any.
+  // Returns the next message that has arrived, if there is one. It does not block.
   std::optional<Message> receive();
 
-  // For at most 5 ms, or until `also` can be read.
+  // Sleeps for at most 5 ms. It returns early if `also` becomes readable.
   void wait(const Descriptor& also);
 
-  // One of these two ends its use. The first returns once every rank has called it.
+  // A program ends its use of MPI with close() or abort_job(). close() returns once every rank has called it.
   void close();
-  [[noreturn]] static void end_the_job(int status);
+  [[noreturn]] static void abort_job(int status);
 
  private:
   struct Traffic;
 
   int rank_ = 0;
   int ranks_ = 1;
-  Descriptor alarm_;
+  Descriptor wakeup_;
   std::unique_ptr<Traffic> traffic_;
   std::chrono::steady_clock::time_point last_message_ = std::chrono::steady_clock::now();
 };
