@@ -103,7 +103,7 @@ class Coordinator {
     balancer_ = std::make_unique<Balancer>(capacities_, batch_.plan().waits);
     ends_ = std::make_unique<BatchEnds>(batch_, balancer_->window(),
                                         [&transport = rank_.transport()] { transport.wake(); });
-    const bool has_saved_calls = batch_.saved() != nullptr && batch_.saved()->has_steps();
+    const bool has_saved_calls = batch_.saved() != nullptr && batch_.saved()->has_saved_calls();
     WorkUnit unit{.id = 0, .run_ns = 0, .has_saved_calls = has_saved_calls, .records = {}};
     Clock::time_point next_tick;
     while (signal_ == 0) {

@@ -121,7 +121,7 @@ class RankRunner::Work {
         plan_(BatchPlan::make(*flow_.spec, flow_.params, flow_.functions,
                               {.read = [this](std::string_view text, Value* values) { format_->read(text, values); },
                                .finish = [] {},
-                               .steps = setup_.saves ? saved_calls_ : nullptr,
+                               .saved_calls = setup_.saves ? saved_calls_ : nullptr,
                                .skips = true,
                                .csv = setup_.csv,
                                .threads = setup_.threads})),
