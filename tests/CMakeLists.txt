@@ -138,6 +138,7 @@ if(NOT CELLFLOW_SANITIZE)
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.sh ${CMAKE_CXX_COMPILER} ${root})
   add_test(NAME Package.BuildsInstalledAndThroughFetchContent COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/consume.sh ${root})
   set_tests_properties(Package.BuildsInstalledAndThroughFetchContent PROPERTIES COST 1000 TIMEOUT 1200) # so that it starts first
+  add_test(NAME Lint.ChecksCanFail COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/lint/checks_test.py ${CMAKE_CXX_COMPILER})
   add_subdirectory(manual)
 
   # The package's test builds and runs it; this is for clang-tidy.

@@ -9,7 +9,6 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {

@@ -2,6 +2,7 @@
 #include <cellflow/node_context.hpp>
 
 #include "runtime/nodes/attempt.hpp"
+#include "state/memory/memory_data.hpp"
 
 namespace cellflow {
 namespace {
