@@ -52,8 +52,9 @@ KindSpec kind_of(const Yaml& yaml, const std::string& subject) {
 std::vector<NodeKey> keys_of_kind(const KindSpec& kind) {
   const auto own =
       std::visit([]<class Kind>(const Kind& /*spec*/) { return std::span<const NodeKey>(Kind::keys); }, kind);
-  std::vector<NodeKey> keys(own.begin(), own.end());
-  keys.insert(keys.begin() + 1, PolicySpec::keys.begin(), PolicySpec::keys.end());
+  std::vector<NodeKey> keys{own.front()};
+  for (const NodeKey& key : PolicySpec::keys) keys.push_back(key);
+  for (const NodeKey& key : own.subspan(1)) keys.push_back(key);
   return keys;
 }
 
