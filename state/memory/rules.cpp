@@ -33,7 +33,7 @@ Rule make_rule(RuleData rule) {
 
 // `rank` returns a value's position in the order, or NaN if the value is not in the order.
 template <class Rank>
-Rule never_decreases_by(const std::string& field, std::string parameters, const Rank& rank) {
+Rule never_decreases_by(const std::string& field, const std::string& parameters, const Rank& rank) {
   const auto holds = [field, rank](const Memory& before, const Memory& after) {
     if (after.at(field).is_null()) return before.at(field).is_null();
     const long double now = rank(after.at(field));
@@ -45,7 +45,7 @@ Rule never_decreases_by(const std::string& field, std::string parameters, const 
                     .holds = holds,
                     .repair = {},
                     .kind = RuleData::Kind::guard,
-                    .parameters = std::move(parameters)});
+                    .parameters = parameters});
 }
 
 // A multiset of plain values, hashed so that a long list need not be searched once for each item.
