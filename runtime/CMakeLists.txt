@@ -26,6 +26,7 @@ cellflow_add_library(cellflow_runtime cellflow
   graph/policies.cpp
   graph/value_graph.cpp
   host/admission.cpp
+  host/after_fork.cpp
   host/capacity.cpp
   host/counters.cpp
   host/engine.cpp
@@ -34,6 +35,7 @@ cellflow_add_library(cellflow_runtime cellflow
   host/run.cpp
   host/run_registry.cpp
   host/runtime.cpp
+  host/shutdown_hook.cpp
   host/submission.cpp
   nodes/attempt.cpp
   nodes/attempt_task.cpp
@@ -59,9 +61,13 @@ cellflow_add_library(cellflow_runtime cellflow
   threads/async_wait.cpp
   threads/blocking_pool.cpp
   threads/cpu_quota.cpp
+  threads/event_count.cpp
+  threads/futex.cpp
+  threads/process_mark.cpp
   threads/stop_state.cpp
   threads/thread_group.cpp
   threads/thread_scope.cpp
+  threads/thread_stack.cpp
   threads/timers.cpp)
 target_link_libraries(cellflow_runtime PUBLIC cellflow_trace PRIVATE TBB::tbb)
 

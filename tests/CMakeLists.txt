@@ -32,11 +32,13 @@ cellflow_add_test(cellflow_tests
   runtime/attempt_test.cpp
   runtime/branch_test.cpp
   runtime/crash_test.cpp
+  runtime/fork_test.cpp
   runtime/graph_test.cpp
   runtime/guest_test.cpp
   runtime/loop_test.cpp
   runtime/map_test.cpp
   runtime/memory_flow_test.cpp
+  runtime/nesting_test.cpp
   runtime/resume_test.cpp
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp
@@ -61,11 +63,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # g++ 12 warns falsely inside the const
   target_compile_options(test_support PUBLIC -Wno-maybe-uninitialized)
 endif()
 
-# Apart from the rest, since it replaces operator new.
-cellflow_add_test(allocation_tests faults/allocator.cpp faults/exceptions_test.cpp runtime/allocation_test.cpp)
+# Apart from the rest, since it replaces operator new and pthread_mutex_lock().
+cellflow_add_test(allocation_tests
+  faults/allocator.cpp
+  faults/exceptions_test.cpp
+  faults/mutexes.cpp
+  runtime/allocation_test.cpp
+  runtime/mutex_test.cpp)
 target_link_libraries(allocation_tests PRIVATE test_support TBB::tbb ${CMAKE_DL_LIBS})
 cellflow_compile_quickly(allocation_tests)
-set_source_files_properties(faults/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(faults/allocator.cpp faults/mutexes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(fuzz)
 

@@ -9,6 +9,7 @@
 
 #include "runtime/durable/plan_records.hpp"
 #include "runtime/durable/turns.hpp"
+#include "runtime/threads/process_mark.hpp"
 #include "trace/checkpoints/session_log.hpp"
 #include "trace/store/checkpoint_store.hpp"
 
@@ -31,7 +32,15 @@ class DurableStore {
   DurableStore(CheckpointStore* database, const CheckpointOptions& options)
       : own_store_(database == nullptr ? make_memory_store() : nullptr),
         store_(database == nullptr ? *own_store_ : *database),
-        waits_for_commits_(database != nullptr && options.commit == Commit::before_successors) {}
+        waits_for_commits_(database != nullptr && options.commit == Commit::before_successors) {
+    if (database != nullptr) has_database_.set();
+  }
+
+  // Returns this, or throws Error if the thread that writes the database is in a parent process.
+  DurableStore& usable() {
+    if (has_database_.is_inherited()) refuse_after_fork("use the database");
+    return *this;
+  }
 
   CheckpointStore& store() const noexcept { return store_; }
 
@@ -63,6 +72,7 @@ class DurableStore {
   const std::unique_ptr<CheckpointStore> own_store_;
   CheckpointStore& store_;
   const bool waits_for_commits_;
+  ProcessMark has_database_;
   Turns run_turns_{"run"};
   Turns session_turns_{"session"};
 

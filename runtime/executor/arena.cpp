@@ -5,8 +5,10 @@
 #include <oneapi/tbb/version.h>
 
 #include <atomic>
+#include <tuple>
+#include <utility>
 
-#include "runtime/executor/task_runner.hpp"
+#include "runtime/executor/memory_retry.hpp"
 #include "runtime/executor/thread_count.hpp"
 
 namespace cellflow::detail {
@@ -32,59 +34,68 @@ class CountingGroup : public tbb::task_group {
 
 }  // namespace
 
-struct Arena::Group::Tbb {
-  // The context is isolated. Otherwise, if the host cancelled a group of its own around a call of run(), oneTBB would
-  // silently drop our tasks.
-  tbb::task_group_context context{tbb::task_group_context::isolated};
-  CountingGroup group{context};
-};
-
 struct Arena::Tbb {
   explicit Tbb(std::size_t threads) : arena(static_cast<int>(threads)) {}
 
   tbb::task_arena arena;
-  Group::Tbb enqueued;
-  std::atomic<bool> ever_enqueued{false};
-  std::atomic<bool> caller_slot_taken{false};
-};
 
-void Arena::Group::spawn(TaskGroup& group, Task& task) {
-  const auto run_task = [this, &group, &task] {
-    TaskRunner::take_over(group, {&task}, TaskRunner::Mode::arena_spawning, this, ticks_now() + time_slice);
-  };
-  tbb_.group.run(tbb_.group.make_task(run_task));
-}
+  // The context is isolated. Otherwise, if the host cancelled a group of its own around the making of a Runtime, oneTBB
+  // would silently drop our tasks.
+  tbb::task_group_context context{tbb::task_group_context::isolated};
+  CountingGroup spawned{context};
+
+  // Enqueued work is in no task_group, and is counted here instead. In oneTBB 2022.0 to 2022.2, a task of a group
+  // points into the data of the thread that made it, and any thread may enqueue and then end.
+  std::atomic<std::size_t> enqueued{0};
+};
 
 Arena::Arena(std::size_t threads) : threads_(threads_in_force(threads)), tbb_(std::make_unique<Tbb>(threads_)) {}
 
-Arena::~Arena() = default;
-
-void Arena::wait_for_enqueued() noexcept {
-  // Relaxed: whatever enqueued did so for a run that has since ended.
-  if (tbb_->ever_enqueued.exchange(false, std::memory_order_relaxed))
-    tbb_->arena.execute([&] { tbb_->enqueued.group.wait(); });
+// In the child of a fork(), oneTBB's workers are gone, and may have been holding its locks.
+Arena::~Arena() {
+  if (used_.is_inherited()) std::ignore = tbb_.release();
 }
 
-bool Arena::try_work_through(bool inside_already, const std::function<void(Group&)>& first) {
-  // Acquire and release: the slot's last holder must have left oneTBB's arena before the next one enters it.
-  std::atomic<bool>* taken = inside_already ? nullptr : &tbb_->caller_slot_taken;
-  if (taken != nullptr && taken->exchange(true, std::memory_order_acquire)) return false;
-  const auto release = [](std::atomic<bool>* flag) { flag->store(false, std::memory_order_release); };
-  const std::unique_ptr<std::atomic<bool>, decltype(release)> release_at_exit(taken, release);
-  tbb_->arena.execute([&] {
-    // Without isolation the caller could take a long task of another run, and answer late.
-    tbb::this_task_arena::isolate([&] {
-      Group::Tbb tbb;
-      Group group(tbb);
-      tbb.group.run_and_wait([&] { first(group); });
-    });
-  });
-  return true;
+void Arena::enter(const std::function<void()>& work) {
+  used_.set();
+  once_there_is_memory([&] { tbb_->arena.execute(work); });
 }
+
+void Arena::spawn(std::function<void()> work) { tbb_->spawned.run(tbb_->spawned.make_task(std::move(work))); }
 
 void Arena::enqueue(std::function<void()> work) {
-  tbb_->ever_enqueued.store(true, std::memory_order_relaxed);  // Relaxed: see wait_for_enqueued().
-  tbb_->arena.enqueue(tbb_->enqueued.group.make_task(std::move(work)));
+  Tbb& tbb = *tbb_;
+  used_.set();
+  // Relaxed: drain() is ordered after this by the end of the run, or of the work, that enqueues.
+  tbb.enqueued.fetch_add(1, std::memory_order_relaxed);
+  try {
+    tbb.arena.enqueue([&tbb, work = std::move(work)] {
+      work();
+      tbb.enqueued.fetch_sub(1, std::memory_order_release);  // Release: pairs with drain().
+    });
+  } catch (...) {
+    tbb.enqueued.fetch_sub(1, std::memory_order_relaxed);  // Relaxed: no work was done.
+    throw;
+  }
+}
+
+void Arena::help_with_spawned() noexcept { tbb_->spawned.wait(); }
+
+// A thread can wait only for a group. So this puts an empty task of the group behind the enqueued work, and takes
+// enqueued work while it waits for that task.
+void Arena::drain() noexcept {
+  Tbb& tbb = *tbb_;
+  if (!used_.is_of_this_process()) return;
+  for (bool more = true; more;) {
+    // Acquire: pairs with the release in enqueue(), so the wait below covers all that the work has spawned.
+    more = tbb.enqueued.load(std::memory_order_acquire) != 0;
+    once_there_is_memory([&] {
+      if (more) tbb.arena.enqueue(tbb.spawned.make_task([] {}));
+      tbb.arena.execute([&] { tbb.spawned.wait(); });
+    });
+    more = more || tbb.enqueued.load(std::memory_order_acquire) != 0;  // Acquire: as above.
+    if (more) let_others_run();
+  }
 }
 
 }  // namespace cellflow::detail

@@ -5,31 +5,16 @@
 #include <functional>
 #include <memory>
 
+#include "runtime/threads/process_mark.hpp"
+
 namespace cellflow::detail {
 
-class Task;
-class TaskGroup;
-
-// A oneTBB arena with one slot for a calling thread. The other slots are for oneTBB's own threads. A caller that finds
-// the slot taken stays outside, because waiting for it could take as long as someone else's whole run.
+// A oneTBB arena. One of its slots is for a thread of the Runtime's own, and the others are for oneTBB's workers.
+// No `work` that is given to it may throw.
 //
-// Threads: any number.
+// Threads: any number, where nothing else is said.
 class Arena {
  public:
-  // The oneTBB tasks of one TaskGroup whose caller works inside the arena. Only threads in the arena may spawn.
-  class Group {
-   public:
-    void spawn(TaskGroup& group, Task& task);
-
-   private:
-    friend class Arena;
-    struct Tbb;
-
-    explicit Group(Tbb& tbb) noexcept : tbb_(tbb) {}
-
-    Tbb& tbb_;
-  };
-
   // `threads` is as for threads_in_force().
   explicit Arena(std::size_t threads);
   Arena(const Arena&) = delete;
@@ -38,18 +23,28 @@ class Arena {
 
   std::size_t threads() const noexcept { return threads_; }
 
-  // Calls `first` inside the arena, and then runs what that spawns, and nothing else, until all of it is done. Returns
-  // false at once if this thread is not inside already and the callers' slot is taken.
-  bool try_work_through(bool inside_already, const std::function<void(Group&)>& first);
+  // Calls `work` on this thread, in the slot that is kept for it. Only one thread may be inside this function.
+  void enter(const std::function<void()>& work);
 
-  // Has a thread inside the arena call `work` when it has nothing else to do. `work` must not throw.
+  // Each of these has some thread in the arena call `work` later, or else throws std::bad_alloc. spawn() is only for a
+  // thread that is in the arena: it keeps the work in its own deque, from which idle threads steal.
+  void spawn(std::function<void()> work);
   void enqueue(std::function<void()> work);
-  void wait_for_enqueued() noexcept;
+
+  // Is for the thread inside enter(). It runs spawned and enqueued work, until all spawned work has finished.
+  void help_with_spawned() noexcept;
+
+  // Returns once all work has finished, and runs it on this thread if no other does. No thread may be inside enter().
+  void drain() noexcept;
+
+  // If a parent process has used the arena, it has no workers, and must not be given any work.
+  const ProcessMark& used() const noexcept { return used_; }
 
  private:
   struct Tbb;
 
   std::size_t threads_;
+  ProcessMark used_;
   std::unique_ptr<Tbb> tbb_;
 };
 

@@ -1,132 +1,164 @@
 #include "runtime/executor/dispatcher.hpp"
 
-#include "runtime/executor/arena.hpp"
+#include <new>
+#include <utility>
 
 namespace cellflow::detail {
+namespace {
 
-void Dispatcher::lend_a_thread() {
-  // Relaxed, here and below: request() takes the mutex, which orders it after the start of the thread.
-  if (lends_.load(std::memory_order_relaxed)) return;
-  const std::lock_guard lock(mutex_);
-  if (lent_ == 0) start_lent_thread();
-  lends_.store(true, std::memory_order_relaxed);
+constexpr auto seq_cst = std::memory_order_seq_cst;  // The reason stands in the Dispatcher's comment.
+
+// Sets the flag, and returns whether it was clear. The load only avoids writing to the cache line of a flag that is
+// set.
+bool try_to_set(Atomic<bool>& flag) noexcept { return !flag.load(seq_cst) && !flag.exchange(true, seq_cst); }
+
+Visit visit_from_now(bool in_arena) noexcept { return {.slice_end = ticks_now() + time_slice, .in_arena = in_arena}; }
+
+}  // namespace
+
+bool Dispatcher::Client::Ask::try_begin(Client& client) noexcept {
+  if (!try_to_set(asking_)) return false;
+  client_ = client.shared_from_this();
+  return true;
 }
 
-void Dispatcher::start_lent_thread() {
-  lent_threads_.start([this] { work_as_lent_thread(); });
-  ++lent_;
+std::shared_ptr<Dispatcher::Client> Dispatcher::Client::Ask::take() noexcept {
+  std::shared_ptr<Client> client = std::move(client_);
+  asking_.store(false, seq_cst);
+  return client;
 }
 
-void Dispatcher::append(std::shared_ptr<Client> client) noexcept {
-  Client* added = client.get();
-  if (first_) {
-    last_->next_ = std::move(client);
-  } else {
-    first_ = std::move(client);
+void Dispatcher::start_first_thread() {
+  threads_.start_first([this] { work_as_own_thread(); });
+  has_own_thread_.store(true, std::memory_order_relaxed);  // Relaxed: see start_own_thread().
+}
+
+void Dispatcher::spawn(Client& client) noexcept {
+  if (!client.by_spawn_.try_begin(client)) return;
+  try {
+    arena_.spawn([this, &client] { work_as_spawned(client); });
+  } catch (const std::bad_alloc&) {
+    client.by_spawn_.take().reset();
+    return;
   }
-  last_ = added;
+  // oneTBB wakes its own workers, but not the Runtime's thread. This is an exchange even if the flag is set, so that
+  // the thread which clears the flag is ordered after the spawn.
+  has_spawned_.exchange(true, seq_cst);
+  idle_.notify();
 }
 
-// All of this is under the lock, because the last run can end, and the Runtime with it, once the lock is released.
-void Dispatcher::request(std::shared_ptr<Client> client) noexcept {
-  const std::lock_guard lock(mutex_);
-  ++client->wanted_;
-  if (client->wanted_ == 1) append(std::move(client));
-  if (!has_waiting()) has_waiting_.store(true, std::memory_order_relaxed);  // Relaxed: see has_waiting().
+void Dispatcher::request(Client& client) noexcept {
+  if (is_inherited() || !client.by_request_.try_begin(client)) return;
+  line_.push(client);
   find_a_thread();
 }
 
+// Sees to it that some thread looks at the line after this call.
 void Dispatcher::find_a_thread() noexcept {
+  if (idle_.notify()) return;
+  if (arena_.threads() == 1 || worker_is_called_.load(seq_cst)) return;
+  if (!try_to_set(worker_is_called_)) return;
   try {
-    if (lent_is_idle_) {
-      lent_is_idle_ = false;
-      changed_.notify_all();
-    } else if (lent_ == 0 && lends_.load(std::memory_order_relaxed)) {  // Relaxed: the mutex is held.
-      start_lent_thread();
-    } else if (lingering_ != 0) {
-      --lingering_;
-      ++callbacks_;
-      called_back_.notify_one();
-    } else if (arena_threads_ + 1 < arena_.threads()) {
-      arena_.enqueue([this] { work_in_arena(); });
-      ++arena_threads_;
-    }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the request waits for a thread that is at work already
+    arena_.enqueue([this] { work_as_called_worker(); });
+  } catch (const std::bad_alloc&) {
+    worker_is_called_.store(false, seq_cst);  // the own thread, or the run's caller, does the work
   }
 }
 
-bool Dispatcher::serve_next(std::unique_lock<std::mutex>& lock, bool in_arena) noexcept {
-  std::shared_ptr<Client> client = std::move(first_);
-  first_ = std::move(client->next_);
-  --client->wanted_;
-  if (client->wanted_ != 0) append(client);
-  if (!first_) has_waiting_.store(false, std::memory_order_relaxed);  // Relaxed: see has_waiting().
-  lock.unlock();
-  const bool asks_again = client->serve(in_arena);
-  client.reset();  // outside the mutex, since it may destroy the client
-  lock.lock();
-  return asks_again;
+EventCount::Wait Dispatcher::serve(Client& client, Visit visit) noexcept {
+  const ThreadScope scope({.owner = &owner_});
+  return client.serve(visit);
 }
 
-// Sleeps briefly in case another request comes. Back in oneTBB an idle thread would spin, on a CPU that the programs
-// and threads which the run waits for could use.
-void Dispatcher::linger(std::unique_lock<std::mutex>& lock) noexcept {
-  ++lingering_;
-  called_back_.wait_for(lock, std::chrono::milliseconds(2), [&] { return callbacks_ != 0 || stopping_; });
-  if (callbacks_ != 0) {
-    --callbacks_;
+EventCount::Wait Dispatcher::serve_next(Visit visit) noexcept {
+  Client* first = line_.pop();
+  if (first == nullptr) return EventCount::Wait::watch_first;
+  if (has_waiting()) find_a_thread();
+  const std::shared_ptr<Client> client = first->by_request_.take();
+  return serve(*client, visit);
+}
+
+// There are two reasons to send the client to the line instead. oneTBB prefers spawned work to enqueued work, so the
+// line could starve. And a node that waits inside oneTBB, as in a parallel_for, lets its thread steal this very task,
+// which must not run another node on top of that one.
+void Dispatcher::work_as_spawned(Client& client) noexcept {
+  const std::shared_ptr<Client> alive = client.by_spawn_.take();
+  if (has_waiting() || ThreadScope::works_for(owner_)) {
+    request(client);
   } else {
-    --lingering_;
+    serve(client, visit_from_now(true));
   }
 }
 
-void Dispatcher::work_in_arena() noexcept {
-  const ThreadScope scope({.owner = &owner_, .in_arena = true});
-  std::unique_lock lock(mutex_);
-  while (first_) {
-    const bool asks_again = serve_next(lock, true);
-    if (asks_again && !first_) linger(lock);
-  }
-  --arena_threads_;
-}
-
-void Dispatcher::work_as_lent_thread() noexcept {
-  const ThreadScope scope({.owner = &owner_, .stall_handler = this});
-  std::unique_lock lock(mutex_);
-  while (lent_ == 1) {
-    if (first_) {
-      serve_next(lock, false);
-      continue;
+// A worker goes back to oneTBB after a slice, to run what it has spawned, or to work in another arena.
+void Dispatcher::work_as_called_worker() noexcept {
+  worker_is_called_.store(false, seq_cst);
+  if (!ThreadScope::works_for(owner_)) {  // see work_as_spawned()
+    Visit visit = visit_from_now(true);
+    const Ticks end = visit.slice_end;
+    while (has_waiting() && visit.slice_end < end + time_slice) {
+      serve_next(visit);
+      visit = visit_from_now(true);
     }
-    if (stopping_) break;
-    lent_is_idle_ = true;
-    changed_.wait(lock);
-    lent_is_idle_ = false;
   }
-  --lent_;
-  if (first_) find_a_thread();
+  if (has_waiting()) find_a_thread();
 }
 
+void Dispatcher::work_as_own_thread() noexcept {
+  const ThreadScope scope({.stall_handler = this});
+  const auto has_news = [this] { return has_waiting() || has_spawned_.load(seq_cst) || stopping_.load(seq_cst); };
+  arena_.enter([&] {
+    EventCount::Wait how = EventCount::Wait::watch_first;
+    while (!stopping_.load(seq_cst)) {
+      how = serve_next(visit_from_now(true));
+      if (has_spawned_.load(seq_cst) && has_spawned_.exchange(false, seq_cst)) arena_.help_with_spawned();
+      idle_.wait_until(has_news, how);
+    }
+  });
+}
+
+void Dispatcher::work_as_spare_thread() noexcept {
+  const ThreadScope scope({.stall_handler = this});
+  const auto has_news = [this] { return has_waiting() || has_too_many_spares() || stopping_.load(seq_cst); };
+  while (!stopping_.load(seq_cst) && !try_to_retire_a_spare()) {
+    serve_next(visit_from_now(false));
+    idle_.wait_until(has_news, EventCount::Wait::sleep_at_once);
+  }
+  if (has_waiting()) find_a_thread();  // this thread may have been woken for the line
+}
+
+bool Dispatcher::try_to_retire_a_spare() noexcept {
+  std::ptrdiff_t missing = missing_spares_.load(seq_cst);
+  while (missing < 0) {
+    if (missing_spares_.compare_exchange_weak(missing, missing + 1, seq_cst)) return true;
+  }
+  return false;
+}
+
+// If no thread can be started, the spare stays missing, and the next stall tries again.
 void Dispatcher::thread_stalled() noexcept {
-  const std::lock_guard lock(mutex_);
-  --lent_;
-  if (first_) find_a_thread();
+  std::ptrdiff_t missing = missing_spares_.load(seq_cst);
+  while (missing < 0) {
+    if (missing_spares_.compare_exchange_weak(missing, missing + 1, seq_cst)) return;  // one that was to retire stays
+  }
+  try {
+    threads_.start([this] { work_as_spare_thread(); });
+  } catch (...) {
+    missing_spares_.fetch_add(1, seq_cst);
+  }
 }
 
 void Dispatcher::thread_returned() noexcept {
-  const std::lock_guard lock(mutex_);
-  ++lent_;
+  missing_spares_.fetch_sub(1, seq_cst);
+  idle_.notify();
 }
 
 void Dispatcher::stop() noexcept {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-    changed_.notify_all();
-    called_back_.notify_all();
-  }
-  lent_threads_.join();
-  arena_.wait_for_enqueued();
+  stopping_.store(true, seq_cst);
+  idle_.notify();
+  threads_.join();
+  arena_.drain();
+  while (Client* client = line_.pop()) client->by_request_.take().reset();
 }
 
 }  // namespace cellflow::detail

@@ -28,17 +28,43 @@ class Executor {
   std::size_t threads() const noexcept { return arena_.threads(); }
 
   // Returns once the Executor's threads have left every task. Every TaskGroup must have been closed.
-  void stop() noexcept { dispatcher_.stop(); }
+  void stop() noexcept {
+    while (guests_.load(std::memory_order_acquire) != 0) let_others_run();  // Acquire: see ~Guest().
+    dispatcher_.stop();
+  }
+
+  // Whether it has used threads in this process, and whether it has in a parent, from which fork() has copied it.
+  bool has_threads() const noexcept {
+    return dispatcher_.started().is_of_this_process() || arena_.used().is_of_this_process();
+  }
+  bool is_inherited() const noexcept { return dispatcher_.is_inherited(); }
 
  private:
   friend class TaskGroup;
   friend class TaskRunner;
+
+  // Makes stop() wait for a thread that is not one of the Executor's. It must be made while some group is open.
+  class Guest {
+   public:
+    // Relaxed: the closing of that group orders this before stop().
+    explicit Guest(Executor& executor) noexcept : count_(executor.guests_) {
+      count_.fetch_add(1, std::memory_order_relaxed);
+    }
+    Guest(const Guest&) = delete;
+    Guest& operator=(const Guest&) = delete;
+    // Release: all that the guest did comes before the Executor's destruction.
+    ~Guest() { count_.fetch_sub(1, std::memory_order_release); }
+
+   private:
+    Atomic<std::size_t>& count_;
+  };
 
   const ThreadOwner& owner_;
   ClaimList<TraceQueue::Buffer>* const trace_buffers_;
   ClaimList<ThreadCache> caches_;
   Arena arena_;
   Dispatcher dispatcher_;
+  alignas(cache_line) Atomic<std::size_t> guests_{0};
   alignas(cache_line) Atomic<std::uint64_t> unreserved_span_ids_{1};
 };
 

@@ -1,103 +1,86 @@
 #include "runtime/executor/ready_queue.hpp"
 
-#include <utility>
-
+#include "runtime/executor/task_group.hpp"
 #include "runtime/executor/task_runner.hpp"
 
 namespace cellflow::detail {
 
-ReadyQueue::ReadyQueue(TaskGroup& group, Dispatcher& dispatcher, std::size_t most_threads, bool tasks_wait,
-                       std::function<void()> closed) noexcept
-    : group_(group),
-      dispatcher_(dispatcher),
-      tasks_wait_(tasks_wait),
-      on_closed_(std::move(closed)),
-      most_threads_(most_threads) {}
+// Every access in this file is sequentially consistent. The class's comment gives the reason.
 
-void ReadyQueue::append(Task& task) noexcept {
-  task.older_ = newest_;
-  task.newer_ = nullptr;
-  Task*& link_to_task = newest_ != nullptr ? newest_->newer_ : oldest_;
-  link_to_task = &task;
-  newest_ = &task;
+void ReadyQueue::add(Task& task, bool in_arena) noexcept {
+  tasks_.push(task);
+  find_a_thread(in_arena);
 }
 
-// Unlinks the task, if it is not null, and returns it.
-Task* ReadyQueue::take(Task* task) noexcept {
-  if (task == nullptr) return nullptr;
-  Task*& link_from_older = task->older_ != nullptr ? task->older_->newer_ : oldest_;
-  Task*& link_from_newer = task->newer_ != nullptr ? task->newer_->older_ : newest_;
-  link_from_older = task->newer_;
-  link_from_newer = task->older_;
+Task* ReadyQueue::take(bool in_arena) noexcept {
+  Task* task = tasks_.pop();
+  if (task != nullptr && !tasks_.empty()) find_a_thread(in_arena);
   return task;
 }
 
-void ReadyQueue::find_a_thread() noexcept {
-  if (caller_idle_) {
-    caller_idle_ = false;
-    changed_.notify_one();
-  } else if (threads_ < most_threads_) {
-    ++threads_;
-    dispatcher_.request(shared_from_this());
+// Without room, enough threads are at work here, and each of them looks at the tasks again after it has left.
+void ReadyQueue::find_a_thread(bool in_arena) noexcept {
+  if (idle_caller_.notify() || room_.load(std::memory_order_seq_cst) <= 0) return;
+  if (in_arena) {
+    dispatcher_.spawn(*this);
+  } else {
+    dispatcher_.request(*this);
   }
 }
 
-// All of this is under the lock, because the run can end, and its Runtime with it, as soon as the lock is released.
-void ReadyQueue::post(Task& task) noexcept {
-  const std::lock_guard lock(mutex_);
-  append(task);
-  find_a_thread();
-}
-
-void ReadyQueue::close() noexcept {
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-  changed_.notify_one();
-}
-
-Task* ReadyQueue::wait_for_task() noexcept {
-  std::unique_lock lock(mutex_);
-  while (newest_ == nullptr && !closed_) {
-    caller_idle_ = true;
-    wait_and_report_stall(lock, changed_, [&] { return !caller_idle_ || closed_; });
+bool ReadyQueue::try_to_take_room() noexcept {
+  std::ptrdiff_t room = room_.load(std::memory_order_seq_cst);
+  while (room > 0) {
+    if (room_.compare_exchange_weak(room, room - 1, std::memory_order_seq_cst)) return true;
   }
-  return take(tasks_wait_ ? oldest_ : newest_);
+  return false;
 }
 
-bool ReadyQueue::serve(bool in_arena) noexcept {
-  const TaskRunner::Mode mode = in_arena ? TaskRunner::Mode::arena_posting : TaskRunner::Mode::lent_posting;
-  const Ticks slice_end = ticks_now() + time_slice;
-  std::unique_lock lock(mutex_);
-  while (Task* task = take(oldest_)) {
-    lock.unlock();
-    TaskRunner::take_over(group_, {task}, mode, nullptr, slice_end);
-    lock.lock();
-    if (oldest_ != nullptr && dispatcher_.has_waiting() && ticks_now() > slice_end) {
-      dispatcher_.request(shared_from_this());  // this thread's part goes to the back of the line
-      return false;
+void ReadyQueue::add_room() noexcept {
+  room_.fetch_add(1, std::memory_order_seq_cst);
+  if (!tasks_.empty()) find_a_thread(false);
+}
+
+EventCount::Wait ReadyQueue::serve(Visit visit) noexcept {
+  if (!try_to_take_room()) return how_;
+  Task* first = take(visit.in_arena);
+  const bool closed = first != nullptr && TaskRunner::work(group_, *this, *first, visit);
+  if (closed) {
+    group_.report_closed();
+  } else {
+    add_room();
+  }
+  return how_;
+}
+
+void ReadyQueue::work_as_caller() noexcept {
+  const auto is_closed = [this] { return closed_.load(std::memory_order_seq_cst); };
+  const auto has_news = [&] { return !tasks_.empty() || is_closed(); };
+  const auto wait_until = [&](EventCount::Clock::time_point end) {
+    return idle_caller_.wait_until(has_news, how_, end);
+  };
+  while (!is_closed()) {
+    if (Task* first = take(false)) {
+      if (TaskRunner::work(group_, *this, *first, std::nullopt)) return;
+    } else {
+      wait_and_report_stall(wait_until);
     }
   }
-  --threads_;
-  if (!closed_) return tasks_wait_;
-  const std::function<void()> on_closed = std::exchange(on_closed_, nullptr);
-  lock.unlock();
-  if (on_closed) on_closed();
-  return false;
+}
+
+void ReadyQueue::release_caller() noexcept {
+  closed_.store(true, std::memory_order_seq_cst);
+  idle_caller_.notify();
 }
 
 void ReadyQueue::thread_stalled() noexcept {
   try {
-    dispatcher_.lend_a_thread();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): then the arena's threads are all that there is
+    dispatcher_.start_own_thread();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): then oneTBB's workers are all that there is
   }
-  const std::lock_guard lock(mutex_);
-  ++most_threads_;
-  if (oldest_ != nullptr) find_a_thread();
+  add_room();
 }
 
-void ReadyQueue::thread_returned() noexcept {
-  const std::lock_guard lock(mutex_);
-  --most_threads_;
-}
+void ReadyQueue::thread_returned() noexcept { room_.fetch_sub(1, std::memory_order_seq_cst); }
 
 }  // namespace cellflow::detail

@@ -1,63 +1,64 @@
 #pragma once
 
-#include <condition_variable>
+#include <cellflow/detail/atomic.hpp>
 #include <cstddef>
-#include <functional>
-#include <memory>
-#include <mutex>
 
 #include "runtime/executor/dispatcher.hpp"
 #include "runtime/executor/task.hpp"
+#include "runtime/threads/event_count.hpp"
+#include "runtime/threads/linked_queue.hpp"
 #include "runtime/threads/thread_scope.hpp"
 
 namespace cellflow::detail {
 
 class TaskGroup;
 
-// The tasks of one TaskGroup that wait for a thread: those that come back from a wait, and those that are spawned
-// while the group has no caller inside the arena. The queue asks the Dispatcher for threads, which take the oldest
-// task. A caller takes tasks too, so its run goes on even while every other thread is busy with something else.
+// The tasks of one TaskGroup that wait for a thread. The queue asks the Dispatcher for threads, and the group's caller,
+// if it has one, takes tasks too. A task is not bound to the thread that was asked for it. So a run goes on while every
+// other thread is busy, and a caller never has to look at the tasks of another run.
 //
-// Threads:  any number post. Only the caller calls wait_for_task().
-// Progress: a mutex, taken once for each fork or wait, and never for a node or an iteration that only computes.
+// While a task is here, some thread is at work on the group, or has been woken or requested for it.
+//
+// Threads:  any number. Every access is sequentially consistent, for the same reason as in the Dispatcher.
+// Progress: lock-free.
 // Lifetime: shared, since a thread may arrive after the group is gone. It then finds no task, and leaves.
-class ReadyQueue final : public Dispatcher::Client,
-                         public StallHandler,
-                         public std::enable_shared_from_this<ReadyQueue> {
+class ReadyQueue final : public Dispatcher::Client, public StallHandler {
  public:
-  // At most `most_threads` of the Dispatcher's serve it at once. `closed` is empty if the group has a caller.
-  ReadyQueue(TaskGroup& group, Dispatcher& dispatcher, std::size_t most_threads, bool tasks_wait,
-             std::function<void()> closed) noexcept;
+  // At most `most_threads` of the Dispatcher's serve it at once. `how` is how a thread waits when it finds no task.
+  ReadyQueue(TaskGroup& group, Dispatcher& dispatcher, std::size_t most_threads, EventCount::Wait how) noexcept
+      : group_(group), dispatcher_(dispatcher), how_(how), room_(static_cast<std::ptrdiff_t>(most_threads)) {}
 
-  void post(Task& task) noexcept;
-  void close() noexcept;
+  // Adds a task, and finds a thread for it. `in_arena` says that this thread works on the group inside the arena.
+  void add(Task& task, bool in_arena) noexcept;
 
-  // Returns null once the queue is closed.
-  Task* wait_for_task() noexcept;
+  // Adds a task that this thread has been running, and that it will come back for or hand on.
+  void put_back(Task& task) noexcept { tasks_.push(task); }
 
-  bool serve(bool in_arena) noexcept override;
+  // Returns null if no task is in sight. `in_arena` is as for add().
+  Task* take(bool in_arena) noexcept;
+
+  // The group's caller runs tasks in here until the group is closed. If another thread closes it, that thread calls
+  // release_caller().
+  void work_as_caller() noexcept;
+  void release_caller() noexcept;
+
+  EventCount::Wait serve(Visit visit) noexcept override;
   void thread_stalled() noexcept override;
   void thread_returned() noexcept override;
 
  private:
-  // The caller of these three holds mutex_.
-  void append(Task& task) noexcept;
-  Task* take(Task* task) noexcept;
-  void find_a_thread() noexcept;
+  void find_a_thread(bool in_arena) noexcept;
+  bool try_to_take_room() noexcept;
+  void add_room() noexcept;
 
-  TaskGroup& group_;  // alive while it has a task here
+  TaskGroup& group_;  // alive while it has a task, here or running
   Dispatcher& dispatcher_;
-  const bool tasks_wait_;  // if not, the caller takes the newest task, whose data is still in its cache
+  const EventCount::Wait how_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::function<void()> on_closed_;
-  Task* oldest_ = nullptr;
-  Task* newest_ = nullptr;
-  std::size_t threads_ = 0;  // the Dispatcher's threads that are at work here, or have been asked for
-  std::size_t most_threads_;
-  bool caller_idle_ = false;
-  bool closed_ = false;
+  LinkedQueue<Task> tasks_;
+  Atomic<std::ptrdiff_t> room_;  // for more of the Dispatcher's threads; negative for a while after a stall
+  Atomic<bool> closed_{false};
+  EventCount idle_caller_;
 };
 
 }  // namespace cellflow::detail

@@ -1,12 +1,14 @@
 #pragma once
 
+#include "runtime/threads/linked_queue.hpp"
+
 namespace cellflow::detail {
 
 class TaskRunner;
 
 // A piece of work that can be continued on any thread. A task never waits, and never calls the task that follows it.
 // It returns that task, and the TaskRunner's loop calls it. So the stack stays flat, however long the chain of tasks.
-class Task {
+class Task : public QueueLinks<Task> {
  public:
   Task() = default;
   Task(const Task&) = delete;
@@ -16,14 +18,6 @@ class Task {
   // Returns the task that this thread should run next. Null means that there is none, because another thread or a
   // later event will continue the work.
   virtual Task* resume(TaskRunner& runner) noexcept = 0;
-
- private:
-  friend class ReadyQueue;
-  friend class TaskRunner;
-
-  // These link the task into a list while it waits for a thread.
-  Task* older_ = nullptr;
-  Task* newer_ = nullptr;
 };
 
 }  // namespace cellflow::detail

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <thread>
 
 #include "runtime/executor/cost.hpp"
 #include "runtime/executor/executor.hpp"
@@ -18,7 +17,7 @@ namespace cellflow::detail {
 // The tasks of one run. It is started in one of two ways: run_on_caller() works on the calling thread until the group
 // is closed, and open_without_caller() leaves all of the work to the Executor's threads.
 //
-// Threads: one starts it. Any number may then post to it, until its last task calls close().
+// Threads: one starts it. Any number may then post to it, until its last task calls TaskRunner::close_group().
 class TaskGroup {
  public:
   // When the group's tasks can be waiting for something outside it, which will post() them again.
@@ -40,36 +39,38 @@ class TaskGroup {
   template <class Begin>
   void run_on_caller(Begin begin) {
     if (waits_ != Waits::never) open_for_caller();
-    TaskRunner::Unfinished unfinished;
     {
-      TaskRunner runner(*this, TaskRunner::Mode::caller_alone);
-      unfinished = runner.drive(&begin(runner));
+      TaskRunner runner(*this, std::nullopt);
+      runner.drive(&begin(runner));
+      if (runner.closes_group_) return;
     }
-    if (unfinished.held != nullptr || ready_) finish_on_caller(unfinished);
+    ready_->work_as_caller();
   }
 
-  // After this, post() the first task. One of the Executor's threads calls `closed` after close(), and that may destroy
-  // the group. Throws std::system_error if no thread can be started.
+  // After this, post() the first task. The thread that closes the group calls `closed`, which may destroy the group.
+  // Throws std::system_error if no thread can be started.
   void open_without_caller(std::function<void()> closed);
 
   // Has the task run on some thread. Once this is called, the task may run and the group may be destroyed. It is not
   // for a group whose tasks never wait, unless that has no caller.
-  void post(Task& task) noexcept { ready_->post(task); }
+  void post(Task& task) noexcept;
 
-  // The last task calls this as its last action, since the group may then be destroyed.
-  void close() noexcept {
-    if (ready_) ready_->close();
+  // How a thread had better wait for the group. One that watched for the end of a long wait would take a CPU from the
+  // programs and threads that it waits for.
+  EventCount::Wait how_to_wait() const noexcept {
+    return waits_ == Waits::anywhere ? EventCount::Wait::sleep_at_once : EventCount::Wait::watch_first;
   }
 
   // The floating-point mode of the thread that started the group. It is known only in a group that can be posted to.
   const femode_t& float_mode() const noexcept { return float_mode_; }
 
  private:
+  friend class ReadyQueue;
   friend class TaskRunner;
 
-  void open_for_caller();
-  void share_with_other_threads(TaskRunner::Unfinished unfinished);
-  void finish_on_caller(TaskRunner::Unfinished unfinished);
+  void open(std::size_t most_threads);
+  void open_for_caller() { open(executor_.threads() - 1); }
+  void report_closed() noexcept;
 
   Executor& executor_;
   const std::shared_ptr<const CostTable>& costs_;
@@ -78,7 +79,7 @@ class TaskGroup {
 
   // These are set once another thread can work on the group.
   std::shared_ptr<ReadyQueue> ready_;
-  std::thread::id caller_;
+  std::function<void()> closed_;  // empty if the group has a caller
   femode_t float_mode_{};
 };
 

@@ -1,75 +1,53 @@
 #include "runtime/executor/task_runner.hpp"
 
-#include <thread>
-#include <utility>
-
+#include "runtime/executor/memory_retry.hpp"
 #include "runtime/executor/task_group.hpp"
+#include "runtime/threads/float_mode.hpp"
 
 namespace cellflow::detail {
 
-TaskRunner::TaskRunner(TaskGroup& group, Mode mode, Arena::Group* arena_group, Ticks slice_end)
+TaskRunner::TaskRunner(TaskGroup& group, std::optional<Visit> visit)
     : group_(group),
       executor_(group.executor_),
-      mode_(mode),
-      arena_group_(arena_group),
+      visit_(visit),
       cache_(executor_.caches_),
       costs_(cache_->costs(group.costs_)),
       trace_buffer_(executor_.trace_buffers_ != nullptr ? &cache_->trace_buffer(*executor_.trace_buffers_) : nullptr),
-      slice_end_(mode == Mode::arena_spawning && group.caller_ == std::this_thread::get_id() ? never : slice_end),
       scope_({.owner = &executor_.owner_,
               .permits = &group.permits_,
               .stall_handler = group.ready_.get(),
-              .in_run = true,
-              .in_arena = mode >= Mode::arena_posting}) {
+              .in_run = true}) {}
+
+// Between two tasks another thread may close the group, so nothing here touches the group after the first task.
+bool TaskRunner::work(TaskGroup& group, ReadyQueue& ready, Task& first, std::optional<Visit> visit) noexcept {
   // Every task rounds as the group's starter does, or a result would depend on which thread computed it.
-  if (!borrows_float_mode()) return;
-  fegetmode(&own_float_mode_);
-  fesetmode(&group.float_mode_);
-}
+  std::optional<BorrowedFloatMode> float_mode;
+  if (visit) float_mode.emplace(group.float_mode_);
 
-TaskRunner::~TaskRunner() {
-  if (borrows_float_mode()) fesetmode(&own_float_mode_);
-}
-
-Task* TaskRunner::yield(Task& task) noexcept {
-  group_.post(task);
-  return nullptr;
-}
-
-TaskRunner::Unfinished TaskRunner::drive(Task* task) noexcept {
-  for (;;) {
-    while (task != nullptr && !must_return()) task = task->resume(*this);
-    if (held_ == nullptr || mode_ == Mode::caller_alone) return {.next = task, .held = std::exchange(held_, nullptr)};
-    task = held_;
-    held_ = task->older_;
-  }
-}
-
-void TaskRunner::take_over(TaskGroup& group, Unfinished unfinished, Mode mode, Arena::Group* arena_group,
-                           Ticks slice_end) noexcept {
+  bool closed = false;
   once_there_is_memory([&] {
-    TaskRunner runner(group, mode, arena_group, slice_end);
-    while (Task* task = unfinished.held) {
-      unfinished.held = task->older_;
-      runner.spawn(*task);
+    TaskRunner runner(group, visit);
+    for (Task* task = &first; task != nullptr; task = ready.take(runner.in_arena())) {
+      runner.drive(task);
+      if (runner.closes_group_ || runner.should_yield()) break;
     }
-    runner.drive(unfinished.next);
+    closed = runner.closes_group_;
   });
+  return closed;
 }
 
 void TaskRunner::spawn(Task& task) noexcept {
-  if (mode_ == Mode::arena_spawning) {
-    try {
-      arena_group_->spawn(group_, task);
-      return;
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the task is held, and this thread runs it later
-    }
-  } else if (mode_ != Mode::caller_alone) {
-    group_.post(task);
-    return;
+  if (!group_.ready_) {
+    once_there_is_memory([this] { group_.open_for_caller(); });
+    scope_.report_stalls_to(*group_.ready_);
   }
-  task.older_ = held_;
-  held_ = &task;
+  ReadyQueue& ready = *group_.ready_;
+  ready.add(task, in_arena());
+}
+
+Task* TaskRunner::yield(Task& task) noexcept {
+  group_.ready_->put_back(task);
+  return nullptr;
 }
 
 }  // namespace cellflow::detail

@@ -147,6 +147,7 @@ class Compiler {
       if (const std::uint32_t parent = graph_.parent_of(index); parent != GraphBuilder::none)
         node.repeated = is_repeated_inside(plan_.nodes[parent]);
       if (waits_itself(node)) mark_as_waiting(index);
+      if (node.function && node.function->can_read_stop_token()) plan_.can_read_stop_token = true;
       if (!node.policy) continue;
       plan_.has_policies = true;
       resources.insert(node.policy->resources.begin(), node.policy->resources.end());

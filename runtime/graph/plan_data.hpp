@@ -194,6 +194,7 @@ struct PlanData {
   bool can_pause = false;
   bool waits = false;
   bool has_policies = false;
+  bool can_read_stop_token = false;  // whether the function of any node can
 
   // Running a collected failure again cannot change the inputs of any node before this one.
   std::uint32_t first_after_collect = UINT32_MAX;

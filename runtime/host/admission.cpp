@@ -3,14 +3,20 @@
 #include <new>
 #include <optional>
 
+#include "runtime/host/after_fork.hpp"
 #include "runtime/nodes/failures.hpp"
+#include "runtime/threads/thread_stack.hpp"
 
 namespace cellflow::detail {
 
 Admission::Admission(Engine& engine, const Request& request)
-    : engine_(engine), request_(request), nested_(ThreadScope::any() && ThreadScope::in_a_run_of(engine.thread_owner)) {
+    : engine_(engine),
+      request_(request),
+      counters_(request.submitted && engine.capacity.cap() ? &engine.registry.shared_counters() : &request.counters),
+      nested_(ThreadScope::any() && ThreadScope::in_a_run_of(engine.thread_owner)) {
   engine.registry.check_open(nested_);
-  if (!request.submitted && ThreadScope::any()) permits_ = ThreadScope::held_permits();
+  if (engine.is_inherited()) check_run_after_fork(engine, plan(), request.options, request.submitted);
+  if (!request.submitted && ThreadScope::any()) join_waiting_runs();
   if (!plan().resources.empty()) resources_ = engine.capacity.resources_of(plan(), permits_);
   if (Journal::is_needed(plan(), request.options))
     journal_ = std::make_unique<Journal>(engine.durable, plan(), request.options, request.answers);
@@ -22,13 +28,29 @@ Admission::Admission(Engine& engine, const Request& request)
 // The count is released first, then the turns, and then the permit under the cap. So the run that gets that permit
 // finds all three free.
 Admission::~Admission() {
-  if (admitted_) request_.counters.count_released();
+  if (admitted_) counters_->count_released();
+}
+
+// A nested run() uses the stack of the thread that calls it, above the runs that wait for it there.
+void Admission::join_waiting_runs() {
+  constexpr std::uint32_t most_nested = 5000;
+  constexpr std::uint32_t surely_fit = 8;
+  permits_ = ThreadScope::held_permits();
+  permits_.add_waiting_run();
+  const std::uint32_t depth = permits_.waiting_runs();
+  if (depth <= surely_fit) return;
+  const auto refuse = [&](const std::string& why) {
+    throw Error(plan().schema.name + " was refused: it would be nested in " + std::to_string(depth) + " runs, " + why);
+  };
+  if (depth > most_nested) refuse("and the limit is " + std::to_string(most_nested) + "; does its recursion end?");
+  if (is_stack_nearly_full()) refuse("and this thread's stack is nearly full; does its recursion end?");
 }
 
 void Admission::connect_stop() {
   const RunOptions& given = request_.options;
-  if (plan().has_policies || plan().waits) stop().own_a_token();
-  if (request_.submitted) stop().follow_shutdown(engine_.registry.shutdown_token());
+  // A submitted run can be cancelled through its handle, so it needs a token of its own if anything looks at one.
+  const bool looks_at_token = plan().can_read_stop_token || journal_ || engine_.capacity.cap();
+  if (plan().has_policies || plan().waits || (request_.submitted && looks_at_token)) stop().own_a_token();
   if (given.stop_token.stop_possible()) stop().follow(given.stop_token);
   if (given.deadline) stop().expire_at(engine_.timers, *given.deadline, StopState::Reason::deadline);
 }
@@ -45,7 +67,7 @@ void Admission::join_the_cap() {
 void Admission::admit() noexcept {
   if (admitted_) return;
   admitted_ = true;
-  request_.counters.count_admitted();
+  counters_->count_admitted();
   try {
     if (journal_) journal_->join_queues();
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): next_wait() tries again

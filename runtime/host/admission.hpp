@@ -24,7 +24,7 @@ namespace cellflow::detail {
 // Threads: one at a time.
 class Admission {
  public:
-  // Everything here must outlive the Admission.
+  // Everything here must outlive the Admission. `counters` are those of the calling thread.
   struct Request {
     const std::shared_ptr<const PlanData>& plan;  // the Result keeps a copy of this very pointer; see PlanOwner
     const RunOptions& options;
@@ -63,8 +63,12 @@ class Admission {
   // Returns the result of a run that was stopped while it waited.
   std::shared_ptr<ResultData> end_unstarted() const;
 
+  // A submitted run calls this before it ends, with the counters of the thread that ends it.
+  void count_in(Counters& counters) noexcept {
+    if (!counters_->is_shared()) counters_ = &counters;
+  }
   void count_end(RunStatus status) const noexcept {
-    request_.counters.count_end(status, std::chrono::steady_clock::now() - start_);
+    counters_->count_end(status, std::chrono::steady_clock::now() - start_);
   }
 
   const PlanData& plan() const noexcept { return *request_.plan; }
@@ -84,6 +88,7 @@ class Admission {
   bool may_be_awaited() const noexcept { return nested_ || (journal_ && journal_->has_session()); }
 
  private:
+  void join_waiting_runs();
   void connect_stop();
   void join_the_cap();
   TaskGroup::Waits waits_with_journal() const noexcept;
@@ -93,6 +98,7 @@ class Admission {
 
   Engine& engine_;
   const Request request_;
+  Counters* counters_;
   const Instant start_ = std::chrono::steady_clock::now();
   const bool nested_;  // whether a node of the same Runtime has started the run
   bool admitted_ = false;

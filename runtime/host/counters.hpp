@@ -18,6 +18,8 @@ class Counters {
   Counters() noexcept = default;
   explicit Counters(bool shared) noexcept : shared_(shared) {}
 
+  bool is_shared() const noexcept { return shared_; }
+
   void count_admitted() noexcept { add(in_flight_, 1); }
   void count_released() noexcept { add(in_flight_, UINT64_MAX); }
   void count_end(RunStatus status, std::chrono::nanoseconds time) noexcept;

@@ -1,5 +1,7 @@
 #include "runtime/host/engine.hpp"
 
+#include "runtime/host/after_fork.hpp"
+
 namespace cellflow::detail {
 namespace {
 
@@ -18,6 +20,7 @@ Engine::Engine(const RuntimeOptions& options)
       durable(writer ? &writer->checkpoints() : nullptr, options.checkpoints),
       executor(thread_owner, options.threads, writer ? &writer->buffers() : nullptr),
       blocking_pool(thread_owner, options.limits.blocking_threads) {
+  made_.set();
   if (options.checkpoints.survive_power_loss && !writer)
     throw TraceError("survive_power_loss needs a database: set the trace's path");
   if (options.retention.max_age.is_negative()) throw TraceError("the retention's max_age is negative");
@@ -28,6 +31,7 @@ Engine::Engine(const RuntimeOptions& options)
 void Engine::shut_down(std::chrono::nanoseconds grace) {
   if (ThreadScope::works_for(thread_owner))
     throw Error("a Runtime cannot be shut down or destroyed by its own node or callback, which it would wait for");
+  if (is_inherited() && has_lost_threads(*this)) refuse_after_fork("shut the Runtime down");
   registry.drain(grace);
   const std::lock_guard lock(shutdown_mutex_);
   executor.stop();

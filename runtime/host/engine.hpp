@@ -13,6 +13,7 @@
 #include "runtime/host/capacity.hpp"
 #include "runtime/host/run_registry.hpp"
 #include "runtime/threads/blocking_pool.hpp"
+#include "runtime/threads/process_mark.hpp"
 #include "runtime/threads/thread_scope.hpp"
 #include "runtime/threads/timers.hpp"
 #include "trace/writer/trace_writer.hpp"
@@ -31,6 +32,9 @@ class Engine {
   // commit. It can be called again.
   void shut_down(std::chrono::nanoseconds grace);
 
+  // Whether fork() has copied the Engine from a parent process. See after_fork.hpp.
+  bool is_inherited() const noexcept { return made_.is_inherited(); }
+
   void flush();
   RuntimeStats stats() const noexcept;
 
@@ -47,6 +51,7 @@ class Engine {
   BlockingPool blocking_pool;
 
  private:
+  ProcessMark made_;
   std::mutex shutdown_mutex_;
 };
 

@@ -140,7 +140,7 @@ bool Run::try_to_write_end() noexcept {
   }
 }
 
-void Run::finish(const TaskRunner& runner) noexcept {
+void Run::finish(TaskRunner& runner) noexcept {
   try {
     if (journal_ != nullptr) journal_->settle();
   } catch (...) {
@@ -151,7 +151,7 @@ void Run::finish(const TaskRunner& runner) noexcept {
     const char* error = ending.failure.is_null() ? "" : read<Failure>(ending.failure).what();
     trace_->finish(runner.trace_buffer(), to_string(ending.status), error, active_.labels());
   }
-  active_.tasks.close();  // this comes last, since another thread may now destroy the Run
+  runner.close_group();
 }
 
 std::shared_ptr<ResultData> Run::take_result() noexcept {

@@ -48,7 +48,7 @@ class Run final : public Task, private WaitServices {
   Task* after_commit() noexcept;
   void conclude() noexcept;
   bool try_to_write_end() noexcept;
-  void finish(const TaskRunner& runner) noexcept;
+  void finish(TaskRunner& runner) noexcept;
   void fail_as_a_whole() noexcept;
   void note_outputs_without_value() noexcept;
 

@@ -5,26 +5,26 @@
 
 namespace cellflow::detail {
 
-RunRegistry::Registration::~Registration() {
-  if (!published_) return;
-  // If the pointer is gone, stop_all() is using the StopState, and puts the pointer back when it has finished.
-  // Acquire: pairs with that release.
-  while (entry_->stop.exchange(nullptr, std::memory_order_acquire) == nullptr) let_others_run();
-}
-
 void RunRegistry::refuse() { throw ShuttingDown("the Runtime is shutting down, and starts no new run"); }
 
-// Sequentially consistent: see check_open().
+std::uint64_t RunRegistry::sum_of(Atomic<std::uint64_t> Entry::* count) const noexcept {
+  std::uint64_t sum = 0;
+  // Acquire: pairs with the release in add_one(), so a run whose end is seen is seen to have been submitted.
+  entries_.for_each([&](const Entry& entry) { sum += (entry.*count).load(std::memory_order_acquire); });
+  return sum;
+}
+
+// The order matters. If the two sums agree, no submitted run was in flight at any time between them.
 bool RunRegistry::is_empty() const noexcept {
-  return submitted_.load(std::memory_order_seq_cst) == 0 && !entries_.any_held();
+  const std::uint64_t ended = sum_of(&Entry::ended);
+  return !entries_.any_held() && sum_of(&Entry::submitted) == ended;
 }
 
 void RunRegistry::stop_all() noexcept {
+  is_stopping_runs_.store(true, std::memory_order_relaxed);  // Relaxed: see is_stopping_runs().
   entries_.for_each([](Entry& entry) {
-    StopState* stop = entry.stop.exchange(nullptr, std::memory_order_acquire);  // Acquire: see let_shutdown_stop_it().
-    if (stop == nullptr) return;
-    stop->request(StopState::Reason::shutdown);
-    entry.stop.store(stop, std::memory_order_release);  // Release: see ~Registration().
+    entry.hook_of_call.stop();
+    entry.hooks_of_submitted.stop_all();
   });
   shutdown_.request_stop();
 }
@@ -48,6 +48,8 @@ void RunRegistry::drain(std::chrono::nanoseconds grace) noexcept {
 void RunRegistry::add_to(RuntimeStats& stats) const noexcept {
   entries_.for_each([&](const Entry& entry) { entry.counters.add_to(stats); });
   shared_counters_.add_to(stats);
+  // A run can be admitted in one entry and released in another, and this may have seen only the release.
+  if (static_cast<std::int64_t>(stats.in_flight) < 0) stats.in_flight = 0;
 }
 
 }  // namespace cellflow::detail

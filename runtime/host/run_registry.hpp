@@ -1,68 +1,73 @@
 #pragma once
 
-#include <atomic>
+#include <cellflow/detail/atomic.hpp>
 #include <cellflow/stats.hpp>
 #include <chrono>
 #include <cstdint>
 #include <stop_token>
 
 #include "runtime/host/counters.hpp"
+#include "runtime/host/shutdown_hook.hpp"
 #include "runtime/threads/stop_state.hpp"
 #include "state/containers/claim_list.hpp"
 
 namespace cellflow::detail {
 
-// Knows of every run that a Runtime has accepted, in order to count them and to stop them when it shuts down. Each call
-// of run() claims an Entry of its own, so it writes no cache line that another thread's call writes.
+// Knows of every run that a Runtime has accepted, in order to count them and to stop them when it shuts down. Each
+// thread claims an Entry of its own, so it writes no count that another thread writes.
 //
 // Threads:  any number.
 // Progress: lock-free, apart from drain().
 class RunRegistry {
   struct Entry {
-    std::atomic<StopState*> stop{nullptr};  // drain() takes the pointer out for as long as it uses it
+    ShutdownHook hook_of_call;
     Counters counters;
+    HookPool hooks_of_submitted;
+    Atomic<std::uint64_t> submitted{0};
+    Atomic<std::uint64_t> ended{0};  // submitted runs that ended here, wherever they were submitted
   };
 
  public:
-  // Registers one call of run(). It must live from before the call touches the Runtime until after.
+  // Keeps drain() from returning. A thread has one for the whole of run() or submit(), and while it ends a submitted
+  // run.
   class Registration {
    public:
-    explicit Registration(RunRegistry& registry) : entry_(registry.entries_), stop_(registry.shutdown_token_) {}
-    Registration(const Registration&) = delete;
-    Registration& operator=(const Registration&) = delete;
-    ~Registration();
+    explicit Registration(RunRegistry& registry) : entry_(registry.entries_) {}
 
     Counters& counters() const noexcept { return entry_->counters; }
     std::uint32_t index() const noexcept { return entry_.index(); }
-    StopState& stop() noexcept { return stop_; }
+    ShutdownHook& hook_of_call() const noexcept { return entry_->hook_of_call; }
+    ShutdownHook& find_hook_for_submitted() const { return entry_->hooks_of_submitted.find_free(); }
 
-    // Is called once the StopState is set up.
-    void let_shutdown_stop_it() noexcept {
-      entry_->stop.store(&stop_, std::memory_order_release);  // Release: publishes the StopState to drain().
-      published_ = true;
-    }
+    // A submitted run keeps drain() from returning between these two calls.
+    void count_submitted() const noexcept { add_one(entry_->submitted); }
+    void count_ended() const noexcept { add_one(entry_->ended); }
 
    private:
+    // The load is relaxed, since only the entry's holder writes. Release: pairs with the acquire in sum_of().
+    static void add_one(Atomic<std::uint64_t>& count) noexcept {
+      count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    }
+
     ClaimList<Entry>::Claim entry_;
-    StopState stop_;
-    bool published_ = false;
   };
 
   RunRegistry() = default;
 
   // Throws ShuttingDown if the run may not start. While the Runtime drains, its runs may still start nested ones. The
-  // run must have been registered first, by a Registration or by enter().
+  // calling thread must have a Registration.
   void check_open(bool nested) const {
-    // Sequentially consistent, as is drain(): either this sees the new phase, or drain() sees the run's registration.
+    // Sequentially consistent, as is drain(): either this sees the new phase, or drain() sees the Registration.
     const Phase phase = phase_.load(std::memory_order_seq_cst);
     if (phase != Phase::open && (phase == Phase::closed || !nested)) refuse();
   }
 
-  // A submitted run is registered between these two calls. It follows shutdown_token(), and counts in
-  // shared_counters().
-  void enter() noexcept { submitted_.fetch_add(1, std::memory_order_seq_cst); }  // See check_open().
-  void leave() noexcept { submitted_.fetch_sub(1, std::memory_order_release); }  // Release: pairs with is_empty().
+  // Whether drain() has begun to stop the runs. Relaxed: a run that misses it is stopped through its hook.
+  bool is_stopping_runs() const noexcept { return is_stopping_runs_.load(std::memory_order_relaxed); }
+
   const std::stop_token& shutdown_token() const noexcept { return shutdown_token_; }
+
+  // These are for a submitted run under a cap, which any thread may admit.
   Counters& shared_counters() noexcept { return shared_counters_; }
 
   // Refuses new runs, and returns once no run is left. It stops those that are still going after `grace`.
@@ -74,16 +79,17 @@ class RunRegistry {
   enum class Phase : std::uint8_t { open, draining, closed };
 
   [[noreturn]] static void refuse();
+  std::uint64_t sum_of(Atomic<std::uint64_t> Entry::* count) const noexcept;
   bool is_empty() const noexcept;
   void stop_all() noexcept;
 
   ClaimList<Entry> entries_;
-  std::atomic<Phase> phase_{Phase::open};
+  Atomic<Phase> phase_{Phase::open};
+  Atomic<bool> is_stopping_runs_{false};
   std::stop_source shutdown_ = make_stop_source();
   const std::stop_token shutdown_token_ = shutdown_.get_token();
 
-  alignas(cache_line) std::atomic<std::size_t> submitted_{0};
-  Counters shared_counters_{true};
+  alignas(cache_line) Counters shared_counters_{true};
 };
 
 }  // namespace cellflow::detail

@@ -1,9 +1,11 @@
 #include <cellflow/runtime.hpp>
+#include <tuple>
 
 #include "runtime/durable/pruning.hpp"
 #include "runtime/durable/saved_runs.hpp"
 #include "runtime/graph/plan_owner.hpp"
 #include "runtime/host/admission.hpp"
+#include "runtime/host/after_fork.hpp"
 #include "runtime/host/engine.hpp"
 #include "runtime/host/run.hpp"
 #include "runtime/host/runtime_access.hpp"
@@ -28,15 +30,16 @@ std::shared_ptr<ResultData> wait_and_run(Engine& engine, Admission& admission, c
 
 std::shared_ptr<ResultData> run_on_caller(Engine& engine, const PlanOwner& plan, const Inputs& inputs,
                                           const RunOptions& options, const std::vector<Answer>* answers) {
-  RunRegistry::Registration registration(engine.registry);
+  const RunRegistry::Registration registration(engine.registry);
+  StopState stop(engine.registry.shutdown_token());
   try {
     Admission admission(engine, {.plan = plan.share(registration.index()),
                                  .options = options,
                                  .answers = answers,
-                                 .stop = registration.stop(),
+                                 .stop = stop,
                                  .counters = registration.counters(),
                                  .submitted = false});
-    registration.let_shutdown_stop_it();
+    const AttachedHook hook(registration.hook_of_call(), stop);
     std::shared_ptr<ResultData> result = wait_and_run(engine, admission, inputs);
     admission.count_end(result->ending.status);
     return result;
@@ -70,7 +73,13 @@ void RuntimeAccess::keep_spans_in_memory(Runtime& runtime, TraceLevel level) noe
 
 Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_unique<detail::Engine>(options)) {}
 
-Runtime::~Runtime() { engine_->shut_down({}); }
+Runtime::~Runtime() {
+  if (engine_->is_inherited() && !detail::can_destroy_after_fork(*engine_)) {
+    std::ignore = engine_.release();
+    return;
+  }
+  engine_->shut_down({});
+}
 
 Result Runtime::run(const Plan& plan, const Inputs& inputs, const RunOptions& options) {
   return Result(detail::run_on_caller(*engine_, *plan.owner_, inputs, options, nullptr));
@@ -82,13 +91,12 @@ Result Runtime::resume(const Plan& plan, const std::string& request_id, const Re
 }
 
 RunHandle Runtime::submit(const Plan& plan, Inputs inputs, RunOptions options) {
-  return detail::Submission::submit(*engine_,
-                                    {plan.owner_->plan(), std::move(inputs), std::move(options), std::nullopt});
+  return detail::Submission::submit(*engine_, *plan.owner_, {std::move(inputs), std::move(options), std::nullopt});
 }
 
 RunHandle Runtime::submit_resume(const Plan& plan, const std::string& request_id, ResumeOptions options) {
-  return detail::Submission::submit(
-      *engine_, {plan.owner_->plan(), {}, detail::as_run(request_id, options), std::move(options.answers)});
+  return detail::Submission::submit(*engine_, *plan.owner_,
+                                    {{}, detail::as_run(request_id, options), std::move(options.answers)});
 }
 
 void Runtime::shutdown(Duration grace) {
@@ -103,30 +111,30 @@ void Runtime::flush() { engine_->flush(); }
 std::size_t Runtime::threads() const noexcept { return engine_->executor.threads(); }
 
 std::optional<SavedRun> Runtime::saved_run(const std::string& request_id) const {
-  return detail::saved_run(engine_->durable, request_id);
+  return detail::saved_run(engine_->durable.usable(), request_id);
 }
 
-std::vector<SavedRun> Runtime::saved_runs() const { return detail::saved_runs(engine_->durable); }
+std::vector<SavedRun> Runtime::saved_runs() const { return detail::saved_runs(engine_->durable.usable()); }
 
 std::vector<Checkpoint> Runtime::checkpoints(const std::string& request_id) const {
-  return detail::RunLog(engine_->durable.store(), request_id).checkpoints();
+  return detail::RunLog(engine_->durable.usable().store(), request_id).checkpoints();
 }
 
 Memory Runtime::memory_at(const std::string& request_id, std::uint64_t sequence, const MemoryManager& manager) const {
-  const Map fields = detail::RunLog(engine_->durable.store(), request_id).memory_at(sequence);
+  const Map fields = detail::RunLog(engine_->durable.usable().store(), request_id).memory_at(sequence);
   return detail::ManagerData::of(manager)->restore(fields);
 }
 
 std::string Runtime::fork(const std::string& request_id, std::uint64_t sequence, const ForkOptions& options) {
-  return detail::fork_run(engine_->durable, request_id, sequence, options);
+  return detail::fork_run(engine_->durable.usable(), request_id, sequence, options);
 }
 
-void Runtime::discard(const std::string& request_id) { detail::discard_run(engine_->durable, request_id); }
+void Runtime::discard(const std::string& request_id) { detail::discard_run(engine_->durable.usable(), request_id); }
 
 Session Runtime::session(std::string id, const MemoryManager& manager) {
-  return {engine_->durable, std::move(id), manager};
+  return {engine_->durable.usable(), std::move(id), manager};
 }
 
-void Runtime::prune(Time time) { detail::prune_before(engine_->durable, time); }
+void Runtime::prune(Time time) { detail::prune_before(engine_->durable.usable(), time); }
 
 }  // namespace cellflow

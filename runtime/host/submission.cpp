@@ -1,8 +1,10 @@
 #include "runtime/host/submission.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
+#include "runtime/executor/memory_retry.hpp"
 #include "runtime/executor/task_group.hpp"
 #include "runtime/host/admission.hpp"
 #include "runtime/host/inputs.hpp"
@@ -13,52 +15,63 @@ namespace cellflow {
 namespace detail {
 
 struct Submission::InFlight {
-  InFlight(Engine& runs_on, Arguments given, Submission& owner)
+  InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned, Arguments&& given,
+           Submission& owner)
       : engine(runs_on),
+        plan(planned.share(registration.index())),
         arguments(std::move(given)),
-        admission(engine, {.plan = arguments.plan,
+        admission(engine, {.plan = plan,
                            .options = arguments.options,
                            .answers = arguments.answers ? &*arguments.answers : nullptr,
                            .stop = owner.stop_,
-                           .counters = engine.registry.shared_counters(),
+                           .counters = registration.counters(),
                            .submitted = true}),
         tasks(admission.make_task_group()),
-        wait([this, &owner] { tasks.post(owner); }) {
+        wait([this, &owner] { tasks.post(owner); }),
+        hook(registration.find_hook_for_submitted(), owner.stop_) {
     tasks.open_without_caller([&owner] { owner.end(); });
   }
 
   Engine& engine;
+  const std::shared_ptr<const PlanData> plan;
   Arguments arguments;
   Admission admission;
   TaskGroup tasks;
   AsyncWait wait;
-  std::optional<Run> run;
-  std::shared_ptr<Submission> self;  // keeps the run going after its last handle is gone
+  AttachedHook hook;
+  std::vector<std::shared_ptr<AsyncSemaphore>> needs;  // keeps the semaphores of needs_ at their addresses
+  std::shared_ptr<Submission> self;                    // keeps the run going after its last handle is gone
   bool has_waited = false;
+  std::optional<Run> run;
 };
 
-Submission::Submission(Engine& engine) : stop_(engine.registry.shutdown_token()) {}
+Submission::Submission(Engine& engine) : stop_(engine.registry.shutdown_token()) { submitted_.set(); }
 
 Submission::~Submission() = default;
 
-RunHandle Submission::submit(Engine& engine, Arguments arguments) {
-  RunRegistry& registry = engine.registry;
+RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Arguments&& arguments) {
+  const RunRegistry::Registration registration(engine.registry);
   std::shared_ptr<Submission> submission;
-  registry.enter();
   try {
-    if (!arguments.answers) conform_inputs(*arguments.plan, arguments.inputs);
+    if (!arguments.answers) conform_inputs(*plan.plan(), arguments.inputs);
     submission = std::make_shared<Submission>(engine);
-    submission->in_flight_ = std::make_unique<InFlight>(engine, std::move(arguments), *submission);
-    if (ThreadScope::any()) submission->needs_ = submission->in_flight_->admission.needed_semaphores();
+    submission->in_flight_ = std::make_unique<InFlight>(engine, registration, plan, std::move(arguments), *submission);
+    if (ThreadScope::any()) submission->note_needs();
   } catch (...) {
     submission.reset();
-    registry.shared_counters().count_refusal();
-    registry.leave();
+    registration.counters().count_refusal();
     throw;
   }
+  registration.count_submitted();
+  submission->how_to_wait_ = submission->in_flight_->tasks.how_to_wait();
   submission->in_flight_->self = submission;
   submission->start();
   return RunHandle(std::move(submission));
+}
+
+void Submission::note_needs() {
+  in_flight_->needs = in_flight_->admission.needed_semaphores();
+  for (const std::shared_ptr<AsyncSemaphore>& semaphore : in_flight_->needs) needs_.push_back(semaphore.get());
 }
 
 // Posts this task, at once or when the run gets its permit under the cap.
@@ -92,6 +105,8 @@ bool Submission::wait_for_permits() {
 
 Task* Submission::resume(TaskRunner& runner) noexcept {
   InFlight& in_flight = *in_flight_;
+  // A shutdown stops the runs one by one, and the end of one must not let the next one start.
+  if (in_flight.engine.registry.is_stopping_runs()) stop_.request(StopState::Reason::shutdown);
   try {
     if (!wait_for_permits()) return nullptr;
     if (!result_) {
@@ -103,35 +118,46 @@ Task* Submission::resume(TaskRunner& runner) noexcept {
     in_flight.engine.registry.shared_counters().count_refusal();
     refusal_ = std::current_exception();
   }
-  in_flight.tasks.close();
+  runner.close_group();
   return nullptr;
 }
 
 void Submission::end() noexcept {
-  const std::shared_ptr<Submission> self = std::move(in_flight_->self);
-  RunRegistry& registry = in_flight_->engine.registry;
+  std::optional<RunRegistry::Registration> registration;
+  once_there_is_memory([&] { registration.emplace(in_flight_->engine.registry); });
+  const RunHandle self(std::move(in_flight_->self));
+  const std::vector<std::shared_ptr<AsyncSemaphore>> needs = std::move(in_flight_->needs);
   std::optional<Run>& run = in_flight_->run;
   if (run && !refusal_) result_ = run->take_result();
+  in_flight_->admission.count_in(registration->counters());
   if (result_) in_flight_->admission.count_end(result_->ending.status);
   stop_.disconnect();
   in_flight_.reset();
-  publish(registry.shared_counters());
-  registry.leave();
+  publish(self, registration->counters());
+  registration->count_ended();
 }
 
-// Wakes the threads that wait for the run, and calls its callbacks.
-void Submission::publish(Counters& counters) noexcept {
-  std::vector<std::function<void(const RunHandle&)>> callbacks;
-  {
-    const std::lock_guard lock(mutex_);
-    callbacks.swap(callbacks_);
-    needs_.clear();
-    done_.store(true, std::memory_order_release);  // Release: see done().
+Submission::Callback* Submission::done_mark() noexcept {
+  static Callback mark{};
+  return &mark;
+}
+
+// Wakes the threads that wait for the run, and calls its callbacks in the order in which they were added.
+void Submission::publish(const RunHandle& handle, Counters& counters) noexcept {
+  Callback* newest = callbacks_.exchange(done_mark(), std::memory_order_seq_cst);  // See done().
+  ended_.notify();
+  Callback* oldest = nullptr;
+  while (newest != nullptr) {
+    Callback* const older = newest->next;
+    newest->next = oldest;
+    oldest = newest;
+    newest = older;
   }
-  changed_.notify_all();
-  for (const auto& callback : callbacks) {
+  while (oldest != nullptr) {
+    const std::unique_ptr<Callback> callback(oldest);
+    oldest = callback->next;
     try {
-      callback(RunHandle(shared_from_this()));
+      callback->function(handle);
     } catch (...) {
       counters.count_callback_error();
     }
@@ -141,16 +167,23 @@ void Submission::publish(Counters& counters) noexcept {
 void Submission::wait() {
   if (done()) return;
   const HeldPermits held = ThreadScope::held_permits();
-  std::unique_lock lock(mutex_);
-  if (std::ranges::any_of(needs_, [&](const auto& semaphore) { return held.has(semaphore.get()); }))
+  const bool holds_a_need = std::ranges::any_of(needs_, [&](const AsyncSemaphore* need) { return held.has(need); });
+  if (holds_a_need && !done())
     throw Error(
         "this run needs a session or a resource that the node which waits for it holds, so it could wait for ever");
-  wait_and_report_stall(lock, changed_, [&] { return done(); });
+  wait_until(Instant::max());
 }
 
 bool Submission::wait_until(Instant time) {
-  std::unique_lock lock(mutex_);
-  return wait_and_report_stall(lock, changed_, [&] { return done(); }, time);
+  if (done()) return true;
+  if (submitted_.is_inherited()) refuse_after_fork("wait for this run");
+  const auto is_done = [this] { return done(); };
+  return wait_and_report_stall([&](Instant end) { return ended_.wait_until(is_done, how_to_wait_, end); }, time);
+}
+
+// In the child of a fork(), the run is not going on, and what a stop would wake is not there.
+void Submission::cancel() noexcept {
+  if (!submitted_.is_inherited()) stop_.request(StopState::Reason::cancel);
 }
 
 const std::shared_ptr<ResultData>& Submission::result() const {
@@ -159,9 +192,19 @@ const std::shared_ptr<ResultData>& Submission::result() const {
 }
 
 bool Submission::add_callback(std::function<void(const RunHandle&)>& callback) {
-  const std::lock_guard lock(mutex_);
-  if (!done()) callbacks_.push_back(std::move(callback));
-  return !done();
+  if (done()) return false;
+  if (submitted_.is_inherited()) refuse_after_fork("wait for this run");
+  std::unique_ptr<Callback> added = std::make_unique<Callback>();
+  added->function = std::move(callback);
+  // Sequentially consistent: this may be how the caller learns that the run is done. See done().
+  added->next = callbacks_.load(std::memory_order_seq_cst);
+  while (added->next != done_mark()) {
+    if (!callbacks_.compare_exchange_weak(added->next, added.get(), std::memory_order_seq_cst)) continue;
+    std::ignore = added.release();  // publish() owns it now
+    return true;
+  }
+  callback = std::move(added->function);
+  return false;
 }
 
 }  // namespace detail

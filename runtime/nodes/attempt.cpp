@@ -31,13 +31,15 @@ Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand>
 Permit& Attempt::queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const void* owner) {
   settings.permits = settings.permits.with(resource);
   settings.awaited = true;
+  has_resources_ = true;
   return *permits_.emplace_back(std::make_unique<Permit>(resource, owner));
 }
 
+// The accesses to began_ and end_ are sequentially consistent. So if the function is called while another thread gives
+// the attempt up, take_verdict() sees that it has begun.
 bool Attempt::begin() noexcept {
-  const std::lock_guard lock(mutex_);
-  verdict_.began = std::chrono::steady_clock::now();
-  return verdict_.end == End::none;
+  began_.store(std::chrono::steady_clock::now(), std::memory_order_seq_cst);
+  return !decided();
 }
 
 void Attempt::call_function(Slot* outputs) {
@@ -62,9 +64,8 @@ void Attempt::call(std::chrono::nanoseconds timeout) noexcept {
 // The loop around the node may have failed while the attempt was in the pool's queue. Then it is abandoned.
 void Attempt::work() noexcept {
   {
-    const std::lock_guard lock(mutex_);
-    decided_by_call_ = verdict_.end == End::none && view_.is_cut_off();
-    if (decided_by_call_) verdict_.end = End::abandoned;
+    const std::lock_guard lock(mutex_);  // keeps give_up() out, after which view_ may dangle
+    decided_by_call_ = !decided() && view_.is_cut_off() && decide(End::abandoned, {}, nullptr);
   }
   call(node().policy->timeout);
 }
@@ -93,11 +94,11 @@ std::exception_ptr Attempt::start_async() noexcept {
 }
 
 bool Attempt::decide(End end, List outputs, std::exception_ptr error) noexcept {
-  const std::lock_guard lock(mutex_);
-  if (verdict_.end != End::none) return false;
-  verdict_.end = end;
-  verdict_.outputs = std::move(outputs);
-  verdict_.error = std::move(error);
+  End none = End::none;
+  if (!end_.compare_exchange_strong(none, end, std::memory_order_seq_cst)) return false;  // See begin().
+  // A timeout writes nothing more, since a task that is inside call() reads the verdict without being woken.
+  if (end == End::value) outputs_ = std::move(outputs);
+  if (end == End::error) error_ = std::move(error);
   return true;
 }
 
@@ -124,21 +125,34 @@ bool Attempt::fail(std::exception_ptr error) noexcept {
 }
 
 bool Attempt::give_up(End why) noexcept {
-  if (!decide(why, {}, nullptr)) return false;
+  {
+    const std::lock_guard lock(mutex_);  // see work()
+    if (!decide(why, {}, nullptr)) return false;
+  }
   request_stop();
   wake();
   return true;
 }
 
 void Attempt::release_resources() noexcept {
+  if (!has_resources_) return;
   std::vector<std::unique_ptr<Permit>> permits;  // declared first, so that they are released after the mutex
   const std::lock_guard lock(mutex_);
   permits.swap(permits_);
 }
 
 Attempt::Verdict Attempt::take_verdict() noexcept {
-  const std::lock_guard lock(mutex_);
-  return std::exchange(verdict_, {.end = verdict_.end});
+  // Sequentially consistent, in both loads: see begin().
+  Verdict verdict{
+      .end = end_.load(std::memory_order_seq_cst), .outputs = std::move(outputs_), .error = std::move(error_)};
+  const Instant began = began_.load(std::memory_order_seq_cst);
+  if (began != Instant::min()) verdict.began = began;
+  // Relaxed: a note that was made before the attempt was decided is seen, and a later one may be left out.
+  if (has_notes_.load(std::memory_order_relaxed)) {
+    const std::lock_guard lock(mutex_);
+    verdict.notes = std::exchange(notes_, {});
+  }
+  return verdict;
 }
 
 Pending::~Pending() {

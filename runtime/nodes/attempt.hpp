@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cellflow/node_context.hpp>
 #include <exception>
 #include <memory>
@@ -25,7 +26,8 @@ class Pending;
 // abandoned attempt is later.
 //
 // Threads:  any number, once it has begun.
-// Progress: a mutex.
+// Progress: lock-free, for an attempt that ends by itself on a thread that is not the blocking pool's, and has neither
+//           resources nor notes for its span. A mutex guards the rest.
 class Attempt final : public BlockingPool::Job, public std::enable_shared_from_this<Attempt> {
  public:
   enum class End : std::uint8_t { none, value, error, timeout, abandoned };
@@ -60,7 +62,8 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   template <class Change>
   void change_notes(Change change) {
     const std::lock_guard lock(mutex_);
-    change(verdict_.notes);
+    change(notes_);
+    has_notes_.store(true, std::memory_order_relaxed);  // Relaxed: the mutex guards the notes.
   }
 
   // These three are called before the attempt begins. Different owners take turns at a resource.
@@ -81,10 +84,10 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   void request_stop() noexcept { std::stop_source(source_).request_stop(); }
   void release_resources() noexcept;
 
-  bool decided() noexcept {
-    const std::lock_guard lock(mutex_);
-    return verdict_.end != End::none;
-  }
+  // Sequentially consistent: see begin().
+  bool decided() const noexcept { return end_.load(std::memory_order_seq_cst) != End::none; }
+
+  // Is for the node's task, once it has been woken or call() has returned.
   Verdict take_verdict() noexcept;
 
   std::shared_ptr<Pending> pending() const noexcept { return pending_.lock(); }
@@ -110,9 +113,17 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   AsyncWait* wait_ = nullptr;
   std::weak_ptr<Pending> pending_;
   bool decided_by_call_ = false;
+  bool has_resources_ = false;
+
+  // The thread that changes end_ then writes the two members after it, and only then wakes the node's task.
+  std::atomic<End> end_{End::none};
+  List outputs_;
+  std::exception_ptr error_;
+  std::atomic<Instant> began_{Instant::min()};
 
   std::mutex mutex_;
-  Verdict verdict_;
+  std::atomic<bool> has_notes_{false};
+  SpanNotes notes_;
   std::vector<std::unique_ptr<Permit>> permits_;
 };
 

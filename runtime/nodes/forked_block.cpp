@@ -136,13 +136,11 @@ Task* ForkedBlock::StrandTask::resume(TaskRunner& runner) noexcept {
   if (current_ == none) {
     strand_start_ = 0;
     if (brief_.size > 1) share(runner);
-    if (runner.must_return()) return this;
   }
   while (current_ != none || pick_next()) {
     if (Task* inner = owner_.block_.advance(runner, next_step_, owner_.strands_[current_].end_step, *this))
       return inner;
     finish_strand(runner);
-    if (runner.must_return()) return this;
     if (runner.should_yield() && (cheap_.size != 0 || brief_.size != 0 || long_ != none)) return runner.yield(*this);
   }
   ForkedBlock& owner = owner_;  // recycle() may delete this task

@@ -136,9 +136,9 @@ Task* ParallelLoop::RangeTask::resume(TaskRunner& runner) noexcept {
     } else {
       add_tasks_if_worth_it(runner);
     }
-    if (runner.must_return() || (has_worked && runner.should_yield())) {
+    if (has_worked && runner.should_yield()) {
       range_start_ = 0;
-      return runner.must_return() ? this : runner.yield(*this);
+      return runner.yield(*this);
     }
   }
   return leave(runner);

@@ -42,10 +42,11 @@ bool block_until_held(Permit& permit, const std::stop_token& stop) noexcept {
     event.woken = true;
     event.changed.notify_one();
   });
-  if (!wait.wait_for(permit, stop)) {
+  const auto wait_until = [&event](Instant end) {
     std::unique_lock lock(event.mutex);
-    wait_and_report_stall(lock, event.changed, [&] { return event.woken; });
-  }
+    return event.changed.wait_until(lock, end, [&event] { return event.woken; });
+  };
+  if (!wait.wait_for(permit, stop)) wait_and_report_stall(wait_until);
   return permit.held();
 }
 

@@ -68,6 +68,8 @@ class BlockingPool final : private StallHandler {
   // Returns once every job has finished.
   void stop() noexcept;
 
+  const ProcessMark& started() const noexcept { return threads_.started(); }
+
  private:
   void thread_stalled() noexcept override;
   void thread_returned() noexcept override;

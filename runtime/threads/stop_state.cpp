@@ -18,11 +18,6 @@ void StopState::follow(const std::stop_token& caller) {
   links_->from_above.emplace(caller, Relay{this, Reason::cancel});
 }
 
-void StopState::follow_shutdown(const std::stop_token& shutdown) {
-  own_a_token();
-  links_->from_shutdown.emplace(shutdown, Relay{this, Reason::shutdown});
-}
-
 void StopState::follow(const StopState& outer) {
   own_a_token();
   links_->outer = &outer;
@@ -41,7 +36,6 @@ void StopState::expire_at(Timers& timers, Instant time, Reason reason) {
 void StopState::disconnect_links() noexcept {
   links_->timer.reset();
   links_->from_above.reset();
-  links_->from_shutdown.reset();
 }
 
 void StopState::request(Reason reason) noexcept {

@@ -18,8 +18,8 @@ class StopState {
  public:
   enum class Reason : std::uint8_t { none, cancel, deadline, timeout, shutdown };
 
-  // A new StopState borrows the token `shutdown`, which costs nothing. Until it has a token of its own, only a shutdown
-  // may stop it, and that shutdown must also request `shutdown`.
+  // A new StopState borrows the token `shutdown`, which costs nothing. Until it has a token of its own, token() tells
+  // of no stop but a shutdown.
   explicit StopState(const std::stop_token& shutdown) noexcept : token_(&shutdown) {}
   StopState(const StopState&) = delete;
   StopState& operator=(const StopState&) = delete;
@@ -28,7 +28,6 @@ class StopState {
   // Each of these gives the StopState a token of its own. All but the first also connect a cause of a stop.
   void own_a_token();
   void follow(const std::stop_token& caller);
-  void follow_shutdown(const std::stop_token& shutdown);
   void follow(const StopState& outer);
   void expire_at(Timers& timers, Instant time, Reason reason);
 
@@ -69,7 +68,6 @@ class StopState {
     std::stop_token caller;
     const StopState* outer = nullptr;
     std::optional<std::stop_callback<Relay>> from_above;  // from the caller's token, or from the outer StopState
-    std::optional<std::stop_callback<Relay>> from_shutdown;
     std::optional<Timer> timer;
   };
 

@@ -7,7 +7,18 @@ namespace cellflow::detail {
 ThreadGroup::ThreadGroup(const char* name) noexcept : name_(name) { pthread_sigmask(SIG_BLOCK, nullptr, &mask_); }
 
 void ThreadGroup::start(std::function<void()> work) {
+  started_.set();
   const std::lock_guard lock(mutex_);
+  start_while_locked(std::move(work));
+}
+
+void ThreadGroup::start_first(std::function<void()> work) {
+  started_.set();
+  const std::lock_guard lock(mutex_);
+  if (members_.empty()) start_while_locked(std::move(work));
+}
+
+void ThreadGroup::start_while_locked(std::function<void()> work) {
   members_.remove_if([](Member& member) {
     // Relaxed, here and below: the flag only says that join() will be quick, and join() does the ordering.
     if (!member.finished.load(std::memory_order_relaxed)) return false;

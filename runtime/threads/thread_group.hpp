@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 
+#include "runtime/threads/process_mark.hpp"
+
 namespace cellflow::detail {
 
 // Threads that run users' code. Each has the signal mask of the thread that made the ThreadGroup, whichever thread
@@ -21,11 +23,15 @@ class ThreadGroup {
   ThreadGroup& operator=(const ThreadGroup&) = delete;
   ~ThreadGroup() { join(); }
 
-  // Throws std::system_error if the system has no thread to give.
+  // Both throw std::system_error if the system has no thread to give. The second does nothing if a thread has started.
   void start(std::function<void()> work);
+  void start_first(std::function<void()> work);
 
   // Waits for every thread, also those that are started meanwhile.
   void join() noexcept;
+
+  // Is set by the first start().
+  const ProcessMark& started() const noexcept { return started_; }
 
  private:
   struct Member {
@@ -33,8 +39,11 @@ class ThreadGroup {
     std::atomic<bool> finished{false};
   };
 
+  void start_while_locked(std::function<void()> work);
+
   const char* name_;
   sigset_t mask_{};
+  ProcessMark started_;
   std::mutex mutex_;
   std::list<Member> members_;
 };

@@ -3,7 +3,7 @@
 namespace cellflow::detail {
 
 HeldPermits HeldPermits::with(std::shared_ptr<const AsyncSemaphore> semaphore) const {
-  HeldPermits more;
+  HeldPermits more = *this;
   more.first_ = std::make_shared<const Link>(Link{std::move(semaphore), first_});
   return more;
 }
@@ -34,11 +34,6 @@ bool ThreadScope::works_for(const ThreadOwner& owner) noexcept {
 
 bool ThreadScope::in_a_run_of(const ThreadOwner& owner) noexcept {
   return find([&](const Role& role) { return role.owner == &owner && role.in_run; }) != nullptr;
-}
-
-bool ThreadScope::in_arena_of(const ThreadOwner& owner) noexcept {
-  const Role* found = find([](const Role& role) { return role.in_arena; });
-  return found != nullptr && found->owner == &owner;
 }
 
 void ThreadScope::report_stall() noexcept {

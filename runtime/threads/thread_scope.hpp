@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
+#include <cstdint>
 #include <memory>
-#include <mutex>
-#include <utility>
 
 namespace cellflow::detail {
 
@@ -19,10 +17,15 @@ struct ThreadOwner {};
 
 // The semaphores at which some work holds a permit, with those of the work that waits for it. If the work waited at
 // one of them, it could wait for ever. The list is immutable, and copies share it.
+//
+// Each run() that waits for the work holds a part of some thread's stack as well, so those are counted here too.
 class HeldPermits {
  public:
   HeldPermits with(std::shared_ptr<const AsyncSemaphore> semaphore) const;
   bool has(const AsyncSemaphore* semaphore) const noexcept;
+
+  std::uint32_t waiting_runs() const noexcept { return waiting_runs_; }
+  void add_waiting_run() noexcept { ++waiting_runs_; }
 
  private:
   struct Link {
@@ -31,6 +34,7 @@ class HeldPermits {
   };
 
   std::shared_ptr<const Link> first_;
+  std::uint32_t waiting_runs_ = 0;
 };
 
 // A pool or a run that a thread is working for. It is told when that thread is stuck in a long wait, so that it can
@@ -52,7 +56,6 @@ class ThreadScope {
     const HeldPermits* permits = nullptr;  // null means those of the scope around this one
     StallHandler* stall_handler = nullptr;
     bool in_run = false;
-    bool in_arena = false;
   };
 
   explicit ThreadScope(const Role& role) noexcept : role_(role), outer_(innermost()) { innermost() = this; }
@@ -60,12 +63,13 @@ class ThreadScope {
   ThreadScope& operator=(const ThreadScope&) = delete;
   ~ThreadScope() { innermost() = outer_; }
 
+  void report_stalls_to(StallHandler& handler) noexcept { role_.stall_handler = &handler; }
+
   // These answer for the calling thread, from all of its scopes.
   static bool any() noexcept { return innermost() != nullptr; }
   static HeldPermits held_permits() noexcept;
   static bool works_for(const ThreadOwner& owner) noexcept;
   static bool in_a_run_of(const ThreadOwner& owner) noexcept;
-  static bool in_arena_of(const ThreadOwner& owner) noexcept;
 
   // These tell every StallHandler among the calling thread's scopes.
   static void report_stall() noexcept;
@@ -85,35 +89,23 @@ class ThreadScope {
   const ThreadScope* outer_;
 };
 
-// Waits until `ready` returns true or the time is `end`, and returns whether it was ready.
+// Calls `wait_until` with a time, once or twice. That must wait for some event until then, and return whether the event
+// has happened. This returns the same, by the time `end`.
 //
 // A thread that works for a Runtime may be the only one that could do what it is waiting for. So after a short while
 // it reports a stall. The delay keeps short waits from starting threads, and bounds how fast long waits can start them.
-template <class Ready>
-bool wait_and_report_stall(
-    std::unique_lock<std::mutex>& lock, std::condition_variable& changed, Ready ready,
-    std::chrono::steady_clock::time_point end = std::chrono::steady_clock::time_point::max()) noexcept {
+template <class WaitUntil>
+bool wait_and_report_stall(WaitUntil wait_until, std::chrono::steady_clock::time_point end =
+                                                     std::chrono::steady_clock::time_point::max()) noexcept {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds stall_after{10};
-  const auto wait_until = [&](Clock::time_point time) {
-    if (time != Clock::time_point::max()) return changed.wait_until(lock, time, ready);
-    changed.wait(lock, ready);
-    return true;
-  };
-  const auto unlocked = [&](void (*report)() noexcept) {
-    lock.unlock();
-    report();
-    lock.lock();
-  };
   if (!ThreadScope::any()) return wait_until(end);
-  while (!ready()) {
-    if (wait_until(std::min(end, Clock::now() + stall_after))) break;
-    if (Clock::now() >= end) return false;
-    unlocked(ThreadScope::report_stall);
-    wait_until(end);
-    unlocked(ThreadScope::report_return);
-  }
-  return true;
+  if (wait_until(std::min(end, Clock::now() + stall_after))) return true;
+  if (Clock::now() >= end) return false;
+  ThreadScope::report_stall();
+  const bool happened = wait_until(end);
+  ThreadScope::report_return();
+  return happened;
 }
 
 }  // namespace cellflow::detail

@@ -29,6 +29,8 @@ class Timers {
   Timers& operator=(const Timers&) = delete;
   ~Timers();
 
+  const ProcessMark& started() const noexcept { return threads_.started(); }
+
  private:
   friend class Timer;
   using Schedule = std::multimap<Instant, Timer*>;

@@ -21,6 +21,7 @@ class Location {
 
   std::uint64_t load(std::memory_order order) noexcept;
   void store(std::uint64_t value, std::memory_order order) noexcept;
+  std::uint64_t latest() const noexcept { return latest_; }
 
   // A read-modify-write is begin_update(), and then at once one of the other two.
   std::uint64_t begin_update() noexcept;
@@ -60,6 +61,9 @@ class Atomic {
 
   T load(Order order) const noexcept { return from_word(location_.load(order)); }
   void store(T value, Order order) noexcept { location_.store(to_word(value), order); }
+
+  // This is how the kernel reads a futex: it sees the last store, and orders nothing.
+  T latest() const noexcept { return from_word(location_.latest()); }
 
   T exchange(T value, Order order) noexcept {
     return update([&](T /*old*/) { return value; }, order);

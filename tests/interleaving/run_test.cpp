@@ -74,16 +74,17 @@ struct NestedMaps {
     return g.compile();
   }
 
-  // Twice, since the second run forks by what the first has measured.
+  // Twice, since the second run forks by what the first has measured. Half of the seeds submit the runs.
   void check(std::uint64_t seed, const std::function<void(const Result&)>& expect) {
     const Plan compiled = plan();
-    Runtime runtime({.threads = 2 + (seed % 3)});
-    interleaving::run(seed, {[&] {
-                        for (int i = 0; i < 2; ++i) {
-                          calls.clear();
-                          expect(runtime.run(compiled));
-                        }
-                      }});
+    const auto run_twice = [&] {
+      Runtime runtime({.threads = 2 + (seed % 3)});
+      for (int i = 0; i < 2; ++i) {
+        calls.clear();
+        expect(seed % 2 == 0 ? runtime.run(compiled) : runtime.submit(compiled).get());
+      }
+    };
+    interleaving::run(seed, {run_twice});
   }
 
   Int first_bad = 8;

@@ -1,5 +1,6 @@
 #include "interleaving/scheduler.hpp"
 
+#include <gtest/gtest.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ class Turns {
     Clock clock;
     std::uint64_t steps = 0;
     bool ended = false;
+    const void* sleeps_at = nullptr;
     cellflow::detail::WakeSignal turn;
     std::thread thread;
   };
@@ -72,19 +74,30 @@ class Turns {
       thaw();
     }
     if (!waits && choose(one_in_) != 0) return;
-    if (Thread& chosen = next(); &chosen != &own) {
-      chosen.turn.signal();
-      own.turn.wait();
+    pass_the_turn(own);
+  }
+
+  void sleep_at(Thread& own, const void* address) noexcept {
+    own.sleeps_at = address;
+    std::erase(ready_, &own);
+    if (ready_.empty()) unblock();
+    pass_the_turn(own);
+  }
+
+  void wake_all_at(const void* address) noexcept {
+    for (Thread& thread : threads_) {
+      if (thread.sleeps_at == address) wake(thread);
     }
   }
 
   void join(Thread& own, std::size_t other) {
-    while (!threads_[other].ended) step(own, true);
+    while (!threads_[other].ended) sleep_at(own, &threads_[other]);
     own.clock.learn(threads_[other].clock);
   }
 
   std::uint64_t choose(std::uint64_t choices) noexcept { return random_() % choices; }
   std::uint64_t id() const noexcept { return id_; }
+  bool has_lost_a_wake_up() const noexcept { return has_lost_a_wake_up_; }
 
  private:
   static std::uint64_t next_id() noexcept {
@@ -95,10 +108,38 @@ class Turns {
   Thread& next() noexcept { return *ready_[choose(ready_.size())]; }
   void thaw() { ready_.push_back(std::exchange(frozen_, nullptr)); }
 
+  void pass_the_turn(Thread& own) noexcept {
+    Thread& chosen = next();
+    if (&chosen == &own) return;
+    chosen.turn.signal();
+    own.turn.wait();
+  }
+
+  void wake(Thread& thread) {
+    thread.sleeps_at = nullptr;
+    ready_.push_back(&thread);
+  }
+
+  // Is called when no thread is ready.
+  void unblock() {
+    const auto sleeps = [](const Thread& thread) { return thread.sleeps_at != nullptr; };
+    if (frozen_ != nullptr) {
+      freeze_->blocked_the_others |= std::ranges::any_of(threads_, sleeps);
+      thaw();
+      return;
+    }
+    for (Thread& thread : threads_) {
+      if (!sleeps(thread)) continue;
+      has_lost_a_wake_up_ = true;
+      wake(thread);
+    }
+  }
+
   void leave(Thread& own) {
     own.ended = true;
     std::erase(ready_, &own);
-    if (ready_.empty() && frozen_ != nullptr) thaw();
+    wake_all_at(&own);
+    if (ready_.empty()) unblock();
     if (ready_.empty()) {
       all_ended_.signal();
     } else {
@@ -114,6 +155,7 @@ class Turns {
   std::vector<Thread*> ready_;
   Thread* frozen_ = nullptr;
   std::uint64_t steps_while_frozen_ = 0;
+  bool has_lost_a_wake_up_ = false;
   cellflow::detail::WakeSignal all_ended_;
 };
 
@@ -128,12 +170,17 @@ void keep_to_one_cpu() noexcept {
 }  // namespace
 
 void run(std::uint64_t seed, const std::vector<Work>& threads, Freeze* freeze) {
+  EXPECT_FALSE(loses_a_wake_up(seed, threads, freeze)) << "all threads were asleep";
+}
+
+bool loses_a_wake_up(std::uint64_t seed, const std::vector<Work>& threads, Freeze* freeze) {
   keep_to_one_cpu();
   Turns turns(seed, freeze);
   for (const Work& work : threads) turns.add(work, {});
   alarm(60);  // a thread that blocks in the kernel never gives up its turn
   turns.run_to_the_end();
   alarm(0);
+  return turns.has_lost_a_wake_up();
 }
 
 std::uint64_t current_run() noexcept { return Turns::seat().turns != nullptr ? Turns::seat().turns->id() : 0; }
@@ -148,6 +195,8 @@ void give_way() noexcept {
 
 std::size_t spawn(Work work) { return Turns::seat().turns->add(std::move(work), own_clock()); }
 void join(std::size_t thread) { Turns::seat().turns->join(*Turns::seat().thread, thread); }
+void sleep_at(const void* address) noexcept { Turns::seat().turns->sleep_at(*Turns::seat().thread, address); }
+void wake_all_at(const void* address) noexcept { Turns::seat().turns->wake_all_at(address); }
 std::uint64_t choose(std::uint64_t choices) noexcept { return Turns::seat().turns->choose(choices); }
 Clock& own_clock() noexcept { return Turns::seat().thread->clock; }
 Moment now() { return own_clock().tick(Turns::seat().thread->index); }

@@ -18,7 +18,10 @@ struct Freeze {
   bool blocked_the_others = false;
 };
 
+// If all threads that are left are asleep, a wake-up has been lost. They are then woken, so that they can end. In that
+// case the first function fails the test, and the second returns true.
 void run(std::uint64_t seed, const std::vector<Work>& threads, Freeze* freeze = nullptr);
+bool loses_a_wake_up(std::uint64_t seed, const std::vector<Work>& threads, Freeze* freeze = nullptr);
 
 // 0 on a thread that is outside run(), and otherwise a number of that call's own.
 std::uint64_t current_run() noexcept;
@@ -31,6 +34,10 @@ void give_way() noexcept;
 
 std::size_t spawn(Work work);
 void join(std::size_t thread);
+
+// Neither of these orders any memory.
+void sleep_at(const void* address) noexcept;
+void wake_all_at(const void* address) noexcept;
 
 std::uint64_t choose(std::uint64_t choices) noexcept;
 

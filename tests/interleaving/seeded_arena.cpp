@@ -1,9 +1,10 @@
-// Stands in for oneTBB and the clock: every spawned task gets a seeded thread, and work takes a seeded time.
+// Stands in for oneTBB and the clock. Work takes a seeded time. In most arenas every task gets a seeded thread. In the
+// others no worker ever comes, as when all are busy elsewhere, and a task runs only on a thread that waits for it.
 #include <array>
-#include <stdexcept>
+#include <deque>
+#include <utility>
 
 #include "runtime/executor/arena.hpp"
-#include "runtime/executor/task_runner.hpp"
 #include "runtime/nodes/fork_thresholds.hpp"
 
 namespace cellflow::detail {
@@ -14,32 +15,61 @@ Ticks ticks_now() noexcept {
   return now += interleaving::current_run() != 0 ? steps.at(interleaving::choose(steps.size())) : 1;
 }
 
-struct Arena::Group::Tbb {
-  std::vector<std::size_t> threads;
+struct Arena::Tbb {
+  struct Waiting {
+    std::function<void()> work;
+    interleaving::Clock added;
+  };
+
+  void add(std::function<void()> work, std::deque<std::size_t>& threads) {
+    if (has_workers) {
+      threads.push_back(interleaving::spawn(std::move(work)));
+    } else {
+      waiting.push_back({std::move(work), interleaving::own_clock()});
+    }
+    interleaving::maybe_switch();
+  }
+
+  void run_waiting() {
+    while (!waiting.empty()) {
+      const Waiting first = std::move(waiting.front());
+      waiting.pop_front();
+      interleaving::own_clock().learn(first.added);
+      first.work();
+    }
+  }
+
+  static void join(std::deque<std::size_t>& threads) {
+    for (; !threads.empty(); threads.pop_front()) interleaving::join(threads.front());
+  }
+
+  const bool has_workers = interleaving::choose(4) != 0;
+  std::deque<Waiting> waiting;
+  std::deque<std::size_t> spawned;
+  std::deque<std::size_t> enqueued;
 };
 
-struct Arena::Tbb {};
-
-void Arena::Group::spawn(TaskGroup& group, Task& task) {
-  tbb_.threads.push_back(interleaving::spawn(
-      [this, &group, &task] { TaskRunner::take_over(group, {&task}, TaskRunner::Mode::arena_spawning, this); }));
-  interleaving::maybe_switch();
-}
-
-Arena::Arena(std::size_t threads) : threads_(threads) {}
+Arena::Arena(std::size_t threads) : threads_(threads), tbb_(std::make_unique<Tbb>()) {}
 Arena::~Arena() = default;
 
-bool Arena::try_work_through(bool /*inside_already*/, const std::function<void(Group&)>& first) {
-  Group::Tbb spawned;
-  Group group(spawned);
-  first(group);
-  // NOLINTNEXTLINE(modernize-loop-convert): it grows meanwhile
-  for (std::size_t i = 0; i < spawned.threads.size(); ++i) interleaving::join(spawned.threads[i]);
-  return true;
+void Arena::enter(const std::function<void()>& work) {
+  used_.set();
+  work();
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared
-void Arena::enqueue(std::function<void()> /*work*/) { throw std::logic_error("only run() is interleaved"); }
-void Arena::wait_for_enqueued() noexcept {}
+void Arena::spawn(std::function<void()> work) { tbb_->add(std::move(work), tbb_->spawned); }
+void Arena::enqueue(std::function<void()> work) { tbb_->add(std::move(work), tbb_->enqueued); }
+
+void Arena::help_with_spawned() noexcept {
+  tbb_->run_waiting();
+  Tbb::join(tbb_->spawned);
+}
+
+void Arena::drain() noexcept {
+  do {
+    help_with_spawned();
+    Tbb::join(tbb_->enqueued);
+  } while (!tbb_->spawned.empty());
+}
 
 }  // namespace cellflow::detail

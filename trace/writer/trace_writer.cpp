@@ -64,7 +64,7 @@ TraceWriter::~TraceWriter() {
 }
 
 RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run) {
-  // Relaxed: the flag is only a hint to store_events the mutex, which guards the failure itself.
+  // Relaxed: the flag is only a hint to take the mutex, which guards the failure itself.
   if (failed_.load(std::memory_order_relaxed) && options_.when_full == WhenFull::wait) throw_if_failed();
   // Sequentially consistent, here and in wait_for_work(): either this thread sees that the writer is asleep, or the
   // writer sees the new id.
@@ -98,6 +98,9 @@ void TraceWriter::wait_for_commit() noexcept {
 }
 
 void TraceWriter::flush() {
+  if (::getpid() != process_) {
+    throw TraceError("cannot use the database here: it was opened before fork(), and the parent process writes it");
+  }
   wait_for_commit();
   throw_if_failed();
 }
@@ -121,7 +124,7 @@ void TraceWriter::fail() noexcept {
     failure_ = failure;
   }
   checkpoints_.fail(failure);
-  // Relaxed: the flag only tells start_run() to store_events the mutex.
+  // Relaxed: the flag only tells start_run() to take the mutex.
   failed_.store(true, std::memory_order_relaxed);
   try {
     try {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cellflow/detail/atomic.hpp>
 #include <cellflow/tracer.hpp>
@@ -87,6 +89,7 @@ class TraceWriter {
 
   const TraceOptions options_;
   const TraceLevel level_;
+  const pid_t process_ = ::getpid();  // the child of a fork() has the object, but not its thread
   std::unique_ptr<SpanStore> store_;  // used only by the writer thread; null after a failure
   const std::string path_;
   WakeSignal wake_signal_;

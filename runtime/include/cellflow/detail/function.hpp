@@ -35,6 +35,9 @@ class Function {
   // Publishes every output, or throws and publishes none. The caller says where the arguments are, so that it can give
   // copies to an attempt that may outlive its frame.
   virtual void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const = 0;
+
+  // If no function of a plan can ask for its stop token, a run of the plan does not have to make one.
+  virtual bool can_read_stop_token() const noexcept { return true; }
 };
 
 template <class T>
@@ -160,6 +163,8 @@ class BoundFunction final : public Function {
     call(arguments, levels, outputs, context, std::index_sequence_for<Ts...>());
   }
 
+  bool can_read_stop_token() const noexcept override { return !CallableAsItIs<const F&, Ts...>; }
+
  private:
   template <std::size_t... I>
   void call([[maybe_unused]] const Operand* arguments, [[maybe_unused]] Levels levels, Slot* outputs,
@@ -176,8 +181,8 @@ class BoundFunction final : public Function {
   F function_;
 };
 
-template <class T>
 // The function of Graph::gather(). It copies its arguments into a vector.
+template <class T>
 class GatherFunction final : public Function {
  public:
   explicit GatherFunction(std::size_t count) noexcept : count_(count) {}
@@ -188,6 +193,8 @@ class GatherFunction final : public Function {
     for (std::size_t i = 0; i < count_; ++i) items.push_back(read<T>(arguments[i].in(levels)));
     outputs->publish(wrap<std::vector<T>>(std::move(items)));
   }
+
+  bool can_read_stop_token() const noexcept override { return false; }
 
  private:
   std::size_t count_;

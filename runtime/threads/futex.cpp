@@ -1,0 +1,50 @@
+#include "runtime/threads/futex.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <ctime>
+
+namespace cellflow::detail {
+namespace {
+
+void pause_the_cpu() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace
+
+// Between its looks the thread offers its CPU, since the thread that it waits for may have none.
+void watch_word(const Atomic<std::uint32_t>& word, std::uint32_t value) noexcept {
+  constexpr std::chrono::microseconds longest{50};
+  constexpr int looks_between_offers = 32;
+  const auto end = std::chrono::steady_clock::now() + longest;
+  do {
+    for (int look = 0; look < looks_between_offers; ++look) {
+      if (word.load(std::memory_order_relaxed) != value) return;  // Relaxed: the caller reads the word again.
+      pause_the_cpu();
+    }
+    let_others_run();
+  } while (std::chrono::steady_clock::now() < end);
+}
+
+// FUTEX_WAIT_BITSET is the call whose timeout is a time on the steady clock, rather than a duration.
+void sleep_on_word(const Atomic<std::uint32_t>& word, std::uint32_t value,
+                   std::chrono::steady_clock::time_point end) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(end);
+  const timespec until{seconds.time_since_epoch().count(), std::chrono::nanoseconds(end - seconds).count()};
+  const timespec* timeout = end == std::chrono::steady_clock::time_point::max() ? nullptr : &until;
+  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, value, timeout, nullptr, FUTEX_BITSET_MATCH_ANY);
+}
+
+void wake_sleepers(const Atomic<std::uint32_t>& word) noexcept {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace cellflow::detail
