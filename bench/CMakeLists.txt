@@ -42,7 +42,13 @@ if(TARGET cellflow_mpi)
   add_dependencies(cellflow_bench cellflow_mpi)
 endif()
 
-# Taskflow is optional: without it, the table says that it was not measured.
+# These peers are optional: without one, the table says that it was not measured.
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(OpenMP_CXX_FOUND)
+  target_sources(cellflow_bench PRIVATE openmp.cpp)
+  target_link_libraries(cellflow_bench PRIVATE OpenMP::OpenMP_CXX)
+  target_compile_definitions(cellflow_bench PRIVATE CELLFLOW_BENCH_OPENMP)
+endif()
 if(CELLFLOW_TASKFLOW_DIR)
   target_sources(cellflow_bench PRIVATE taskflow.cpp)
   target_include_directories(cellflow_bench SYSTEM PRIVATE ${CELLFLOW_TASKFLOW_DIR})

@@ -22,6 +22,12 @@ constexpr bool once = true;
 #define IF_TASKFLOW(run) Run()
 #endif
 
+#ifdef CELLFLOW_BENCH_OPENMP
+#define IF_OPENMP(run) Run(run)
+#else
+#define IF_OPENMP(run) Run()
+#endif
+
 template <class Function, class... Arguments>
 Run with(Function function, const Arguments&... arguments) {
   return [=](benchmark::State& state) { function(state, arguments...); };
@@ -31,25 +37,33 @@ void add_overheads(Workloads& list) {
   list.push_back({"chain",
                   "node",
                   "1,000 nodes pass an integer",
-                  {{"cellflow", ours, cellflow_chain, beyond},
+                  {{"cellflow", ours, with(cellflow_chain, Start::run), beyond},
+                   {"through submit", variant, with(cellflow_chain, Start::submit), all},
                    {"TBB flow graph", peer, flow_graph_chain},
                    {"Taskflow", peer, IF_TASKFLOW(taskflow_chain)},
                    {"hand-fused loop", limit, fused_chain, one}}});
   list.push_back({"map",
                   "item",
                   "200,000 items go through a diamond of 4 nodes",
-                  {{"cellflow", ours, cellflow_map, beyond},
+                  {{"cellflow", ours, with(cellflow_map, Start::run), beyond},
+                   {"through submit", variant, with(cellflow_map, Start::submit), all},
                    {"TBB flow graph", peer, flow_graph_map},
                    {"Taskflow", peer, IF_TASKFLOW(taskflow_map)},
                    {"hand-fused loop", limit, fused_map}}});
   list.push_back({"requests",
                   "run",
                   "4 caller threads each run a graph of 1, 8 and then 1 nodes",
-                  {{"cellflow", ours, cellflow_requests, beyond},
+                  {{"cellflow", ours, with(cellflow_requests, Start::run), beyond},
+                   {"through submit", variant, with(cellflow_requests, Start::submit), all},
                    {"TBB flow graph", peer, flow_graph_requests},
                    {"the same, as tasks", peer, flow_graph_task_requests},
                    {"Taskflow", peer, IF_TASKFLOW(taskflow_requests)},
                    {"hand-fused calls", limit, fused_requests, one}}});
+  list.push_back(
+      {"bursts",
+       "run",
+       "one thread submits 256 such requests, and then collects their answers",
+       {{"cellflow", ours, cellflow_bursts}, {"Taskflow async, fused", peer, IF_TASKFLOW(taskflow_bursts)}}});
 }
 
 Workload dag_workload(const std::string& name, const std::string& shape, const Dag& dag, Int ns) {
@@ -57,10 +71,12 @@ Workload dag_workload(const std::string& name, const std::string& shape, const D
   return {with_cost(name, ns),
           "node",
           shape,
-          {{"cellflow", ours, with(cellflow_dag, dag), beyond},
+          {{"cellflow", ours, with(cellflow_dag, dag, Start::run), beyond},
+           {"through submit", variant, with(cellflow_dag, dag, Start::submit), all},
            {"TBB flow graph", peer, with(flow_graph_dag, dag), theirs},
            {"the same, as tasks", peer, with(flow_graph_task_dag, dag), theirs},
            {"Taskflow", peer, IF_TASKFLOW(with(taskflow_dag, dag)), theirs},
+           {"OpenMP tasks", peer, IF_OPENMP(with(openmp_dag, dag)), theirs},
            {"a serial loop", limit, with(serial_dag, dag), one}}};
 }
 
@@ -68,7 +84,8 @@ Workload loop_workload(const std::string& name, const std::string& shape, const 
   return {name,
           "item",
           shape,
-          {{"cellflow", ours, with(cellflow_loop, loop, Tracing::off), beyond},
+          {{"cellflow", ours, with(cellflow_loop, loop, Start::run, Tracing::off), beyond},
+           {"through submit", variant, with(cellflow_loop, loop, Start::submit, Tracing::off), all},
            {"parallel_for", peer, with(parallel_for_loop, loop), all},
            {"a serial loop", limit, with(serial_loop, loop), one}}};
 }
@@ -129,8 +146,8 @@ void add_state(Workloads& list) {
   list.push_back({"tracing",
                   "item",
                   "a map of 5 us nodes, final commit included",
-                  {{"off", ours, with(cellflow_loop, traced, Tracing::off), all},
-                   {"spans", variant, with(cellflow_loop, traced, Tracing::spans), all}}});
+                  {{"off", ours, with(cellflow_loop, traced, Start::run, Tracing::off), all},
+                   {"spans", variant, with(cellflow_loop, traced, Start::run, Tracing::spans), all}}});
   list.push_back({"checkpoint",
                   "step",
                   "a counter loop saves each of 20,000 steps in SQLite, final commit included",

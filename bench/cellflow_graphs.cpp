@@ -2,6 +2,7 @@
 #include <cellflow/cellflow.hpp>
 #include <optional>
 
+#include "cellflow_start.hpp"
 #include "dag.hpp"
 #include "loops.hpp"
 
@@ -45,24 +46,26 @@ cellflow::Plan loop_plan(const Loop& loop) {
 
 }  // namespace
 
-void cellflow_chain(benchmark::State& state) {
+void cellflow_chain(benchmark::State& state, Start start) {
   cellflow::Graph g("chain");
   Ref<Int> value = g.input<Int>("start");
   for (Int i = 0; i < chain_nodes; ++i) value = g.node(std::to_string(i), [](Int v) { return increment(v); }, value);
   g.output("end", value);
   const cellflow::Plan plan = g.compile();
   cellflow::Runtime runtime({.threads = threads_of(state)});
-  time_chain(state, [&](Int start) { return runtime.run(plan, {{"start", start}}).get<Int>("end"); });
+  time_chain(state, [&](Int first) { return result_of(runtime, start, plan, {{"start", first}}).get<Int>("end"); });
 }
 
-void cellflow_map(benchmark::State& state) {
+void cellflow_map(benchmark::State& state, Start start) {
   const cellflow::Plan plan = diamond_plan();
   cellflow::Runtime runtime({.threads = threads_of(state)});
   const cellflow::Inputs inputs{{"xs", counting(map_items)}};
   std::optional<cellflow::Result> result;
   // Each run allocates its result, and frees the one before, inside the timed region. The peers write in place.
   time_map(
-      state, [&] { return std::span(result.emplace(runtime.run(plan, inputs)).get<std::vector<Int>>("ys")); }, [] {});
+      state,
+      [&] { return std::span(result.emplace(result_of(runtime, start, plan, inputs)).get<std::vector<Int>>("ys")); },
+      [] {});
 }
 
 void cellflow_new_map(benchmark::State& state, std::size_t items) {
@@ -76,10 +79,11 @@ void cellflow_new_map(benchmark::State& state, std::size_t items) {
   conclude(state, right_answer, static_cast<Int>(items));
 }
 
-void cellflow_dag(benchmark::State& state, const Dag& dag) {
+void cellflow_dag(benchmark::State& state, const Dag& dag, Start start) {
   const cellflow::Plan plan = dag_plan(dag);
   cellflow::Runtime runtime({.threads = threads_of(state)});
-  time_dag(state, dag, [&](Int input) { return runtime.run(plan, {{"input", input}}).get<Int>("answer"); });
+  time_dag(state, dag,
+           [&](Int input) { return result_of(runtime, start, plan, {{"input", input}}).get<Int>("answer"); });
 }
 
 void cellflow_new_dag(benchmark::State& state, const Dag& dag) {
@@ -88,7 +92,7 @@ void cellflow_new_dag(benchmark::State& state, const Dag& dag) {
   });
 }
 
-void cellflow_loop(benchmark::State& state, const Loop& loop, Tracing tracing) {
+void cellflow_loop(benchmark::State& state, const Loop& loop, Start start, Tracing tracing) {
   const cellflow::Plan plan = loop_plan(loop);
   const ScratchFile file;
   cellflow::Runtime runtime(
@@ -96,7 +100,7 @@ void cellflow_loop(benchmark::State& state, const Loop& loop, Tracing tracing) {
   const cellflow::Inputs inputs{loop.skewed ? cellflow::Input("xs", loop.rows) : cellflow::Input("xs", loop.rows[0])};
   std::optional<cellflow::Result> kept;
   time_loop(state, loop, [&] {
-    const cellflow::Result& result = kept.emplace(runtime.run(plan, inputs));
+    const cellflow::Result& result = kept.emplace(result_of(runtime, start, plan, inputs));
     runtime.flush();
     return loop.skewed ? std::span(result.get<Rows>("rows")) : std::span(&result.get<std::vector<Int>>("row"), 1);
   });

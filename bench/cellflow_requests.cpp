@@ -3,7 +3,7 @@
 #include <cellflow/cellflow.hpp>
 #include <thread>
 
-#include "workloads.hpp"
+#include "cellflow_start.hpp"
 
 namespace bench {
 namespace {
@@ -31,11 +31,25 @@ cellflow::Plan long_map_plan() {
 
 }  // namespace
 
-void cellflow_requests(benchmark::State& state) {
+void cellflow_requests(benchmark::State& state, Start start) {
   const cellflow::Plan plan = request_plan();
   cellflow::Runtime runtime({.threads = threads_of(state)});
   time_requests(state, [&](const auto& serve) {
-    serve([&](Int input) { return runtime.run(plan, {{"input", input}}).get<Int>("answer"); });
+    serve([&](Int input) { return result_of(runtime, start, plan, {{"input", input}}).get<Int>("answer"); });
+  });
+}
+
+void cellflow_bursts(benchmark::State& state) {
+  const cellflow::Plan plan = request_plan();
+  cellflow::Runtime runtime({.threads = threads_of(state)});
+  std::vector<cellflow::RunHandle> runs;
+  time_bursts(state, [&](Int first) {
+    for (Int input = first; input < first + burst_requests; ++input)
+      runs.push_back(runtime.submit(plan, {{"input", input}}));
+    Int sum = 0;
+    for (const cellflow::RunHandle& run : runs) sum += run.get().get<Int>("answer");
+    runs.clear();
+    return sum;
   });
 }
 

@@ -30,10 +30,11 @@ struct Dag {
 
 void time_dag(benchmark::State& state, const Dag& dag, const std::function<Int(Int input)>& run);
 
-void cellflow_dag(benchmark::State& state, const Dag& dag);
+void cellflow_dag(benchmark::State& state, const Dag& dag, Start start);
 void flow_graph_dag(benchmark::State& state, const Dag& dag);
 void flow_graph_task_dag(benchmark::State& state, const Dag& dag);
 void taskflow_dag(benchmark::State& state, const Dag& dag);
+void openmp_dag(benchmark::State& state, const Dag& dag);
 void serial_dag(benchmark::State& state, const Dag& dag);
 
 // Declaring, compiling and one run, with a new Runtime.

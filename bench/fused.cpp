@@ -34,14 +34,7 @@ void fused_map(benchmark::State& state) {
 }
 
 void fused_requests(benchmark::State& state) {
-  time_requests(state, [](const auto& serve) {
-    serve([](Int input) {
-      const Int top = split(input);
-      Parts parts{};
-      for (std::size_t i = 0; i < request_parts; ++i) parts[i] = part(top, i);
-      return total(parts);
-    });
-  });
+  time_requests(state, [](const auto& serve) { serve([](Int input) { return fused_request(input); }); });
 }
 
 }  // namespace bench

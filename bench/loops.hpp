@@ -25,7 +25,7 @@ struct Loop {
 
 enum class Tracing : bool { off, spans };
 
-void cellflow_loop(benchmark::State& state, const Loop& loop, Tracing tracing);
+void cellflow_loop(benchmark::State& state, const Loop& loop, Start start, Tracing tracing);
 void parallel_for_loop(benchmark::State& state, const Loop& loop);
 void serial_loop(benchmark::State& state, const Loop& loop);
 

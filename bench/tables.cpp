@@ -52,7 +52,7 @@ void print_ratios(std::ostream& out, const Figures& figures, const Workload& wor
 
 // Against the one serial time.
 void print_smallest_efficient(std::ostream& out, const Figures& figures) {
-  for (const char* system : {"cellflow", "the same, as tasks", "Taskflow"}) {
+  for (const char* system : {"cellflow", "the same, as tasks", "Taskflow", "OpenMP tasks"}) {
     for (const std::int64_t ns : node_costs_ns) {
       const std::optional<double> serial = figures.best(with_cost("wavefront", ns), "a serial loop");
       const std::optional<double> time = figures.on_all_cores(with_cost("wavefront", ns), system);

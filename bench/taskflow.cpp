@@ -80,4 +80,18 @@ void taskflow_requests(benchmark::State& state) {
   });
 }
 
+// This is one task for each request, with no graph.
+void taskflow_bursts(benchmark::State& state) {
+  tf::Executor executor(threads_of(state));
+  std::vector<std::future<Int>> answers;
+  time_bursts(state, [&](Int first) {
+    for (Int input = first; input < first + burst_requests; ++input)
+      answers.push_back(executor.async([input] { return fused_request(input); }));
+    Int sum = 0;
+    for (std::future<Int>& answer : answers) sum += answer.get();
+    answers.clear();
+    return sum;
+  });
+}
+
 }  // namespace bench

@@ -80,6 +80,19 @@ void time_requests(benchmark::State& state,
   conclude(state, right, request_callers * requests_per_caller);
 }
 
+void time_bursts(benchmark::State& state, const std::function<Int(Int first)>& burst) {
+  bool right = true;
+  Int first = 0;
+  const auto once = [&] {
+    ++first;
+    const Int sum = burst_requests * (request_answer(first) + request_answer(first + burst_requests - 1)) / 2;
+    right = burst(first) == sum && right;
+  };
+  warm_up(once);
+  for ([[maybe_unused]] auto pass : state) once();
+  conclude(state, right, burst_requests);
+}
+
 void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count) {
   run();
   for ([[maybe_unused]] auto pass : state) run();

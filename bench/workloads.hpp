@@ -20,6 +20,10 @@ inline constexpr Int trace_spans = 1'000'000;
 inline constexpr Int counter_steps = 20'000;
 inline constexpr int request_callers = 4;
 inline constexpr Int requests_per_caller = 50'000;
+inline constexpr Int burst_requests = 256;
+
+// Whether cellflow is called through Runtime::run(), or through Runtime::submit() and then RunHandle::get().
+enum class Start : bool { run, submit };
 
 inline std::size_t threads_of(const benchmark::State& state) { return static_cast<std::size_t>(state.range(0)); }
 
@@ -42,11 +46,23 @@ void time_map(benchmark::State& state, const std::function<std::span<const Int>(
 
 inline Int request_answer(Int input) { return (8 * (input + 3)) + 28; }
 
+// A whole request, as one function.
+inline Int fused_request(Int input) {
+  const Int top = split(input);
+  Parts parts{};
+  for (std::size_t i = 0; i < request_parts; ++i) parts[i] = part(top, i);
+  return total(parts);
+}
+
 // Each of the callers is a thread that calls `caller`. That builds what it needs, and passes its way to run one
 // request to the function that it is given, which does the timing.
 using Request = std::function<Int(Int input)>;
 void time_requests(benchmark::State& state,
                    const std::function<void(const std::function<void(const Request&)>&)>& caller);
+
+// `burst` starts burst_requests requests, whose inputs count up from `first`, and then returns the sum of their
+// answers.
+void time_bursts(benchmark::State& state, const std::function<Int(Int first)>& burst);
 
 // `run` stores trace_spans spans, commit included. `count` says how many the file holds.
 void time_trace(benchmark::State& state, const std::function<void()>& run, const std::function<Int()>& count);
@@ -78,10 +94,12 @@ class ScratchFile {
 void cellflow_cells(benchmark::State& state, Int writes_in_100);
 void locked_map_cells(benchmark::State& state, Int writes_in_100);
 void concurrent_map_cells(benchmark::State& state, Int writes_in_100);
-void cellflow_chain(benchmark::State& state);
-void cellflow_map(benchmark::State& state);
+void cellflow_chain(benchmark::State& state, Start start);
+void cellflow_map(benchmark::State& state, Start start);
 void cellflow_trace(benchmark::State& state);
-void cellflow_requests(benchmark::State& state);
+void cellflow_requests(benchmark::State& state, Start start);
+void cellflow_bursts(benchmark::State& state);
+void taskflow_bursts(benchmark::State& state);
 void cellflow_requests_beside_a_map(benchmark::State& state);
 void flow_graph_requests(benchmark::State& state);
 void flow_graph_task_requests(benchmark::State& state);
