@@ -11,6 +11,7 @@ cellflow_add_library(cellflow_runtime cellflow
   durable/turns.cpp
   executor/arena.cpp
   executor/dispatcher.cpp
+  executor/quick_clock.cpp
   executor/ready_queue.cpp
   executor/task_group.cpp
   executor/task_runner.cpp

@@ -25,6 +25,10 @@ class Executor {
   Executor(const ThreadOwner& owner, std::size_t threads, ClaimList<TraceQueue::Buffer>* trace_buffers)
       : owner_(owner), trace_buffers_(trace_buffers), arena_(threads), dispatcher_(owner, arena_) {}
 
+  // A thread holds one of these while it runs tasks. None may outlive the Executor.
+  using CacheClaim = ClaimList<ThreadCache>::Claim;
+  ClaimList<ThreadCache>& caches() noexcept { return caches_; }
+
   std::size_t threads() const noexcept { return arena_.threads(); }
 
   // Returns once the Executor's threads have left every task. Every TaskGroup must have been closed.

@@ -44,7 +44,7 @@ void ReadyQueue::add_room() noexcept {
 EventCount::Wait ReadyQueue::serve(Visit visit) noexcept {
   if (!try_to_take_room()) return how_;
   Task* first = take(visit.in_arena);
-  const bool closed = first != nullptr && TaskRunner::work(group_, *this, *first, visit);
+  const bool closed = first != nullptr && TaskRunner::work_as_visitor(group_, *this, *first, visit);
   if (closed) {
     group_.report_closed();
   } else {
@@ -53,7 +53,7 @@ EventCount::Wait ReadyQueue::serve(Visit visit) noexcept {
   return how_;
 }
 
-void ReadyQueue::work_as_caller() noexcept {
+void ReadyQueue::work_as_caller(const Executor::CacheClaim& cache) noexcept {
   const auto is_closed = [this] { return closed_.load(std::memory_order_seq_cst); };
   const auto has_news = [&] { return !tasks_.empty() || is_closed(); };
   const auto wait_until = [&](EventCount::Clock::time_point end) {
@@ -61,7 +61,7 @@ void ReadyQueue::work_as_caller() noexcept {
   };
   while (!is_closed()) {
     if (Task* first = take(false)) {
-      if (TaskRunner::work(group_, *this, *first, std::nullopt)) return;
+      if (TaskRunner::work_as_caller(group_, *this, *first, cache)) return;
     } else {
       wait_and_report_stall(wait_until);
     }

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "runtime/executor/dispatcher.hpp"
+#include "runtime/executor/executor.hpp"
 #include "runtime/executor/task.hpp"
 #include "runtime/threads/event_count.hpp"
 #include "runtime/threads/linked_queue.hpp"
@@ -39,7 +40,7 @@ class ReadyQueue final : public Dispatcher::Client, public StallHandler {
 
   // The group's caller runs tasks in here until the group is closed. If another thread closes it, that thread calls
   // release_caller().
-  void work_as_caller() noexcept;
+  void work_as_caller(const Executor::CacheClaim& cache) noexcept;
   void release_caller() noexcept;
 
   EventCount::Wait serve(Visit visit) noexcept override;

@@ -37,19 +37,22 @@ class TaskGroup {
   // Calls `begin` with a TaskRunner, runs the Task& that it returns, and returns once the group is closed. It can throw
   // only before that task has started.
   template <class Begin>
-  void run_on_caller(Begin begin) {
+  void run_on_caller(const Executor::CacheClaim& cache, Begin begin) {
     if (waits_ != Waits::never) open_for_caller();
     {
-      TaskRunner runner(*this, std::nullopt);
+      TaskRunner runner(*this, cache, std::nullopt);
       runner.drive(&begin(runner));
       if (runner.closes_group_) return;
     }
-    ready_->work_as_caller();
+    ready_->work_as_caller(cache);
   }
 
-  // After this, post() the first task. The thread that closes the group calls `closed`, which may destroy the group.
-  // Throws std::system_error if no thread can be started.
+  // After this, start() or post() the first task. The thread that closes the group calls `closed`, which may destroy
+  // the group. Throws std::system_error if no thread can be started.
   void open_without_caller(std::function<void()> closed);
+
+  // This is a cheaper post(), for the first task of a group without a caller. The Executor must outlive the call.
+  void start(Task& task) noexcept { ready_->add(task, false); }
 
   // Has the task run on some thread. Once this is called, the task may run and the group may be destroyed. It is not
   // for a group whose tasks never wait, unless that has no caller.

@@ -6,11 +6,11 @@
 
 namespace cellflow::detail {
 
-TaskRunner::TaskRunner(TaskGroup& group, std::optional<Visit> visit)
+TaskRunner::TaskRunner(TaskGroup& group, const Executor::CacheClaim& cache, const std::optional<Visit>& visit)
     : group_(group),
       executor_(group.executor_),
       visit_(visit),
-      cache_(executor_.caches_),
+      cache_(cache),
       costs_(cache_->costs(group.costs_)),
       trace_buffer_(executor_.trace_buffers_ != nullptr ? &cache_->trace_buffer(*executor_.trace_buffers_) : nullptr),
       scope_({.owner = &executor_.owner_,
@@ -18,22 +18,31 @@ TaskRunner::TaskRunner(TaskGroup& group, std::optional<Visit> visit)
               .stall_handler = group.ready_.get(),
               .in_run = true}) {}
 
-// Between two tasks another thread may close the group, so nothing here touches the group after the first task.
-bool TaskRunner::work(TaskGroup& group, ReadyQueue& ready, Task& first, std::optional<Visit> visit) noexcept {
-  // Every task rounds as the group's starter does, or a result would depend on which thread computed it.
-  std::optional<BorrowedFloatMode> float_mode;
-  if (visit) float_mode.emplace(group.float_mode_);
+bool TaskRunner::work_as_caller(TaskGroup& group, ReadyQueue& ready, Task& first,
+                                const Executor::CacheClaim& cache) noexcept {
+  bool closed = false;
+  once_there_is_memory([&] { closed = TaskRunner(group, cache, std::nullopt).work(ready, first); });
+  return closed;
+}
 
+bool TaskRunner::work_as_visitor(TaskGroup& group, ReadyQueue& ready, Task& first, Visit visit) noexcept {
+  // Every task rounds as the group's starter does, or a result would depend on which thread computed it.
+  const BorrowedFloatMode float_mode(group.float_mode_);
   bool closed = false;
   once_there_is_memory([&] {
-    TaskRunner runner(group, visit);
-    for (Task* task = &first; task != nullptr; task = ready.take(runner.in_arena())) {
-      runner.drive(task);
-      if (runner.closes_group_ || runner.should_yield()) break;
-    }
-    closed = runner.closes_group_;
+    const Executor::CacheClaim cache(group.executor_.caches());
+    closed = TaskRunner(group, cache, visit).work(ready, first);
   });
   return closed;
+}
+
+// Between two tasks another thread may close the group, so nothing here touches the group after the first task.
+bool TaskRunner::work(ReadyQueue& ready, Task& first) noexcept {
+  for (Task* task = &first; task != nullptr; task = ready.take(in_arena())) {
+    drive(task);
+    if (closes_group_ || should_yield()) break;
+  }
+  return closes_group_;
 }
 
 void TaskRunner::spawn(Task& task) noexcept {

@@ -49,11 +49,14 @@ class TaskRunner {
   friend class TaskGroup;
 
   // `visit` is empty for the group's caller.
-  TaskRunner(TaskGroup& group, std::optional<Visit> visit);
+  TaskRunner(TaskGroup& group, const Executor::CacheClaim& cache, const std::optional<Visit>& visit);
 
-  // Runs `first` and then the other tasks in `ready`, until none is left or it is time to give way. Returns whether one
-  // of them has closed the group.
-  static bool work(TaskGroup& group, ReadyQueue& ready, Task& first, std::optional<Visit> visit) noexcept;
+  // Both of these run `first` and then the other tasks in `ready`, until none is left or it is time to give way. They
+  // return whether one of the tasks has closed the group.
+  static bool work_as_caller(TaskGroup& group, ReadyQueue& ready, Task& first,
+                             const Executor::CacheClaim& cache) noexcept;
+  static bool work_as_visitor(TaskGroup& group, ReadyQueue& ready, Task& first, Visit visit) noexcept;
+  bool work(ReadyQueue& ready, Task& first) noexcept;
 
   // Runs `task`, and then each task that it leads to.
   void drive(Task* task) noexcept {
@@ -65,7 +68,7 @@ class TaskRunner {
   TaskGroup& group_;
   Executor& executor_;
   const std::optional<Visit> visit_;
-  ClaimList<ThreadCache>::Claim cache_;
+  const Executor::CacheClaim& cache_;
   Cost* costs_;
   const TraceQueue::Claim* trace_buffer_;
   ThreadScope scope_;

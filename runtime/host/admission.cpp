@@ -9,26 +9,16 @@
 
 namespace cellflow::detail {
 
-Admission::Admission(Engine& engine, const Request& request)
-    : engine_(engine),
-      request_(request),
-      counters_(request.submitted && engine.capacity.cap() ? &engine.registry.shared_counters() : &request.counters),
-      nested_(ThreadScope::any() && ThreadScope::in_a_run_of(engine.thread_owner)) {
-  engine.registry.check_open(nested_);
-  if (engine.is_inherited()) check_run_after_fork(engine, plan(), request.options, request.submitted);
-  if (!request.submitted && ThreadScope::any()) join_waiting_runs();
-  if (!plan().resources.empty()) resources_ = engine.capacity.resources_of(plan(), permits_);
-  if (Journal::is_needed(plan(), request.options))
-    journal_ = std::make_unique<Journal>(engine.durable, plan(), request.options, request.answers);
+void Admission::gather() {
+  engine_.registry.check_open(nested_);
+  if (engine_.is_inherited()) check_run_after_fork(engine_, plan(), request_.options, request_.submitted);
+  if (!request_.submitted && ThreadScope::any()) join_waiting_runs();
+  if (!plan().resources.empty()) resources_ = engine_.capacity.resources_of(plan(), permits_);
+  if (Journal::is_needed(plan(), request_.options))
+    journal_ = std::make_unique<Journal>(engine_.durable, plan(), request_.options, request_.answers);
   connect_stop();
-  if (engine.capacity.cap()) join_the_cap();
+  if (engine_.capacity.cap()) join_the_cap();
   if (!cap_permit_ || cap_permit_->held()) admit();
-}
-
-// The count is released first, then the turns, and then the permit under the cap. So the run that gets that permit
-// finds all three free.
-Admission::~Admission() {
-  if (admitted_) counters_->count_released();
 }
 
 // A nested run() uses the stack of the thread that calls it, above the runs that wait for it there.
@@ -46,7 +36,7 @@ void Admission::join_waiting_runs() {
   if (is_stack_nearly_full()) refuse("and this thread's stack is nearly full; does its recursion end?");
 }
 
-void Admission::connect_stop() {
+inline void Admission::connect_stop() {
   const RunOptions& given = request_.options;
   // A submitted run can be cancelled through its handle, so it needs a token of its own if anything looks at one.
   const bool looks_at_token = plan().can_read_stop_token || journal_ || engine_.capacity.cap();
@@ -64,20 +54,11 @@ void Admission::join_the_cap() {
   permits_ = permits_.with(cap);
 }
 
-void Admission::admit() noexcept {
-  if (admitted_) return;
-  admitted_ = true;
-  counters_->count_admitted();
+void Admission::join_queues() noexcept {
   try {
-    if (journal_) journal_->join_queues();
+    journal_->join_queues();
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): next_wait() tries again
   }
-}
-
-Permit* Admission::next_wait() {
-  if (cap_permit_ && !cap_permit_->held()) return cap_permit_.get();
-  admit();
-  return journal_ ? journal_->prepare(permits_) : nullptr;
 }
 
 // A run with a Journal waits for a commit at its end, and perhaps after each node.

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cellflow/options.hpp>
-#include <chrono>
 #include <memory>
 #include <vector>
 
 #include "runtime/durable/journal.hpp"
+#include "runtime/executor/quick_clock.hpp"
 #include "runtime/executor/task_group.hpp"
 #include "runtime/host/counters.hpp"
 #include "runtime/host/engine.hpp"
@@ -34,21 +34,48 @@ class Admission {
     bool submitted;
   };
 
+  // Whether a part of a call of run() has to be woken by a stop, or anything but a shutdown can stop it, as a failed
+  // commit does.
+  static bool needs_own_stop(const PlanData& plan, const RunOptions& options) noexcept {
+    return plan.has_policies || plan.waits || options.stop_token.stop_possible() || options.deadline ||
+           Journal::is_needed(plan, options);
+  }
+
   // Connects the StopState to what can stop the run. Throws those refusals that are known without waiting.
-  Admission(Engine& engine, const Request& request);
+  Admission(Engine& engine, const Request& request)
+      : engine_(engine),
+        request_(request),
+        counters_(request.submitted && engine.capacity.cap() ? &engine.registry.shared_counters() : &request.counters),
+        nested_(ThreadScope::any() && ThreadScope::in_a_run_of(engine.thread_owner)) {
+    gather();
+  }
   Admission(const Admission&) = delete;
   Admission& operator=(const Admission&) = delete;
-  ~Admission();
+
+  // The count is released first, then the turns, and then the permit under the cap. So the run that gets that permit
+  // finds all three free.
+  ~Admission() {
+    if (admitted_) counters_->count_released();
+  }
 
   // Returns the permit under the cap if the run has to wait for it, and otherwise null.
   Permit* queued_permit() noexcept { return admitted_ ? nullptr : cap_permit_.get(); }
 
   // Is called once the permit under the cap is held. It joins the queues for the run's turns at once, so that runs keep
   // the order of their arrival.
-  void admit() noexcept;
+  void admit() noexcept {
+    if (admitted_) return;
+    admitted_ = true;
+    counters_->count_admitted();
+    if (journal_) join_queues();
+  }
 
   // Returns what to wait for before calling this again, or null if the run can start. Throws what Runtime::run() says.
-  Permit* next_wait();
+  Permit* next_wait() {
+    if (cap_permit_ && !cap_permit_->held()) return cap_permit_.get();
+    admit();
+    return journal_ ? journal_->prepare(permits_) : nullptr;
+  }
 
   // Returns an empty group for the run's tasks.
   TaskGroup make_task_group() const noexcept {
@@ -67,9 +94,7 @@ class Admission {
   void count_in(Counters& counters) noexcept {
     if (!counters_->is_shared()) counters_ = &counters;
   }
-  void count_end(RunStatus status) const noexcept {
-    counters_->count_end(status, std::chrono::steady_clock::now() - start_);
-  }
+  void count_end(RunStatus status) const noexcept { counters_->count_end(status, QuickClock::now() - start_); }
 
   const PlanData& plan() const noexcept { return *request_.plan; }
   const RunOptions& options() const noexcept { return journal_ ? journal_->options() : request_.options; }
@@ -88,9 +113,11 @@ class Admission {
   bool may_be_awaited() const noexcept { return nested_ || (journal_ && journal_->has_session()); }
 
  private:
+  void gather();
   void join_waiting_runs();
   void connect_stop();
   void join_the_cap();
+  void join_queues() noexcept;
   TaskGroup::Waits waits_with_journal() const noexcept;
   TaskGroup::Waits waits_of_nodes() const noexcept {
     return plan().waits ? TaskGroup::Waits::anywhere : TaskGroup::Waits::never;
@@ -99,7 +126,7 @@ class Admission {
   Engine& engine_;
   const Request request_;
   Counters* counters_;
-  const Instant start_ = std::chrono::steady_clock::now();
+  const Instant start_ = QuickClock::now();
   const bool nested_;  // whether a node of the same Runtime has started the run
   bool admitted_ = false;
   HeldPermits permits_;

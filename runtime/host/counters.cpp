@@ -1,7 +1,5 @@
 #include "runtime/host/counters.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <cellflow/runtime.hpp>
 #include <numeric>
 
@@ -19,13 +17,6 @@ std::chrono::nanoseconds LatencyHistogram::quantile(double fraction) const noexc
 }
 
 namespace detail {
-
-void Counters::count_end(RunStatus status, std::chrono::nanoseconds time) noexcept {
-  const auto nanoseconds = static_cast<std::uint64_t>(std::max<std::int64_t>(time.count(), 1));
-  add(ended_[static_cast<std::size_t>(status)], 1);
-  add(latency_[std::min<std::size_t>(std::bit_width((nanoseconds - 1) / 1000), LatencyHistogram::buckets - 1)], 1);
-  add(total_ns_, nanoseconds);
-}
 
 void Counters::count_refusal() noexcept {
   try {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cellflow/history.hpp>
 #include <cellflow/stats.hpp>
 #include <chrono>
@@ -22,7 +24,12 @@ class Counters {
 
   void count_admitted() noexcept { add(in_flight_, 1); }
   void count_released() noexcept { add(in_flight_, UINT64_MAX); }
-  void count_end(RunStatus status, std::chrono::nanoseconds time) noexcept;
+  void count_end(RunStatus status, std::chrono::nanoseconds time) noexcept {
+    const auto nanoseconds = static_cast<std::uint64_t>(std::max<std::int64_t>(time.count(), 1));
+    add(ended_[static_cast<std::size_t>(status)], 1);
+    add(latency_[std::min<std::size_t>(std::bit_width((nanoseconds - 1) / 1000), LatencyHistogram::buckets - 1)], 1);
+    add(total_ns_, nanoseconds);
+  }
   void count_callback_error() noexcept { add(callback_errors_, 1); }
 
   // Counts the exception that is being handled as the refusal of a run.

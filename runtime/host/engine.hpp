@@ -45,9 +45,9 @@ class Engine {
   const std::shared_ptr<TraceWriter> writer;  // null without a database
   DurableStore durable;
   std::optional<RetentionThread> retention;
-  RunRegistry registry;
   Timers timers;
   Executor executor;
+  RunRegistry registry;  // holds claims in the executor
   BlockingPool blocking_pool;
 
  private:

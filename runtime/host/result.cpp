@@ -8,8 +8,8 @@ using detail::ResultData;
 
 std::shared_ptr<ResultData> ResultData::make(const std::shared_ptr<const PlanData>& plan, const RunOptions& options) {
   const auto kind = options.keep_frames ? StateCore::Kind::run_keeping_frames : StateCore::Kind::run_recycling_frames;
-  auto core = std::make_unique<StateCore>(std::shared_ptr<const SchemaData>(plan, &plan->schema), kind,
-                                          options.request_id, options.session_id, options.user_id);
+  auto core = StateCore::make(std::shared_ptr<const SchemaData>(plan, &plan->schema), kind, options.request_id,
+                              options.session_id, options.user_id);
   return std::make_shared<ResultData>(*plan, StateCore::into_state(std::move(core)));
 }
 
@@ -46,12 +46,8 @@ const Value& Result::raw(std::string_view output) const {
   return value;
 }
 
-Value Result::convert(std::string_view output, const Value& value, Conform conform) {
-  try {
-    return conform(value);
-  } catch (const TypeError& error) {
-    throw TypeError("output " + detail::in_quotes(output) + ": " + error.what());
-  }
+void Result::throw_for_output(std::string_view output, const TypeError& error) {
+  throw TypeError("output " + detail::in_quotes(output) + ": " + error.what());
 }
 
 const Value& Result::convert_and_keep(std::string_view output, const std::type_info& type, Conform conform) const {
@@ -65,7 +61,11 @@ const Value& Result::convert_and_keep(std::string_view output, const std::type_i
     return kept;
   };
   if (const Value* kept = find_kept()) return *kept;
-  data_->converted.push({&original, &type, convert(output, original, conform)});
+  try {
+    data_->converted.push({&original, &type, conform(original)});
+  } catch (const TypeError& error) {
+    throw_for_output(output, error);
+  }
   return *find_kept();
 }
 

@@ -46,8 +46,9 @@ Run::Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inp
   } else {
     bind_inputs(active_.plan, inputs, main_.slots);
   }
-  bind_memory();
-  result_->state.add_tags(admission.options().tags);
+  const RunOptions& options = admission.options();
+  if (active_.plan.memory || options.memory) bind_memory();
+  if (!options.tags.empty()) result_->state.add_tags(options.tags);
 }
 
 const std::shared_ptr<AsyncSemaphore>& Run::resource(std::uint32_t index) const noexcept {
@@ -64,19 +65,14 @@ BlockingPool::Job::Settings Run::job_settings() const noexcept {
 void Run::bind_memory() {
   const PlanData& plan = active_.plan;
   const std::optional<Memory>& given = admission_.options().memory;
-  if (!plan.memory) {
-    if (given)
-      throw InputError(plan.schema.name + " was given a memory, but uses none; call use_memory() on its Graph");
-    return;
-  }
+  if (!plan.memory)
+    throw InputError(plan.schema.name + " was given a memory, but uses none; call use_memory() on its Graph");
   const PlanMemory& memory = *plan.memory;
   main_.slots[memory.first_slot].publish(given ? wrap<Memory>(memory.manager->load(*given).memory) : memory.initial);
 }
 
-// With a database, a run has a row even if its nodes have no spans.
 void Run::start_trace(const TaskRunner& runner) {
   const TraceLevel level = engine_.trace_level;
-  if (level == TraceLevel::off && !engine_.writer) return;
   trace_ = admission_.start_trace(*result_, runner.trace_buffer());
   if (level == TraceLevel::off) return;
   spans_.emplace(SpanOutput{
@@ -87,13 +83,13 @@ void Run::start_trace(const TaskRunner& runner) {
 Task& Run::begin_on_caller(const TaskRunner& runner) {
   const bool needs_commit = journal_ != nullptr && journal_->begin(main_, active_.labels());
   if (needs_commit) engine_.durable.store().wait_until_committed();
-  start_trace(runner);
+  if (has_trace()) start_trace(runner);
   return *this;
 }
 
 Task& Run::begin_without_caller(const TaskRunner& runner) {
   const bool needs_commit = journal_ != nullptr && journal_->begin(main_, active_.labels());
-  start_trace(runner);
+  if (has_trace()) start_trace(runner);
   return needs_commit ? *after_commit() : *this;
 }
 

@@ -42,6 +42,9 @@ class Run final : public Task, private WaitServices {
   const std::shared_ptr<AsyncSemaphore>& resource(std::uint32_t index) const noexcept override;
   std::shared_ptr<const State> share_state() const noexcept override { return {result_, &result_->state}; }
 
+  // With a database, a run has a row even if its nodes have no spans.
+  bool has_trace() const noexcept { return engine_.trace_level != TraceLevel::off || engine_.writer; }
+
   void bind_memory();
   void start_trace(const TaskRunner& runner);
   Task* resume(TaskRunner& runner) noexcept override;
@@ -62,7 +65,9 @@ class Run final : public Task, private WaitServices {
   ActiveRun active_;
   std::array<Slot*, main_level + 1> levels_;
   FrameView main_;
-  alignas(cache_line) BlockRun top_;
+  // Every thread on the run reads the members above, and some write those below. Aligned allocation would be slower.
+  [[maybe_unused]] std::array<std::byte, cache_line> padding_;
+  BlockRun top_;
   WaitingIterations waiting_iterations_;
 };
 

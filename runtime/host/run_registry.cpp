@@ -22,6 +22,7 @@ bool RunRegistry::is_empty() const noexcept {
 
 void RunRegistry::stop_all() noexcept {
   is_stopping_runs_.store(true, std::memory_order_relaxed);  // Relaxed: see is_stopping_runs().
+  shared_stop_.request(StopState::Reason::shutdown);
   entries_.for_each([](Entry& entry) {
     entry.hook_of_call.stop();
     entry.hooks_of_submitted.stop_all();

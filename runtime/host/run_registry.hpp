@@ -4,8 +4,10 @@
 #include <cellflow/stats.hpp>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <stop_token>
 
+#include "runtime/executor/executor.hpp"
 #include "runtime/host/counters.hpp"
 #include "runtime/host/shutdown_hook.hpp"
 #include "runtime/threads/stop_state.hpp"
@@ -20,6 +22,7 @@ namespace cellflow::detail {
 // Progress: lock-free, apart from drain().
 class RunRegistry {
   struct Entry {
+    std::optional<Executor::CacheClaim> cache;  // is kept from run to run, so that run() makes only one claim
     ShutdownHook hook_of_call;
     Counters counters;
     HookPool hooks_of_submitted;
@@ -36,6 +39,9 @@ class RunRegistry {
 
     Counters& counters() const noexcept { return entry_->counters; }
     std::uint32_t index() const noexcept { return entry_.index(); }
+    const Executor::CacheClaim& cache_in(Executor& executor) const {
+      return entry_->cache ? *entry_->cache : entry_->cache.emplace(executor.caches());
+    }
     ShutdownHook& hook_of_call() const noexcept { return entry_->hook_of_call; }
     ShutdownHook& find_hook_for_submitted() const { return entry_->hooks_of_submitted.find_free(); }
 
@@ -67,6 +73,9 @@ class RunRegistry {
 
   const std::stop_token& shutdown_token() const noexcept { return shutdown_token_; }
 
+  // All calls of run() that nothing but a shutdown can stop share this StopState, and so need no hook.
+  StopState& shared_stop() noexcept { return shared_stop_; }
+
   // These are for a submitted run under a cap, which any thread may admit.
   Counters& shared_counters() noexcept { return shared_counters_; }
 
@@ -88,6 +97,7 @@ class RunRegistry {
   Atomic<bool> is_stopping_runs_{false};
   std::stop_source shutdown_ = make_stop_source();
   const std::stop_token shutdown_token_ = shutdown_.get_token();
+  StopState shared_stop_{shutdown_token_};
 
   alignas(cache_line) Counters shared_counters_{true};
 };

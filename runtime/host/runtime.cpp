@@ -1,4 +1,5 @@
 #include <cellflow/runtime.hpp>
+#include <optional>
 #include <tuple>
 
 #include "runtime/durable/pruning.hpp"
@@ -18,29 +19,33 @@ namespace cellflow {
 namespace detail {
 namespace {
 
-std::shared_ptr<ResultData> wait_and_run(Engine& engine, Admission& admission, const Inputs& inputs) {
+std::shared_ptr<ResultData> wait_and_run(Engine& engine, Admission& admission, const Inputs& inputs,
+                                         const Executor::CacheClaim& cache) {
   while (Permit* permit = admission.next_wait()) {
     if (!block_until_held(*permit, admission.stop().token())) return admission.end_unstarted();
   }
   TaskGroup tasks = admission.make_task_group();
   Run run(engine, admission, tasks, inputs);
-  tasks.run_on_caller([&](const TaskRunner& runner) -> Task& { return run.begin_on_caller(runner); });
+  tasks.run_on_caller(cache, [&](const TaskRunner& runner) -> Task& { return run.begin_on_caller(runner); });
   return run.take_result();
 }
 
 std::shared_ptr<ResultData> run_on_caller(Engine& engine, const PlanOwner& plan, const Inputs& inputs,
                                           const RunOptions& options, const std::vector<Answer>* answers) {
   const RunRegistry::Registration registration(engine.registry);
-  StopState stop(engine.registry.shutdown_token());
+  const bool has_own_stop = Admission::needs_own_stop(*plan.plan(), options);
+  StopState own_stop(engine.registry.shutdown_token());
   try {
     Admission admission(engine, {.plan = plan.share(registration.index()),
                                  .options = options,
                                  .answers = answers,
-                                 .stop = stop,
+                                 .stop = has_own_stop ? own_stop : engine.registry.shared_stop(),
                                  .counters = registration.counters(),
                                  .submitted = false});
-    const AttachedHook hook(registration.hook_of_call(), stop);
-    std::shared_ptr<ResultData> result = wait_and_run(engine, admission, inputs);
+    std::optional<AttachedHook> hook;
+    if (has_own_stop) hook.emplace(registration.hook_of_call(), own_stop);
+    std::shared_ptr<ResultData> result =
+        wait_and_run(engine, admission, inputs, registration.cache_in(engine.executor));
     admission.count_end(result->ending.status);
     return result;
   } catch (...) {
@@ -91,12 +96,12 @@ Result Runtime::resume(const Plan& plan, const std::string& request_id, const Re
 }
 
 RunHandle Runtime::submit(const Plan& plan, Inputs inputs, RunOptions options) {
-  return detail::Submission::submit(*engine_, *plan.owner_, {std::move(inputs), std::move(options), std::nullopt});
+  return detail::Submission::submit(*engine_, *plan.owner_, std::move(inputs), std::move(options), std::nullopt);
 }
 
 RunHandle Runtime::submit_resume(const Plan& plan, const std::string& request_id, ResumeOptions options) {
-  return detail::Submission::submit(*engine_, *plan.owner_,
-                                    {{}, detail::as_run(request_id, options), std::move(options.answers)});
+  RunOptions run_options = detail::as_run(request_id, options);
+  return detail::Submission::submit(*engine_, *plan.owner_, {}, std::move(run_options), std::move(options.answers));
 }
 
 void Runtime::shutdown(Duration grace) {

@@ -15,14 +15,16 @@ namespace cellflow {
 namespace detail {
 
 struct Submission::InFlight {
-  InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned, Arguments&& given,
-           Submission& owner)
+  InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned,
+           Inputs&& given_inputs, RunOptions&& given_options, Answers&& given_answers, Submission& owner)
       : engine(runs_on),
         plan(planned.share(registration.index())),
-        arguments(std::move(given)),
+        inputs(std::move(given_inputs)),
+        options(std::move(given_options)),
+        answers(std::move(given_answers)),
         admission(engine, {.plan = plan,
-                           .options = arguments.options,
-                           .answers = arguments.answers ? &*arguments.answers : nullptr,
+                           .options = options,
+                           .answers = answers ? &*answers : nullptr,
                            .stop = owner.stop_,
                            .counters = registration.counters(),
                            .submitted = true}),
@@ -34,7 +36,9 @@ struct Submission::InFlight {
 
   Engine& engine;
   const std::shared_ptr<const PlanData> plan;
-  Arguments arguments;
+  const Inputs inputs;
+  const RunOptions options;
+  const Answers answers;
   Admission admission;
   TaskGroup tasks;
   AsyncWait wait;
@@ -42,20 +46,22 @@ struct Submission::InFlight {
   std::vector<std::shared_ptr<AsyncSemaphore>> needs;  // keeps the semaphores of needs_ at their addresses
   std::shared_ptr<Submission> self;                    // keeps the run going after its last handle is gone
   bool has_waited = false;
-  std::optional<Run> run;
+  std::unique_ptr<Run> run;  // is apart, so that its memory stays in the cache of the thread that runs it
 };
 
 Submission::Submission(Engine& engine) : stop_(engine.registry.shutdown_token()) { submitted_.set(); }
 
 Submission::~Submission() = default;
 
-RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Arguments&& arguments) {
+RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Inputs&& inputs, RunOptions&& options,
+                             Answers&& answers) {
   const RunRegistry::Registration registration(engine.registry);
   std::shared_ptr<Submission> submission;
   try {
-    if (!arguments.answers) conform_inputs(*plan.plan(), arguments.inputs);
+    if (!answers) conform_inputs(*plan.plan(), inputs);
     submission = std::make_shared<Submission>(engine);
-    submission->in_flight_ = std::make_unique<InFlight>(engine, registration, plan, std::move(arguments), *submission);
+    submission->in_flight_ = std::make_unique<InFlight>(engine, registration, plan, std::move(inputs),
+                                                        std::move(options), std::move(answers), *submission);
     if (ThreadScope::any()) submission->note_needs();
   } catch (...) {
     submission.reset();
@@ -83,7 +89,7 @@ void Submission::start() noexcept {
     if (!in_flight.wait.wait_for(*permit, stop_.token(), [&admission] { admission.admit(); })) return;
     if (permit->held()) admission.admit();
   }
-  in_flight.tasks.post(*this);
+  in_flight.tasks.start(*this);
 }
 
 // Returns false if this task is now suspended. Otherwise the run can start, unless it was stopped while it waited, in
@@ -110,9 +116,8 @@ Task* Submission::resume(TaskRunner& runner) noexcept {
   try {
     if (!wait_for_permits()) return nullptr;
     if (!result_) {
-      Run& run =
-          in_flight.run.emplace(in_flight.engine, in_flight.admission, in_flight.tasks, in_flight.arguments.inputs);
-      return &run.begin_without_caller(runner);
+      in_flight.run = std::make_unique<Run>(in_flight.engine, in_flight.admission, in_flight.tasks, in_flight.inputs);
+      return &in_flight.run->begin_without_caller(runner);
     }
   } catch (...) {
     in_flight.engine.registry.shared_counters().count_refusal();
@@ -127,8 +132,8 @@ void Submission::end() noexcept {
   once_there_is_memory([&] { registration.emplace(in_flight_->engine.registry); });
   const RunHandle self(std::move(in_flight_->self));
   const std::vector<std::shared_ptr<AsyncSemaphore>> needs = std::move(in_flight_->needs);
-  std::optional<Run>& run = in_flight_->run;
-  if (run && !refusal_) result_ = run->take_result();
+  Run* const run = in_flight_->run.get();
+  if (run != nullptr && !refusal_) result_ = run->take_result();
   in_flight_->admission.count_in(registration->counters());
   if (result_) in_flight_->admission.count_end(result_->ending.status);
   stop_.disconnect();

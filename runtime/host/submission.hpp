@@ -25,14 +25,11 @@ namespace cellflow::detail {
 // handles. Progress: lock-free, apart from the functions that wait.
 class Submission final : public Task {
  public:
-  struct Arguments {
-    Inputs inputs;
-    RunOptions options;
-    std::optional<std::vector<Answer>> answers;  // set for a resume
-  };
+  using Answers = std::optional<std::vector<Answer>>;  // set for a resume
 
   // Throws those refusals that are known without waiting.
-  static RunHandle submit(Engine& engine, const PlanOwner& plan, Arguments&& arguments);
+  static RunHandle submit(Engine& engine, const PlanOwner& plan, Inputs&& inputs, RunOptions&& options,
+                          Answers&& answers);
 
   explicit Submission(Engine& engine);
   ~Submission() override;

@@ -80,7 +80,7 @@ struct ActiveRun {
   const PlanData& plan;
   const State& state;
   TaskGroup& tasks;
-  StopState& stop;
+  StopState& stop;  // other runs share it, unless this one waits, has policies or is saved
   const WaitServices& waits;
   WaitingIterations& waiting_iterations;
   const std::size_t threads;

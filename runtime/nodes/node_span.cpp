@@ -31,7 +31,7 @@ void NodeSpan::close(const BlockRun& block, TaskRunner& runner, std::uint32_t no
   TraceEvent span{.id = id_,
                   .parent_id = block.parent_span(),
                   .start_ns = start_ns_,
-                  .duration_ns = trace.now() - start_ns_,
+                  .duration_ns = std::max<std::int64_t>(trace.at(QuickClock::now()) - start_ns_, 0),
                   .node = node};
   const PlanNode& planned = run.plan.nodes[node];
   try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cellflow/span.hpp>
 #include <cstdint>
 #include <string>
@@ -7,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/executor/quick_clock.hpp"
 #include "runtime/nodes/block_run.hpp"
 
 namespace cellflow::detail {
@@ -32,7 +34,7 @@ class NodeSpan {
     attempt_ = attempt;
     superseded_ = false;
     id_ = runner.next_span_id();
-    start_ns_ = spans.trace.now();
+    start_ns_ = std::max<std::int64_t>(spans.trace.at(QuickClock::now()), 0);
   }
 
   // Moves the start to `time`, so that the span leaves out a wait for a resource or a thread.

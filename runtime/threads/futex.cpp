@@ -20,17 +20,17 @@ void pause_the_cpu() noexcept {
 
 }  // namespace
 
-// Between its looks the thread offers its CPU, since the thread that it waits for may have none.
+// It watches for about as long as a sleep and a wake-up would take. It must not offer its CPU meanwhile: a busy thread
+// would keep that for milliseconds, whereas the kernel lets a thread that wakes from a sleep run at once.
 void watch_word(const Atomic<std::uint32_t>& word, std::uint32_t value) noexcept {
-  constexpr std::chrono::microseconds longest{50};
-  constexpr int looks_between_offers = 32;
+  constexpr std::chrono::microseconds longest{20};
+  constexpr int looks_between_clock_reads = 32;
   const auto end = std::chrono::steady_clock::now() + longest;
   do {
-    for (int look = 0; look < looks_between_offers; ++look) {
+    for (int look = 0; look < looks_between_clock_reads; ++look) {
       if (word.load(std::memory_order_relaxed) != value) return;  // Relaxed: the caller reads the word again.
       pause_the_cpu();
     }
-    let_others_run();
   } while (std::chrono::steady_clock::now() < end);
 }
 

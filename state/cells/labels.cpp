@@ -50,13 +50,10 @@ std::unique_ptr<const Ids> complete_ids(std::string_view request, std::string_vi
 
 }  // namespace
 
-Labels::Labels(std::string_view request_id, std::string_view session_id, std::string_view user_id)
-    : ids_(request_id.empty() && session_id.empty() && user_id.empty()
-               ? nullptr
-               : complete_ids(request_id, session_id, user_id).release()) {}
-
-// Relaxed: no other thread uses the labels any more.
-Labels::~Labels() { delete ids_.load(std::memory_order_relaxed); }
+void Labels::set_ids(std::string_view request_id, std::string_view session_id, std::string_view user_id) {
+  // Relaxed: no other thread can reach the labels yet.
+  ids_.store(complete_ids(request_id, session_id, user_id).release(), std::memory_order_relaxed);
+}
 
 const Ids& Labels::ids() const {
   // Acquire: pairs with the compare-exchange below, so the ids are fully written.

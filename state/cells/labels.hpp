@@ -27,10 +27,12 @@ struct Ids {
 // Progress: lock-free, apart from the allocator.
 class Labels {
  public:
-  Labels(std::string_view request_id, std::string_view session_id, std::string_view user_id);
+  Labels(std::string_view request_id, std::string_view session_id, std::string_view user_id) {
+    if (!request_id.empty() || !session_id.empty() || !user_id.empty()) set_ids(request_id, session_id, user_id);
+  }
   Labels(const Labels&) = delete;
   Labels& operator=(const Labels&) = delete;
-  ~Labels();
+  ~Labels() { delete ids_.load(std::memory_order_relaxed); }  // Relaxed: no other thread uses the labels any more.
 
   const Ids& ids() const;
 
@@ -49,6 +51,8 @@ class Labels {
     std::string text;
     std::uint64_t order;
   };
+
+  void set_ids(std::string_view request_id, std::string_view session_id, std::string_view user_id);
 
   mutable Atomic<const Ids*> ids_{nullptr};
   HashTrie<Tag> tags_;

@@ -43,8 +43,8 @@ SlotStatus Cell::status(const Context& context) const { return core_->read(index
 std::vector<Context> Cell::contexts() const { return core_->contexts(index_); }
 
 State::State(const Schema& schema, StateOptions options)
-    : core_(std::make_unique<StateCore>(SchemaData::of(schema), StateCore::Kind::standalone, options.request_id,
-                                        options.session_id, options.user_id)) {
+    : core_(StateCore::make(SchemaData::of(schema), StateCore::Kind::standalone, options.request_id, options.session_id,
+                            options.user_id)) {
   core_->set_log(detail::make_memory_span_log(schema.name()));
   add_tags(options.tags);
   for (Input& input : options.inputs) {

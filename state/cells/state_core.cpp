@@ -27,13 +27,26 @@ bool StateCore::KeptFrame::matches(const FrameKey& key) const noexcept {
   return scope == key.scope && std::ranges::equal(path, key.path);
 }
 
-StateCore::StateCore(std::shared_ptr<const SchemaData> schema, Kind kind, std::string_view request_id,
-                     std::string_view session_id, std::string_view user_id)
+inline StateCore::StateCore(std::shared_ptr<const SchemaData> schema, Kind kind, std::string_view request_id,
+                            std::string_view session_id, std::string_view user_id)
     : schema_(std::move(schema)),
       kind_(kind),
       live_(kind != Kind::standalone),
-      main_(schema_->scopes[0].slots),
+      main_(schema_->scopes[0].slots, this + 1),
       labels_(request_id, session_id, user_id) {}
+
+std::unique_ptr<StateCore> StateCore::make(std::shared_ptr<const SchemaData> schema, Kind kind,
+                                           std::string_view request_id, std::string_view session_id,
+                                           std::string_view user_id) {
+  void* memory = ::operator new(sizeof(StateCore) + Frame::bytes_for(schema->scopes[0].slots));
+  try {
+    return std::unique_ptr<StateCore>(::new (memory)
+                                          StateCore(std::move(schema), kind, request_id, session_id, user_id));
+  } catch (...) {
+    ::operator delete(memory);
+    throw;
+  }
+}
 
 const Frame& StateCore::frame(std::uint32_t scope, Path path) {
   if (scope == 0 && path.empty()) return main_;

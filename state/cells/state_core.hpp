@@ -33,8 +33,12 @@ class StateCore {
  public:
   enum class Kind : std::uint8_t { standalone, run_recycling_frames, run_keeping_frames };
 
-  StateCore(std::shared_ptr<const SchemaData> schema, Kind kind, std::string_view request_id,
-            std::string_view session_id, std::string_view user_id);
+  // Makes a StateCore and the frame of `main` in one allocation.
+  static std::unique_ptr<StateCore> make(std::shared_ptr<const SchemaData> schema, Kind kind,
+                                         std::string_view request_id, std::string_view session_id,
+                                         std::string_view user_id);
+  static void* operator new(std::size_t size) = delete;
+  static void operator delete(void* memory) noexcept { ::operator delete(memory); }
 
   static State into_state(std::unique_ptr<StateCore> core) noexcept { return State(std::move(core)); }
   static StateCore& of(const State& state) noexcept { return *state.core_; }
@@ -82,6 +86,9 @@ class StateCore {
     std::vector<std::uint64_t> path;
     Frame frame;
   };
+
+  StateCore(std::shared_ptr<const SchemaData> schema, Kind kind, std::string_view request_id,
+            std::string_view session_id, std::string_view user_id);
 
   Slot::Reading read_exactly(const SchemaData::Variable& variable, Path path);
   Slot& slot(std::size_t variable, Path path);

@@ -41,7 +41,11 @@ class [[nodiscard]] Result {
     if constexpr (std::same_as<T, Value>) {
       return value;
     } else if constexpr (detail::Inline<T>) {
-      return detail::read<T>(convert(output, value, detail::conform<T>));
+      try {
+        return detail::convert<T>(value);
+      } catch (const TypeError& error) {
+        throw_for_output(output, error);
+      }
     } else {
       const T* object = value.get_if<T>();
       return object != nullptr ? *object : detail::read<T>(convert_and_keep(output, typeid(T), detail::conform<T>));
@@ -80,7 +84,7 @@ class [[nodiscard]] Result {
   using Conform = Value (*)(const Value&);
 
   const Value& raw(std::string_view output) const;
-  static Value convert(std::string_view output, const Value& value, Conform conform);
+  [[noreturn]] static void throw_for_output(std::string_view output, const TypeError& error);
   const Value& convert_and_keep(std::string_view output, const std::type_info& type, Conform conform) const;
 
   std::shared_ptr<detail::ResultData> data_;
