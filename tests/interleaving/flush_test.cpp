@@ -32,7 +32,7 @@ struct Traffic {
       if (const auto accepted = spans[id].accepted; accepted && interleaving::happened_before_now(*accepted))
         due.push_back(id);
     }
-    queue.sweep([&](std::span<TraceEvent> records, std::uint32_t /*thread*/) {
+    queue.sweep([&](std::span<TraceEvent> records, std::uint32_t /*thread*/, const SpanRow* /*row*/) {
       for (const TraceEvent& record : records) {
         EXPECT_TRUE(interleaving::happened_before_now(spans.at(record.id).made)) << "it is read beside its making";
         ++spans.at(record.id).consumed;

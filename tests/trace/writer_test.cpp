@@ -53,6 +53,29 @@ TEST_P(Writer, FlushCommitsEveryFinishedRunWhileOthersKeepProducing) {
   EXPECT_EQ(incomplete, 0);
 }
 
+// A thread formats each block that it fills with plain spans, and the writer formats the blocks that hold metadata.
+TEST_P(Writer, SpansReadTheSameWhicheverThreadFormatsThem) {
+  constexpr Int items = 60'000;
+  Graph g("g");
+  g.map("each", g.input<Ints>("xs"), [&](const Ref<Int>& x) {
+    const auto note_some = [](NodeContext& node, Int item) {
+      if (item % 5000 == 0) node.set_metadata("item", item);
+    };
+    g.node("second", note_some, g.node("first", plus_one, x));
+  });
+  Runtime runtime({.threads = GetParam(), .trace = {.path = folder.path()}});
+  ASSERT_TRUE(runtime.run(g.compile(), {{"xs", counting(items)}}).ok());
+  runtime.flush();
+
+  EXPECT_THAT(
+      Sql(folder.path())
+          .rows("SELECT node, count(*), count(DISTINCT context), count(DISTINCT parent_span_id), count(metadata) "
+                "FROM spans WHERE node != 'g.each' GROUP BY node ORDER BY node"),
+      ElementsAre("g.each.first|60000|60000|1|0", "g.each.second|60000|60000|1|12"));
+  EXPECT_EQ(number("SELECT count(DISTINCT span_id) FROM spans"), (2 * items) + 1);
+  EXPECT_EQ(number("SELECT span_count FROM runs"), (2 * items) + 1);
+}
+
 TEST_P(Writer, ARunReadsAsEndedOnlyWithAllOfItsSpans) {
   Runtime runtime({.threads = GetParam(), .trace = {.path = folder.path(), .queue_spans = 512}});
   const Plan plan = map_plan([](Int /*item*/) { keep_busy(1us); });

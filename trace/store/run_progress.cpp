@@ -19,7 +19,7 @@ constexpr std::uint64_t spans_worth_a_histogram = 4096;
 RunInfo::RunInfo() = default;
 RunInfo::~RunInfo() = default;
 
-void RunProgress::Totals::add(const TraceEvent& span) {
+inline void RunProgress::Totals::add(const TraceEvent& span) {
   ++spans;
   // The histogram starts with the second span. At that point, total_ns is still the duration of the first span.
   if (spans == 2) durations.add(total_ns);
@@ -35,7 +35,7 @@ void RunProgress::Totals::add(const TraceEvent& span) {
   if (usage.cost && std::isfinite(*usage.cost)) cost += *usage.cost;
 }
 
-RunProgress::Totals& RunProgress::totals_of(const TraceEvent& span, PlanTable& plans) {
+inline RunProgress::Totals& RunProgress::totals_of(const TraceEvent& span, PlanTable& plans) {
   if (span.node != TraceEvent::named_in_detail) {
     if (totals.empty()) {
       totals.reserve(plan->name_ids.size());
@@ -46,6 +46,13 @@ RunProgress::Totals& RunProgress::totals_of(const TraceEvent& span, PlanTable& p
   const auto [entry, added] = by_name.try_emplace({span.detail->node, span.detail->parent}, totals.size());
   if (added) totals.push_back({.name_id = plans.name_id(span.detail->node, span.detail->parent)});
   return totals[entry->second];
+}
+
+std::int64_t RunProgress::count(const TraceEvent& span, PlanTable& plans) {
+  Totals& node = totals_of(span, plans);
+  node.add(span);
+  ++spans;
+  return node.name_id;
 }
 
 std::string RunProgress::totals_json() const {

@@ -32,6 +32,9 @@ struct RunProgress {
     Histogram durations{};  // empty until the second span, so that a small run allocates nothing
   };
 
+  // Adds the span to the totals, and returns the id of its name.
+  std::int64_t count(const TraceEvent& span, PlanTable& plans);
+
   Totals& totals_of(const TraceEvent& span, PlanTable& plans);
   std::string totals_json() const;
 

@@ -6,8 +6,11 @@
 #include <cmath>
 #include <concepts>
 #include <cstddef>
+#include <new>
 #include <span>
+#include <utility>
 
+#include "trace/store/plan_table.hpp"
 #include "trace/store/saturating.hpp"
 
 namespace cellflow::detail {
@@ -17,7 +20,10 @@ constexpr std::size_t longest_number = 20;
 
 char* put(char* out, std::string_view text) noexcept { return std::ranges::copy(text, out).out; }
 
-char* put_number(char* out, std::integral auto number) noexcept {
+// Nearly every number fits 32 bits, whose digits are quicker to find.
+[[gnu::flatten]] char* put_number(char* out, std::integral auto number) noexcept {
+  if (std::in_range<std::int32_t>(number))
+    return std::to_chars(out, out + longest_number, static_cast<std::int32_t>(number)).ptr;
   return std::to_chars(out, out + longest_number, number).ptr;
 }
 
@@ -119,9 +125,29 @@ void SpanRow::append(const TraceEvent& span, std::int64_t name_id) {
   size_ += static_cast<std::size_t>(out - begin);
 }
 
-std::string_view SpanRow::finish() {
+void SpanRow::finish() {
   *room_for(1) = ']';
-  return {buffer_.data(), size_ + 1};
+  ++size_;
+}
+
+bool SpanRow::try_format(std::span<const TraceEvent> events, const RunInfo& run) noexcept {
+  constexpr std::size_t usual_span_bytes = 24;  // room_for() gives twice as much
+  // Acquire: pairs with the release in SpanStore::mark_changed(), so the ids are fully written.
+  const StoredPlan* plan = run.stored_plan.load(std::memory_order_acquire);
+  if (plan == nullptr) return false;
+  try {
+    start(events.front());
+    for (const TraceEvent& span : events) {
+      // The node is checked too, since the span may be of a run that has ended, and had the same address.
+      if (span.kind != TraceEvent::Kind::span || span.run != &run || span.node >= plan->name_ids.size()) return false;
+      if (buffer_.empty()) room_for(events.size() * usual_span_bytes);
+      append(span, plan->name_ids[span.node]);
+    }
+    finish();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
 }
 
 }  // namespace cellflow::detail

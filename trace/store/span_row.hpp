@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -22,9 +23,14 @@ class SpanRow {
 
   void start(const TraceEvent& first) noexcept;
   void append(const TraceEvent& span, std::int64_t name_id);
+  void finish();
 
-  // Returns the row's JSON, which is valid until the next start().
-  std::string_view finish();
+  // Makes the whole row, if all of the events are spans of `run` and the writer has given their names ids. Otherwise,
+  // or if memory runs out, it returns false. No event may have a detail. Any thread may call it while `run` is open.
+  bool try_format(std::span<const TraceEvent> events, const RunInfo& run) noexcept;
+
+  // Returns the finished row's JSON, which is valid until the next start().
+  std::string_view text() const noexcept { return {buffer_.data(), size_}; }
 
   const Summary& summary() const noexcept { return summary_; }
   std::int64_t base_id() const noexcept { return base_id_; }

@@ -57,6 +57,8 @@ RunProgress& SpanStore::mark_changed(RunInfo& run) {
   if (!run.progress) {
     run.progress = std::make_unique<RunProgress>();
     run.progress->plan = plans_.plan(run.shape);
+    // Release: pairs with the acquire in SpanRow::try_format().
+    run.stored_plan.store(run.progress->plan.get(), std::memory_order_release);
   }
   if (!run.progress->changed) {
     run.progress->changed = true;
@@ -65,7 +67,8 @@ RunProgress& SpanStore::mark_changed(RunInfo& run) {
   return *run.progress;
 }
 
-void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread) {
+void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread, const SpanRow* row) {
+  if (row != nullptr) return add_formatted_spans(events, thread, *row);
   while (!events.empty()) {
     const TraceEvent& first = events.front();
     std::size_t count = 1;
@@ -83,16 +86,23 @@ void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t threa
   RunInfo& run = *spans.front().run;
   RunProgress& progress = mark_changed(run);
   row_.start(spans.front());
-  for (const TraceEvent& span : spans) {
-    RunProgress::Totals& totals = progress.totals_of(span, plans_);
-    totals.add(span);
-    row_.append(span, totals.name_id);
-  }
-  progress.spans += spans.size();
-  const SpanRow::Summary& summary = row_.summary();
-  const std::string_view text = row_.finish();
-  const auto base_id = static_cast<std::int64_t>(row_.base_id());
-  const std::int64_t base_ns = run.start_ns + row_.base_ns();
+  for (const TraceEvent& span : spans) row_.append(span, progress.count(span, plans_));
+  row_.finish();
+  insert_row(run, thread, row_);
+}
+
+void SpanStore::add_formatted_spans(std::span<const TraceEvent> spans, std::uint32_t thread, const SpanRow& row) {
+  RunInfo& run = *spans.front().run;
+  RunProgress& progress = mark_changed(run);
+  for (const TraceEvent& span : spans) progress.count(span, plans_);
+  insert_row(run, thread, row);
+}
+
+void SpanStore::insert_row(const RunInfo& run, std::uint32_t thread, const SpanRow& row) {
+  const SpanRow::Summary& summary = row.summary();
+  const std::string_view text = row.text();
+  const std::int64_t base_id = row.base_id();
+  const std::int64_t base_ns = run.start_ns + row.base_ns();
   insert_spans_.run(run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns, summary.failures,
                     checksum({run.id, thread, base_id, base_ns, summary.first_ns, summary.last_ns,
                               static_cast<std::int64_t>(summary.failures)},

@@ -26,7 +26,8 @@ class SpanStore {
   // Returns an id greater than any run id that the file has ever held.
   std::int64_t first_free_run_id();
 
-  void add(std::span<const TraceEvent> events, std::uint32_t thread);
+  // `row` is null, or holds all of the events already.
+  void add(std::span<const TraceEvent> events, std::uint32_t thread, const SpanRow* row);
 
   // Call this once the run's end and all of its spans have been added. `run` must stay alive until commit() returns.
   void close(RunInfo& run);
@@ -43,6 +44,8 @@ class SpanStore {
  private:
   RunProgress& mark_changed(RunInfo& run);
   void add_spans(std::span<const TraceEvent> spans, std::uint32_t thread);
+  void add_formatted_spans(std::span<const TraceEvent> spans, std::uint32_t thread, const SpanRow& row);
+  void insert_row(const RunInfo& run, std::uint32_t thread, const SpanRow& row);
   void write_run(const RunInfo& run);
 
   WritableDatabase database_;

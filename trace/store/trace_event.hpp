@@ -18,6 +18,7 @@
 namespace cellflow::detail {
 
 struct RunProgress;
+struct StoredPlan;
 
 // The writer's information about one run. The thread that starts the run creates it, and the writer frees it once the
 // run's end is committed.
@@ -44,6 +45,9 @@ struct RunInfo {
 
   // Every access is relaxed, because the count publishes nothing. The run_end event orders the final value.
   Atomic<std::uint64_t> dropped_spans{0};
+
+  // The writer sets this once it has stored the run's plan. It points into `progress`.
+  Atomic<const StoredPlan*> stored_plan{nullptr};
 
   // Only the writer thread uses these members.
   std::unique_ptr<RunProgress> progress;

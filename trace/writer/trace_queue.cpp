@@ -64,6 +64,15 @@ bool TraceQueue::reserve_capacity(TraceEvent::Kind kind) {
   return true;
 }
 
+// The consumer may be reading the same events. It changes only those that have a detail. Of all runs, only that of the
+// next event is sure to be open still.
+void TraceQueue::format(Buffer& buffer, const TraceEvent& next) noexcept {
+  Block& block = *buffer.block_;
+  const std::uint32_t size = block.published.load(std::memory_order_relaxed);  // Relaxed: this thread wrote it.
+  const bool is_plain = buffer.detail_bytes_ == 0 && size == block_events;
+  block.has_row = is_plain && block.row.try_format(block.events, *next.run);
+}
+
 // Hands the buffer's block to the consumer. The consumer recycles a block as soon as it has dequeued it, so the block
 // must stop being visible before it is enqueued. The block must be counted in sealed_ even earlier, or a sweep in
 // between would find it neither visible nor counted.
@@ -78,14 +87,15 @@ void TraceQueue::seal(Buffer& buffer) noexcept {
   if (backlogged()) wake_();
 }
 
-bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) {
+bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, const TraceEvent& next) {
   if (!buffer.token_) {
     auto token = std::make_unique<Token>(queues_->full);
     if (!token->valid()) throw std::bad_alloc();
     buffer.token_ = std::move(token);
   }
   if (buffer.block_ != nullptr) {
-    if (!reserve_capacity(kind)) return false;
+    if (!reserve_capacity(next.kind)) return false;
+    format(buffer, next);
     seal(buffer);
   }
   Block* block = nullptr;
@@ -98,25 +108,27 @@ bool TraceQueue::try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent
   return true;
 }
 
-bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) noexcept {
+bool TraceQueue::next_block(Buffer& buffer, std::uint32_t thread, const TraceEvent& next) noexcept {
   for (;;) {
     try {
-      return try_next_block(buffer, thread, kind);
+      return try_next_block(buffer, thread, next);
     } catch (const std::bad_alloc&) {
-      if (kind != TraceEvent::Kind::run_end) return false;
+      if (next.kind != TraceEvent::Kind::run_end) return false;
       wake_();  // The consumer's next sweep may provide a spare block.
     }
     let_others_run();
   }
 }
 
-void TraceQueue::consume_new(Block& block, const Consume& consume) noexcept {
+void TraceQueue::consume_new(Block& block, const SpanRow* whole_row, const Consume& consume) noexcept {
   // Acquire: pairs with the release in push(), so the events are fully written.
   const std::uint32_t published = block.published.load(std::memory_order_acquire);
   const std::span<TraceEvent> fresh = std::span(block.events).subspan(block.consumed, published - block.consumed);
   if (fresh.empty()) return;
-  consume(fresh, block.thread);
-  for (TraceEvent& event : fresh) event.detail.reset();
+  consume(fresh, block.thread, block.consumed == 0 ? whole_row : nullptr);
+  for (TraceEvent& event : fresh) {
+    if (event.detail) event.detail.reset();  // It must not write to any other event; see format().
+  }
   block.consumed = published;
 }
 
@@ -127,7 +139,7 @@ void TraceQueue::receive_one(Buffer& buffer, const Consume& consume) noexcept {
   while (!queues_->full.try_dequeue_from_producer(*buffer.token_, block)) {
     let_others_run();  // The producer is still inside seal().
   }
-  consume_new(*block, consume);
+  consume_new(*block, block->has_row ? &block->row : nullptr, consume);
   ++buffer.received_;
   block->consumed = 0;
   // Relaxed: the spare queue publishes this store to the block's next holder.
@@ -145,7 +157,7 @@ void TraceQueue::sweep(const Consume& consume) noexcept {
   buffers_.for_each([&](Buffer& buffer) {
     // Acquire: pairs with the release stores in seal() and try_next_block(). Only this thread recycles blocks, so the
     // pointer stays valid.
-    if (Block* held = buffer.visible_.load(std::memory_order_acquire)) consume_new(*held, consume);
+    if (Block* held = buffer.visible_.load(std::memory_order_acquire)) consume_new(*held, nullptr, consume);
     // Acquire: pairs with the release in seal(), so the buffer's token is visible.
     const std::uint64_t sealed = buffer.sealed_.load(std::memory_order_acquire);
     while (buffer.received_ < sealed) receive_one(buffer, consume);

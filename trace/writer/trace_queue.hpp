@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "state/containers/claim_list.hpp"
+#include "trace/store/span_row.hpp"
 #include "trace/store/trace_event.hpp"
 
 namespace cellflow::detail {
@@ -22,6 +23,8 @@ namespace cellflow::detail {
 // Carries events from any number of threads to one consumer. A thread appends to a block of its own, and hands the
 // block to a moodycamel::ConcurrentQueue when the block is full. The consumer also reads the published part of a block
 // that a thread still holds, so an event reaches the consumer even if its thread does nothing more.
+//
+// A thread that fills a block with plain spans of one run formats their row too, since there is only one consumer.
 //
 // Threads:  any number push, each through the Buffer that it has claimed. One calls sweep().
 // Progress: push() is wait-free within a block and lock-free between blocks, until the queue is full.
@@ -61,7 +64,9 @@ class TraceQueue {
   };
 
   using Claim = ClaimList<Buffer>::Claim;
-  using Consume = std::function<void(std::span<TraceEvent> events, std::uint32_t thread)>;
+
+  // `row` is null, or holds all of the events already.
+  using Consume = std::function<void(std::span<TraceEvent> events, std::uint32_t thread, const SpanRow* row)>;
 
   // `wake` asks the consumer for a sweep soon. It must not block.
   TraceQueue(std::size_t capacity_blocks, WhenFull when_full, std::function<void()> wake);
@@ -75,7 +80,7 @@ class TraceQueue {
   // run.
   bool push(const Claim& claim, TraceEvent&& event) noexcept {
     Buffer& buffer = *claim;
-    if (buffer.room_ == 0 && !next_block(buffer, claim.index(), event.kind)) [[unlikely]]
+    if (buffer.room_ == 0 && !next_block(buffer, claim.index(), event)) [[unlikely]]
       return false;
     Block& block = *buffer.block_;
     --buffer.room_;
@@ -118,18 +123,21 @@ class TraceQueue {
     Atomic<std::uint32_t> published{0};
     std::uint32_t consumed = 0;  // used only by the consumer
     std::uint32_t thread = 0;    // set before the block becomes visible
+    bool has_row = false;        // set before the block is sealed, as is `row`
+    SpanRow row;
     std::array<TraceEvent, block_events> events;
   };
 
   struct Queues;
 
-  bool next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind) noexcept;
-  bool try_next_block(Buffer& buffer, std::uint32_t thread, TraceEvent::Kind kind);
+  bool next_block(Buffer& buffer, std::uint32_t thread, const TraceEvent& next) noexcept;
+  bool try_next_block(Buffer& buffer, std::uint32_t thread, const TraceEvent& next);
   bool reserve_capacity(TraceEvent::Kind kind);
   bool try_reserve_capacity(std::size_t limit) noexcept;
+  static void format(Buffer& buffer, const TraceEvent& next) noexcept;
   void seal(Buffer& buffer) noexcept;
   void receive_one(Buffer& buffer, const Consume& consume) noexcept;
-  static void consume_new(Block& block, const Consume& consume) noexcept;
+  static void consume_new(Block& block, const SpanRow* whole_row, const Consume& consume) noexcept;
 
   const std::size_t capacity_;
   const std::size_t wake_at_;

@@ -145,8 +145,9 @@ void TraceWriter::unless_failed(Write write) noexcept {
   }
 }
 
-void TraceWriter::store_events(std::span<TraceEvent> events, std::uint32_t thread) noexcept {
-  unless_failed([&](SpanStore& store) { store.add(events, thread); });
+void TraceWriter::store_events(std::span<TraceEvent> events, std::uint32_t thread, const SpanRow* row) noexcept {
+  unless_failed([&](SpanStore& store) { store.add(events, thread, row); });
+  if (row != nullptr) return;  // the events are all spans
   for (const TraceEvent& event : events) {
     if (event.kind != TraceEvent::Kind::run_end) continue;
     event.run->next_ended = ended_;
@@ -155,8 +156,8 @@ void TraceWriter::store_events(std::span<TraceEvent> events, std::uint32_t threa
 }
 
 bool TraceWriter::write_round() noexcept {
-  const TraceQueue::Consume consume = [this](std::span<TraceEvent> events, std::uint32_t thread) {
-    store_events(events, thread);
+  const TraceQueue::Consume consume = [this](std::span<TraceEvent> events, std::uint32_t thread, const SpanRow* row) {
+    store_events(events, thread, row);
   };
   queue_.sweep(consume);
 

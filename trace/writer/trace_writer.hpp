@@ -80,7 +80,7 @@ class TraceWriter {
   void throw_if_failed() const;
   void work() noexcept;
   bool write_round() noexcept;  // returns whether it ended a run or stored a checkpoint
-  void store_events(std::span<TraceEvent> events, std::uint32_t thread) noexcept;
+  void store_events(std::span<TraceEvent> events, std::uint32_t thread, const SpanRow* row) noexcept;
   void wait_for_work(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
   void fail() noexcept;
 
