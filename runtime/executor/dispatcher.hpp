@@ -114,7 +114,7 @@ class Dispatcher final : private StallHandler {
   Atomic<bool> has_own_thread_{false};
   Atomic<bool> stopping_{false};
 
-  alignas(cache_line) LinkedQueue<Client> line_;
+  LinkedQueue<Client, cache_line> line_;
 
   alignas(cache_line) EventCount idle_;       // where the own thread and the spare ones sleep
   Atomic<bool> worker_is_called_{false};      // whether a call is enqueued that no thread has begun

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "runtime/executor/cost.hpp"
 #include "runtime/executor/executor.hpp"
@@ -57,6 +58,9 @@ class TaskGroup {
   // Has the task run on some thread. Once this is called, the task may run and the group may be destroyed. It is not
   // for a group whose tasks never wait, unless that has no caller.
   void post(Task& task) noexcept;
+
+  // Once the group is closed, this lets its owner choose when the memory of its queue is freed.
+  std::shared_ptr<const ReadyQueue> take_queue() noexcept { return std::move(ready_); }
 
   // How a thread had better wait for the group. One that watched for the end of a long wait would take a CPU from the
   // programs and threads that it waits for.

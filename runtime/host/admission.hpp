@@ -58,6 +58,9 @@ class Admission {
     if (admitted_) counters_->count_released();
   }
 
+  // Whether queued_permit() or next_wait() can ever return a permit.
+  bool may_wait() const noexcept { return cap_permit_ || journal_; }
+
   // Returns the permit under the cap if the run has to wait for it, and otherwise null.
   Permit* queued_permit() noexcept { return admitted_ ? nullptr : cap_permit_.get(); }
 

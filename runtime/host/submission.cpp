@@ -5,51 +5,51 @@
 #include <utility>
 
 #include "runtime/executor/memory_retry.hpp"
-#include "runtime/executor/task_group.hpp"
-#include "runtime/host/admission.hpp"
 #include "runtime/host/inputs.hpp"
-#include "runtime/host/run.hpp"
-#include "runtime/threads/async_wait.hpp"
+#include "runtime/threads/futex.hpp"
 
 namespace cellflow {
 namespace detail {
 
-struct Submission::InFlight {
-  InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned,
-           Inputs&& given_inputs, RunOptions&& given_options, Answers&& given_answers, Submission& owner)
-      : engine(runs_on),
-        plan(planned.share(registration.index())),
-        inputs(std::move(given_inputs)),
-        options(std::move(given_options)),
-        answers(std::move(given_answers)),
-        admission(engine, {.plan = plan,
-                           .options = options,
-                           .answers = answers ? &*answers : nullptr,
-                           .stop = owner.stop_,
-                           .counters = registration.counters(),
-                           .submitted = true}),
-        tasks(admission.make_task_group()),
-        wait([this, &owner] { tasks.post(owner); }),
-        hook(registration.find_hook_for_submitted(), owner.stop_) {
-    tasks.open_without_caller([&owner] { owner.end(); });
-  }
+namespace {
 
-  Engine& engine;
-  const std::shared_ptr<const PlanData> plan;
-  const Inputs inputs;
-  const RunOptions options;
-  const Answers answers;
-  Admission admission;
-  TaskGroup tasks;
-  AsyncWait wait;
-  AttachedHook hook;
-  std::vector<std::shared_ptr<AsyncSemaphore>> needs;  // keeps the semaphores of needs_ at their addresses
-  std::shared_ptr<Submission> self;                    // keeps the run going after its last handle is gone
-  bool has_waited = false;
-  std::unique_ptr<Run> run;  // is apart, so that its memory stays in the cache of the thread that runs it
-};
+// The binding names every member, so that this stops compiling when RunOptions gets another.
+bool are_the_defaults(const RunOptions& options) noexcept {
+  const auto& [request_id, session_id, user_id, tags, keep_frames, stop_token, durable, memory, deadline, traceparent] =
+      options;
+  return request_id.empty() && session_id.empty() && user_id.empty() && tags.empty() && !keep_frames &&
+         !stop_token.stop_possible() && !durable && !memory && !deadline && traceparent.empty();
+}
 
-Submission::Submission(Engine& engine) : stop_(engine.registry.shutdown_token()) { submitted_.set(); }
+const RunOptions& default_options() noexcept {
+  static const RunOptions options;
+  return options;
+}
+
+}  // namespace
+
+Submission::InFlight::InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned,
+                               RunOptions&& given_options, Answers&& given_answers, Submission& owner)
+    : engine(runs_on),
+      plan(planned.share(registration.index())),
+      options(are_the_defaults(given_options) ? nullptr : std::make_unique<RunOptions>(std::move(given_options))),
+      answers(given_answers ? std::make_unique<std::vector<Answer>>(std::move(*given_answers)) : nullptr),
+      admission(engine, {.plan = plan,
+                         .options = options ? *options : default_options(),
+                         .answers = answers.get(),
+                         .stop = owner.stop_,
+                         .counters = registration.counters(),
+                         .submitted = true}),
+      tasks(admission.make_task_group()),
+      wait(admission.may_wait() ? std::make_unique<AsyncWait>([this, &owner] { tasks.post(owner); }) : nullptr),
+      hook(registration.find_hook_for_submitted(), owner.stop_) {
+  tasks.open_without_caller([&owner] { owner.end(); });
+}
+
+Submission::Submission(Engine& engine, Inputs&& inputs)
+    : stop_(engine.registry.shutdown_token()), inputs_(std::move(inputs)) {
+  submitted_.set();
+}
 
 Submission::~Submission() = default;
 
@@ -59,9 +59,8 @@ RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Inputs&& inp
   std::shared_ptr<Submission> submission;
   try {
     if (!answers) conform_inputs(*plan.plan(), inputs);
-    submission = std::make_shared<Submission>(engine);
-    submission->in_flight_ = std::make_unique<InFlight>(engine, registration, plan, std::move(inputs),
-                                                        std::move(options), std::move(answers), *submission);
+    submission = std::make_shared<Submission>(engine, std::move(inputs));
+    submission->in_flight_.emplace(engine, registration, plan, std::move(options), std::move(answers), *submission);
     if (ThreadScope::any()) submission->note_needs();
   } catch (...) {
     submission.reset();
@@ -86,7 +85,7 @@ void Submission::start() noexcept {
   Admission& admission = in_flight.admission;
   if (Permit* permit = admission.queued_permit()) {
     in_flight.has_waited = true;
-    if (!in_flight.wait.wait_for(*permit, stop_.token(), [&admission] { admission.admit(); })) return;
+    if (!in_flight.wait->wait_for(*permit, stop_.token(), [&admission] { admission.admit(); })) return;
     if (permit->held()) admission.admit();
   }
   in_flight.tasks.start(*this);
@@ -97,7 +96,7 @@ void Submission::start() noexcept {
 bool Submission::wait_for_permits() {
   InFlight& in_flight = *in_flight_;
   for (;;) {
-    in_flight.wait.end();
+    if (in_flight.has_waited) in_flight.wait->end();
     if (in_flight.has_waited && stop_.stopped()) {
       result_ = in_flight.admission.end_unstarted();
       return true;
@@ -105,7 +104,7 @@ bool Submission::wait_for_permits() {
     Permit* permit = in_flight.admission.next_wait();
     if (permit == nullptr) return true;
     in_flight.has_waited = true;
-    if (!in_flight.wait.wait_for(*permit, stop_.token())) return false;
+    if (!in_flight.wait->wait_for(*permit, stop_.token())) return false;
   }
 }
 
@@ -116,7 +115,7 @@ Task* Submission::resume(TaskRunner& runner) noexcept {
   try {
     if (!wait_for_permits()) return nullptr;
     if (!result_) {
-      in_flight.run = std::make_unique<Run>(in_flight.engine, in_flight.admission, in_flight.tasks, in_flight.inputs);
+      in_flight.run = std::make_unique<Run>(in_flight.engine, in_flight.admission, in_flight.tasks, inputs_);
       return &in_flight.run->begin_without_caller(runner);
     }
   } catch (...) {
@@ -137,7 +136,9 @@ void Submission::end() noexcept {
   in_flight_->admission.count_in(registration->counters());
   if (result_) in_flight_->admission.count_end(result_->ending.status);
   stop_.disconnect();
+  used_queue_ = in_flight_->tasks.take_queue();
   in_flight_.reset();
+  inputs_.clear();
   publish(self, registration->counters());
   registration->count_ended();
 }
@@ -182,6 +183,9 @@ void Submission::wait() {
 bool Submission::wait_until(Instant time) {
   if (done()) return true;
   if (submitted_.is_inherited()) refuse_after_fork("wait for this run");
+  // A thread that collects many short runs would otherwise keep catching up with the thread that runs them, and take
+  // from it the cache lines that it is about to write.
+  if (how_to_wait_ == EventCount::Wait::watch_first && time == Instant::max()) pause_briefly();
   const auto is_done = [this] { return done(); };
   return wait_and_report_stall([&](Instant end) { return ended_.wait_until(is_done, how_to_wait_, end); }, time);
 }

@@ -9,9 +9,13 @@
 #include <vector>
 
 #include "runtime/executor/task.hpp"
+#include "runtime/executor/task_group.hpp"
 #include "runtime/graph/plan_owner.hpp"
+#include "runtime/host/admission.hpp"
 #include "runtime/host/engine.hpp"
 #include "runtime/host/result_data.hpp"
+#include "runtime/host/run.hpp"
+#include "runtime/threads/async_wait.hpp"
 #include "runtime/threads/event_count.hpp"
 #include "runtime/threads/process_mark.hpp"
 #include "runtime/threads/stop_state.hpp"
@@ -21,8 +25,9 @@ namespace cellflow::detail {
 // A submitted run. It is the run's first task, which waits for the run's permits and starts it. Once the run has ended,
 // it holds what the handles read.
 //
-// Threads:  the Executor's threads, one at a time, take it from waiting to running to ended. Any number use its
-// handles. Progress: lock-free, apart from the functions that wait.
+// Threads:  the Executor's threads, one at a time, take it from waiting to running to ended. Any number may use its
+//           handles.
+// Progress: lock-free, apart from the functions that wait.
 class Submission final : public Task {
  public:
   using Answers = std::optional<std::vector<Answer>>;  // set for a resume
@@ -31,7 +36,7 @@ class Submission final : public Task {
   static RunHandle submit(Engine& engine, const PlanOwner& plan, Inputs&& inputs, RunOptions&& options,
                           Answers&& answers);
 
-  explicit Submission(Engine& engine);
+  Submission(Engine& engine, Inputs&& inputs);
   ~Submission() override;
 
   // Sequentially consistent, as the condition of an EventCount must be. That also publishes the result.
@@ -45,7 +50,25 @@ class Submission final : public Task {
   bool add_callback(std::function<void(const RunHandle&)>& callback);
 
  private:
-  struct InFlight;
+  // All that refers to the Runtime. It passes from the submitting thread's cache to another's, so the parts that few
+  // runs need are allocated apart.
+  struct InFlight {
+    InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned,
+             RunOptions&& given_options, Answers&& given_answers, Submission& owner);
+
+    Engine& engine;
+    const std::shared_ptr<const PlanData> plan;
+    const std::unique_ptr<const RunOptions> options;           // null if they are the defaults
+    const std::unique_ptr<const std::vector<Answer>> answers;  // null unless the run is a resume
+    Admission admission;
+    TaskGroup tasks;
+    const std::unique_ptr<AsyncWait> wait;  // null if the run has nothing to wait for before it starts
+    AttachedHook hook;
+    std::vector<std::shared_ptr<AsyncSemaphore>> needs;  // keeps the semaphores of needs_ at their addresses
+    std::shared_ptr<Submission> self;                    // keeps the run going after its last handle is gone
+    bool has_waited = false;
+    std::unique_ptr<Run> run;  // is apart, so that its memory stays in the cache of the thread that runs it
+  };
 
   struct Callback {
     std::function<void(const RunHandle&)> function;
@@ -62,7 +85,7 @@ class Submission final : public Task {
   void publish(const RunHandle& handle, Counters& counters) noexcept;
 
   StopState stop_;
-  std::unique_ptr<InFlight> in_flight_;  // all that refers to the Runtime; null once the run has ended
+  std::optional<InFlight> in_flight_;  // empty once the run has ended
 
   Atomic<Callback*> callbacks_{nullptr};  // a stack, with the newest first; done_mark() once the run has ended
   EventCount ended_;
@@ -71,6 +94,11 @@ class Submission final : public Task {
   std::vector<const AsyncSemaphore*> needs_;  // set if a node submitted the run, and so might wait for it
   std::shared_ptr<ResultData> result_;
   std::exception_ptr refusal_;
+
+  // The submitting thread allocated these two. Their memory stays until the last handle goes, which is usually on that
+  // thread too, since memory is much slower to free on another.
+  Inputs inputs_;  // emptied when the run ends
+  std::shared_ptr<const ReadyQueue> used_queue_;
 };
 
 }  // namespace cellflow::detail

@@ -34,6 +34,12 @@ void watch_word(const Atomic<std::uint32_t>& word, std::uint32_t value) noexcept
   } while (std::chrono::steady_clock::now() < end);
 }
 
+void pause_briefly() noexcept {
+  constexpr std::chrono::microseconds length{3};
+  const auto end = std::chrono::steady_clock::now() + length;
+  while (std::chrono::steady_clock::now() < end) pause_the_cpu();
+}
+
 // FUTEX_WAIT_BITSET is the call whose timeout is a time on the steady clock, rather than a duration.
 void sleep_on_word(const Atomic<std::uint32_t>& word, std::uint32_t value,
                    std::chrono::steady_clock::time_point end) noexcept {

@@ -1,4 +1,4 @@
-// The three ways in which a thread waits for a word to change, or ends that wait. They are Linux's futex calls, which
+// The ways in which a thread waits for a word to change, or ends that wait. They are Linux's futex calls, which
 // take no lock in the process. std::atomic's wait() is not used, because it has no timeout.
 #pragma once
 
@@ -11,6 +11,9 @@ namespace cellflow::detail {
 // Stays awake for some tens of microseconds, or until the word differs from `value`. None of these functions orders
 // any memory.
 void watch_word(const Atomic<std::uint32_t>& word, std::uint32_t value) noexcept;
+
+// Stays awake for a few microseconds, without touching any shared memory.
+void pause_briefly() noexcept;
 
 // Sleeps if the word is `value`, until wake_sleepers() or the time `end`. It may also return for no reason.
 void sleep_on_word(const Atomic<std::uint32_t>& word, std::uint32_t value,

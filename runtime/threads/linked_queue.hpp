@@ -1,19 +1,21 @@
 #pragma once
 
 #include <cellflow/detail/atomic.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
 namespace cellflow::detail {
 
-template <class Item>
+template <class Item, std::size_t EndsApart>
 class LinkedQueue;
 
 // The base of whatever can be in a LinkedQueue. An item can be in one queue at a time, and only once.
 template <class Item>
 class QueueLinks {
  private:
-  friend class LinkedQueue<Item>;
+  template <class, std::size_t>
+  friend class LinkedQueue;
 
   Item* next_ = nullptr;
   Item* last_ = nullptr;     // in the first item of a list: the last item of that list
@@ -30,10 +32,12 @@ class QueueLinks {
 // that has popped an item must look whether more remain, and if so see to it that some thread comes for them. With one
 // popping thread the order is exactly first in, first out. With more, an item can be overtaken, but not for ever.
 //
+// In a busy queue, make `EndsApart` a cache line, so that pushing and popping do not write the same line.
+//
 // Threads:  any number. The accesses to both lists are sequentially consistent, so that empty() can be the condition
 //           of an EventCount. That also passes each item from one thread to the next.
 // Progress: lock-free. A thread that is suspended inside pop() delays the items that it holds, and no others.
-template <class Item>
+template <class Item, std::size_t EndsApart = alignof(void*)>
 class LinkedQueue {
  public:
   void push(Item& item) noexcept {
@@ -94,8 +98,8 @@ class LinkedQueue {
     }
   }
 
-  Atomic<Item*> back_{nullptr};
-  Atomic<Item*> front_{nullptr};
+  alignas(EndsApart) Atomic<Item*> back_{nullptr};
+  alignas(EndsApart) Atomic<Item*> front_{nullptr};
   Atomic<std::uint64_t> batches_{0};
 };
 

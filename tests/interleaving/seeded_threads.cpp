@@ -20,6 +20,8 @@ std::map<const ThreadGroup*, std::deque<std::size_t>>& threads_by_group() {
 
 void watch_word(const Atomic<std::uint32_t>& /*word*/, std::uint32_t /*value*/) noexcept { interleaving::give_way(); }
 
+void pause_briefly() noexcept { interleaving::give_way(); }
+
 // A sleep with a timeout ends by itself, so it only gives way.
 void sleep_on_word(const Atomic<std::uint32_t>& word, std::uint32_t value,
                    std::chrono::steady_clock::time_point end) noexcept {
