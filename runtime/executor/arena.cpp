@@ -5,6 +5,7 @@
 #include <oneapi/tbb/version.h>
 
 #include <atomic>
+#include <stdexcept>
 #include <tuple>
 #include <utility>
 
@@ -31,6 +32,15 @@ class CountingGroup : public tbb::task_group {
     }
   }
 };
+
+// oneTBB throws if it cannot start a worker, but only after it has queued the task. Another thread then runs that.
+template <class Queue>
+void with_or_without_workers(Queue queue) {
+  try {
+    queue();
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): see above
+  }
+}
 
 }  // namespace
 
@@ -61,18 +71,21 @@ void Arena::enter(const std::function<void()>& work) {
   once_there_is_memory([&] { tbb_->arena.execute(work); });
 }
 
-void Arena::spawn(std::function<void()> work) { tbb_->spawned.run(tbb_->spawned.make_task(std::move(work))); }
+void Arena::spawn(std::function<void()> work) {
+  with_or_without_workers([&] { tbb_->spawned.run(tbb_->spawned.make_task(std::move(work))); });
+}
 
 void Arena::enqueue(std::function<void()> work) {
   Tbb& tbb = *tbb_;
   used_.set();
   // Relaxed: drain() is ordered after this by the end of the run, or of the work, that enqueues.
   tbb.enqueued.fetch_add(1, std::memory_order_relaxed);
+  auto counted_work = [&tbb, work = std::move(work)] {
+    work();
+    tbb.enqueued.fetch_sub(1, std::memory_order_release);  // Release: pairs with drain().
+  };
   try {
-    tbb.arena.enqueue([&tbb, work = std::move(work)] {
-      work();
-      tbb.enqueued.fetch_sub(1, std::memory_order_release);  // Release: pairs with drain().
-    });
+    with_or_without_workers([&] { tbb.arena.enqueue(std::move(counted_work)); });
   } catch (...) {
     tbb.enqueued.fetch_sub(1, std::memory_order_relaxed);  // Relaxed: no work was done.
     throw;
@@ -90,7 +103,7 @@ void Arena::drain() noexcept {
     // Acquire: pairs with the release in enqueue(), so the wait below covers all that the work has spawned.
     more = tbb.enqueued.load(std::memory_order_acquire) != 0;
     once_there_is_memory([&] {
-      if (more) tbb.arena.enqueue(tbb.spawned.make_task([] {}));
+      if (more) with_or_without_workers([&] { tbb.arena.enqueue(tbb.spawned.make_task([] {})); });
       tbb.arena.execute([&] { tbb.spawned.wait(); });
     });
     more = more || tbb.enqueued.load(std::memory_order_acquire) != 0;  // Acquire: as above.

@@ -73,6 +73,7 @@ EventCount::Wait Dispatcher::serve(Client& client, Visit visit) noexcept {
 EventCount::Wait Dispatcher::serve_next(Visit visit) noexcept {
   Client* first = line_.pop();
   if (first == nullptr) return EventCount::Wait::watch_first;
+  if (unserved_since_.load(seq_cst) != 0) unserved_since_.store(0, seq_cst);
   if (has_waiting()) find_a_thread();
   const std::shared_ptr<Client> client = first->by_request_.take();
   return serve(*client, visit);
@@ -93,7 +94,9 @@ void Dispatcher::work_as_spawned(Client& client) noexcept {
 // A worker goes back to oneTBB after a slice, to run what it has spawned, or to work in another arena.
 void Dispatcher::work_as_called_worker() noexcept {
   worker_is_called_.store(false, seq_cst);
-  if (!ThreadScope::works_for(owner_)) {  // see work_as_spawned()
+  if (ThreadScope::works_for(owner_)) {  // see work_as_spawned()
+    note_unserved_line();
+  } else {
     Visit visit = visit_from_now(true);
     const Ticks end = visit.slice_end;
     while (has_waiting() && visit.slice_end < end + time_slice) {
@@ -104,17 +107,47 @@ void Dispatcher::work_as_called_worker() noexcept {
   if (has_waiting()) find_a_thread();
 }
 
+// Every thread in the arena may be inside a node's parallel_for, and one of its parts may wait for a run in the line.
+// So if calls have been turned down for long, one more thread serves the first client.
+void Dispatcher::note_unserved_line() noexcept {
+  constexpr Ticks patience = 10'000 * ticks_per_microsecond;
+  if (!has_waiting()) return;
+  const Ticks now = ticks_now();
+  Ticks since = 0;
+  if (unserved_since_.compare_exchange_strong(since, now, seq_cst)) return;
+  if (ticks_between(since, now) < patience || !try_to_set(has_relief_thread_)) return;
+  try {
+    threads_.start([this] { work_as_relief_thread(); });
+  } catch (...) {
+    has_relief_thread_.store(false, seq_cst);  // the next call tries again
+  }
+}
+
+void Dispatcher::work_as_relief_thread() noexcept {
+  const ThreadScope scope({.stall_handler = this});
+  serve_next(visit_from_now(false));
+  has_relief_thread_.store(false, seq_cst);
+}
+
+// With one thread nothing is spawned, and in the arena that thread would hide its nodes' own tasks from oneTBB's
+// workers.
 void Dispatcher::work_as_own_thread() noexcept {
   const ThreadScope scope({.stall_handler = this});
   const auto has_news = [this] { return has_waiting() || has_spawned_.load(seq_cst) || stopping_.load(seq_cst); };
-  arena_.enter([&] {
+  const bool in_arena = arena_.threads() > 1;
+  const auto work = [&] {
     EventCount::Wait how = EventCount::Wait::watch_first;
     while (!stopping_.load(seq_cst)) {
-      how = serve_next(visit_from_now(true));
+      how = serve_next(visit_from_now(in_arena));
       if (has_spawned_.load(seq_cst) && has_spawned_.exchange(false, seq_cst)) arena_.help_with_spawned();
       idle_.wait_until(has_news, how);
     }
-  });
+  };
+  if (in_arena) {
+    arena_.enter(work);
+  } else {
+    work();
+  }
 }
 
 void Dispatcher::work_as_spare_thread() noexcept {

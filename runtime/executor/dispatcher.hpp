@@ -98,11 +98,14 @@ class Dispatcher final : private StallHandler {
   EventCount::Wait serve(Client& client, Visit visit) noexcept;
   EventCount::Wait serve_next(Visit visit) noexcept;
 
-  // These four are the ways in which a thread comes to work.
+  // These five are the ways in which a thread comes to work.
   void work_as_spawned(Client& client) noexcept;
   void work_as_called_worker() noexcept;
   void work_as_own_thread() noexcept;
   void work_as_spare_thread() noexcept;
+  void work_as_relief_thread() noexcept;
+
+  void note_unserved_line() noexcept;
 
   void thread_stalled() noexcept override;
   void thread_returned() noexcept override;
@@ -120,6 +123,8 @@ class Dispatcher final : private StallHandler {
   Atomic<bool> worker_is_called_{false};      // whether a call is enqueued that no thread has begun
   Atomic<bool> has_spawned_{false};           // whether there is a spawn that the own thread has not looked for
   Atomic<std::ptrdiff_t> missing_spares_{0};  // the stalled threads, less the spare ones
+  Atomic<Ticks> unserved_since_{0};           // when a call was first turned down, if the line has not moved since
+  Atomic<bool> has_relief_thread_{false};
 
   alignas(cache_line) ThreadGroup threads_{"cellflow-run"};
 };

@@ -22,7 +22,11 @@ namespace {
 std::shared_ptr<ResultData> wait_and_run(Engine& engine, Admission& admission, const Inputs& inputs,
                                          const Executor::CacheClaim& cache) {
   while (Permit* permit = admission.next_wait()) {
-    if (!block_until_held(*permit, admission.stop().token())) return admission.end_unstarted();
+    const bool is_held = block_until_held(*permit, admission.stop().token());
+    // A shutdown stops the runs one by one, and the end of one must not let the next one start.
+    const bool is_shutting_down = engine.registry.is_stopping_runs();
+    if (is_shutting_down) admission.stop().request(StopState::Reason::shutdown);
+    if (!is_held || is_shutting_down) return admission.end_unstarted();
   }
   TaskGroup tasks = admission.make_task_group();
   Run run(engine, admission, tasks, inputs);
@@ -35,6 +39,7 @@ std::shared_ptr<ResultData> run_on_caller(Engine& engine, const PlanOwner& plan,
   const RunRegistry::Registration registration(engine.registry);
   const bool has_own_stop = Admission::needs_own_stop(*plan.plan(), options);
   StopState own_stop(engine.registry.shutdown_token());
+  own_stop.expect_shutdown_at(engine.registry.shared_stop());
   try {
     Admission admission(engine, {.plan = plan.share(registration.index()),
                                  .options = options,

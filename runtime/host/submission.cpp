@@ -21,9 +21,16 @@ bool are_the_defaults(const RunOptions& options) noexcept {
          !stop_token.stop_possible() && !durable && !memory && !deadline && traceparent.empty();
 }
 
-const RunOptions& default_options() noexcept {
-  static const RunOptions options;
-  return options;
+// These are never destroyed, since the runs of a global Runtime may read them while the program exits.
+const RunOptions& default_options() {
+  static const auto* const options = new RunOptions;
+  return *options;
+}
+
+// The run that this thread has submitted last. It is only compared, since it may be gone.
+const Submission*& latest_submission() noexcept {
+  static thread_local const Submission* latest = nullptr;
+  return latest;
 }
 
 }  // namespace
@@ -48,6 +55,7 @@ Submission::InFlight::InFlight(Engine& runs_on, const RunRegistry::Registration&
 
 Submission::Submission(Engine& engine, Inputs&& inputs)
     : stop_(engine.registry.shutdown_token()), inputs_(std::move(inputs)) {
+  stop_.expect_shutdown_at(engine.registry.shared_stop());
   submitted_.set();
 }
 
@@ -70,6 +78,7 @@ RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Inputs&& inp
   registration.count_submitted();
   submission->how_to_wait_ = submission->in_flight_->tasks.how_to_wait();
   submission->in_flight_->self = submission;
+  latest_submission() = submission.get();
   submission->start();
   return RunHandle(std::move(submission));
 }
@@ -185,7 +194,8 @@ bool Submission::wait_until(Instant time) {
   if (submitted_.is_inherited()) refuse_after_fork("wait for this run");
   // A thread that collects many short runs would otherwise keep catching up with the thread that runs them, and take
   // from it the cache lines that it is about to write.
-  if (how_to_wait_ == EventCount::Wait::watch_first && time == Instant::max()) pause_briefly();
+  const bool collects_many = latest_submission() != nullptr && latest_submission() != this;
+  if (collects_many && how_to_wait_ == EventCount::Wait::watch_first && time == Instant::max()) pause_briefly();
   const auto is_done = [this] { return done(); };
   return wait_and_report_stall([&](Instant end) { return ended_.wait_until(is_done, how_to_wait_, end); }, time);
 }

@@ -50,6 +50,7 @@ void StopState::request(Reason reason) noexcept {
 
 StopState::Reason StopState::reason_by_now() const noexcept {
   if (stopped()) return reason();
+  if (first_at_shutdown_ != nullptr && first_at_shutdown_->stopped()) return Reason::shutdown;
   if (!links_) return token().stop_requested() ? Reason::shutdown : Reason::none;
   if (links_->outer != nullptr) return links_->outer->reason_by_now();
   return links_->caller.stop_requested() ? Reason::cancel : Reason::none;

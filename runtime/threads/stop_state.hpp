@@ -31,6 +31,9 @@ class StopState {
   void follow(const StopState& outer);
   void expire_at(Timers& timers, Instant time, Reason reason);
 
+  // A shutdown stops `first` before it stops any other StopState. So reason_by_now() can learn of it there.
+  void expect_shutdown_at(const StopState& first) noexcept { first_at_shutdown_ = &first; }
+
   // Once this returns, none of those causes is stopping the StopState on any thread, and none will.
   void disconnect() noexcept {
     if (links_) disconnect_links();
@@ -75,6 +78,7 @@ class StopState {
 
   Atomic<Reason> reason_{Reason::none};
   const std::stop_token* token_;
+  const StopState* first_at_shutdown_ = nullptr;
   std::unique_ptr<Links> links_;
 };
 

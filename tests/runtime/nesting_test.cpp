@@ -1,6 +1,7 @@
 // Nodes that use oneTBB or the Runtime themselves, and threads that come and go around a run.
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <atomic>
 
@@ -51,6 +52,42 @@ TEST_P(Nesting, ANodeThatWaitsInsideOneTbbIsNeverReenteredOnItsThread) {
     }
   });
   EXPECT_EQ(reentered, 0);
+}
+
+TEST(NestedOneTbb, ThePartsOfANodesParallelLoopMayWaitForSubmittedRuns) {
+  Runtime runtime({.threads = 2});
+  Graph g("g");
+  Graph inner("inner");
+  inner.output("y", inner.node("add", plus_one, inner.input<Int>("x")));
+  const Plan inner_plan = inner.compile();
+  std::atomic<Int> total = 0;
+  std::thread::id node_thread;
+  const auto add_answers = [&](Int x) {
+    // The node's own thread is quick, so that it is waiting inside oneTBB while the others still submit.
+    if (std::this_thread::get_id() != node_thread) std::this_thread::sleep_for(30ms);
+    std::this_thread::sleep_for(1ms);
+    total += runtime.submit(inner_plan, {{"x", x}}).get().get<Int>("y");
+  };
+  g.node("loop", [&] {
+    node_thread = std::this_thread::get_id();
+    tbb::parallel_for(Int{0}, Int{8}, add_answers);
+  });
+  for (const Int round : counting(5, 1)) {
+    std::this_thread::sleep_for(5ms);  // lets the Runtime's own thread fall idle, so that it takes the run
+    ASSERT_TRUE(runtime.submit(g.compile()).wait_for(30s));
+    EXPECT_EQ(total, 36 * round);
+  }
+}
+
+TEST(NestedOneTbb, ATaskThatANodeLeavesBehindRunsEvenWithOneThread) {
+  Runtime runtime({.threads = 1});
+  tbb::task_group group;
+  Graph g("g");
+  g.output("y", g.async_node<Int>("later", [&](const Completion<Int>& done) { group.run([done] { done(7); }); }));
+  const RunHandle run = runtime.submit(g.compile());
+  ASSERT_TRUE(run.wait_for(30s));
+  EXPECT_EQ(run.get().get<Int>("y"), 7);
+  group.wait();
 }
 
 TEST(NestedOneTbb, AnArenaOfTheNodesOwnConfinesItsLoop) {
