@@ -58,7 +58,7 @@ std::optional<int> Balancer::assign(WorkUnit& unit) {
 
 std::vector<Outcome<Value>> Balancer::collect(int rank, WorkResults& reply) {
   const auto unit = units_in_flight_.extract(reply.id);
-  if (!unit || unit.mapped().size() != reply.results.size()) throw Error("a rank's results fit no parcel");
+  if (!unit || unit.mapped().size() != reply.results.size()) throw Error("a rank's results fit no work unit");
   --ranks_.at(static_cast<std::size_t>(rank)).units;
   std::int64_t done = 0;
   auto result = reply.results.begin();
