@@ -1,5 +1,6 @@
 #include "runtime/executor/dispatcher.hpp"
 
+#include <functional>
 #include <new>
 #include <utility>
 
@@ -144,7 +145,7 @@ void Dispatcher::work_as_own_thread() noexcept {
     }
   };
   if (in_arena) {
-    arena_.enter(work);
+    arena_.enter(std::cref(work));  // A std::function that holds a reference allocates nothing, and so cannot throw.
   } else {
     work();
   }
