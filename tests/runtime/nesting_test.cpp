@@ -121,9 +121,11 @@ class Recursion {
 
 TEST_P(Nesting, RunsThatNestTooDeeplyFailAndTheRuntimeGoesOn) {
   const Recursion recursion(runtime);
+#ifndef __SANITIZE_THREAD__  // ThreadSanitizer needs tens of gigabytes to record the call stacks on the way down
   const Inputs endless{{"n", 10'000}};
   EXPECT_THAT(error_of(runtime.run(recursion.plan(), endless)), HasSubstr("does its recursion end?"));
   EXPECT_THAT(error_of(runtime.submit(recursion.plan(), endless).get()), HasSubstr("does its recursion end?"));
+#endif
   EXPECT_EQ(runtime.run(recursion.plan(), {{"n", 200}}).get<Int>("depth"), 200);
   EXPECT_EQ(runtime.submit(recursion.plan(), {{"n", 200}}).get().get<Int>("depth"), 200);
 }
