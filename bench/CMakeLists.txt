@@ -17,6 +17,8 @@ cellflow_add_program(cellflow_bench
   main.cpp
   plots.cpp
   programs.cpp
+  shape_runs.cpp
+  shapes.cpp
   sqlite_rows.cpp
   tables.cpp
   work.cpp

@@ -111,14 +111,6 @@ void cellflow_batch(benchmark::State& state) {
   time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl > out");
 }
 
-void cellflow_batch_saved(benchmark::State& state) {
-  time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl --db runs.db --trace off > out");
-}
-
-void cellflow_batch_traced(benchmark::State& state) {
-  time_orders(state, cellflow(state) + " orders.yaml --input in.jsonl --db runs.db > out");
-}
-
 void jq_batch(benchmark::State& state) {
   time_orders(state,
               "jq -c '(.qty * .price) as $total | {id, total: $total, big: ($total > 500), label: (.tag | "
@@ -129,14 +121,6 @@ void miller_batch(benchmark::State& state) {
   time_orders(
       state,
       R"(mlr --jsonl put 'total = $qty * $price; $* = {"id": $id, "total": total, "big": total > 500, "label": toupper($tag)}' in.jsonl > out)");
-}
-
-void duckdb_batch(benchmark::State& state) {
-  time_orders(
-      state, "duckdb -c \"SET threads = " + threads(state) +
-                 "; COPY (SELECT id, qty * price AS total, total > 500 AS big, upper(tag) AS label FROM "
-                 "read_ndjson('in.jsonl', "
-                 "columns = {id: 'BIGINT', qty: 'BIGINT', price: 'DOUBLE', tag: 'VARCHAR'})) TO 'out' (FORMAT json)\"");
 }
 
 void cellflow_exec(benchmark::State& state) {

@@ -50,6 +50,10 @@ void add_overheads(Workloads& list) {
                    {"TBB flow graph", peer, flow_graph_map},
                    {"Taskflow", peer, IF_TASKFLOW(taskflow_map)},
                    {"hand-fused loop", limit, fused_map}}});
+  list.push_back({"short rows",
+                  "item",
+                  "a map in a map, over 50,000 rows of 1 to 8 items that go through the same diamond",
+                  {{"cellflow", ours, cellflow_short_rows}, {"hand-fused loop", limit, fused_short_rows}}});
   list.push_back({"requests",
                   "run",
                   "4 caller threads each run a graph of 1, 8 and then 1 nodes",
@@ -161,19 +165,33 @@ void add_state(Workloads& list) {
                    {"100,000 versions", variant, cellflow_open_long_session, one}}});
 }
 
+Run if_installed(const std::string& program, const Run& run) { return is_installed(program) ? run : Run(); }
+
+void add_shapes(Workloads& list) {
+  const bool polars_is_installed = has_polars();
+  for (const Shape& shape : shapes()) {
+    const auto with_flags = [&](const std::string& flags) { return with(cellflow_shape, shape, flags); };
+    list.push_back({"batch " + shape.name,
+                    "record",
+                    shape.description,
+                    {{"cellflow", ours, with_flags(""), beyond},
+                     {"DuckDB", peer, if_installed("duckdb", with(duckdb_shape, shape)), all},
+                     {"Polars", peer, polars_is_installed ? with(polars_shape, shape) : Run(), all},
+                     {"--trace totals", variant, with_flags("--db runs.db --trace totals"), all}},
+                    7});
+    if (shape.name != "narrow") continue;
+    list.back().systems.push_back({"--trace off", variant, with_flags("--db runs.db --trace off"), all});
+    list.back().systems.push_back({"--trace spans", variant, with_flags("--db runs.db"), all});
+  }
+}
+
 void add_programs(Workloads& list) {
-  const auto if_installed = [](const std::string& program, const Run& run) {
-    return is_installed(program) ? run : Run();
-  };
-  list.push_back({"batch",
+  list.push_back({"filters",
                   "record",
                   "1,000,000 JSON lines get three derived fields",
-                  {{"cellflow", ours, cellflow_batch, beyond},
-                   {"--db --trace off", variant, cellflow_batch_saved, all},
-                   {"--db, with spans", variant, cellflow_batch_traced, all},
+                  {{"cellflow", ours, cellflow_batch, all},
                    {"jq", peer, if_installed("jq", jq_batch), one, once},
-                   {"Miller", peer, if_installed("mlr", miller_batch), all, once},
-                   {"DuckDB", peer, if_installed("duckdb", duckdb_batch), all}},
+                   {"Miller", peer, if_installed("mlr", miller_batch), all, once}},
                   3});
   list.push_back({"exec",
                   "record",
@@ -216,7 +234,7 @@ std::string with_cost(const std::string& workload, std::int64_t ns) {
 
 std::vector<Workload> all_workloads() {
   Workloads list;
-  for (const auto add : {add_overheads, add_node_costs, add_sizes, add_state, add_programs}) add(list);
+  for (const auto add : {add_overheads, add_node_costs, add_sizes, add_state, add_shapes, add_programs}) add(list);
   return list;
 }
 

@@ -12,14 +12,18 @@ namespace {
 
 using cellflow::Ref;
 
-cellflow::Plan diamond_plan() {
-  cellflow::Graph g("map");
-  g.output("ys", g.map("each", g.input<std::vector<Int>>("xs"), [&](const Ref<Int>& x) {
+Ref<std::vector<Int>> diamond_map(cellflow::Graph& g, const Ref<std::vector<Int>>& xs) {
+  return g.map("each", xs, [&](const Ref<Int>& x) {
     auto top = g.node("split", [](Int v) { return split(v); }, x);
     auto a = g.node("left", [](Int v) { return left(v); }, top);
     auto b = g.node("right", [](Int v) { return right(v); }, top);
     return g.node("merge", [](Int l, Int r) { return merge(l, r); }, a, b);
-  }));
+  });
+}
+
+cellflow::Plan diamond_plan() {
+  cellflow::Graph g("map");
+  g.output("ys", diamond_map(g, g.input<std::vector<Int>>("xs")));
   return g.compile();
 }
 
@@ -66,6 +70,17 @@ void cellflow_map(benchmark::State& state, Start start) {
       state,
       [&] { return std::span(result.emplace(result_of(runtime, start, plan, inputs)).get<std::vector<Int>>("ys")); },
       [] {});
+}
+
+void cellflow_short_rows(benchmark::State& state) {
+  cellflow::Graph g("rows");
+  g.output("ys",
+           g.map("rows", g.input<Rows>("xs"), [&](const Ref<std::vector<Int>>& row) { return diamond_map(g, row); }));
+  const cellflow::Plan plan = g.compile();
+  cellflow::Runtime runtime({.threads = threads_of(state)});
+  const cellflow::Inputs inputs{{"xs", short_rows()}};
+  std::optional<cellflow::Result> kept;
+  time_short_rows(state, [&]() -> const Rows& { return kept.emplace(runtime.run(plan, inputs)).get<Rows>("ys"); });
 }
 
 void cellflow_new_map(benchmark::State& state, std::size_t items) {

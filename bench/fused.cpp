@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "loops.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -31,6 +32,27 @@ void fused_map(benchmark::State& state) {
     return std::span<const Int>(ys);
   };
   time_map(state, run, [&] { std::ranges::fill(ys, 0); });
+}
+
+void fused_short_rows(benchmark::State& state) {
+  const Rows rows = short_rows();
+  Rows kept;
+  tbb::task_arena arena(static_cast<int>(threads_of(state)));
+  time_short_rows(state, [&]() -> const Rows& {
+    Rows results(rows.size());
+    const auto each = [&](const tbb::blocked_range<std::size_t>& range) {
+      for (std::size_t row = range.begin(); row != range.end(); ++row) {
+        results[row].resize(rows[row].size());
+        std::ranges::transform(rows[row], results[row].begin(), [](Int item) {
+          const Int top = split(item);
+          return merge(left(top), right(top));
+        });
+      }
+    };
+    arena.execute([&] { tbb::parallel_for(tbb::blocked_range<std::size_t>(0, rows.size()), each); });
+    kept = std::move(results);
+    return kept;
+  });
 }
 
 void fused_requests(benchmark::State& state) {

@@ -9,6 +9,24 @@
 namespace bench {
 namespace {
 
+void time_rows(benchmark::State& state, Rows expected, Int (*answer_for)(Int item),
+               const std::function<std::span<const std::vector<Int>>()>& run) {
+  Int items = 0;
+  for (std::vector<Int>& row : expected) {
+    for (Int& item : row) item = answer_for(item);
+    items += std::ssize(row);
+  }
+  bool right = true;
+  warm_up(run);
+  for ([[maybe_unused]] auto pass : state) {
+    const std::span<const std::vector<Int>> answer = run();
+    state.PauseTiming();
+    right = std::ranges::equal(answer, expected) && right;
+    state.ResumeTiming();
+  }
+  conclude(state, right, items);
+}
+
 // Each makes its result, as cellflow does.
 template <class ForEach>
 void time_by_hand(benchmark::State& state, const Loop& loop, ForEach for_each) {
@@ -37,21 +55,20 @@ Loop Loop::ragged(std::size_t rows, Int mean_item_ns) {
 
 void time_loop(benchmark::State& state, const Loop& loop,
                const std::function<std::span<const std::vector<Int>>()>& run) {
-  Rows expected = loop.rows;
-  Int items = 0;
-  for (std::vector<Int>& row : expected) {
-    for (Int& item : row) item = combine(item, item, 0);
-    items += std::ssize(row);
-  }
-  bool right = true;
-  warm_up(run);
-  for ([[maybe_unused]] auto pass : state) {
-    const std::span<const std::vector<Int>> answer = run();
-    state.PauseTiming();
-    right = std::ranges::equal(answer, expected) && right;
-    state.ResumeTiming();
-  }
-  conclude(state, right, items);
+  time_rows(state, loop.rows, [](Int item) { return combine(item, item, 0); }, run);
+}
+
+Rows short_rows() {
+  std::mt19937_64 random(1);
+  Rows rows(50'000);
+  for (std::vector<Int>& row : rows) row = counting(1 + (random() % 8));
+  return rows;
+}
+
+void time_short_rows(benchmark::State& state, const std::function<const Rows&()>& run) {
+  time_rows(
+      state, short_rows(), [](Int item) { return ((item + 3) * 5) - ((item + 3) ^ 7); },
+      [&] { return std::span(run()); });
 }
 
 void parallel_for_loop(benchmark::State& state, const Loop& loop) {

@@ -29,6 +29,12 @@ void cellflow_loop(benchmark::State& state, const Loop& loop, Start start, Traci
 void parallel_for_loop(benchmark::State& state, const Loop& loop);
 void serial_loop(benchmark::State& state, const Loop& loop);
 
+// The diamond, over many rows of 1 to 8 items. `run` makes its result anew each time, and keeps it until the next.
+Rows short_rows();
+void time_short_rows(benchmark::State& state, const std::function<const Rows&()>& run);
+void cellflow_short_rows(benchmark::State& state);
+void fused_short_rows(benchmark::State& state);
+
 // Declaring, compiling and one run of the diamond, with a new Runtime.
 void cellflow_new_map(benchmark::State& state, std::size_t items);
 

@@ -95,7 +95,7 @@ Chart by_node_cost(const Figures& figures) {
 
 Chart by_threads(const Figures& figures) {
   Chart chart{"cellflow on " + std::to_string(cores()) + " cores: speed-up over one thread", "threads"};
-  for (const char* workload : {"map", "map 1 us", "ragged 1 us", "wavefront 1 us", "layers 1 us", "batch"}) {
+  for (const char* workload : {"map", "map 1 us", "ragged 1 us", "wavefront 1 us", "layers 1 us", "batch nested"}) {
     const Figures::ByThreads* times = figures.find(workload, "cellflow");
     if (times == nullptr) continue;
     Line& line = chart.lines.emplace_back(Line{workload});

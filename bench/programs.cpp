@@ -4,12 +4,9 @@
 #include <fstream>
 
 namespace bench {
-namespace {
 
 // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread is at work
 bool shell(const std::string& command) { return std::system(command.c_str()) == 0; }
-
-}  // namespace
 
 bool is_installed(const std::string& program) { return shell("command -v " + program + " > /dev/null"); }
 

@@ -3,11 +3,15 @@
 
 #include <string>
 
+#include "shapes.hpp"
 #include "workloads.hpp"
 
 namespace bench {
 
 inline const std::string cellflow_program = "'" CELLFLOW_COMMAND "'";
+
+// Returns whether the command has succeeded.
+bool shell(const std::string& command);
 
 bool is_installed(const std::string& program);
 
@@ -16,12 +20,16 @@ void time_program(benchmark::State& state, const ScratchFile& folder, const std:
                   const std::function<bool()>& is_right);
 std::string with_peak(const std::string& command);
 
+void cellflow_shape(benchmark::State& state, const Shape& shape, const std::string& flags);
+void duckdb_shape(benchmark::State& state, const Shape& shape);
+void polars_shape(benchmark::State& state, const Shape& shape);
+
+// Whether the variable POLARS_PYTHON names a Python that has Polars.
+bool has_polars();
+
 void cellflow_batch(benchmark::State& state);
-void cellflow_batch_saved(benchmark::State& state);
-void cellflow_batch_traced(benchmark::State& state);
 void jq_batch(benchmark::State& state);
 void miller_batch(benchmark::State& state);
-void duckdb_batch(benchmark::State& state);
 void cellflow_exec(benchmark::State& state);
 void xargs_exec(benchmark::State& state);
 void cellflow_memory_small(benchmark::State& state);

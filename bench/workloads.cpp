@@ -109,8 +109,8 @@ void time_counter(benchmark::State& state, const ScratchFile& file, const std::f
   conclude(state, right && saved() == steps, counter_steps);
 }
 
-ScratchFile::ScratchFile() {
-  std::string name = std::filesystem::temp_directory_path() / "cellflow-bench-XXXXXX";
+ScratchFile::ScratchFile(const std::filesystem::path& parent) {
+  std::string name = parent / "cellflow-bench-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
   folder_ = name;
 }

@@ -76,7 +76,7 @@ void time_counter(benchmark::State& state, const ScratchFile& file, const std::f
 // A database path in a new folder, which is removed with this object.
 class ScratchFile {
  public:
-  ScratchFile();
+  explicit ScratchFile(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
   ScratchFile(const ScratchFile&) = delete;
   ScratchFile& operator=(const ScratchFile&) = delete;
   ~ScratchFile();

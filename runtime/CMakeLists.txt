@@ -25,6 +25,9 @@ cellflow_add_library(cellflow_runtime cellflow
   graph/memory_update.cpp
   graph/ordering.cpp
   graph/policies.cpp
+  graph/tile_data.cpp
+  graph/tile_memory.cpp
+  graph/tiling.cpp
   graph/value_graph.cpp
   host/admission.cpp
   host/after_fork.cpp
@@ -42,6 +45,9 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/attempt_task.cpp
   nodes/block_run.cpp
   nodes/branch.cpp
+  nodes/chunk_items.cpp
+  nodes/chunk_stream.cpp
+  nodes/chunk_work.cpp
   nodes/commit_wait.cpp
   nodes/compound_attempts.cpp
   nodes/compound_task.cpp
@@ -58,6 +64,10 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/reduce.cpp
   nodes/sequential_loop.cpp
   nodes/stream.cpp
+  nodes/tile_loops.cpp
+  nodes/tile_run.cpp
+  nodes/tile_tally.cpp
+  nodes/tiled_range.cpp
   threads/async_semaphore.cpp
   threads/async_wait.cpp
   threads/blocking_pool.cpp

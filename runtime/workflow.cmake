@@ -5,9 +5,12 @@ cellflow_add_library(cellflow_workflow workflow
   calls/saved_calls.cpp
   calls/worker_pool.cpp
   expression/compiler.cpp
+  expression/function_kernels.cpp
+  expression/kernel.cpp
   expression/lexer.cpp
   expression/list_functions.cpp
   expression/number_functions.cpp
+  expression/operator_kernels.cpp
   expression/operators.cpp
   expression/parser.cpp
   expression/pattern.cpp
@@ -20,6 +23,7 @@ cellflow_add_library(cellflow_workflow workflow
   records/record_key.cpp
   records/record_layout.cpp
   records/text_fields.cpp
+  workflow/expression_functions.cpp
   workflow/file_reader.cpp
   workflow/lowering.cpp
   workflow/lowering_bodies.cpp
@@ -42,8 +46,9 @@ cellflow_set_flags(cellflow_allocator)
 
 add_library(cellflow_cli OBJECT
   batch/batch.cpp
+  batch/batch_output.cpp
   batch/batch_plan.cpp
-  batch/json_output.cpp
+  batch/record_result.cpp
   batch/saved_batch.cpp
   cli/bench_command.cpp
   cli/clock_text.cpp
@@ -62,14 +67,15 @@ add_library(cellflow_cli OBJECT
   cli/stats_command.cpp
   records/csv_format.cpp
   records/csv_header.cpp
-  records/csv_output.cpp
   records/csv_row.cpp
   records/input_text.cpp
   records/json_formats.cpp
+  records/json_record.cpp
   records/output_file.cpp
+  records/output_text.cpp
   records/record_reader.cpp)
 target_include_directories(cellflow_cli PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(cellflow_cli PUBLIC cellflow_workflow CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(cellflow_cli PUBLIC cellflow_workflow simdjson::simdjson CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 cellflow_set_flags(cellflow_cli)
 cellflow_count_coverage(cellflow_cli)
 
@@ -98,6 +104,7 @@ if(MPI_CXX_FOUND)
     mpi/messages.cpp
     mpi/rank.cpp
     mpi/rank_runner.cpp
+    mpi/running_unit.cpp
     mpi/transport.cpp)
   target_link_libraries(cellflow_mpi PRIVATE MPI::MPI_CXX)
 endif()

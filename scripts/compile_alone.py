@@ -18,7 +18,7 @@ from project_files import cpp_files
 FIRST_INCLUDE = re.compile(r'^#include [<"]([^>"]+)[>"]', re.MULTILINE)
 
 # A benchmark's peer is optional, and its file is in no target when the peer is not installed.
-OPTIONAL_SOURCES = {PurePosixPath("bench/taskflow.cpp")}
+OPTIONAL_SOURCES = {PurePosixPath("bench/openmp.cpp"), PurePosixPath("bench/taskflow.cpp")}
 
 Commands = dict[PurePosixPath, list[str]]
 

@@ -1,12 +1,9 @@
 #include "runtime/batch/batch_plan.hpp"
 
 #include <atomic>
-#include <cstdint>
 #include <utility>
 
-#include "runtime/batch/json_output.hpp"
 #include "runtime/graph/value_graph.hpp"
-#include "runtime/records/json.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -16,57 +13,70 @@ const InputRecord& record_in(const cel::Scope& scope) noexcept {
   return read<InputRecord>(scope.arguments[0].in(scope.levels));
 }
 
-void index_records(const Value& records, std::vector<std::uint64_t>& indices) {
-  indices.clear();
-  for (const InputRecord& record : read<std::vector<InputRecord>>(records)) indices.push_back(record.index);
+// Makes the Kernel of a helper that gives `of_record` for its first argument.
+template <class OfRecord>
+cel::KernelPointer record_kernel(OfRecord of_record) {
+  return cel::kernel_of([of_record](cel::TileScope& scope, Rows rows, Datum* out) {
+    for (const TileRow row : rows) out[row] = of_record(*scope.arguments[0][row].address<InputRecord>(), scope.memory);
+  });
 }
 
-// Declares the workflow for one record. The result is the record's JSON line, or null if `where` drops the record.
+Lowering::ReadRecord record_parser(const std::function<const RecordFormat&()>& format) {
+  const auto read_one = [format](cel::Scope& scope, Value* values) {
+    if (record_in(scope).problem != nullptr) throw Error(record_in(scope).problem);
+    format().read(record_in(scope).text, values);
+  };
+  const auto read_tile = [format](TileCall& call) {
+    const RecordFormat& parser = format();
+    for (const TileRow row : call.rows) {
+      const InputRecord& record = *call.arguments[0][row].address<InputRecord>();
+      const RowCells values{.first = call.outputs + row, .stride = call.output_stride};
+      if (record.problem != nullptr || !parser.read(record.text, values, *call.memory)) values[0] = Datum::unknown();
+    }
+  };
+  return {.one = read_one, .tile = read_tile};
+}
+
+// Declares the workflow for one record. The result is a string in the ResultFormat, or null if `where` drops the
+// record.
 Node run_record(ValueGraph& graph, Lowering& lowering, const WorkflowSpec& spec, const Map& params, const Node& record,
                 const BatchParts& parts) {
-  const auto parse = [parse_text = parts.read](cel::Scope& scope, Value* values) {
-    if (record_in(scope).problem != nullptr) throw Error(record_in(scope).problem);
-    parse_text(record_in(scope).text, values);
-  };
-  const auto json_output = [&](const NameScope& scope) {
+  const auto result = [&](const NameScope& scope) {
     Binder names = lowering.binder(scope, "the outputs");
     NamedTerms terms = lowering.compile_outputs(spec, names);
-    return graph.helper(names.arguments(), json_line_of(std::move(terms)));
+    return graph.helper(names.arguments(), result_function(std::move(terms), parts.result_format));
   };
-  return lowering.per_record(spec, params, {record}, parse, json_output);
+  return lowering.per_record(spec, params, {record}, record_parser(parts.format), result);
+}
+
+// Relaxed: the flag is only a hint to save work, and publishes no data.
+bool is_skipped(const InputRecord& record) noexcept {
+  return record.saved.has_value() || (record.recalled != nullptr && record.recalled->load(std::memory_order_relaxed));
+}
+
+Value skipped_result(const InputRecord& record, const ResultFormat& format) {
+  if (!record.saved) return false;  // The record was recalled.
+  return record.saved->empty() ? Value() : result_from_saved(*record.saved, format);
 }
 
 // Declares a branch that takes `run` only for a record that is neither saved nor recalled.
-Node unless_skipped(ValueGraph& graph, const Node& record, const ValueGraph::Body& run) {
-  const auto is_skipped = [](cel::Scope& scope) -> Value {
-    const InputRecord& input = record_in(scope);
-    // Relaxed: the flag is only a hint to save work, and publishes no data.
-    return input.saved.has_value() || (input.recalled != nullptr && input.recalled->load(std::memory_order_relaxed));
+Node unless_skipped(ValueGraph& graph, const Node& record, const ResultFormat& format, const ValueGraph::Body& run) {
+  const auto test = [&] {
+    const auto for_one = [](cel::Scope& scope) { return Value(is_skipped(record_in(scope))); };
+    const auto for_row = [](const InputRecord& input, TileMemory& /*memory*/) {
+      return Datum::of_bool(is_skipped(input));
+    };
+    return graph.condition({record}, function_of(for_one, record_kernel(for_row)));
   };
-  const auto skipped_result = [](cel::Scope& scope) {
-    const std::optional<std::string_view>& output = record_in(scope).saved;
-    if (!output) return Value(false);  // The record was recalled.
-    return output->empty() ? Value() : Value(*output);
+  const auto result = [&] {
+    const auto for_one = [format](cel::Scope& scope) { return skipped_result(record_in(scope), format); };
+    const auto for_row = [format](const InputRecord& input, TileMemory& memory) {
+      if (!format.csv && input.saved && !input.saved->empty()) return Datum::of_text(*input.saved);
+      return cel::by_values(memory, [&] { return skipped_result(input, format); });
+    };
+    return graph.helper({record}, function_of(for_one, record_kernel(for_row)));
   };
-  const ValueGraph::Arm skip{.condition = [&] { return graph.condition({record}, function_of(is_skipped)); },
-                             .body = [&] { return graph.helper({record}, function_of(skipped_result)); }};
-  return graph.branch({skip, ValueGraph::Arm{.body = run}});
-}
-
-// Appends the CSV row to a record's JSON line. The row is made from the JSON, so that a saved result can be written in
-// either format.
-Node with_csv(ValueGraph& graph, const Node& json, const CsvStyle& style) {
-  const auto append_row = [style](cel::Scope& scope) -> Value {
-    const Value& line = scope.arguments[0].in(scope.levels);
-    if (line.kind() != Value::Kind::string) return line;
-    const Value outputs = parse_json(line.as_string());
-    List fields;
-    for (const auto& output : outputs.as_map()) fields.push_back(output.second);
-    std::string both = std::string(line.as_string()) + '\n';
-    append_csv_row(both, fields, style);
-    return both;
-  };
-  return graph.helper({json}, function_of(append_row));
+  return graph.branch({ValueGraph::Arm{.condition = test, .body = result}, ValueGraph::Arm{.body = run}});
 }
 
 // The most child processes that the workflow's nodes run at once.
@@ -74,13 +84,6 @@ std::size_t most_processes(const Lowering& lowering, std::size_t threads) {
   std::size_t processes = 0;
   for (const std::size_t limit : lowering.process_limits()) processes += limit != 0 ? limit : threads;
   return processes;
-}
-
-StreamOptions record_stream_options(const Lowering& lowering, std::size_t threads) {
-  // Records that can wait are read one by one, so that they start and end in roughly their input order.
-  if (lowering.waits()) return {.window = 512 + (4 * most_processes(lowering, threads)), .batch = 1};
-  constexpr std::size_t records_per_read = 2048;
-  return {.window = records_per_read * (4 + (4 * threads)), .batch = records_per_read};
 }
 
 }  // namespace
@@ -91,16 +94,11 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   const auto body = [&](const Node& record) {
     if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
     const auto run = [&] { return run_record(graph, lowering, spec, params, record, parts); };
-    const Node json = parts.skips ? unless_skipped(graph, record, run) : run();
-    return parts.csv ? with_csv(graph, json, *parts.csv) : json;
+    return parts.skips ? unless_skipped(graph, record, parts.result_format, run) : run();
   };
-  const auto options = [&] { return record_stream_options(lowering, parts.threads); };
-  const Node stream = graph.stream<InputRecord>({.source_input = "records",
-                                                 .sink_input = "results",
-                                                 .item_name = "record",
-                                                 .index_items = index_records,
-                                                 .body = body,
-                                                 .options = options});
+  const auto most_waiting = [&] { return 512 + (4 * most_processes(lowering, parts.threads)); };
+  const Node stream = graph.stream<InputRecord>(
+      {.input = "records", .item_name = "record", .body = body, .most_waiting = most_waiting});
   auto finish = [finish_batch = std::move(parts.finish)](cel::Scope& /*scope*/) {
     finish_batch();
     return Value();

@@ -1,19 +1,17 @@
 #pragma once
 
 #include <cellflow/plan.hpp>
-#include <cellflow/stream.hpp>
 #include <cstddef>
 #include <deque>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "runtime/batch/record_result.hpp"
 #include "runtime/calls/saved_calls.hpp"
-#include "runtime/records/csv_output.hpp"
 #include "runtime/records/record.hpp"
+#include "runtime/records/record_format.hpp"
 #include "runtime/workflow/lowering.hpp"
 #include "runtime/workflow/spec.hpp"
 
@@ -21,20 +19,19 @@ namespace cellflow::detail {
 
 // The callbacks and settings that a batch's plan is made with.
 struct BatchParts {
-  // Parses the text of one record, and stores its values in the order of RecordLayout.
-  std::function<void(std::string_view record, Value* values)> read{};
-  std::function<void()> finish{};             // called after the last result, unless the stream has failed
-  std::shared_ptr<SavedCalls> saved_calls{};  // null if calls are not saved
-  bool skips = false;                         // whether a record can have a saved result, or be recalled
-  std::optional<CsvStyle> csv{};
+  std::function<const RecordFormat&()> format{};  // first called when a record runs
+  std::function<void()> finish{};                 // called after the last result, unless the stream has failed
+  std::shared_ptr<SavedCalls> saved_calls{};      // null if calls are not saved
+  bool skips = false;                             // whether a record can have a saved result, or be recalled
+  ResultFormat result_format{};
   std::size_t threads = 1;
 };
 
-// A plan that runs a workflow as the body of a stream over records. The plan's inputs are "records", a
-// Source<InputRecord>, and "results", a Sink<Outcome<Value>>.
+// A plan that runs a workflow as the body of a stream over records. The plan's input is "records", a
+// ChunkInput whose items are InputRecords.
 //
 // A result is null for a record that `where` dropped, and false for a recalled record (see InputRecord::recalled).
-// Any other result is a string with the record's JSON. For CSV output, a line feed and the record's row follow it.
+// Any other result is a string in the ResultFormat.
 struct BatchPlan {
   // Throws WorkflowError.
   static BatchPlan make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts);

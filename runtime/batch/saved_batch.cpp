@@ -123,15 +123,27 @@ std::optional<std::string> SavedBatch::saved_result(const RecordKey& key) {
   return result_index_ ? result_index_->find(key) : std::nullopt;
 }
 
-void SavedBatch::identify(Chunk& chunk, const RecordFormat& format) {
-  for (InputRecord& record : chunk.records) {
+std::size_t SavedBatch::identify(Chunk& chunk, const RecordFormat& format) {
+  if (!needs_keys_in_order()) return chunk.records.size();
+  constexpr std::size_t most_saved_bytes = std::size_t{4} << 20U;
+  std::size_t saved_bytes = 0;
+  std::size_t count = 0;
+  for (; count < chunk.records.size() && saved_bytes < most_saved_bytes; ++count) {
+    InputRecord& record = chunk.records[count];
     record.key = content_key(record, definition_.has_effects ? &format : nullptr, seed_);
     // With effects, equal records must each be run, so every repetition gets a key of its own.
     const std::int64_t before = occurrences_ ? occurrences_->count(record.key) : 0;
     if (before != 0) record.key = key_of(record.key.bytes(), static_cast<std::uint64_t>(before));
-    if (std::optional<std::string> output = saved_result(record.key))
-      record.saved = chunk.texts.emplace_back(std::move(*output));
+    std::optional<std::string> output = saved_result(record.key);
+    if (!output) continue;
+    saved_bytes += output->size();
+    record.saved = chunk.texts.emplace_back(std::move(*output));
   }
+  return count;
+}
+
+RecordKey SavedBatch::key_for(const InputRecord& record) const {
+  return needs_keys_in_order() ? record.key : content_key(record, nullptr, seed_);
 }
 
 void SavedBatch::save_results(std::string_view block) {

@@ -11,6 +11,7 @@
 
 #include "runtime/batch/scratch_index.hpp"
 #include "runtime/calls/saved_calls.hpp"
+#include "runtime/records/chunk.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_key.hpp"
 #include "trace/store/checkpoint_store.hpp"
@@ -39,8 +40,12 @@ class SavedBatch final : public SavedCalls {
   // different definition. Returns a note for the user, or an empty string.
   std::string open(CheckpointStore& store, Definition definition, bool resume);
 
-  // Gives each record its key, and its saved result if it has one.
-  void identify(Chunk& chunk, const RecordFormat& format);
+  // Gives each record its saved result if it has one, and its key if that or a call needs it. It stops once the results
+  // fill a few megabytes, and returns how many records it has dealt with.
+  std::size_t identify(Chunk& chunk, const RecordFormat& format);
+
+  // Returns the key of a record that identify() has dealt with.
+  RecordKey key_for(const InputRecord& record) const;
 
   // add_result() appends one entry to `block`, and save_results() appends a block to the log of results. `output` is
   // empty for a dropped record, and absent for a failed one.
@@ -76,6 +81,7 @@ class SavedBatch final : public SavedCalls {
     std::size_t taken_ = 0;
   };
 
+  bool needs_keys_in_order() const noexcept { return definition_.has_effects || earlier_runs_ != 0; }
   void check_unchanged(const Value& saved) const;
   void check_not_renamed() const;
   void open_log(CheckpointStore::Tail& log, RowKind kind, bool resume) const;

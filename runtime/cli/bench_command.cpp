@@ -42,12 +42,12 @@ class Digest {
 
 struct Trial {
   double seconds;
-  Batch::Counts counts;
+  BatchCounts counts;
   std::pair<std::uint64_t, std::uint64_t> digests;  // of the output and of the rejects
   int signal;
 };
 
-Trial run_trial(const Flow& flow, RunFlags flags, std::size_t threads, const Batch::Report& report) {
+Trial run_trial(const Flow& flow, RunFlags flags, std::size_t threads, const BatchReport& report) {
   Digest output;
   Digest rejects;
   flags.batch.threads = threads;
@@ -119,7 +119,7 @@ struct Sweep {
 
   std::vector<std::size_t> threads;
   std::vector<std::vector<double>> seconds{threads.size()};
-  Batch::Counts counts{};
+  BatchCounts counts{};
   bool equal = true;  // whether all trials gave the same output and rejects
 };
 

@@ -121,7 +121,10 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
       ->type_name("I/N");
   CLI::Option* database = add_file("--db", flags.database, "Saves finished records and a trace in this SQLite file");
   add_choice(run, "--trace", flags.trace,
-             {{"off", TraceLevel::off}, {"spans", TraceLevel::spans}, {"values", TraceLevel::values}},
+             {{"off", TraceLevel::off},
+              {"totals", TraceLevel::totals},
+              {"spans", TraceLevel::spans},
+              {"values", TraceLevel::values}},
              "What is traced; spans by default")
       ->needs(database);
   run.add_flag("--resume", batch.resumes, "Runs only the records that are new, changed, failed or unfinished")

@@ -28,7 +28,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::string summary(const std::string& workflow, const Batch::Counts& counts, Clock::time_point start) {
+std::string summary(const std::string& workflow, const BatchCounts& counts, Clock::time_point start) {
   std::ostringstream text;
   text << workflow << ": " << counts.all() << (counts.all() == 1 ? " record, " : " records, ") << counts.succeeded
        << " ok, ";
@@ -116,7 +116,7 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   };
   const Ending ending = drive({.batch = batch, .flow = flow, .flags = flags, .tick = show_progress});
 
-  const Batch::Counts counts = batch.counts();
+  const BatchCounts counts = batch.counts();
   if (!flags.quiet && !options.input.path.empty()) console.say(summary(flow.spec->name, counts, start));
   if (batch.finished()) return counts.failed == 0 ? Exit::ok : Exit::records_failed;
   const bool interrupted = ending.signal != 0;

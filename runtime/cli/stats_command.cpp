@@ -86,7 +86,7 @@ std::string stats_command(const InspectFlags& flags) {
             counted(stats.run.threads, "thread") + '\n';
   }
   if (stats.waiting_ns != 0 && stats.elapsed_ns > 0) {
-    text += "waiting: " + duration_text(stats.waiting_ns) + " in nodes that hold no worker, " +
+    text += "waiting: " + duration_text(stats.waiting_ns) + " in nodes that leave their thread free, " +
             fixed_text(static_cast<double>(stats.waiting_ns) / static_cast<double>(stats.elapsed_ns), 1) +
             " at once on average\n";
   }

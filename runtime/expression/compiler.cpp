@@ -57,30 +57,46 @@ Shape common_shape(const Shapes& shapes) { return all_are(shapes, shapes[0]) ? s
 
 Shape item_shape(Shape list) noexcept { return list == Shape::integers ? Shape::integer : Shape::unknown; }
 
-// Turns a syntax tree into Terms, and evaluates the constant parts in advance.
+bool is_constant(const TermPointer& term) noexcept { return term->constant() != nullptr; }
+
+// The compiled operands of one operation.
+struct Parts {
+  void add(Compiled part) {
+    terms.push_back(std::move(part.term));
+    shapes.push_back(part.shape);
+    kernels.push_back(std::move(part.kernel));
+  }
+
+  bool all_have_kernels() const noexcept { return std::ranges::count(kernels, nullptr) == 0; }
+
+  Terms terms;
+  Shapes shapes;
+  Kernels kernels;
+};
+
+// Turns a syntax tree into Terms and Kernels, and evaluates the constant parts in advance.
 class Compiler {
  public:
   // If `names` is null, an unknown name or function compiles to a term that throws when it is evaluated.
   explicit Compiler(Names* names) noexcept : names_(names) {}
 
   Compiled compile(const Syntax& syntax) {
-    if (syntax.kind == Kind::literal) return {make_constant(syntax.value), shape_of(syntax.value)};
+    if (syntax.kind == Kind::literal) return compile_constant(syntax.value);
     if (syntax.kind == Kind::name) return compile_name(syntax);
     if (syntax.kind == Kind::macro) return compile_macro(syntax);
     if (syntax.kind == Kind::method && find_function(syntax.text) == nullptr)
       return report_error(syntax, unknown_function(syntax.text));
-    Terms parts;
-    Shapes shapes;
-    for (const Syntax& part : syntax.parts) {
-      Compiled compiled = compile(part);
-      parts.push_back(std::move(compiled.term));
-      shapes.push_back(compiled.shape);
-    }
-    const bool constant = std::ranges::all_of(parts, [&](const TermPointer& part) {
-      // A map that sets tags must be evaluated each time.
-      return part->constant() != nullptr && (syntax.kind != Kind::map || *part->constant() != Value(tags_key));
-    });
-    Compiled compiled = combine(syntax, std::move(parts), shapes);
+    Parts parts;
+    for (const Syntax& part : syntax.parts) parts.add(compile(part));
+    // A map that sets tags must be evaluated each time, and by its Term.
+    const auto is_tags_key = [](const TermPointer& part) {
+      return is_constant(part) && *part->constant() == Value(tags_key);
+    };
+    const bool sets_tags = syntax.kind == Kind::map && std::ranges::any_of(parts.terms, is_tags_key);
+    const bool constant = !sets_tags && std::ranges::all_of(parts.terms, is_constant);
+    const bool has_kernel = !sets_tags && parts.all_have_kernels();
+    Compiled compiled = combine(syntax, std::move(parts));
+    if (!has_kernel) compiled.kernel = nullptr;
     if (constant && syntax.text != "lists.range") return fold_constant(std::move(compiled));
     return compiled;
   }
@@ -103,8 +119,7 @@ class Compiler {
   static Compiled fold_constant(Compiled compiled) {
     try {
       Scope scope(nullptr, nullptr, nullptr);
-      const Value value = compiled.term->value(scope);
-      return {make_constant(value), shape_of(value)};
+      return compile_constant(compiled.term->value(scope));
     } catch (const Error&) {
       return compiled;
     }
@@ -120,7 +135,7 @@ class Compiler {
     // The innermost macro's variable hides any other of the same name.
     for (std::size_t count = locals_.size(); count > 0; --count) {
       const std::size_t depth = count - 1;
-      if (locals_[depth].name == syntax.text) return {make_local(depth), locals_[depth].shape};
+      if (locals_[depth].name == syntax.text) return {make_local(depth), locals_[depth].shape, local_kernel(depth)};
     }
     std::vector<std::string> known{"true", "false", "null"};
     if (names_ != nullptr) {
@@ -134,33 +149,35 @@ class Compiler {
   Compiled compile_macro(const Syntax& syntax) {
     if (locals_.size() == deepest_macro)
       throw SourceError(syntax.offset, "macros are nested more than " + std::to_string(deepest_macro) + " deep");
-    Compiled last = compile(syntax.parts[0]);
-    const Shape range = last.shape;
-    Terms parts;
-    parts.push_back(std::move(last.term));
+    Parts parts;
+    parts.add(compile(syntax.parts[0]));
+    const Shape range = parts.shapes[0];
     locals_.push_back({.name = syntax.variable, .shape = item_shape(range)});
-    for (const Syntax& body : std::span(syntax.parts).subspan(1)) {
-      last = compile(body);
-      parts.push_back(std::move(last.term));
-    }
+    for (const Syntax& body : std::span(syntax.parts).subspan(1)) parts.add(compile(body));
     locals_.pop_back();
-    const bool integers =
-        (syntax.text == "map" && last.shape == Shape::integer) || (syntax.text == "filter" && range == Shape::integers);
-    return {make_macro(syntax.text, locals_.size(), std::move(parts)), integers ? Shape::integers : Shape::other};
+    const bool integers = (syntax.text == "map" && parts.shapes.back() == Shape::integer) ||
+                          (syntax.text == "filter" && range == Shape::integers);
+    return {make_macro(syntax.text, locals_.size(), std::move(parts.terms)), integers ? Shape::integers : Shape::other,
+            parts.all_have_kernels() ? macro_kernel(syntax.text, locals_.size(), parts.kernels) : nullptr};
   }
 
-  // Makes the term for `syntax` from its compiled parts.
-  Compiled combine(const Syntax& syntax, Terms parts, const Shapes& shapes) {
+  // Compiles `syntax` from its compiled parts.
+  Compiled combine(const Syntax& syntax, Parts parts) {
+    const bool only_test = syntax.kind == Kind::has;
     switch (syntax.kind) {
       case Kind::select:
-      case Kind::has: return {make_select(std::move(parts[0]), syntax.text, syntax.kind == Kind::has)};
+      case Kind::has:
+        return {make_select(std::move(parts.terms[0]), syntax.text, only_test), Shape::unknown,
+                select_kernel(parts.kernels[0], syntax.text, only_test)};
       case Kind::list:
-        return {make_list(std::move(parts)), all_are(shapes, Shape::integer) ? Shape::integers : Shape::other};
-      case Kind::map: return {make_map(std::move(parts)), Shape::other};
+        return {make_list(std::move(parts.terms)),
+                all_are(parts.shapes, Shape::integer) ? Shape::integers : Shape::other, list_kernel(parts.kernels)};
+      case Kind::map: return {make_map(std::move(parts.terms)), Shape::other, map_kernel(parts.kernels)};
       default: break;
     }
-    if (TermPointer term = make_operator(syntax.text, parts)) return {std::move(term), operator_shape(syntax, shapes)};
-    return compile_call(syntax, std::move(parts), shapes);
+    if (TermPointer term = make_operator(syntax.text, parts.terms))
+      return {std::move(term), operator_shape(syntax, parts.shapes), operator_kernel(syntax.text, parts.kernels)};
+    return compile_call(syntax, std::move(parts));
   }
 
   Shape operator_shape(const Syntax& syntax, const Shapes& shapes) {
@@ -175,23 +192,26 @@ class Compiler {
     return common_shape(shapes);
   }
 
-  Compiled compile_call(const Syntax& syntax, Terms parts, const Shapes& shapes) const {
+  Compiled compile_call(const Syntax& syntax, Parts parts) const {
     const Builtin* function = find_function(syntax.text);
     if (function == nullptr) return report_error(syntax, unknown_function(syntax.text));
     if (const std::string problem = call_problem(*function, syntax); !problem.empty())
       return report_error(syntax, problem);
     // A constant regular expression is compiled once, here.
-    const Value* pattern = syntax.text == "matches" ? parts[1]->constant() : nullptr;
+    const Value* pattern = syntax.text == "matches" ? parts.terms[1]->constant() : nullptr;
     if (pattern != nullptr) {
       try {
-        return {make_match(std::move(parts[0]), Pattern(to_text(*pattern, "matches()"))), Shape::other};
+        const Pattern compiled(to_text(*pattern, "matches()"));
+        return {make_match(std::move(parts.terms[0]), compiled), Shape::other,
+                match_kernel(parts.kernels[0], compiled)};
       } catch (const Error& error) {
         return report_error(syntax.parts[1], error.what());
       }
     }
-    const Shape like_arguments = shapes[0] == Shape::integers ? Shape::integer : common_shape(shapes);
+    const Shape like_arguments = parts.shapes[0] == Shape::integers ? Shape::integer : common_shape(parts.shapes);
     const Shape number = like_arguments == Shape::other ? Shape::unknown : like_arguments;
-    return {make_call(*function, std::move(parts)), function->result == Shape::unknown ? number : function->result};
+    return {make_call(*function, std::move(parts.terms)),
+            function->result == Shape::unknown ? number : function->result, call_kernel(*function, parts.kernels)};
   }
 
   Names* names_;
@@ -203,6 +223,14 @@ class Compiler {
 Shape shape_of(const Value& value) noexcept {
   if (is_number(value)) return is_double(value) ? Shape::real : Shape::integer;
   return is_list(value) && std::ranges::all_of(read<List>(value), is_int) ? Shape::integers : Shape::other;
+}
+
+Compiled compile_constant(const Value& value) {
+  return {make_constant(value), shape_of(value), constant_kernel(value)};
+}
+
+Compiled compile_argument(std::size_t index, Shape shape) {
+  return {make_argument(index), shape, argument_kernel(index)};
 }
 
 Compiled compile(const Syntax& syntax, Names& names) { return Compiler(&names).compile(syntax); }

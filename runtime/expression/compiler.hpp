@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/expression/functions.hpp"
+#include "runtime/expression/kernel.hpp"
 #include "runtime/expression/syntax.hpp"
 #include "runtime/expression/term.hpp"
 
@@ -17,7 +18,11 @@ namespace cellflow::detail::cel {
 struct Compiled {
   TermPointer term;
   Shape shape = Shape::unknown;
+  KernelPointer kernel{};  // null if the expression adds tags, which a tile must not do
 };
+
+Compiled compile_constant(const Value& value);
+Compiled compile_argument(std::size_t index, Shape shape);
 
 Shape shape_of(const Value& value) noexcept;
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "runtime/graph/ordering.hpp"
+#include "runtime/graph/tiling.hpp"
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
 
@@ -80,6 +81,7 @@ class Compiler {
     plan_.cost_table = make_cost_table(costs_);
     add_variables();
     add_outputs();
+    plan_tiles(plan_);
     plan_.memory = graph_.memory;
     if (plan_.memory) plan_.memory->last_slot = graph_.variables[graph_.blocks[0].memory].operand.slot;
     plan_.inputs = graph_.inputs;

@@ -131,8 +131,6 @@ void NodeBuilder::set_options(const MapOptions& options, bool collects) {
   compound().collects = collects;
 }
 
-void NodeBuilder::set_indexing(IndexItems index_items) { compound().index_items = index_items; }
-
 void NodeBuilder::set_options(const WhileOptions& options) { compound().while_options = options; }
 
 void NodeBuilder::read_list(const Node& list, const ListReader& reader) {

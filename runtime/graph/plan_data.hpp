@@ -51,13 +51,13 @@ struct Compound {
   std::shared_ptr<const Reducer> reducer;
   bool collects = false;  // whether a failed iteration becomes a result, and does not fail the node
   MapOptions map_options;
+  TileForm tile_form = TileForm::none;  // how the body of a map or a stream can run in tiles; compile() sets it
   WhileOptions while_options;
 
-  // The members below are for a stream. A stream's only entry in `lists` is its Source.
-  const StreamEnds* ends = nullptr;
+  // The members below are for a stream. A stream's only entry in `lists` is its Source, or its ChunkInput.
+  const StreamEnds* ends = nullptr;  // null for a stream of chunks
   Operand sink;
   StreamOptions stream_options;
-  NodeBuilder::IndexItems index_items = nullptr;
 };
 
 // Limits how many attempts of one node run at once, over all runs of all plans that contain the node.
@@ -111,6 +111,7 @@ struct PlanNode {
   std::vector<std::uint32_t> resources;          // the policy's resources, as indices into PlanData::resources
   bool waits = false;                            // whether the node, or one inside it, can wait without a thread
   bool repeated = false;                         // whether the node is inside a node that has retries
+  bool runs_in_tile = false;                     // if not, a row of a tile that reaches the node runs by itself
   std::uint32_t task = 0;                        // the node's index among those of its block that need a NodeTask
   std::uint32_t cost = 0;                        // the index, in a thread's costs, of the cost of one of its items
 };
@@ -188,9 +189,10 @@ struct PlanData {
   std::vector<PlanInput> inputs;                         // sorted by name
   std::vector<PlanOutput> outputs;                       // sorted by name
   std::optional<PlanMemory> memory;
-  std::vector<Operand> arguments;      // the arguments of all steps, one after another
-  std::vector<Operand> in_order;       // slots 0, 1, 2... of level 0, for a call whose arguments were copied there
-  std::vector<std::string> resources;  // sorted
+  std::vector<Operand> arguments;          // the arguments of all steps, one after another
+  std::vector<Operand> in_order;           // slots 0, 1, 2... of level 0, for a call whose arguments were copied there
+  std::vector<std::string> resources;      // sorted
+  std::size_t tile_rows = most_tile_rows;  // the most rows in one tile
   bool can_pause = false;
   bool waits = false;
   bool has_policies = false;

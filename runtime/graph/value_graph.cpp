@@ -166,10 +166,9 @@ ValueGraph::LoopResults ValueGraph::close_loop(NodeBuilder& node, const Loop& lo
 
 Node ValueGraph::close_stream(NodeBuilder& node, const Stream& stream, const Node& item) {
   node.set_options(MapOptions(), /*collects=*/true);
-  node.set_indexing(stream.index_items);
   GraphBuilder::rename(item, stream.item_name);
   add_body(node, [&] { return stream.body(item); });
-  node.set_options(stream.options());
+  node.set_options(StreamOptions{.window = stream.most_waiting()});
   return close_with_output(node, variable_type<std::int64_t>);
 }
 

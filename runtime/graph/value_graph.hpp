@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/graph/chunk_ends.hpp"
+
 namespace cellflow::detail {
 
 struct Concurrency;
@@ -79,17 +81,13 @@ class ValueGraph {
   };
 
   struct Stream {
-    std::string_view source_input;  // the name of the plan's input that takes a Source<Item>
-    std::string_view sink_input;    // the name of the plan's input that takes a Sink<Outcome<Value>>
+    std::string_view input;  // the name of the plan's input, which takes a ChunkInput
     std::string_view item_name;
-
-    // Replaces `indices` by the context index of each item in `items`, which holds a std::vector<Item>. Indices rise.
-    void (*index_items)(const Value& items, std::vector<std::uint64_t>& indices);
-
     std::function<Node(const Node& item)> body;
 
-    // Called after `body`, so that the options can depend on the nodes that the body has declared.
-    std::function<StreamOptions()> options;
+    // Returns how many items may be waiting in a node at once. It is called after `body`, so that the number can depend
+    // on the nodes that the body has declared.
+    std::function<std::size_t()> most_waiting;
   };
 
   // A limit on how many attempts run at once, counted over all the nodes that share it and over all their runs.
@@ -131,8 +129,8 @@ class ValueGraph {
   // Tests the condition before each iteration. The loop has no lists.
   LoopResults while_loop(const Loop& loop, const std::function<Condition()>& condition, const WhileOptions& options);
 
-  // Declares two inputs, and a stream that runs its body for each item of the source. The sink takes each item's result
-  // or failure, in the order of the items. The stream outputs the number of items.
+  // Declares an input, and a stream that runs its body for each item of the input's chunks. A failed item does not fail
+  // the stream. The stream outputs the number of items.
   template <class Item>
   Node stream(const Stream& stream);
 
@@ -167,11 +165,9 @@ class ValueGraph {
 
 template <class Item>
 Node ValueGraph::stream(const Stream& stream) {
-  using Writer = OutcomeWriter<Value, std::vector<Outcome<Value>>>;
-  const auto source = graph_.input<Source<Item>>(stream.source_input);
-  const auto sink = graph_.input<Sink<Outcome<Value>>>(stream.sink_input);
+  const auto input = graph_.input<ChunkInput>(stream.input);
   NodeBuilder node(builder(), NodeKind::stream, NodeBuilder::Helper());
-  const auto [item] = node.connect<Writer>(source, sink, StreamOptions());
+  const Node item = node.add_list(input, list_reader<std::vector<Item>>, variable_type<Item>);
   return close_stream(node, stream, item);
 }
 

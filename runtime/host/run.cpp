@@ -75,8 +75,10 @@ void Run::start_trace(const TaskRunner& runner) {
   const TraceLevel level = engine_.trace_level;
   trace_ = admission_.start_trace(*result_, runner.trace_buffer());
   if (level == TraceLevel::off) return;
-  spans_.emplace(SpanOutput{
-      .trace = *trace_, .with_values = level == TraceLevel::values, .max_value_bytes = engine_.max_value_bytes});
+  spans_.emplace(SpanOutput{.trace = *trace_,
+                            .with_values = level == TraceLevel::values,
+                            .only_totals = level == TraceLevel::totals,
+                            .max_value_bytes = engine_.max_value_bytes});
   active_.spans = &*spans_;
 }
 

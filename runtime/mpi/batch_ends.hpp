@@ -4,9 +4,12 @@
 #include <cellflow/value.hpp>
 #include <condition_variable>
 #include <cstddef>
+#include <deque>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
+#include <span>
 #include <stop_token>
 #include <thread>
 #include <vector>
@@ -21,7 +24,8 @@ namespace cellflow::detail {
 // Threads: one thread, which is neither of those two, calls all the methods.
 class BatchEnds {
  public:
-  // At most about `window` records have been read and not yet written. `changed` is called when there are new records,
+  // At most `window` records have been read and not yet written, and fewer if they or their results are large.
+  // `changed` is called when there are new records,
   // and when the batch is over.
   BatchEnds(Batch& batch, std::size_t window, std::function<void()> changed);
 
@@ -38,6 +42,11 @@ class BatchEnds {
  private:
   void read(const std::stop_token& stop);
   void write(const std::stop_token& stop);
+  void write_results(std::span<const Outcome<Value>> results, const std::stop_token& stop);
+
+  // The caller of these two holds mutex_.
+  bool has_room() const noexcept;
+  void give_records();
 
   Batch& batch_;
   const std::size_t window_;
@@ -47,7 +56,12 @@ class BatchEnds {
   std::condition_variable_any state_changed_;
   std::vector<InputRecord> records_;
   std::vector<Outcome<Value>> results_;
-  std::size_t held_ = 0;  // the number of records that were read and not yet written
+  std::deque<std::shared_ptr<const Chunk>> chunks_;  // those with records that have not been written
+  std::size_t chunk_bytes_ = 0;
+  std::span<const InputRecord> ungiven_;  // the records of the last chunk that are not in records_ yet
+  std::size_t written_in_chunk_ = 0;      // only the writing thread uses this member
+  std::size_t held_ = 0;                  // the number of records that were given and not yet written
+  std::size_t most_held_;
   bool input_ended_ = false;
   std::exception_ptr input_failure_;
   bool over_ = false;

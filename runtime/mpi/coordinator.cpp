@@ -75,7 +75,7 @@ class Coordinator {
     Setup setup{.flow = flags.flow,
                 .digest = Setup::digest_of(run_.flow),
                 .format = batch_.format().description(),
-                .csv = batch_.csv(),
+                .csv = result_format_for(flags.batch).csv,
                 .trace = flags.batch.saves ? flags.trace : TraceLevel::off,
                 .saves = flags.batch.saves,
                 .threads = 0,

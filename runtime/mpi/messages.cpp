@@ -182,7 +182,7 @@ WorkResults WorkResults::decode(std::string_view bytes) {
 void put_span(std::string& out, std::uint32_t thread, const TraceEvent& span, std::int64_t shift_ns) {
   put_numbers(out,
               {thread, span.id, span.parent_id, as_unsigned(span.start_ns + shift_ns), as_unsigned(span.duration_ns),
-               span.node, static_cast<std::uint64_t>(span.status), span.path().size()});
+               span.node, static_cast<std::uint64_t>(span.status), span.is_tally ? 1U : 0U, span.path().size()});
   for (const std::uint64_t index : span.path()) put_varint(out, index);
   const SpanDetail* extra = span.detail.get();
   put_value(out, extra == nullptr
@@ -199,7 +199,8 @@ TraceEvent take_span(ByteReader& reader, std::uint32_t& thread) {
                   .start_ns = take_signed(reader),
                   .duration_ns = take_signed(reader),
                   .node = static_cast<std::uint32_t>(reader.varint()),
-                  .status = static_cast<SpanStatus>(reader.varint())};
+                  .status = static_cast<SpanStatus>(reader.varint()),
+                  .is_tally = reader.varint() != 0};
   std::vector<std::uint64_t> path(reader.count());
   for (std::uint64_t& index : path) index = reader.varint();
   Value extra = reader.value();

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "runtime/cli/commands.hpp"
-#include "runtime/records/csv_output.hpp"
+#include "runtime/records/output_text.hpp"
 #include "runtime/records/record.hpp"
 #include "state/encoding/binary.hpp"
 #include "trace/store/trace_event.hpp"

@@ -3,7 +3,6 @@
 #include <oneapi/tbb/global_control.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cellflow/collected.hpp>
 #include <cellflow/error.hpp>
 #include <cellflow/failure.hpp>
@@ -15,11 +14,9 @@
 #include <deque>
 #include <exception>
 #include <future>
-#include <iterator>
 #include <map>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -30,6 +27,7 @@
 #include "runtime/cli/process_limits.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/mpi/messages.hpp"
+#include "runtime/mpi/running_unit.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/threads/stop_state.hpp"
 #include "state/cells/state_core.hpp"
@@ -91,22 +89,6 @@ class RemoteCalls final : public SavedCalls {
   bool closed_ = false;
 };
 
-// A work unit that this rank has started, with the bytes that its records point into and the results so far.
-struct RunningUnit {
-  explicit RunningUnit(std::string message) : bytes(std::move(message)), unit(WorkUnit::decode(bytes, problems)) {
-    // The first record cannot be recalled, so every unit makes progress.
-    for (InputRecord& record : std::span(unit.records).subspan(1)) record.recalled = &recalled;
-  }
-
-  const Clock::time_point start = Clock::now();
-  const std::string bytes;
-  std::deque<std::string> problems;
-  WorkUnit unit;
-  std::atomic<bool> recalled{false};
-  std::size_t given = 0;  // the number of records that the stream has read
-  std::vector<Outcome<Value>> results;
-};
-
 }  // namespace
 
 // The loaded workflow and the Runtime that runs it. It exists from the Setup message until the rank is cancelled.
@@ -119,11 +101,11 @@ class RankRunner::Work {
         format_(make_format(setup_.format, checked(flow_).spec->layout)),
         saved_calls_(std::make_shared<RemoteCalls>(transport)),
         plan_(BatchPlan::make(*flow_.spec, flow_.params, flow_.functions,
-                              {.read = [this](std::string_view text, Value* values) { format_->read(text, values); },
+                              {.format = [this]() -> const RecordFormat& { return *format_; },
                                .finish = [] {},
                                .saved_calls = setup_.saves ? saved_calls_ : nullptr,
                                .skips = true,
-                               .csv = setup_.csv,
+                               .result_format = {.csv = setup_.csv, .is_saved = setup_.saves},
                                .threads = setup_.threads})),
         limit_(tbb::global_control::max_allowed_parallelism, setup_.threads),
         runtime_(
@@ -154,21 +136,12 @@ class RankRunner::Work {
     // The clocks of hosts differ, so the first unit is used to work out when the run started by this host's clock.
     if (!knows_run_start_) {
       knows_run_start_ = true;
-      run_start_ns_ = unix_time_ns() - running->unit.run_ns;
+      run_start_ns_ = unix_time_ns() - running->unit().run_ns;
     }
-    saved_calls_->expect_saved(running->unit.has_saved_calls);
-    const auto source = Source<InputRecord>::batches([running](std::size_t most) {
-      const auto rest = std::span(running->unit.records).subspan(running->given);
-      const auto given = rest.first(std::min(most, rest.size()));
-      running->given += given.size();
-      return std::vector(given.begin(), given.end());
-    });
-    const auto sink = Sink<Outcome<Value>>::batches([running](std::vector<Outcome<Value>> results) {
-      std::ranges::move(results, std::back_inserter(running->results));
-    });
+    saved_calls_->expect_saved(running->unit().has_saved_calls);
     started_.push_back(running);
     runtime_
-        .submit(plan_.plan, {{"records", source}, {"results", sink}},
+        .submit(plan_.plan, {{"records", ChunkInput{running.get()}}},
                 {.request_id = setup_.request_id, .stop_token = stop_.get_token()})
         .on_done([this, running](const RunHandle& run) { report(*running, run); });
   }
@@ -178,9 +151,8 @@ class RankRunner::Work {
     const Clock::time_point due = Clock::now() - recall_after;
     while (!started_.empty()) {
       const std::shared_ptr<RunningUnit> oldest = started_.front().lock();
-      if (oldest && oldest->start > due) return;
-      // Relaxed: the flag is only a hint, and publishes no data.
-      if (oldest) oldest->recalled.store(true, std::memory_order_relaxed);
+      if (oldest && oldest->start() > due) return;
+      if (oldest) oldest->recall();
       started_.pop_front();
     }
   }
@@ -196,9 +168,9 @@ class RankRunner::Work {
       const Result result = run.get();
       if (result.status() == RunStatus::cancelled) return;
       if (!result.ok()) throw Failure(*result.error());
-      WorkResults reply{.id = running.unit.id,
-                        .duration_ns = std::chrono::nanoseconds(Clock::now() - running.start).count(),
-                        .results = std::move(running.results),
+      WorkResults reply{.id = running.unit().id,
+                        .duration_ns = std::chrono::nanoseconds(Clock::now() - running.start()).count(),
+                        .results = running.take_results(),
                         .observations = format_->observations(),
                         .tags = result.state().tags()};
       if (setup_.trace != TraceLevel::off) {

@@ -45,6 +45,7 @@ class WaitServices {
 struct SpanOutput {
   RunTrace& trace;
   bool with_values;
+  bool only_totals;
   std::size_t max_value_bytes;
 };
 
@@ -76,6 +77,13 @@ enum class RunMode : std::uint8_t { plain, recorded };
 // Threads: it is complete before the first node starts, and then every thread on the run reads it.
 struct ActiveRun {
   Labels& labels() const noexcept { return StateCore::of(state).labels(); }
+
+  // A tile has no frames to keep, and makes neither spans nor checkpoints. A pure tile can add to the nodes' totals,
+  // since a row that fails, and so needs spans, leaves it.
+  bool allows_tiles(TileForm form) const noexcept {
+    if (form == TileForm::none || keeps_frames || recorder != nullptr) return false;
+    return spans == nullptr || (spans->only_totals && form == TileForm::pure);
+  }
 
   const PlanData& plan;
   const State& state;

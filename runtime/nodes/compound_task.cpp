@@ -24,22 +24,20 @@ Task* CompoundTask::fail(TaskRunner& runner, const Value& failure) noexcept {
 }
 
 std::size_t CompoundTask::list_size() const {
-  const auto size_of = [&](const ListSource& source) {
+  return common_list_size(run().plan, node_, [&](const ListSource& source) {
     return source.reader->size(source.list.in(outer_view().levels));
-  };
-  const auto described = [&](const ListSource& source) {
-    const PlanData& plan = run().plan;
+  });
+}
+
+void throw_unequal_lists(const PlanData& plan, const PlanNode& node, const ListSource& other, std::size_t first_size,
+                         std::size_t other_size) {
+  const auto described = [&](const ListSource& source, std::size_t size) {
     const std::string& name = plan.variables[source.variable].source;  // a constant's or a helper's has a $ in it
-    return in_quotes(node_.helper && name.find('$') != std::string::npos ? plan.variables[source.item].name : name) +
-           " has " + std::to_string(size_of(source));
+    return in_quotes(node.helper && name.find('$') != std::string::npos ? plan.variables[source.item].name : name) +
+           " has " + std::to_string(size);
   };
-  const ListSource& first = compound_.lists.front();
-  const std::size_t size = size_of(first);
-  for (const ListSource& other : std::span(compound_.lists).subspan(1)) {
-    if (size_of(other) != size)
-      throw Error("the zipped lists differ in length: " + described(first) + ", " + described(other));
-  }
-  return size;
+  throw Error("the zipped lists differ in length: " + described(node.compound->lists.front(), first_size) + ", " +
+              described(other, other_size));
 }
 
 }  // namespace cellflow::detail

@@ -73,10 +73,25 @@ class CompoundTask : public NodeTask {
   bool begun_ = false;
 };
 
+[[noreturn]] void throw_unequal_lists(const PlanData& plan, const PlanNode& node, const ListSource& other,
+                                      std::size_t first_size, std::size_t other_size);
+
+// Returns the length that `size_of` gives for each of the node's lists. If they differ, it throws an Error.
+template <class SizeOf>
+std::size_t common_list_size(const PlanData& plan, const PlanNode& node, SizeOf size_of) {
+  const std::span<const ListSource> lists = node.compound->lists;
+  const std::size_t size = size_of(lists.front());
+  for (const ListSource& other : lists.subspan(1)) {
+    if (size_of(other) != size) throw_unequal_lists(plan, node, other, size, size_of(other));
+  }
+  return size;
+}
+
 // Calls the one of the functions below that fits the node's kind. The node's policy is ignored.
 std::unique_ptr<CompoundTask> make_compound_task(BlockRun& outer, std::uint32_t node);
 
 std::unique_ptr<CompoundTask> make_branch(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_chunk_stream(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_map(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_reduce(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_sequential_loop(BlockRun& outer, std::uint32_t node);

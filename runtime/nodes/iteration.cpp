@@ -1,6 +1,7 @@
 #include "runtime/nodes/iteration.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cellflow::detail {
 
@@ -32,12 +33,22 @@ Iteration::Iteration(const ActiveRun& run, const Compound& loop, const FrameView
 
 void Iteration::attach(const Part& part) noexcept {
   first_ = part.first;
-  indices_ = part.indices;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     items_[i].list = part.list != nullptr ? part.list : &loop_.lists[i].list.in(outer_.levels);
     items_[i].read = loop_.lists[i].reader->item;
     items_[i].words = loop_.lists[i].reader->words(*items_[i].list);
   }
+  follow_outer_view();
+}
+
+void Iteration::enter_with(std::uint64_t index, Value item) {
+  follow_outer_view();
+  path_.back() = index;
+  if (view_.retained) use_kept_frame();
+  view_.slots[0].publish(std::move(item));
+}
+
+void Iteration::follow_outer_view() noexcept {
   std::copy_n(outer_.levels, levels_.size() - 1, levels_.begin());
   std::ranges::copy(outer_.path, path_.begin());
 }

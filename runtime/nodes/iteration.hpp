@@ -19,9 +19,8 @@ class Iteration {
  public:
   // A stream iterates over its items a part at a time. Any other loop gives an empty Part.
   struct Part {
-    const Value* list = nullptr;             // is used instead of the loop's own list
-    std::uint64_t first = 0;                 // how many items came before this part
-    const std::uint64_t* indices = nullptr;  // each item's index, if the items know their own
+    const Value* list = nullptr;  // is used instead of the loop's own list
+    std::uint64_t first = 0;      // how many items came before this part
   };
 
   Iteration(const ActiveRun& run, const Compound& loop, const FrameView& outer, const Cutoff* cutoff = nullptr);
@@ -33,7 +32,7 @@ class Iteration {
 
   // Starts an iteration, by publishing the items at `index`. If it throws, leave_after_failure() must be called.
   [[gnu::always_inline]] void enter(std::uint64_t index) {
-    path_.back() = indices_ == nullptr ? first_ + index : indices_[index];
+    path_.back() = first_ + index;
     if (view_.retained) [[unlikely]]
       use_kept_frame();
     for (std::size_t i = 0; i < items_.size(); ++i) {
@@ -47,6 +46,9 @@ class Iteration {
       }
     }
   }
+
+  // A loop that has no list to read calls this instead of attach() and enter().
+  void enter_with(std::uint64_t index, Value item);
 
   // Ends an iteration. It releases the iteration's values, so that a copy made before is the last reference. Inline
   // values stay, and are written over: the next iteration reads no slot before it has published it.
@@ -74,6 +76,7 @@ class Iteration {
     Value last;  // the previous item, whose storage `read` may reuse
   };
 
+  void follow_outer_view() noexcept;
   void use_kept_frame();
 
   StateCore& state_;
@@ -87,7 +90,6 @@ class Iteration {
   std::span<std::uint64_t> path_;
   std::vector<Item> items_;
   std::uint64_t first_ = 0;
-  const std::uint64_t* indices_ = nullptr;
   FrameView view_;
 };
 

@@ -1,13 +1,28 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "runtime/graph/plan_data.hpp"
+#include "runtime/graph/tile_data.hpp"
 
 namespace cellflow::detail {
+
+// Puts the first `count` of `results` into the list, from the position `first` on. If `takes` is set, each result is
+// a Value that the tile keeps and that nothing else will read, so it is moved.
+inline void put_datums(ListWriter& list, std::size_t first, Column results, std::size_t count, TileMemory& memory,
+                       bool takes = false) {
+  if (std::byte* const words = list.words()) {
+    for (std::size_t i = 0; i < count; ++i)
+      std::memcpy(words + ((first + i) * sizeof(std::uint64_t)), &results[i].bits, sizeof(std::uint64_t));
+    return;
+  }
+  for (std::size_t i = 0; i < count; ++i)
+    list.put(first + i, takes ? TileMemory::take(results[i]) : value_of(results[i], memory));
+}
 
 // The lists that a loop's iterations yield into.
 //
@@ -29,7 +44,7 @@ class LoopResults {
     for (std::size_t i = 0; i < writers_.size(); ++i) writers_[i]->put(index, Value(std::move(yielded[i])));
   }
 
-  ListWriter& first() const noexcept { return *writers_[0]; }
+  ListWriter& writer(std::size_t list) const noexcept { return *writers_[list]; }
 
   // Returns true if the loop collects failures, and so has taken this one.
   bool put_failure(std::size_t index, const Failure& failure) {

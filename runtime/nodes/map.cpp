@@ -1,19 +1,24 @@
 #include "runtime/nodes/map.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
+
+#include "runtime/nodes/fork_thresholds.hpp"
+#include "runtime/nodes/tiled_range.hpp"
 
 namespace cellflow::detail {
 namespace {
 
 class MapRangeTask final : public ParallelLoop::RangeTask {
  public:
-  explicit MapRangeTask(MapLoop& map) noexcept : RangeTask(map), map_(map), results_(map.results()), stop_(map.stop()) {
+  explicit MapRangeTask(MapLoop& map) noexcept
+      : RangeTask(map), map_(map), results_(map.results()), stop_(map.stop()), tiles_(map) {
     const std::vector<Operand>& yields = map.block(0).results;
     if (yields.size() == 1) {
       only_result_ = yields[0];
-      only_list_ = &results_.first();
+      only_list_ = &results_.writer(0);
     }
   }
 
@@ -36,12 +41,14 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
         suspended_ = false;
         collect();
       }
-      if (has_next(runner)) attach();
+      const bool is_tiled = map_.is_tiled();
       while (has_next(runner)) {
         if (stop_.stopped()) [[unlikely]] {
           give_up(map_.cancellation());
           break;
         }
+        if (is_tiled && advance_in_tile(runner)) continue;
+        attach();
         body_->iteration.enter(position());
         if (Task* inner = body_->block.start(runner, *this, map_.span_id())) {
           suspended_ = true;
@@ -50,15 +57,40 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
         collect();
       }
     } catch (...) {
-      if (body_) body_->iteration.leave_after_failure();
-      give_up(
-          detail::current_failure(map_.run().plan, map_.index(), body_ ? body_->iteration.view() : map_.outer_view()));
+      if (attached_) body_->iteration.leave_after_failure();
+      give_up(detail::current_failure(map_.run().plan, map_.index(),
+                                      attached_ ? body_->iteration.view() : map_.outer_view()));
     }
     return nullptr;
   }
 
-  void attach() {
-    if (attached_) return;
+  bool is_worth_a_tile() const noexcept {
+    const Ticks slowest = map_.compound().tile_form == TileForm::once ? slowest_tiled_call : range_target;
+    // Relaxed: the flag is only a hint. Once it is set, indices run one by one, so that they can be given away.
+    return range_end() - position() >= std::min(fewest_tile_rows, map_.run().plan.tile_rows) && item_ticks() != 0 &&
+           item_ticks() <= slowest && !range_may_change().load(std::memory_order_relaxed);
+  }
+
+  // Returns false if the current index must run by itself.
+  bool advance_in_tile(TaskRunner& runner) {
+    if (!tiles_.has_begun(position()) && !is_worth_a_tile()) return false;
+    TiledRange::Progress progress = tiles_.advance(runner, position(), range_end(), range_may_change());
+    next_index(progress.finished);
+    if (progress.failure.is_null()) return progress.finished != 0 || tiles_.has_begun(position());
+    give_up(std::move(progress.failure));
+    return true;
+  }
+
+  void take_over_from(const RangeTask& giver) noexcept override {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-static-cast-downcast): all the tasks of a map are of this class
+    tiles_.take_over_from(static_cast<const MapRangeTask&>(giver).tiles_);
+  }
+
+  [[gnu::always_inline]] void attach() {
+    if (!attached_) attach_body();
+  }
+
+  void attach_body() {
     if (!body_) body_ = std::make_unique<Body>(map_, results_.lists());
     body_->iteration.attach(map_.part());
     if (only_list_ != nullptr) words_ = only_list_->words();
@@ -113,11 +145,13 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
   void finish_part() noexcept override {
     if (attached_) body_->iteration.detach();
     attached_ = false;
+    tiles_.forget();
   }
 
   const MapLoop& map_;
   LoopResults& results_;
   const StopState& stop_;
+  TiledRange tiles_;
   std::unique_ptr<Body> body_;
   ListWriter* only_list_ = nullptr;  // set if the body yields exactly one value, only_result_
   Operand only_result_;
@@ -131,6 +165,8 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
 std::size_t MapLoop::set_up() {
   const std::size_t size = list_size();
   results_.resize(size);
+  is_tiled_ = run().allows_tiles(compound().tile_form) && !node().waits &&
+              size >= std::min(shortest_tiled_map, run().plan.tile_rows);
   return size;
 }
 

@@ -6,7 +6,8 @@
 
 namespace cellflow::detail {
 
-// The parallel map. Each RangeTask has one frame, and runs the body in it for one index after another.
+// The parallel map. Each RangeTask has one frame, and runs the body in it for one index after another, or
+// for a tile of indices at once where they are cheap.
 class MapLoop : public ParallelLoop, public Cutoff {
  public:
   MapLoop(BlockRun& outer, std::uint32_t node) : ParallelLoop(outer, node), results_(compound()) {}
@@ -16,6 +17,8 @@ class MapLoop : public ParallelLoop, public Cutoff {
   LoopResults& results() noexcept { return results_; }
   const Iteration::Part& part() const noexcept { return part_; }
 
+  bool is_tiled() const noexcept final { return is_tiled_; }
+
  protected:
   std::size_t set_up() override;
   std::unique_ptr<RangeTask> make_range_task() final;
@@ -24,6 +27,9 @@ class MapLoop : public ParallelLoop, public Cutoff {
 
   LoopResults results_;
   Iteration::Part part_;
+
+ private:
+  bool is_tiled_ = false;  // in the current execution
 };
 
 }  // namespace cellflow::detail

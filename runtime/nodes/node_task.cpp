@@ -10,7 +10,9 @@ std::unique_ptr<CompoundTask> make_compound_task(BlockRun& outer, std::uint32_t 
   switch (outer.run().plan.nodes[node].kind) {
     case NodeKind::map: return make_map(outer, node);
     case NodeKind::reduce: return make_reduce(outer, node);
-    case NodeKind::stream: return make_stream(outer, node);
+    case NodeKind::stream:
+      return outer.run().plan.nodes[node].compound->ends != nullptr ? make_stream(outer, node)
+                                                                    : make_chunk_stream(outer, node);
     case NodeKind::for_each:
     case NodeKind::while_loop: return make_sequential_loop(outer, node);
     default: return make_branch(outer, node);  // also for a subgraph

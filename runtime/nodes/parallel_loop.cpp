@@ -36,7 +36,7 @@ Task* ParallelLoop::resume(TaskRunner& runner) noexcept {
 
   const std::size_t cap = compound().map_options.concurrency;
   width_ = std::min({waits_ ? size_ : run().threads, size_, cap != 0 ? cap : size_});
-  in_ranges_ = width_ > 1 || (size_ > 1 && runner.can_yield());
+  in_ranges_ = width_ > 1 || (size_ > 1 && runner.can_yield()) || is_tiled();
   const std::size_t first_range = in_ranges_ ? 0 : size_;
   task_is_ready_.store(false, relaxed);
   ranges_may_change_.store(false, relaxed);
@@ -49,7 +49,8 @@ Task* ParallelLoop::resume(TaskRunner& runner) noexcept {
   return first_task_.get();
 }
 
-bool ParallelLoop::add_task(TaskRunner& runner, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept {
+bool ParallelLoop::add_task(TaskRunner& runner, std::size_t begin, std::size_t end, Ticks item_ticks,
+                            const RangeTask* giver) noexcept {
   std::size_t room = room_for_tasks_.load(relaxed);
   do {
     if (room == 0) return false;
@@ -63,6 +64,7 @@ bool ParallelLoop::add_task(TaskRunner& runner, std::size_t begin, std::size_t e
     return false;  // the other tasks do the work
   }
   task->assign(begin, end, item_ticks);
+  if (giver != nullptr) task->take_over_from(*giver);
   forked_.store(true, relaxed);
   running_.expect_another();
   runner.spawn(*task);
@@ -161,7 +163,8 @@ bool ParallelLoop::RangeTask::claim() noexcept {
   if (cursor >= limit) return false;
   std::size_t size = 1;
   if (next_ != begin_ && !loop_.waits_) {
-    const std::size_t most = loop_.forked_.load(relaxed) ? (limit - cursor) / (2 * loop_.width_) : longest_range_alone;
+    const std::size_t most_alone = loop_.width_ > 1 ? longest_range_alone : most_tile_rows;
+    const std::size_t most = loop_.forked_.load(relaxed) ? (limit - cursor) / (2 * loop_.width_) : most_alone;
     size = std::max<std::size_t>(1, std::min({range_target / item_ticks_, (next_ - begin_) * range_growth, most}));
   }
   const std::size_t claimed = loop_.cursor_.fetch_add(size, relaxed);
@@ -202,7 +205,7 @@ void ParallelLoop::RangeTask::adjust_range(TaskRunner& runner) noexcept {
   if (next_ == begin_) return;
   const Ticks item_ticks = ticks_between(range_start_, ticks_now()) / (next_ - begin_);
   if (!outweigh(half, item_ticks, worth_forking)) return;
-  if (loop_.add_task(runner, end_ - half, end_, item_ticks)) end_ -= half;
+  if (loop_.add_task(runner, end_ - half, end_, item_ticks, this)) end_ -= half;
 }
 
 void ParallelLoop::RangeTask::pause_here(Value failure) noexcept {

@@ -43,8 +43,18 @@ class ParallelLoop : public CompoundTask {
     // Is called at the end of this task's part in one execution of the loop.
     virtual void finish_part() noexcept {}
 
+    // Is called before this task starts, if `giver` has given it a part of its own range.
+    virtual void take_over_from(const RangeTask& /*giver*/) noexcept {}
+
     std::size_t position() const noexcept { return next_; }
-    void next_index() noexcept { ++next_; }
+    std::size_t range_end() const noexcept { return end_; }
+    void next_index(std::size_t count = 1) noexcept { next_ += count; }
+
+    // The time that an index has lately taken, or 0 if that is unknown.
+    Ticks item_ticks() const noexcept { return item_ticks_; }
+
+    // The flag is set once has_next() has more to do than to compare two numbers.
+    const Atomic<bool>& range_may_change() const noexcept { return loop_.ranges_may_change_; }
 
     bool has_next(TaskRunner& runner) noexcept {
       // Relaxed: the flag is only a hint to look at the limit and for idle threads.
@@ -89,6 +99,9 @@ class ParallelLoop : public CompoundTask {
   // Returns the lowest index that has failed so far, or the size. Relaxed: the reason stands with the data members.
   std::size_t limit() const noexcept { return limit_.load(std::memory_order_relaxed); }
 
+  // Whether the current execution may run in tiles. Its ranges are then timed even on one thread.
+  virtual bool is_tiled() const noexcept { return false; }
+
   // Prepares one execution, and returns how many indices it has.
   virtual std::size_t set_up() = 0;
 
@@ -102,7 +115,8 @@ class ParallelLoop : public CompoundTask {
   virtual Task* conclude(TaskRunner& runner, Value failure, std::size_t done) noexcept;
 
  private:
-  bool add_task(TaskRunner& runner, std::size_t begin, std::size_t end, Ticks item_ticks) noexcept;
+  bool add_task(TaskRunner& runner, std::size_t begin, std::size_t end, Ticks item_ticks,
+                const RangeTask* giver = nullptr) noexcept;
   bool counts_waiting_iterations() const noexcept { return waits_ && compound().map_options.concurrency == 0; }
   Value take_lowest_failure() noexcept;
   Task* finish(TaskRunner& runner) noexcept;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <stop_token>
 
+#include "runtime/nodes/end_job.hpp"
 #include "runtime/nodes/map.hpp"
 
 namespace cellflow::detail {
@@ -22,8 +23,8 @@ class Stream final : public CompoundTask {
   Stream(BlockRun& outer, std::uint32_t node)
       : CompoundTask(outer, node),
         outer_block_(outer),
-        reader_(std::make_shared<EndJob>(*this, &Stream::read, reading_)),
-        writer_(std::make_shared<EndJob>(*this, &Stream::write, writing_)) {}
+        reader_(std::make_shared<EndJob>([this] { read(); }, [this] { note_job_ended(reading_); })),
+        writer_(std::make_shared<EndJob>([this] { write(); }, [this] { note_job_ended(writing_); })) {}
 
   Task* resume(TaskRunner& runner) noexcept override {
     if (begin()) {
@@ -77,17 +78,12 @@ class Stream final : public CompoundTask {
     std::size_t set_up() override {
       const std::size_t count = part_.first < stream_.first_failed_.load(std::memory_order_relaxed) ? size : 0;
       results_.resize(count);
-      if (compound().index_items != nullptr) {
-        compound().index_items(items_, indices_);
-        part_.indices = indices_.data();
-      }
       return count;
     }
 
     bool excludes(std::uint64_t index) const noexcept override {
       if (part_.first > stream_.first_failed_.load(std::memory_order_relaxed)) return true;  // Relaxed: see set_up().
-      if (part_.indices == nullptr) return MapLoop::excludes(index);
-      return limit() < indices_.size() && index > indices_[limit()];
+      return MapLoop::excludes(index);
     }
 
     Task* conclude(TaskRunner& /*runner*/, Value error, std::size_t done) noexcept override {
@@ -106,28 +102,6 @@ class Stream final : public CompoundTask {
 
     Stream& stream_;
     Value items_;
-    std::vector<std::uint64_t> indices_;
-  };
-
-  // The job that reads from the source, or the one that writes to the sink.
-  class EndJob final : public BlockingPool::Job {
-   public:
-    EndJob(Stream& stream, void (Stream::*body)() noexcept, bool& busy) noexcept
-        : stream_(stream), body_(body), busy_(busy) {}
-
-    void work() noexcept override { (stream_.*body_)(); }
-
-    void finish() noexcept override {
-      std::unique_lock lock(stream_.mutex_);
-      settings.permits = {};  // the pool may hold this job for longer than the run lives
-      busy_ = false;
-      stream_.advance(lock);
-    }
-
-   private:
-    Stream& stream_;
-    void (Stream::*body_)() noexcept;
-    bool& busy_;
   };
 
   const StreamOptions& options() const noexcept { return compound().stream_options; }
@@ -213,6 +187,12 @@ class Stream final : public CompoundTask {
   }
 
   // The functions below lock mutex_ themselves.
+
+  void note_job_ended(bool& busy) noexcept {
+    std::unique_lock lock(mutex_);
+    busy = false;
+    advance(lock);
+  }
 
   void note_finished(ItemGroup& group) noexcept {
     std::unique_lock lock(mutex_);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "runtime/records/csv_row.hpp"
@@ -21,6 +22,12 @@ namespace {
 
 constexpr const char* bad_quote_message =
     "a quote is never closed, or has text after it; a quote inside a cell is written twice";
+
+// Each thread reuses one row, so that scanning allocates nothing.
+CsvRow& own_row() noexcept {
+  static thread_local CsvRow row;
+  return row;
+}
 
 // Reads CSV and TSV rows, and matches their columns to the layout's inputs by the names in the header.
 class CsvFormat final : public RecordFormat {
@@ -43,19 +50,7 @@ class CsvFormat final : public RecordFormat {
     if (space_after_separator_) {
       for (std::size_t i = 1; i < names_.size(); ++i) names_[i].erase(0, 1);
     }
-    for (const InputField& field : layout.fields) {
-      columns_.push_back(column_of(field.column));
-      if (columns_.back() != std::string_view::npos) continue;
-      const std::string missing = "there is no column " + in_quotes(field.column);
-      if (!field.default_value) throw Error(missing + advice(field.column, names_));
-      notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
-    }
-    for (std::size_t i = 0; i < names_.size(); ++i) {
-      const bool repeated = std::ranges::count(names_, names_[i]) > 1;
-      if (!layout.keeps(names_[i]) || (repeated && trimmed(names_[i]).empty())) continue;
-      if (repeated) refuse_duplicate(names_[i]);
-      record_columns_.push_back(i);
-    }
+    match_columns(notes);
   }
 
   std::optional<Cut> cut(std::string_view text, bool last) override {
@@ -67,18 +62,19 @@ class CsvFormat final : public RecordFormat {
       if (blank) line->record = {};
       return line;
     }
-    row_.scan(text, separator_);
-    const bool whole = row_.state == CsvRow::State::whole;
-    const bool may_continue = whole ? row_.size == text.size() : row_.state == CsvRow::State::open_quote;
+    CsvRow& row = own_row();
+    row.scan(text, separator_);
+    const bool whole = row.state == CsvRow::State::whole;
+    const bool may_continue = whole ? row.size == text.size() : row.state == CsvRow::State::open_quote;
     if (!last && text.size() <= longest_record && may_continue) return std::nullopt;
     // A stray quote must not swallow the good lines after it, and the lines of a multi-line field must not be mistaken
     // for records. Below, a size of 0 means that only the first line is rejected.
-    std::size_t size = row_.size;
+    std::size_t size = row.size;
     if (!whole) {
       const std::optional<std::size_t> end = end_of_broken_row(text, line->size, separator_);
       if (!end && !last && text.size() <= longest_record) return std::nullopt;
       size = end.value_or(0);
-    } else if (size >= line->size && !fits_header(row_) &&
+    } else if (size >= line->size && !fits_header(row) &&
                each_line_fits_header(text.substr(line->size, size - line->size))) {
       size = 0;
     }
@@ -87,7 +83,7 @@ class CsvFormat final : public RecordFormat {
     const std::string_view all = text.substr(0, size + 1);
     return Cut{.size = all.size(),
                .lines = static_cast<std::size_t>(std::ranges::count(all, '\n')),
-               .record = row_.is_blank() ? "" : without_line_end(all),
+               .record = row.is_blank() ? "" : without_line_end(all),
                .problem = whole ? nullptr : bad_quote_message};
   }
 
@@ -106,6 +102,34 @@ class CsvFormat final : public RecordFormat {
     Map map;
     for (const std::size_t column : record_columns_) map.set(names_[column], field_text(row, column, buffer));
     *values = std::move(map);
+  }
+
+  bool read(std::string_view record, RowCells values, TileMemory& memory) const override {
+    CsvRow& row = own_row();
+    row.scan_record(record, separator_);
+    if (row.state != CsvRow::State::whole || !fits_header(row) || is_the_header(row)) return false;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      const InputField& field = layout_.fields[i];
+      const std::size_t column = columns_[i];
+      const Datum value = column == std::string_view::npos
+                              ? field.from_data(nullptr, memory)
+                              : field.from_text(lasting_text(row, column, memory), mark_, memory);
+      if (value.is_mark()) return false;
+      values[i] = value;
+      if (field.type == InputField::Type::real && column != std::string_view::npos)
+        note_mark(i, row.fields[column].raw);
+    }
+    if (!layout_.whole_record && layout_.record_keys.empty()) {
+      values[columns_.size()] = Datum();
+      return true;
+    }
+    const std::span<Datum> parts = memory.datums(2 * record_columns_.size());
+    for (std::size_t i = 0; i < record_columns_.size(); ++i) {
+      parts[2 * i] = Datum::of_text(names_[record_columns_[i]]);
+      parts[(2 * i) + 1] = Datum::of_text(lasting_text(row, record_columns_[i], memory));
+    }
+    values[columns_.size()] = Datum::pointing_at(Datum::Kind::map, parts.data(), record_columns_.size());
+    return true;
   }
 
   Value whole(std::string_view record) const override {
@@ -161,13 +185,31 @@ class CsvFormat final : public RecordFormat {
     return text.substr(0, text.find_last_not_of("\r\n") + 1);
   }
 
-  // Returns the index of the column, or npos. An exact match is preferred to one that ignores case and spaces.
-  std::size_t column_of(const std::string& wanted) const {
-    const bool exact = std::ranges::count(names_, wanted) != 0;
-    const auto matches = [&](const std::string& name) { return exact ? name == wanted : is_same_name(name, wanted); };
-    if (std::ranges::count_if(names_, matches) > 1) refuse_duplicate(wanted);
-    const auto found = std::ranges::find_if(names_, matches);
-    return found == names_.end() ? std::string_view::npos : static_cast<std::size_t>(found - names_.begin());
+  // Finds the column of each input, and those of `record`. An exact match is preferred to one that ignores case and
+  // spaces.
+  void match_columns(std::vector<std::string>& notes) {
+    std::unordered_map<std::string_view, std::vector<std::size_t>> by_name;
+    std::unordered_map<std::u32string, std::vector<std::size_t>> by_folded_name;
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      by_name[names_[i]].push_back(i);
+      by_folded_name[folded_name(names_[i])].push_back(i);
+    }
+    for (const InputField& field : layout_.fields) {
+      const std::vector<std::size_t>& found =
+          by_name.contains(field.column) ? by_name[field.column] : by_folded_name[folded_name(field.column)];
+      if (found.size() > 1) refuse_duplicate(field.column);
+      columns_.push_back(found.empty() ? std::string_view::npos : found[0]);
+      if (!found.empty()) continue;
+      const std::string missing = "there is no column " + in_quotes(field.column);
+      if (!field.default_value) throw Error(missing + advice(field.column, names_));
+      notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
+    }
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      const bool repeated = by_name[names_[i]].size() > 1;
+      if (!layout_.keeps(names_[i]) || (repeated && trimmed(names_[i]).empty())) continue;
+      if (repeated) refuse_duplicate(names_[i]);
+      record_columns_.push_back(i);
+    }
   }
 
   // Returns whether the row has a field for every column, and only empty fields beyond those.
@@ -206,6 +248,14 @@ class CsvFormat final : public RecordFormat {
     return text;
   }
 
+  // As field_text(), but the result points into the record or into `memory`.
+  std::string_view lasting_text(const CsvRow& row, std::size_t column, TileMemory& memory) const {
+    if (!row.fields[column].quoted && !space_after_separator_) return row.fields[column].raw;
+    std::string buffer;
+    const std::string_view text = field_text(row, column, buffer);
+    return buffer.empty() ? text : memory.copy(text).text();
+  }
+
   bool is_the_header(const CsvRow& row) const noexcept {
     for (std::size_t column = 0; column < names_.size(); ++column) {
       const std::string_view text = row.fields[column].raw;
@@ -216,10 +266,10 @@ class CsvFormat final : public RecordFormat {
   }
 
   // Splits a record into fields, and throws Error if the row is malformed. The result stays valid until this thread
-  // calls the function again.
+  // scans another row.
   const CsvRow& checked_row(std::string_view record) const {
-    static thread_local CsvRow row;
-    row.scan(record, separator_);
+    CsvRow& row = own_row();
+    row.scan_record(record, separator_);
     if (row.state != CsvRow::State::whole) throw Error(bad_quote_message);
     if (!fits_header(row)) {
       throw Error("the row has " + std::to_string(row.fields.size()) + " cells, and the header " +
@@ -240,7 +290,6 @@ class CsvFormat final : public RecordFormat {
   bool space_after_separator_ = false;
   std::vector<std::size_t> columns_;         // the column of each field of the layout, or npos
   std::vector<std::size_t> record_columns_;  // the columns that the workflow's `record` variable holds
-  CsvRow row_;                               // reused by each call of cut()
 };
 
 }  // namespace

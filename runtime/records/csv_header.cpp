@@ -4,6 +4,7 @@
 #include <cellflow/error.hpp>
 #include <map>
 #include <string_view>
+#include <unordered_set>
 #include <utility>
 
 #include "runtime/records/csv_row.hpp"
@@ -108,10 +109,9 @@ class HeaderSearch {
       const std::string_view name = field.text(buffer);
       candidate.header.names.push_back(is_utf8(name) ? std::string(name) : from_windows_1252(name).value_or(""));
     }
-    const auto has = [&](const std::string& column) {
-      return std::ranges::any_of(candidate.header.names,
-                                 [&](const std::string& name) { return is_same_name(name, column); });
-    };
+    std::unordered_set<std::u32string> names;
+    for (const std::string& name : candidate.header.names) names.insert(folded_name(name));
+    const auto has = [&](const std::string& column) { return names.contains(folded_name(column)); };
     for (const InputField& field : layout_.fields) {
       if (has(field.column)) {
         ++candidate.matches;

@@ -1,7 +1,9 @@
 #include "runtime/records/csv_row.hpp"
 
 #include <algorithm>
+#include <bit>
 
+#include "runtime/records/byte_words.hpp"
 #include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
@@ -11,6 +13,17 @@ namespace {
 std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
   std::size_t at = text.find('"', opening + 1);
   while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  return at;
+}
+
+// Returns the offset of the first separator or line feed from `at` on, or the size of the text.
+std::size_t end_of_plain_field(std::string_view text, std::size_t at, char separator) noexcept {
+  for (; at + sizeof(ByteWord) <= text.size(); at += sizeof(ByteWord)) {
+    const ByteWord word = word_at(text.data() + at);
+    const ByteWord ends = bytes_equal(word, separator) | bytes_equal(word, '\n');
+    if (ends != 0) return at + (static_cast<std::size_t>(std::countr_zero(ends)) / 8);
+  }
+  while (at < text.size() && text[at] != separator && text[at] != '\n') ++at;
   return at;
 }
 
@@ -48,8 +61,7 @@ void CsvRow::scan_field(std::string_view text, std::size_t start, char separator
       return;
     }
   }
-  size = start;
-  while (!ends_a_field(size)) ++size;
+  size = end_of_plain_field(text, start, separator);
   fields.push_back({.raw = text.substr(start, size - start)});
 }
 
@@ -64,6 +76,31 @@ void CsvRow::scan(std::string_view text, char separator) {
     start = size + 1;
   }
   while (!fields.back().quoted && fields.back().raw.ends_with('\r')) fields.back().raw.remove_suffix(1);
+}
+
+// A record without quotes is one line. Its separators are found 64 bytes at a time, with no branch for each byte.
+void CsvRow::scan_record(std::string_view record, char separator) {
+  if (record.size() < sizeof(ByteWord) || separator == '\0' || record.ends_with('\r') ||
+      record.find('"') != std::string_view::npos) {
+    scan(record, separator);
+    return;
+  }
+  constexpr std::size_t stretch = 64;
+  fields.clear();
+  state = State::whole;
+  size = record.size();
+  std::size_t start = 0;
+  for (std::size_t base = 0; base < record.size(); base += stretch) {
+    std::uint64_t separators = 0;
+    for (std::size_t at = base; at < std::min(base + stretch, record.size()); at += sizeof(ByteWord))
+      separators |= packed(bytes_equal(word_in(record, at), separator)) << (at - base);
+    for (; separators != 0; separators &= separators - 1) {
+      const std::size_t end = base + static_cast<std::size_t>(std::countr_zero(separators));
+      fields.emplace_back().raw = {record.data() + start, end - start};
+      start = end + 1;
+    }
+  }
+  fields.emplace_back().raw = record.substr(start);
 }
 
 std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept {

@@ -30,6 +30,9 @@ struct CsvRow {
   // Reads the row that `text` starts with. The row ends at a line feed outside quotes, or at the end of the text.
   void scan(std::string_view text, char separator);
 
+  // The same for a record that has been cut already, which is quicker.
+  void scan_record(std::string_view record, char separator);
+
   bool is_blank() const noexcept;
 
   State state = State::whole;

@@ -36,6 +36,20 @@ Day day_of(const std::tm& time) noexcept {
           .day = static_cast<unsigned>(time.tm_mday)};
 }
 
+// Returns whether the text starts with `pattern`, in which a 0 stands for any digit.
+bool starts_like(std::string_view text, std::string_view pattern) noexcept {
+  const auto fits = [](char wanted, char given) {
+    return wanted == '0' ? given >= '0' && given <= '9' : given == wanted;
+  };
+  return text.size() >= pattern.size() && std::equal(pattern.begin(), pattern.end(), text.begin(), fits);
+}
+
+unsigned number_at(std::string_view text, std::size_t start, std::size_t digits) noexcept {
+  unsigned number = 0;
+  for (const char digit : text.substr(start, digits)) number = (number * 10) + static_cast<unsigned>(digit - '0');
+  return number;
+}
+
 std::string padded(long number, std::size_t width = 2) {
   const std::string digits = std::to_string(number);
   return std::string(width - std::min(width, digits.size()), '0') + digits;
@@ -144,7 +158,29 @@ bool is_iso_date(std::string_view text) {
   return RE2::FullMatch({text.data(), text.size()}, pattern);
 }
 
+bool is_finished_date(std::string_view text) noexcept {
+  if (!starts_like(text, "0000-00-00")) return false;
+  const Day date{
+      .year = static_cast<int>(number_at(text, 0, 4)), .month = number_at(text, 5, 2), .day = number_at(text, 8, 2)};
+  if (!date.exists()) return false;
+  const std::string_view time = text.substr(10);
+  if (time.empty()) return true;
+  if (!starts_like(time, "T00:00:00")) return false;
+  if (number_at(time, 1, 2) > 23 || number_at(time, 4, 2) > 59 || number_at(time, 7, 2) > 59) return false;
+  std::string_view zone = time.substr(9);
+  if (starts_like(zone, ".0")) zone.remove_prefix(std::min(zone.size(), zone.find_first_not_of("0123456789", 1)));
+  if (zone.empty()) return !time.starts_with("T00:00:00");  // Midnight without a zone is dropped.
+  return zone == "Z" || (zone.size() == 6 && (starts_like(zone, "+00:00") || starts_like(zone, "-00:00")));
+}
+
 std::string parse_date(std::string_view text, const std::string& format) {
+  if (format.empty() && is_finished_date(text)) return std::string(text);
+  // Databases write a space where ISO 8601 has a T.
+  if (format.empty() && text.size() > 10 && text[10] == ' ') {
+    std::string with_t(text);
+    with_t[10] = 'T';
+    if (is_finished_date(with_t)) return with_t;
+  }
   if (format == "%s") return from_unix_time(text);
   if (!format.empty()) return parse_with_format(text, format);
   re2::StringPiece rest(trimmed(text).data(), trimmed(text).size());

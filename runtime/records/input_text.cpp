@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <array>
 #include <cellflow/error.hpp>
+#include <cerrno>
+#include <cstdlib>
 #include <new>
 #include <string_view>
 #include <utility>
@@ -16,7 +18,17 @@
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t read_size = std::size_t{128} * 1024;
+// A block, its records and their results fit in one core's cache together.
+constexpr std::size_t usual_block_size = std::size_t{128} * 1024;
+
+constexpr std::size_t least_first_read = 1024;
+
+// CELLFLOW_BLOCK_BYTES is for tests and diagnosis.
+std::size_t chosen_block_size() noexcept {
+  const char* const setting = std::getenv("CELLFLOW_BLOCK_BYTES");  // NOLINT(concurrency-mt-unsafe): it only reads
+  if (setting == nullptr) return usual_block_size;
+  return std::clamp<std::size_t>(std::strtoul(setting, nullptr, 10), 1, 8 * usual_block_size);
+}
 
 // Throws Error if the input starts with the signature of a well-known binary format.
 void refuse_other_formats(std::string_view start) {
@@ -59,11 +71,11 @@ class InputText::Inflater {
   // Appends decompressed bytes to `out`, and returns whether there were any. If there were none, `input` is used up.
   bool inflate_into(std::string& out) {
     const std::size_t before = out.size();
-    out.resize(before + read_size);
+    out.resize(before + usual_block_size);
     stream_.next_in = reinterpret_cast<Bytef*>(input.data());
     stream_.avail_in = static_cast<uInt>(input.size());
     stream_.next_out = reinterpret_cast<Bytef*>(out.data() + before);
-    stream_.avail_out = read_size;
+    stream_.avail_out = usual_block_size;
     int status = Z_OK;
     while (status != Z_BUF_ERROR && stream_.avail_out != 0 && (in_member || stream_.avail_in != 0)) {
       status = inflate(&stream_, Z_NO_FLUSH);
@@ -84,7 +96,8 @@ class InputText::Inflater {
 };
 
 InputText::InputText(const std::string& path, const std::string& encoding)
-    : file_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
+    : block_size_(chosen_block_size()),
+      file_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
             "cannot open it") {
   struct stat status = {};
   if (fstat(file_.number(), &status) == 0 && S_ISREG(status.st_mode)) file_size_ = status.st_size;
@@ -116,7 +129,9 @@ InputText::~InputText() = default;
 bool InputText::read_file(std::string& out, const std::stop_token& stop) {
   if (ended_) return false;
   if (!file_size_) Poller(stop).wait(file_, POLLIN);
-  const std::size_t size = file_.read_into(out, read_size);
+  // The start of the input tells its format, so that is read in one piece whatever the block size.
+  const std::size_t size =
+      file_.read_into(out, file_read_ == 0 ? std::max(block_size_, least_first_read) : block_size_);
   file_read_ += size;
   ended_ = size == 0;
   return !ended_;
@@ -160,6 +175,34 @@ bool InputText::read(std::string& out, const std::stop_token& stop) {
   if (lines_end_in_return_ == true)
     std::replace(out.begin() + static_cast<std::ptrdiff_t>(before), out.end(), '\r', '\n');
   return more;
+}
+
+std::optional<FileRange> InputText::skip_block() {
+  const bool is_plain = !inflater_ && !decoder_ && lines_end_in_return_ == false && start_.empty();
+  if (!is_plain || ended_ || !file_size_) return std::nullopt;
+  // Standard input may have been read from before, so the file's own position counts.
+  const off_t position = lseek(file_.number(), 0, SEEK_CUR);
+  if (position < 0 || static_cast<std::size_t>(position) + block_size_ > *file_size_) return std::nullopt;
+  if (lseek(file_.number(), static_cast<off_t>(block_size_), SEEK_CUR) < 0) return std::nullopt;
+  file_read_ += block_size_;
+  return FileRange{.offset = static_cast<std::size_t>(position), .size = block_size_};
+}
+
+void InputText::read_range(const FileRange& range, std::string& out) const {
+  out.resize(range.size);
+  std::size_t done = 0;
+  while (done != range.size) {
+    const ssize_t got =
+        pread(file_.number(), out.data() + done, range.size - done, static_cast<off_t>(range.offset + done));
+    if (got == 0) throw Error("it became shorter while it was being read");
+    if (got < 0 && errno != EINTR) throw_system_error("cannot read it", errno);
+    if (got > 0) done += static_cast<std::size_t>(got);
+  }
+}
+
+bool InputText::is_ready() const noexcept {
+  pollfd event{.fd = file_.number(), .events = POLLIN, .revents = 0};
+  return file_size_ || poll(&event, 1, 0) == 1;
 }
 
 std::optional<double> InputText::progress() const noexcept {

@@ -11,11 +11,16 @@
 
 namespace cellflow::detail {
 
+struct FileRange {
+  std::size_t offset;
+  std::size_t size;
+};
+
 // Reads the text of a file or a pipe. It decompresses gzip, drops a byte-order mark, and turns the line ends of a file
 // that uses bare carriage returns into line feeds. It converts the text to UTF-8 if the text is UTF-16 or UTF-32, or if
 // an encoding was named. Its functions report failures by throwing Error.
 //
-// Threads: one at a time.
+// Threads: one at a time, except that any number may call read_range().
 class InputText {
  public:
   // Opens the input and reads its first bytes. The path "-" means standard input. If `encoding` is empty, the encoding
@@ -27,6 +32,14 @@ class InputText {
 
   // Appends the available text to `out`, and waits only if there is none. Returns false at the end of the input.
   bool read(std::string& out, const std::stop_token& stop);
+
+  // Passes over the next block, and returns where it is, for another thread to read. Returns nullopt unless the block
+  // is in a regular file, is of full size, and needs no conversion.
+  std::optional<FileRange> skip_block();
+  void read_range(const FileRange& range, std::string& out) const;
+
+  // Whether there is input, or its end, that read() would not have to wait for.
+  bool is_ready() const noexcept;
 
   // Returns whether the text began with UTF-8's byte-order mark, or is being converted to UTF-8.
   bool is_surely_utf8() const noexcept { return surely_utf8_; }
@@ -44,6 +57,7 @@ class InputText {
 
   void detect_line_ends(std::string& out, std::size_t from, const std::stop_token& stop);
 
+  const std::size_t block_size_;
   Descriptor file_;
   std::optional<std::size_t> file_size_;
   std::size_t file_read_ = 0;

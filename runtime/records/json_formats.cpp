@@ -10,6 +10,7 @@
 
 #include "runtime/records/encoding.hpp"
 #include "runtime/records/json.hpp"
+#include "runtime/records/json_record.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
 #include "runtime/records/text_fields.hpp"
@@ -20,7 +21,7 @@ namespace {
 // JSON Lines: each line is one record.
 class JsonLines : public RecordFormat {
  public:
-  explicit JsonLines(const RecordLayout& layout) noexcept : layout_(layout) {}
+  explicit JsonLines(const RecordLayout& layout) : reader_(layout) {}
 
   std::optional<Cut> cut(std::string_view text, bool last) override {
     std::optional<Cut> line = cut_line(text, last);
@@ -32,11 +33,16 @@ class JsonLines : public RecordFormat {
     return line;
   }
 
-  void read(std::string_view record, Value* values) const final { read_json_record(record, layout_, values); }
+  void read(std::string_view record, Value* values) const final { reader_.read(record, values); }
+
+  bool read(std::string_view record, RowCells values, TileMemory& memory) const final {
+    return reader_.read(record, values, memory);
+  }
+
   Value whole(std::string_view record) const final { return parse_json(record); }
 
  private:
-  const RecordLayout& layout_;
+  JsonRecordReader reader_;
 };
 
 // Records that are the items of an array, or objects that span several lines. The end of a record is found by counting
@@ -64,6 +70,8 @@ class JsonValues final : public JsonLines {
     return Cut{
         .size = value.size(), .lines = static_cast<std::size_t>(std::ranges::count(value, '\n')), .record = value};
   }
+
+  bool records_start_lines() const noexcept override { return false; }
 
   void check_complete() const override {
     if (in_array_) throw Error("the JSON array is never closed; is the file cut short?");

@@ -5,11 +5,8 @@
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace cellflow::detail {
 
@@ -37,13 +34,6 @@ struct InputRecord {
 
   // If this flag is set before the record starts, the record is skipped.
   const std::atomic<bool>* recalled = nullptr;
-};
-
-// Records that were read together.
-struct Chunk {
-  std::string bytes;
-  std::deque<std::string> texts;  // owns the records that were converted to UTF-8, and saved outputs
-  std::vector<InputRecord> records;
 };
 
 }  // namespace cellflow::detail

@@ -14,7 +14,7 @@ namespace cellflow::detail {
 
 // Finds the records in a text and parses them. Its functions report failures by throwing Error.
 //
-// Threads: only one thread at a time may call cut(). Any number may call the other functions.
+// Threads: any number, except that only one at a time may call cut() unless records_start_lines() is true.
 class RecordFormat {
  public:
   // The bytes that cut() takes from the front of a text: either a record, or filler between records.
@@ -34,11 +34,18 @@ class RecordFormat {
   // call must then pass a text with the same start. `last` means that the input ends with `text`.
   virtual std::optional<Cut> cut(std::string_view text, bool last) = 0;
 
+  // Whether every record starts a line, and cut() depends on nothing but its arguments.
+  virtual bool records_start_lines() const noexcept { return true; }
+
   // Called at the end of the input. Throws Error if the input was cut short.
   virtual void check_complete() const {}
 
   // Parses a record, and writes the values that the RecordLayout lists to `values`.
   virtual void read(std::string_view record, Value* values) const = 0;
+
+  // The same for a row of a tile. The values may point into `record`. Returns false, instead of throwing Error, if the
+  // record must run by itself. Of a value that the workflow reads only by keys, it may leave out the other keys.
+  virtual bool read(std::string_view record, RowCells values, TileMemory& memory) const = 0;
 
   // Parses the whole record, whatever the layout uses. This is how a rejected record is reported.
   virtual Value whole(std::string_view record) const = 0;

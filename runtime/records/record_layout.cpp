@@ -6,8 +6,10 @@
 #include <cmath>
 #include <cstddef>
 #include <cwctype>
+#include <span>
 #include <utility>
 
+#include "runtime/expression/kernel.hpp"
 #include "runtime/expression/operators.hpp"
 #include "runtime/records/json.hpp"
 #include "state/encoding/text.hpp"
@@ -99,6 +101,38 @@ Value InputField::from_text(std::string_view text, DecimalMark mark) const {
   }
 }
 
+Datum InputField::from_data(const Datum* found, TileMemory& memory) const {
+  using Kind = Datum::Kind;
+  if (found == nullptr || (found->kind == Kind::null && type != Type::any))
+    return default_value ? plain_datum(*default_value) : Datum::unknown();
+  const Kind kind = found->kind;
+  if (has_its_type(*found) || found->is_mark()) return *found;
+  if (type == Type::real && kind == Kind::integer) return Datum::of_real(static_cast<double>(found->integer()));
+  if (type == Type::date && kind == Kind::text && format.empty() && is_finished_date(found->text())) return *found;
+  return cel::by_values(memory, [&] { return typed(value_of(*found, memory)); });
+}
+
+Datum InputField::from_text(std::string_view text, DecimalMark mark, TileMemory& memory) const {
+  if (text.empty()) {
+    if (default_value) return plain_datum(*default_value);
+    return type == Type::string ? Datum::of_text(text) : Datum::unknown();
+  }
+  switch (type) {
+    case Type::string: return Datum::of_text(text);
+    case Type::integer:
+      if (const std::optional<std::int64_t> number = parse_plain_int(text)) return Datum::of_int(*number);
+      break;
+    case Type::real:
+      if (const std::optional<double> number = parse_plain_double(text, mark)) return Datum::of_real(*number);
+      break;
+    case Type::date:
+      if (format.empty() && is_finished_date(text)) return Datum::of_text(text);
+      break;
+    default: break;
+  }
+  return cel::by_values(memory, [&] { return from_text(text, mark); });
+}
+
 bool is_same_name(std::string_view first, std::string_view second) noexcept {
   first = trimmed(first);
   second = trimmed(second);
@@ -106,6 +140,12 @@ bool is_same_name(std::string_view first, std::string_view second) noexcept {
     if (take_in_lower_case(first) != take_in_lower_case(second)) return false;
   }
   return first.empty() && second.empty();
+}
+
+std::u32string folded_name(std::string_view name) {
+  std::u32string folded;
+  for (name = trimmed(name); !name.empty();) folded += static_cast<char32_t>(take_in_lower_case(name));
+  return folded;
 }
 
 bool RecordLayout::keeps(std::string_view key) const noexcept {
@@ -123,6 +163,26 @@ void RecordLayout::read(const Value& record, Value* values) const {
     ++values;
   }
   *values = record;
+}
+
+bool RecordLayout::read(const Datum& record, RowCells values, TileMemory& memory) const {
+  if (record.kind != Datum::Kind::map) return false;
+  const std::span<const Datum> parts = record.keys_and_values();
+  const auto find = [&](const auto& matches) -> const Datum* {
+    for (std::size_t i = 0; i < parts.size(); i += 2) {
+      if (matches(parts[i].text())) return &parts[i + 1];
+    }
+    return nullptr;
+  };
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const std::string& column = fields[i].column;
+    const Datum* found = find([&](std::string_view key) { return key == column; });
+    if (found == nullptr) found = find([&](std::string_view key) { return is_same_name(key, column); });
+    values[i] = fields[i].from_data(found, memory);
+    if (values[i].is_mark()) return false;
+  }
+  values[fields.size()] = record;
+  return true;
 }
 
 }  // namespace cellflow::detail

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cellflow/detail/tile.hpp>
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
@@ -11,9 +12,18 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/graph/tile_memory.hpp"
 #include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
+
+// One row of a tile, in a run of columns.
+struct RowCells {
+  Datum& operator[](std::size_t column) const noexcept { return first[column * stride]; }
+
+  Datum* first;
+  std::size_t stride;
+};
 
 // One declared input of a workflow, and the column or key that it is read from.
 struct InputField {
@@ -27,6 +37,19 @@ struct InputField {
   Value from_data(const Value* found) const;
   Value from_text(std::string_view text, DecimalMark mark) const;
 
+  // The same for a tile. They give unknown where the others throw. The result may point into the argument.
+  Datum from_data(const Datum* found, TileMemory& memory) const;
+  Datum from_text(std::string_view text, DecimalMark mark, TileMemory& memory) const;
+
+  // Whether from_data() would return the Datum as it is.
+  bool has_its_type(const Datum& datum) const noexcept {
+    using Kind = Datum::Kind;
+    // The order is that of Type. A date always needs a check, and so has no kind.
+    constexpr std::array kinds{Kind::text,    Kind::integer, Kind::real, Kind::boolean,
+                               Kind::unknown, Kind::list,    Kind::map};
+    return type == Type::any || datum.kind == kinds[static_cast<std::size_t>(type)];
+  }
+
   // These functions do the conversion alone. They apply no default, and their errors do not name the field.
   Value typed(const Value& value) const;
   Value parsed(std::string_view text, DecimalMark mark) const;
@@ -38,10 +61,16 @@ struct InputField {
   std::string format{};    // a date's strptime() format, or empty
   bool takes_iso = false;  // accept ISO 8601 as well as `format`, because the date may have been converted already
   bool used = true;        // whether the workflow reads this input
+
+  // If the workflow reads the input only as `name.key`, these are the keys. Otherwise there are none.
+  std::vector<std::string> used_keys{};
 };
 
 // Returns whether two names differ at most in letter case and in spaces at their ends.
 bool is_same_name(std::string_view first, std::string_view second) noexcept;
+
+// Returns a text that is equal for two names exactly if is_same_name() is true for them.
+std::u32string folded_name(std::string_view name);
 
 // The values that a workflow takes from a record: one for each field, followed by one for its `record` variable.
 struct RecordLayout {
@@ -52,6 +81,9 @@ struct RecordLayout {
 
   // Writes size() values from `record`, which must be a map. Throws Error.
   void read(const Value& record, Value* values) const;
+
+  // The same for a row of a tile. Returns false if the row must run by itself.
+  bool read(const Datum& record, RowCells values, TileMemory& memory) const;
 
   std::vector<InputField> fields{};
   bool whole_record = false;               // whether the workflow uses `record` as a whole

@@ -38,18 +38,22 @@ RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layo
   }
 }
 
-bool RecordReader::read_more(const std::stop_token& stop) {
-  if (!ended_) ended_ = !text_ || !text_->read(rest_, stop);
-  // Relaxed: the number is only displayed, and publishes no other data.
-  if (text_) progress_.store(text_->progress().value_or(-1), std::memory_order_relaxed);
+bool RecordReader::read_more() {
+  if (!ended_) ended_ = !text_ || !text_->read(rest_, {});
+  note_progress();
   return !ended_;
+}
+
+// Relaxed: the number is only displayed, and publishes no other data.
+void RecordReader::note_progress() noexcept {
+  if (text_) progress_.store(text_->progress().value_or(-1), std::memory_order_relaxed);
 }
 
 // Returns the offset in rest_ of the first byte from `start` on that is not whitespace, and reads more input if needed.
 // Returns the size of rest_ if there is no such byte.
 std::size_t RecordReader::find_non_space(std::size_t start) {
   while (rest_.find_first_not_of(" \t\r\n", start) == std::string_view::npos && rest_.size() <= longest_record) {
-    if (!read_more({})) break;
+    if (!read_more()) break;
   }
   return std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n", start));
 }
@@ -57,7 +61,7 @@ std::size_t RecordReader::find_non_space(std::size_t start) {
 // Returns the offset in rest_ of the first line feed from `start` on, or npos. Reads more input if needed.
 std::size_t RecordReader::find_line_feed(std::size_t start) {
   while (rest_.find('\n', start) == std::string_view::npos && rest_.size() <= longest_record) {
-    if (!read_more({})) break;
+    if (!read_more()) break;
   }
   return rest_.find('\n', start);
 }
@@ -100,7 +104,7 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   if (rest_.substr(0, 1024).find('\0') != std::string_view::npos) throw Error("it is not text");
 
   std::optional<CsvHeader> header =
-      find_csv_header(rest_, [this] { return read_more({}); }, layout, format == "tsv" ? '\t' : ',');
+      find_csv_header(rest_, [this] { return read_more(); }, layout, format == "tsv" ? '\t' : ',');
   const std::size_t end = header ? header->end : rest_.size();
   line_ += static_cast<std::size_t>(std::ranges::count(std::string_view(rest_).substr(0, end), '\n'));
   rest_.erase(0, end);
@@ -111,14 +115,10 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   format_ = make_csv(std::move(*header), layout, options.decimal_mark, notes_);
 }
 
-// Moves the text in rest_ to the chunk and splits it into records, which point into the chunk's bytes. The text after
-// the last complete record goes back to rest_.
-void RecordReader::cut_records(Chunk& chunk) {
-  chunk.bytes.swap(rest_);
-  std::string_view text = chunk.bytes;
-  chunk.records.reserve(expected_records_);
+// Cuts records from the front of `text`, for as long as it has whole ones.
+void RecordReader::cut_text(std::string_view& text, std::vector<InputRecord>& records, bool last) {
   while (!text.empty()) {
-    std::optional<RecordFormat::Cut> cut = skipping_line_ ? cut_line(text, true) : format_->cut(text, ended_);
+    std::optional<RecordFormat::Cut> cut = skipping_line_ ? cut_line(text, true) : format_->cut(text, last);
     if (skipping_line_ && cut) {
       *cut = {.size = cut->size, .lines = cut->lines};
       skipping_line_ = cut->lines == 0;
@@ -132,27 +132,39 @@ void RecordReader::cut_records(Chunk& chunk) {
       cut->record = cut->record.substr(0, 200);
       cut->problem = too_long;
     }
-    if (!cut->record.empty()) {
-      const std::uint64_t index = records_++;
-      chunk.records.push_back({.text = cut->record, .index = index, .line = line_, .problem = cut->problem});
-    }
+    if (!cut->record.empty()) records.push_back({.text = cut->record, .line = line_, .problem = cut->problem});
     line_ += cut->lines;
     text.remove_prefix(cut->size);
   }
-  if (text.size() == chunk.bytes.size()) {
-    chunk.bytes.swap(rest_);  // Nothing was cut, so the text goes back without being copied.
+}
+
+// Moves the text in rest_ to the chunk, and appends its records to `records`. The text after the last whole record goes
+// back to rest_.
+void RecordReader::cut_rest(Chunk& chunk, std::vector<InputRecord>& records, bool last) {
+  std::string& owner = chunk.texts.emplace_back();
+  owner.swap(rest_);
+  std::string_view text = owner;
+  const std::size_t earlier_records = records.size();
+  try {
+    cut_text(text, records, last);
+    if (last) format_->check_complete();
+  } catch (const Error& error) {
+    fault_ = name_ + ':' + std::to_string(line_) + ": " + error.what();
+  }
+  check_encoding(chunk, std::span(records).subspan(earlier_records));
+  if (text.size() == owner.size()) {
+    owner.swap(rest_);  // Nothing was cut, so the text goes back without being copied.
   } else {
     rest_ = text;
   }
+  rest_tried_ = rest_.size();
 }
 
 // Converts the records that are in Windows-1252, and marks those that cannot be decoded. The first record that is not
 // ASCII decides the input's encoding, so the result does not depend on how the input is split into chunks. Text in
 // Windows-1252 is hardly ever valid UTF-8 by chance, so a record that is valid UTF-8 is always read as UTF-8.
-void RecordReader::check_encoding(Chunk& chunk) {
-  const std::string_view all = std::string_view(chunk.bytes).substr(0, chunk.bytes.size() - rest_.size());
-  if (encoding_ == Encoding::ascii_so_far ? is_ascii(all) : is_utf8(all)) return;
-  for (InputRecord& record : chunk.records) {
+void RecordReader::check_encoding(Chunk& chunk, std::span<InputRecord> records) {
+  for (InputRecord& record : records) {
     if (record.problem != nullptr || is_ascii(record.text)) continue;
     const bool valid = is_utf8(record.text);
     if (encoding_ == Encoding::ascii_so_far) {
@@ -188,29 +200,128 @@ void RecordReader::note_wrapper(const InputRecord& first) try {
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that record fails when it is run
 }
 
-std::unique_ptr<Chunk> RecordReader::next(const std::stop_token& stop) {
-  try {
-    auto chunk = std::make_unique<Chunk>();
-    for (;;) {
-      cut_records(*chunk);
-      if (!chunk->records.empty()) {
-        expected_records_ = chunk->records.size() + (chunk->records.size() / 8);
-        check_encoding(*chunk);
-        if (!started_) {
-          started_ = true;
-          note_wrapper(chunk->records[0]);
-        }
-        return chunk;
-      }
-      chunk->bytes.clear();
-      if (ended_) {
-        format_->check_complete();
-        return nullptr;
-      }
-      read_more(stop);
+std::unique_ptr<Chunk> RecordReader::read(const std::stop_token& stop) {
+  if (last_chunk_read_) return nullptr;
+  auto chunk = std::make_unique<Chunk>();
+  ++chunks_read_;
+  // The first chunk has no bytes. Its records are those that the constructor has read, which must not wait for more.
+  if (chunks_read_ != 1 && text_) {
+    try {
+      chunk->unread = text_->skip_block();
+      if (!chunk->unread) ended_ = !text_->read(chunk->bytes, stop);
+    } catch (const Error& error) {
+      chunk->read_error = error.what();
+      ended_ = true;
     }
+    chunk->next_is_ready = text_->is_ready();
+    note_progress();
+  }
+  chunk->is_last = ended_ || !text_;
+  last_chunk_read_ = chunk->is_last;
+  return chunk;
+}
+
+void RecordReader::split(Chunk& chunk) const {
+  try {
+    if (chunk.unread && text_) text_->read_range(*chunk.unread, chunk.bytes);
   } catch (const Error& error) {
-    throw InputError(name_ + ':' + std::to_string(line_) + ": " + error.what());
+    chunk.read_error = error.what();
+  }
+  chunk.unread.reset();
+  const std::size_t first_line_end = chunk.bytes.find('\n');
+  if (chunk.is_last || !chunk.read_error.empty() || first_line_end == std::string::npos ||
+      !format_->records_start_lines())
+    return;
+
+  Chunk::Guess guess{.start = first_line_end + 1};
+  std::string_view text = std::string_view(chunk.bytes).substr(guess.start);
+  chunk.records.reserve(expected_records_.load(std::memory_order_relaxed));  // Relaxed: it is only a hint.
+  chunk.records.emplace_back();
+  while (!text.empty()) {
+    const std::optional<RecordFormat::Cut> cut = format_->cut(text, false);
+    if (!cut) break;
+    if (!cut->record.empty())
+      chunk.records.push_back({.text = cut->record, .line = guess.lines, .problem = cut->problem});
+    guess.lines += cut->lines;
+    text.remove_prefix(cut->size);
+  }
+  expected_records_.store(chunk.records.size() + (chunk.records.size() / 8), std::memory_order_relaxed);  // As above.
+  guess.end = chunk.bytes.size() - text.size();
+  const std::string_view whole_records = std::string_view(chunk.bytes).substr(guess.start, guess.end - guess.start);
+  guess.is_ascii = is_ascii(whole_records);
+  guess.is_utf8 = guess.is_ascii || is_utf8(whole_records);
+  chunk.guess = guess;
+}
+
+// `joined` has the records that end on the block's first line, which is usually one.
+void RecordReader::accept_guess(Chunk& chunk, const Chunk::Guess& guess, const std::vector<InputRecord>& joined) {
+  const std::span<InputRecord> guessed = std::span(chunk.records).subspan(1);
+  for (InputRecord& record : guessed) record.line += line_;
+  line_ += guess.lines;
+  if (!(encoding_ == Encoding::ascii_so_far ? guess.is_ascii : guess.is_utf8)) check_encoding(chunk, guessed);
+  if (joined.empty()) {
+    chunk.records.erase(chunk.records.begin());
+  } else {
+    chunk.records[0] = joined.back();
+    chunk.records.insert(chunk.records.begin(), joined.begin(), joined.end() - 1);
+  }
+  rest_.assign(chunk.bytes, guess.end);
+  rest_tried_ = rest_.size();
+}
+
+// A long record is scanned again only each time that its text has doubled, so that the time stays linear.
+bool RecordReader::can_put_off(const Chunk& chunk) const noexcept {
+  const std::size_t size = rest_.size() + chunk.bytes.size();
+  return chunk.next_is_ready && !chunk.is_last && size < 2 * rest_tried_ && size <= longest_record;
+}
+
+void RecordReader::find_records(Chunk& chunk) {
+  std::string_view bytes = chunk.bytes;
+  std::vector<InputRecord> records;
+  const bool puts_off = can_put_off(chunk);
+  if (chunk.guess && !puts_off) {
+    rest_ += bytes.substr(0, chunk.guess->start);
+    bytes.remove_prefix(chunk.guess->start);
+    cut_rest(chunk, records, false);
+    if (rest_.empty() && !skipping_line_) {
+      accept_guess(chunk, *chunk.guess, records);
+      return;
+    }
+  }
+  rest_ += bytes;
+  if (!puts_off) cut_rest(chunk, records, chunk.is_last);
+  chunk.records = std::move(records);
+}
+
+void RecordReader::join(Chunk& chunk) {
+  check_for_fault();
+  if (chunk.read_error.empty()) {
+    find_records(chunk);
+  } else {
+    cut_rest(chunk, chunk.records, false);
+    if (!has_fault()) fault_ = name_ + ':' + std::to_string(line_) + ": " + chunk.read_error;
+  }
+  for (InputRecord& record : chunk.records) {
+    record.index = records_;
+    ++records_;
+  }
+  if (started_ || chunk.records.empty()) return;
+  started_ = true;
+  note_wrapper(chunk.records[0]);
+}
+
+void RecordReader::check_for_fault() const {
+  if (has_fault()) throw InputError(fault_);
+}
+
+std::unique_ptr<Chunk> RecordReader::next(const std::stop_token& stop) {
+  for (;;) {
+    check_for_fault();
+    std::unique_ptr<Chunk> chunk = read(stop);
+    if (!chunk) return nullptr;
+    split(*chunk);
+    join(*chunk);
+    if (!chunk->records.empty()) return chunk;
   }
 }
 

@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "runtime/records/chunk.hpp"
 #include "runtime/records/input_text.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
@@ -26,13 +28,28 @@ struct InputOptions {
 
 // Splits an input into records, without parsing them. Failures are thrown as an InputError that names the input.
 //
-// Threads: only one thread at a time may call next(). Any number may call the other functions.
+// A chunk is made in three steps, so that most of the work can be done on many threads:
+// 1. read() gives a block of bytes that is cut off anywhere. Of a plain file, it only says where the block is.
+// 2. split() reads such a block, and finds its records on the assumption that its second line starts one.
+// 3. join() completes the record that the previous block left open. That shows whether the assumption was right; if
+//    not, as inside a quoted cell of several lines, it finds the block's records again. It then numbers the records.
+//
+// Threads: one at a time may call read(), and one at a time join(), in the same order. Any number may call the rest.
 class RecordReader {
  public:
   // Opens the input and reads up to the first record. `layout` must outlive the reader.
   RecordReader(const InputOptions& options, const RecordLayout& layout);
 
-  // Returns the next records, or null at the end of the input. Waits only if no complete record is available.
+  // Returns null after the last chunk. Waits only if no input is available.
+  std::unique_ptr<Chunk> read(const std::stop_token& stop);
+  void split(Chunk& chunk) const;
+  void join(Chunk& chunk);
+
+  // If join() has met a fault that ends the input, the chunk has the records before the fault. This then throws.
+  bool has_fault() const noexcept { return !fault_.empty(); }
+  void check_for_fault() const;
+
+  // Takes all these steps, until it has a chunk with records. Returns null at the end of the input.
   std::unique_ptr<Chunk> next(const std::stop_token& stop);
 
   RecordFormat& format() const noexcept { return *format_; }
@@ -42,31 +59,44 @@ class RecordReader {
   // Relaxed: the number is only displayed, and publishes no other data.
   double progress() const noexcept { return progress_.load(std::memory_order_relaxed); }
 
-  // Returns notes on what the reader has assumed since the last call. Must not run at the same time as next().
+  // Returns notes on what the reader has assumed since the last call. Must not run at the same time as join().
   std::vector<std::string> take_notes() noexcept { return std::exchange(notes_, {}); }
 
  private:
   enum class Encoding : std::uint8_t { ascii_so_far, utf8, windows_1252 };
 
-  bool read_more(const std::stop_token& stop);
+  bool read_more();
+  void note_progress() noexcept;
   std::size_t find_non_space(std::size_t start);
   std::size_t find_line_feed(std::size_t start);
   std::string find_format(const InputOptions& options);
   void open(const InputOptions& options, const RecordLayout& layout);
-  void cut_records(Chunk& chunk);
-  void check_encoding(Chunk& chunk);
+  bool can_put_off(const Chunk& chunk) const noexcept;
+  void find_records(Chunk& chunk);
+  void cut_rest(Chunk& chunk, std::vector<InputRecord>& records, bool last);
+  void cut_text(std::string_view& text, std::vector<InputRecord>& records, bool last);
+  void accept_guess(Chunk& chunk, const Chunk::Guess& guess, const std::vector<InputRecord>& joined);
+  void check_encoding(Chunk& chunk, std::span<InputRecord> records);
   void note_wrapper(const InputRecord& first);
 
   std::string name_;
   const RecordLayout& layout_;
   std::optional<InputText> text_;
   std::unique_ptr<RecordFormat> format_;
-  std::string rest_;                  // text that has been read but is not in a chunk yet
-  std::size_t expected_records_ = 0;  // how many records to reserve in the next chunk
+  bool ended_ = false;
+  std::uint64_t chunks_read_ = 0;
+  bool last_chunk_read_ = false;
+
+  // How many records to reserve in a chunk. Relaxed: it is only a hint.
+  mutable std::atomic<std::size_t> expected_records_{0};
+
+  // After the constructor, only join() uses the members from here to encoding_.
+  std::string rest_;            // text that has been read but is not in a chunk yet
+  std::size_t rest_tried_ = 0;  // the size of rest_ when it last held no whole record
+  std::string fault_;
   std::uint64_t records_ = 0;
   std::uint64_t line_ = 1;
   bool started_ = false;
-  bool ended_ = false;
   bool skipping_line_ = false;  // whether the rest of an overlong line is being discarded
   Encoding encoding_ = Encoding::ascii_so_far;
   std::atomic<double> progress_{-1};

@@ -86,18 +86,37 @@ std::string_view trimmed(std::string_view text) noexcept {
 
 MarkUse mark_use(std::string_view text, DecimalMark mark) noexcept {
   if (mark == DecimalMark::point || mark == DecimalMark::comma) return MarkUse::nothing;
-  const std::size_t last = text.find_last_of(".,");
-  if (last == std::string_view::npos) return MarkUse::nothing;
-  const bool usual = (text[last] == '.') == (mark == DecimalMark::usually_point);
-  const bool occurs_once = text.find(text[last]) == last;
+  std::size_t points = 0;
+  std::size_t commas = 0;
+  char last = '\0';
+  for (const char c : text) {
+    points += c == '.' ? 1 : 0;
+    commas += c == ',' ? 1 : 0;
+    last = c == '.' || c == ',' ? c : last;
+  }
+  if (last == '\0') return MarkUse::nothing;
+  const bool usual = (last == '.') == (mark == DecimalMark::usually_point);
+  const bool occurs_once = (last == '.' ? points : commas) == 1;
   // The other mark is the decimal mark if it occurs once, or if the usual mark is repeated to separate thousands.
   if (usual != occurs_once) return MarkUse::contrary;
+  text = trimmed(text);
+  if (text.size() < 4 || text[text.size() - 4] != last) return MarkUse::nothing;
   text.remove_prefix(std::min(text.size(), text.find_first_of("0123456789")));
-  return could_be_thousands(trimmed(text)) ? MarkUse::assumed : MarkUse::nothing;
+  return could_be_thousands(text) ? MarkUse::assumed : MarkUse::nothing;
+}
+
+std::optional<std::int64_t> parse_plain_int(std::string_view text) noexcept {
+  return parse_exactly<std::int64_t>(text);
+}
+
+std::optional<double> parse_plain_double(std::string_view text, DecimalMark mark) noexcept {
+  if (mark != DecimalMark::usually_point && mark != DecimalMark::point) return std::nullopt;
+  const std::optional<double> number = parse_exactly<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 std::int64_t parse_int(std::string_view text, DecimalMark mark) {
-  if (const auto number = parse_exactly<std::int64_t>(text)) return *number;
+  if (const auto number = parse_plain_int(text)) return *number;
   std::string plain = plain_number(trimmed(text), mark, true);
   // Drop a fraction that is all zeros, as in 12.00.
   if (const std::size_t last = plain.find_last_not_of('0'); last != std::string::npos && last == plain.find('.'))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,11 @@ std::int64_t parse_int(std::string_view text, DecimalMark mark);
 double parse_double(std::string_view text, DecimalMark mark);
 bool parse_bool(std::string_view text);
 
+// These two take only the way in which programs write numbers, and return nullopt for any other text. Where they return
+// a number, the two above return the same one.
+std::optional<std::int64_t> parse_plain_int(std::string_view text) noexcept;
+std::optional<double> parse_plain_double(std::string_view text, DecimalMark mark) noexcept;
+
 // Returns the date as ISO 8601 text. `format` is a strptime() format, or empty to accept the common spellings.
 std::string parse_date(std::string_view text, const std::string& format);
 
@@ -37,6 +43,9 @@ std::string parse_date(std::string_view text, const std::string& format);
 void check_date_format(const std::string& format);
 
 bool is_iso_date(std::string_view text);
+
+// Returns true only if parse_date() without a format would return the text unchanged. It knows the usual ISO forms.
+bool is_finished_date(std::string_view text) noexcept;
 
 // Removes spaces, tabs, carriage returns and no-break spaces from both ends.
 std::string_view trimmed(std::string_view text) noexcept;

@@ -39,8 +39,9 @@ void StopState::disconnect_links() noexcept {
 }
 
 void StopState::request(Reason reason) noexcept {
-  Reason none = Reason::none;
-  if (!reason_.compare_exchange_strong(none, reason, std::memory_order_relaxed)) return;  // Relaxed: see reason().
+  std::uint8_t none = 0;
+  // Relaxed: see reason().
+  if (!reason_.compare_exchange_strong(none, static_cast<std::uint8_t>(reason), std::memory_order_relaxed)) return;
   if (!links_) return;
   // A callback can wake the work, which may then end and destroy this StopState before request_stop() has returned.
   // So the request goes through a copy of the source.

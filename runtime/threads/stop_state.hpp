@@ -44,8 +44,11 @@ class StopState {
 
   // Relaxed: the reason publishes nothing, and a stop may be seen one node late. A thread that learns of the stop
   // through the token is ordered after the change by the token itself.
-  Reason reason() const noexcept { return reason_.load(std::memory_order_relaxed); }
+  Reason reason() const noexcept { return static_cast<Reason>(reason_.load(std::memory_order_relaxed)); }
   bool stopped() const noexcept { return reason() != Reason::none; }
+
+  // The flag is not 0 once stopped() is true. A loop in a public header can watch it without knowing this class.
+  const Atomic<std::uint8_t>& flag() const noexcept { return reason_; }
 
   // As reason(), but it also looks at the tokens that this StopState follows. A node that has thrown may have seen one
   // of them before the news has reached this StopState.
@@ -76,7 +79,7 @@ class StopState {
 
   void disconnect_links() noexcept;
 
-  Atomic<Reason> reason_{Reason::none};
+  Atomic<std::uint8_t> reason_{0};  // a Reason
   const std::stop_token* token_;
   const StopState* first_at_shutdown_ = nullptr;
   std::unique_ptr<Links> links_;

@@ -61,23 +61,33 @@ InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   return field;
 }
 
-// Adds the names that the expression uses to `used`, and notes in `layout` which keys of `record` it needs.
-void note_uses(const Expression& expression, RecordLayout& layout, std::set<std::string>& used) {
+// How the expressions of a workflow use one name.
+struct NameUses {
+  void add(const std::string* key) {
+    if (key == nullptr) as_whole = true;
+    if (key != nullptr && known_keys.insert(*key).second) keys.push_back(*key);
+  }
+
+  bool as_whole = false;
+  std::vector<std::string> keys;  // those that are read as `name.key`, in the order of their first use
+  std::set<std::string> known_keys;
+};
+
+using UsedNames = std::map<std::string, NameUses>;
+
+void note_uses(const Expression& expression, UsedNames& used) {
   for (const cel::NameUse& use : cel::free_names(expression.syntax)) {
     // Inside ${...}, workflow_dir usually locates a program. That use does not count, so that a batch can still be
     // resumed after the folder has moved.
-    if (use.name != "workflow_dir" || expression.start == 0) used.insert(use.name);
-    if (use.name != "record") continue;
-    if (use.field == nullptr) layout.whole_record = true;
-    if (use.field != nullptr && !layout.keeps(*use.field)) layout.record_keys.push_back(*use.field);
+    if (use.name != "workflow_dir" || expression.start == 0) used[use.name].add(use.field);
   }
 }
 
-void note_uses(const std::vector<NodeSpec>& nodes, RecordLayout& layout, std::set<std::string>& used) {
+void note_uses(const std::vector<NodeSpec>& nodes, UsedNames& used) {
   for (const NodeSpec& node : nodes) {
     const NodeParts parts = parts_of(node);
-    for (const Expression* expression : parts.expressions) note_uses(*expression, layout, used);
-    for (const std::vector<NodeSpec>* body : parts.bodies) note_uses(*body, layout, used);
+    for (const Expression* expression : parts.expressions) note_uses(*expression, used);
+    for (const std::vector<NodeSpec>* body : parts.bodies) note_uses(*body, used);
   }
 }
 
@@ -151,11 +161,16 @@ class FileReader {
 
   // Finds out which inputs and which keys of `record` the expressions use, and whether they use workflow_dir.
   void note_used_names() {
-    std::set<std::string> used;
-    note_uses(spec_.nodes, spec_.layout, used);
-    if (spec_.filter) note_uses(*spec_.filter, spec_.layout, used);
-    for (const Assignment& output : spec_.outputs) note_uses(output.value, spec_.layout, used);
-    for (InputField& field : spec_.layout.fields) field.used = used.contains(field.name);
+    UsedNames used;
+    note_uses(spec_.nodes, used);
+    if (spec_.filter) note_uses(*spec_.filter, used);
+    for (const Assignment& output : spec_.outputs) note_uses(output.value, used);
+    for (InputField& field : spec_.layout.fields) {
+      field.used = used.contains(field.name);
+      if (field.used && !used[field.name].as_whole) field.used_keys = used[field.name].keys;
+    }
+    spec_.layout.whole_record = used["record"].as_whole;
+    spec_.layout.record_keys = used["record"].keys;
     if (used.contains("workflow_dir")) spec_.traits.set("workflow_dir", Map{{"value", in_quotes(spec_.folder)}});
   }
 

@@ -20,9 +20,12 @@ class ReadInputs final : public Function {
     std::array<Value, 8> few;  // Most workflows have so few inputs that no allocation is needed.
     List many(count_ > few.size() ? count_ : 0);
     Value* values = many.empty() ? few.data() : many.data();
-    read_(scope, values);
+    read_.one(scope, values);
     for (std::size_t i = 0; i < count_; ++i) outputs[i].publish(std::move(values[i]));
   }
+
+  TileForm tile_form() const noexcept override { return read_.tile ? TileForm::pure : TileForm::none; }
+  void call_tile(TileCall& call) const override { read_.tile(call); }
 
  private:
   std::size_t count_;
@@ -36,17 +39,7 @@ cel::Shape shape_of(InputField::Type type) noexcept {
   return type == Type::any ? cel::Shape::unknown : cel::Shape::other;
 }
 
-std::unique_ptr<const Function> function_of_term(cel::TermPointer term) {
-  return function_of([term = std::move(term)](cel::Scope& scope) { return term->value(scope); });
-}
-
 }  // namespace
-
-Map evaluate(const NamedTerms& terms, cel::Scope& scope) {
-  Map map;
-  for (const auto& [name, term] : terms) map.set(name, term->value(scope));
-  return map;
-}
 
 void Lowering::save_calls(std::shared_ptr<SavedCalls> saved_calls, Node record) {
   saved_calls_ = std::move(saved_calls);
@@ -61,7 +54,7 @@ Binder Lowering::binder(const NameScope& scope, const std::string& subject) {
 NamedTerms Lowering::compile(const Assignments& assignments, Binder& binder, const std::string& label) {
   NamedTerms terms;
   for (const auto& [name, expression] : assignments)
-    terms.emplace_back(name.text, binder.compile(expression, label + '.' + name.text).term);
+    terms.emplace_back(name.text, binder.compile(expression, label + '.' + name.text));
   return terms;
 }
 
@@ -69,7 +62,7 @@ NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
   NamedTerms terms;
   for (const auto& [name, expression] : spec.outputs) {
     if (current_ == &top_) top_.uses.clear();
-    terms.emplace_back(name.text, binder.compile(expression, "outputs." + name.text).term);
+    terms.emplace_back(name.text, binder.compile(expression, "outputs." + name.text));
     if (current_ == &top_)
       outline_.push_back(
           {.id = "output " + name.text, .label = name.text, .kind = "output", .parent = "", .uses = top_.uses});
@@ -80,24 +73,27 @@ NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
 Binding Lowering::value(const Expression& expression, const NameScope& scope, const std::string& label) {
   Binder names = binder(scope);
   cel::Compiled compiled = names.compile(expression, label);
+  const cel::Shape shape = compiled.shape;
   Node variable;
   if (const Value* constant = compiled.term->constant()) {
     variable = graph_.constant(*constant);
   } else if (expression.syntax.kind == cel::Syntax::Kind::name) {
     variable = names.arguments()[0];
   } else {
-    variable = graph_.helper(names.arguments(), function_of_term(std::move(compiled.term)));
+    variable = graph_.helper(names.arguments(), function_of_expression(std::move(compiled)));
   }
-  return {.variable = variable, .shape = compiled.shape};
+  return {.variable = variable, .shape = shape};
 }
 
 ValueGraph::Condition Lowering::condition(const Expression& expression, const NameScope& scope,
                                           const std::string& label) {
   Binder names = binder(scope);
-  auto test = [term = names.compile(expression, label).term, label](cel::Scope& values) -> Value {
+  cel::Compiled compiled = names.compile(expression, label);
+  cel::KernelPointer kernel = compiled.kernel ? cel::condition_kernel(compiled.kernel) : nullptr;
+  auto test = [term = std::move(compiled.term), label](cel::Scope& values) -> Value {
     return cel::to_bool(term->value(values), label);
   };
-  return graph_.condition(names.arguments(), function_of(std::move(test)));
+  return graph_.condition(names.arguments(), function_of(std::move(test), std::move(kernel)));
 }
 
 NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables) {
@@ -183,7 +179,8 @@ Node Lowering::function_node(const NodeSpec& spec, const Binder& binder, std::un
 Binding Lowering::lower(const ExprSpec& expr, const NodeSpec& spec, const NameScope& scope) {
   Binder names = binder(scope);
   cel::Compiled compiled = names.compile(expr.expression);
-  return {.variable = function_node(spec, names, function_of_term(std::move(compiled.term))), .shape = compiled.shape};
+  const cel::Shape shape = compiled.shape;
+  return {.variable = function_node(spec, names, function_of_expression(std::move(compiled))), .shape = shape};
 }
 
 void Lowering::apply_policies(const PolicySpec& policies, const NameScope& scope, Binding& result) {
@@ -204,7 +201,7 @@ void Lowering::apply_policies(const PolicySpec& policies, const NameScope& scope
   Binder names = binder(scope);
   cel::Compiled fallback = names.compile(*policies.fallback, "fallback");
   if (fallback.shape != result.shape) result.shape = cel::Shape::unknown;
-  ValueGraph::set_fallback(node, names.arguments(), function_of_term(std::move(fallback.term)));
+  ValueGraph::set_fallback(node, names.arguments(), function_of_expression(std::move(fallback)));
 }
 
 }  // namespace cellflow::detail

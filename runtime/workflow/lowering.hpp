@@ -15,6 +15,7 @@
 #include "runtime/calls/saved_calls.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/value_graph.hpp"
+#include "runtime/workflow/expression_functions.hpp"
 #include "runtime/workflow/name_scope.hpp"
 #include "runtime/workflow/spec.hpp"
 
@@ -31,37 +32,16 @@ struct OutlineItem {
   std::set<std::string> uses{};  // the ids of the items that this one reads or comes after
 };
 
-// Makes a Function that calls `compute` with the node's arguments as a cel::Scope, and publishes the result.
-template <class Compute>
-std::unique_ptr<const Function> function_of(Compute compute) {
-  class Computed final : public Function {
-   public:
-    explicit Computed(Compute given) : compute_(std::move(given)) {}
-
-    void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
-      cel::Scope scope(arguments, levels, &context);
-      outputs->publish(compute_(scope));
-    }
-
-   private:
-    Compute compute_;
-  };
-  return std::make_unique<Computed>(std::move(compute));
-}
-
-// Compiled expressions, each with its name.
-using NamedTerms = std::vector<std::pair<std::string, cel::TermPointer>>;
-
-// Returns a map from the name of each term to its value.
-Map evaluate(const NamedTerms& terms, cel::Scope& scope);
-
 // Declares the nodes of a workflow, and of the workflows that it includes, in a ValueGraph. An expression that is not a
 // node itself, such as a condition or a loop's list, is evaluated by a helper. A helper has no name of its own in the
 // trace or in a failure. A mistake in the file throws WorkflowError.
 class Lowering {
  public:
-  // Stores the values of one record in the array, in the order of RecordLayout.
-  using ReadRecord = std::function<void(cel::Scope&, Value*)>;
+  // Both functions store the values of RecordLayout, in its order: one for a single record, and one for a tile.
+  struct ReadRecord {
+    std::function<void(cel::Scope&, Value*)> one;
+    std::function<void(TileCall&)> tile;  // may be empty
+  };
 
   // Declares the variable that holds a record's result, given the names at the top of the workflow.
   using MakeOutput = std::function<Node(const NameScope&)>;

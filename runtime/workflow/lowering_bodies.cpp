@@ -56,6 +56,19 @@ void check_with(const IncludeSpec& include) {
   }
 }
 
+// Returns the function that reads an included workflow's inputs for a tile, from the maps that `with` makes.
+std::function<void(TileCall&)> tile_reader(const RecordLayout& layout, const cel::KernelPointer& with) {
+  if (!with) return nullptr;
+  return [layout, with](TileCall& call) {
+    cel::TileScope scope(call);
+    const cel::Evaluated given(*with, scope, call.rows);
+    for (const TileRow row : call.rows) {
+      const RowCells inputs{.first = call.outputs + row, .stride = call.output_stride};
+      if (!layout.read(given.column()[row], inputs, scope.memory)) inputs[0] = Datum::unknown();
+    }
+  };
+}
+
 }  // namespace
 
 // Does the work that map, for and while nodes have in common. The caller passes declaration() to the ValueGraph, and
@@ -91,9 +104,9 @@ class Lowering::LoopLowering {
       return {.variable = *outputs.yield, .shape = shape};
     }
     NamedTerms last;
-    for (const Assignment& carried : spec_.carry) last.emplace_back(carried.name.text, cel::make_argument(last.size()));
-    auto to_map = [last = std::move(last)](cel::Scope& values) { return evaluate(last, values); };
-    const Node map = lowering_.graph_.helper(outputs.carried, function_of(std::move(to_map)));
+    for (const Assignment& carried : spec_.carry)
+      last.emplace_back(carried.name.text, cel::compile_argument(last.size(), cel::Shape::unknown));
+    const Node map = lowering_.graph_.helper(outputs.carried, function_of_map(std::move(last)));
     return {.variable = map, .shape = cel::Shape::other};
   }
 
@@ -215,11 +228,13 @@ Binding Lowering::included_workflow(const IncludeSpec& include, const NameScope&
   }
   Binder names = binder(scope);
   const auto with = std::make_shared<const NamedTerms>(compile(include.with, names, "with"));
-  const auto read = [layout, with](cel::Scope& values, Value* inputs) { layout.read(evaluate(*with, values), inputs); };
+  const ReadRecord read{
+      .one = [layout, with](cel::Scope& values, Value* inputs) { layout.read(evaluate(*with, values), inputs); },
+      .tile = tile_reader(layout, kernel_of_map(*with))};
   const auto output = [&](const NameScope& top) {
     Binder results = binder(top, "the outputs");
-    auto to_map = [terms = compile_outputs(inner, results)](cel::Scope& values) { return evaluate(terms, values); };
-    return graph_.helper(results.arguments(), function_of(std::move(to_map)));
+    NamedTerms terms = compile_outputs(inner, results);
+    return graph_.helper(results.arguments(), function_of_map(std::move(terms)));
   };
   return {.variable = per_record(inner, inner.params, names.arguments(), read, output), .shape = cel::Shape::other};
 }

@@ -127,10 +127,12 @@ std::size_t Binder::add_argument(const Node& variable) {
 std::optional<cel::Compiled> Binder::find(const std::string& name) {
   const Binding* binding = scope_.find(name);
   if (binding == nullptr) return std::nullopt;
-  if (binding->constant) return cel::Compiled{cel::make_constant(*binding->constant), binding->shape};
+  if (binding->constant)
+    return cel::Compiled{cel::make_constant(*binding->constant), binding->shape,
+                         cel::constant_kernel(*binding->constant)};
   if (!binding->origin.empty()) origins_.insert(binding->origin);
   if (!positions_.contains(name)) positions_[name] = add_argument(binding->variable);
-  return cel::Compiled{cel::make_argument(positions_[name]), binding->shape};
+  return cel::compile_argument(positions_[name], binding->shape);
 }
 
 std::vector<std::uint32_t> order_of(const std::vector<NodeSpec>& nodes) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "interleaving/scheduler.hpp"
 #include "runtime/executor/arena.hpp"
 #include "runtime/nodes/fork_thresholds.hpp"
 

@@ -19,13 +19,13 @@ class Histogram {
   Histogram(std::size_t first_bucket, std::vector<std::uint64_t> counts) noexcept
       : first_(first_bucket), counts_(std::move(counts)) {}
 
-  void add(std::int64_t ns) {
+  void add(std::int64_t ns, std::uint64_t times = 1) {
     const auto value = static_cast<std::uint64_t>(std::max<std::int64_t>(ns, 0));
     const auto shift = static_cast<std::size_t>(std::bit_width(value | 32U)) - 6;
     const std::size_t bucket = (32 * shift) + (value >> shift);
     if (bucket - first_ >= counts_.size()) [[unlikely]]
       grow_to_include(bucket);
-    ++counts_[bucket - first_];
+    counts_[bucket - first_] += times;
   }
 
   // Returns the approximate `rank`th shortest duration, counting from 1.

@@ -10,8 +10,8 @@
 namespace cellflow::detail {
 namespace {
 
-// Only a finished run with at least this many spans gets stored histograms. For other runs, a reader builds the
-// histograms from the spans.
+// A run whose spans are all stored gets stored histograms only when it has finished with at least this many. Otherwise
+// a reader builds the histograms from the spans.
 constexpr std::uint64_t spans_worth_a_histogram = 4096;
 
 }  // namespace
@@ -20,13 +20,16 @@ RunInfo::RunInfo() = default;
 RunInfo::~RunInfo() = default;
 
 inline void RunProgress::Totals::add(const TraceEvent& span) {
-  ++spans;
+  const std::uint64_t executions = span.executions();
+  const std::int64_t mean_ns =
+      executions > 1 ? span.duration_ns / static_cast<std::int64_t>(executions) : span.duration_ns;
   // The histogram starts with the second span. At that point, total_ns is still the duration of the first span.
-  if (spans == 2) durations.add(total_ns);
-  if (spans >= 2) durations.add(span.duration_ns);
+  if (spans == 1) durations.add(total_ns);
+  spans += executions;
+  if (spans >= 2) durations.add(mean_ns, executions);
   if (span.status == SpanStatus::failed) ++failures;
   total_ns = saturating_sum(total_ns, span.duration_ns);
-  max_ns = std::max(max_ns, span.duration_ns);
+  max_ns = std::max(max_ns, mean_ns);
   if (!span.detail) return;
   if (span.detail->attempt != 1) ++retries;
   const Usage& usage = span.detail->usage;
@@ -51,7 +54,11 @@ inline RunProgress::Totals& RunProgress::totals_of(const TraceEvent& span, PlanT
 std::int64_t RunProgress::count(const TraceEvent& span, PlanTable& plans) {
   Totals& node = totals_of(span, plans);
   node.add(span);
-  ++spans;
+  if (span.is_tally) {
+    has_tallies = true;
+  } else {
+    ++spans;
+  }
   return node.name_id;
 }
 
@@ -69,7 +76,7 @@ std::string RunProgress::totals_json() const {
     append_field(node.failures);
     append_field(node.total_ns);
     append_field(node.max_ns);
-    const bool with_durations = closing && spans >= spans_worth_a_histogram && node.spans > 1;
+    const bool with_durations = (has_tallies || (closing && spans >= spans_worth_a_histogram)) && node.spans > 1;
     if (node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0 || node.retries != 0 ||
         with_durations) {
       append_field(node.prompt_tokens);

@@ -41,7 +41,8 @@ struct RunProgress {
   std::shared_ptr<const StoredPlan> plan;
   std::vector<Totals> totals;                                          // by node
   std::map<std::pair<std::string, std::string>, std::size_t> by_name;  // indices into `totals`, for a run with no plan
-  std::uint64_t spans = 0;
+  std::uint64_t spans = 0;                                             // those that are stored
+  bool has_tallies = false;
   bool has_row = false;
   bool changed = false;  // whether the run is in the list of rows to write
   bool closing = false;  // whether the run's end and all of its spans have been consumed

@@ -85,8 +85,13 @@ void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread, co
 void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t thread) {
   RunInfo& run = *spans.front().run;
   RunProgress& progress = mark_changed(run);
-  row_.start(spans.front());
-  for (const TraceEvent& span : spans) row_.append(span, progress.count(span, plans_));
+  const auto first_stored = std::ranges::find(spans, false, &TraceEvent::is_tally);
+  if (first_stored != spans.end()) row_.start(*first_stored);
+  for (const TraceEvent& span : spans) {
+    const std::int64_t name_id = progress.count(span, plans_);
+    if (!span.is_tally) row_.append(span, name_id);
+  }
+  if (first_stored == spans.end()) return;
   row_.finish();
   insert_row(run, thread, row_);
 }

@@ -95,6 +95,15 @@ struct TraceEvent {
     return std::span(inline_path).first(depth);
   }
 
+  // A tally stands for executions that have succeeded. It counts in its node's totals, and is not stored itself. It has
+  // no id, so that member holds the number of executions, and duration_ns is the sum of their times.
+  void make_tally(std::uint64_t count) noexcept {
+    is_tally = true;
+    id = count;
+  }
+
+  std::uint64_t executions() const noexcept { return is_tally ? id : 1; }
+
   SpanDetail& need_detail() {
     if (!detail) detail = std::make_unique<SpanDetail>();
     return *detail;
@@ -110,6 +119,7 @@ struct TraceEvent {
   Kind kind = Kind::span;
   SpanStatus status = SpanStatus::ok;
   std::uint8_t depth = 0;
+  bool is_tally = false;
   std::array<std::uint64_t, inline_depth> inline_path{};
 };
 

@@ -42,7 +42,7 @@ class StoredLog final : public SpanLog {
 RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer, const TraceQueue::Claim* buffer,
                    std::shared_ptr<const PlanShape> shape, const Labels& labels, std::size_t threads,
                    std::string_view traceparent)
-    : writer_(writer.get()) {
+    : writer_(writer.get()), only_totals_(level == TraceLevel::totals) {
   if (level == TraceLevel::memory || (level != TraceLevel::off && !writer)) {
     auto log = std::make_unique<MemoryLog>(shape, start_ns_);
     memory_ = log.get();

@@ -47,6 +47,7 @@ class RunTrace {
   }
 
   void add(const TraceQueue::Claim* buffer, std::uint32_t thread, TraceEvent&& span) noexcept {
+    if (only_totals_ && !span.is_tally && span.status == SpanStatus::ok) span.make_tally(1);
     if (memory_ != nullptr) {
       keep(thread, std::move(span));
       return;
@@ -66,6 +67,7 @@ class RunTrace {
   void keep(std::uint32_t thread, TraceEvent&& span) noexcept;
 
   TraceWriter* writer_;
+  bool only_totals_;
   RunInfo* info_ = nullptr;
   MemoryLog* memory_ = nullptr;
   std::unique_ptr<SpanLog> log_;

@@ -22,6 +22,7 @@ enum class TraceLevel : std::uint8_t {
   memory,  // spans are kept with their State
   spans,   // spans go to the database
   values,  // spans go to the database, with their inputs and outputs
+  totals,  // each node's counts and times go to the database, and only the spans that fail or are cancelled
 };
 
 // What a thread does with a span when the queue to the writer is full.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cellflow/detail/slot.hpp>
+#include <cellflow/detail/tile.hpp>
 #include <cellflow/node_context.hpp>
 #include <cellflow/value.hpp>
 #include <cstdint>
@@ -38,6 +39,10 @@ class Function {
 
   // If no function of a plan can ask for its stop token, a run of the plan does not have to make one.
   virtual bool can_read_stop_token() const noexcept { return true; }
+
+  // call_tile() does for each of the call's rows what call() does for one. It is used only if there is a TileForm.
+  virtual TileForm tile_form() const noexcept { return TileForm::none; }
+  virtual void call_tile(TileCall& /*call*/) const {}
 };
 
 template <class T>
@@ -165,7 +170,42 @@ class BoundFunction final : public Function {
 
   bool can_read_stop_token() const noexcept override { return !CallableAsItIs<const F&, Ts...>; }
 
+  TileForm tile_form() const noexcept override { return has_tile_form ? TileForm::once : TileForm::none; }
+
+  void call_tile(TileCall& call) const override {
+    if constexpr (has_tile_form) call_rows(call, std::index_sequence_for<Ts...>());
+  }
+
  private:
+  // A result that is an object costs an allocation, beside which a tile would save little. A tile would also keep
+  // hundreds of such objects alive at once.
+  static constexpr bool has_tile_form = CallableAsItIs<const F&, Ts...> && (Inline<Result> || std::is_void_v<Result>) &&
+                                        !(std::same_as<Ts, Value> || ...);
+
+  template <std::size_t... I>
+  void call_rows(TileCall& call, std::index_sequence<I...> /*all*/) const {
+    // These copies can stay in registers, since the function cannot change them.
+    [[maybe_unused]] const std::array<Column, sizeof...(Ts)> arguments{call.arguments[I]...};
+    const TileCall own = call;
+    auto row = own.rows.begin();
+    try {
+      for (; row != own.rows.end() && !own.must_return(); ++row) {
+        const std::size_t at = *row;
+        if constexpr (std::is_void_v<Result>) {
+          std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][at]))...);
+          own.outputs[at] = Datum();
+        } else {
+          own.outputs[at] =
+              datum_of<Result>(std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][at]))...));
+        }
+      }
+    } catch (...) {
+      call.done = static_cast<std::size_t>(row - own.rows.begin());
+      throw;
+    }
+    call.done = static_cast<std::size_t>(row - own.rows.begin());
+  }
+
   template <std::size_t... I>
   void call([[maybe_unused]] const Operand* arguments, [[maybe_unused]] Levels levels, Slot* outputs,
             NodeContext& context, std::index_sequence<I...> /*all*/) const {

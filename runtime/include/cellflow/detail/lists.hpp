@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cellflow/collected.hpp>
+#include <cellflow/detail/tile.hpp>
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <functional>
@@ -63,11 +64,41 @@ Words words_of([[maybe_unused]] const Value& list) noexcept {
   }
 }
 
+// The functions with which a tile reads a list of one C++ type. They are null if a Datum cannot stand for its items.
+struct TileListReader {
+  std::size_t (*size)(const void* list) = nullptr;
+
+  // Copies the items from `first` on, until `out` is full.
+  void (*copy)(const void* list, std::size_t first, std::span<Datum> out) = nullptr;
+};
+
+template <Iterable L>
+constexpr TileListReader tile_list_reader() {
+  using Item = ItemOf<L>;
+  // A tile reads items ahead of their turn. That is safe with a vector, whose operator[] cannot throw or have effects.
+  if constexpr (std::same_as<Item, Value> || !std::same_as<L, std::vector<Item>>) {
+    return {};
+  } else {
+    return {[](const void* list) -> std::size_t { return static_cast<const L*>(list)->size(); },
+            [](const void* list, std::size_t first, std::span<Datum> out) {
+              const L& items = *static_cast<const L*>(list);
+              for (std::size_t i = 0; i < out.size(); ++i) {
+                if constexpr (Inline<Item>) {
+                  out[i] = datum_of<Item>(items[first + i]);
+                } else {
+                  out[i] = Datum::pointing_at(Datum::Kind::object, std::addressof<const Item>(items[first + i]));
+                }
+              }
+            }};
+  }
+}
+
 // The functions that read a list of one C++ type out of a Value.
 struct ListReader {
   std::size_t (*size)(const Value& list);  // throws if the value is not a list
   Value (*item)(const Value& list, std::size_t index, Value&& previous);
   Words (*words)(const Value& list) noexcept;
+  TileListReader tile;
 };
 
 template <Iterable L>
@@ -88,7 +119,7 @@ inline constexpr ListReader list_reader{
         return wrap<Item>(items[index]);
       }
     },
-    words_of<L>};
+    words_of<L>, tile_list_reader<L>()};
 
 // Reads the items of a list for update_each(). For a Collected, `item` gives an item's value, or nothing if it failed.
 struct UpdateItems {

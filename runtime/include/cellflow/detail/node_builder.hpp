@@ -105,11 +105,6 @@ class NodeBuilder {
   void set_options(const WhileOptions& options);
   void set_options(const StreamOptions& options);
 
-  // For a stream whose items carry their own context indices. The function gives the indices of a list of such items,
-  // which must be ascending.
-  using IndexItems = void (*)(const Value& items, std::vector<std::uint64_t>& indices);
-  void set_indexing(IndexItems index_items);
-
   // Sets the kind that the trace shows for this node. `kind` must be a string literal.
   void show_as(const char* kind);
 

@@ -1,0 +1,205 @@
+#include "runtime/batch/batch_output.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "runtime/records/text_fields.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::uint64_t failures_reported = 5;
+
+// Below this size, copying a block costs less than a system call.
+constexpr std::size_t least_written_at_once = std::size_t{16} * 1024;
+
+bool has_extension(const std::string& path, std::string_view extension) {
+  std::string name = path;
+  std::ranges::transform(name, name.begin(), lower_case);
+  return name.ends_with(extension);
+}
+
+}  // namespace
+
+ResultFormat result_format_for(const BatchOptions& options) {
+  ResultFormat format{.is_saved = options.saves};
+  if (has_extension(options.output, ".csv")) format.csv = CsvStyle{',', options.raw_csv};
+  if (has_extension(options.output, ".tsv")) format.csv = CsvStyle{'\t', options.raw_csv};
+  return format;
+}
+
+class BatchOutput::Block final : public ResultBlock {
+ public:
+  Block(BatchOutput& owner, std::span<const InputRecord> records) noexcept : owner_(owner), records_(records) {}
+
+  void add(Column results, std::size_t count) override {
+    for (std::size_t i = 0; i < count; ++i) add_result(records_[i], results[i]);
+    records_ = records_.subspan(count);
+  }
+
+  void add_failure(const Failure& failure) override {
+    const InputRecord& record = records_.front();
+    records_ = records_.subspan(1);
+    ++counts_.failed;
+    if (owner_.saved_ != nullptr) SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(record), std::nullopt);
+    if (owner_.rejects_) add_reject(record, failure);
+    std::string line;
+    if (counts_.failed <= failures_reported)
+      line = (record.line == 0 ? "" : owner_.input_.name() + ':' + std::to_string(record.line) + ": ") + failure.what();
+    line_bytes_ += line.size();
+    failures_.push_back({.line = std::move(line),
+                         .counts = counts_,
+                         .output_size = texts_.output.size(),
+                         .rejects_size = texts_.rejects.size(),
+                         .saved_size = texts_.saved.size()});
+  }
+
+  std::size_t bytes() const noexcept override {
+    return (2 * sizeof(Block)) + texts_.output.capacity() + texts_.rejects.capacity() + texts_.saved.capacity() +
+           (failures_.capacity() * sizeof(FailureNote)) + line_bytes_;
+  }
+
+  void write(const std::stop_token& stop) override {
+    std::uint64_t failed = owner_.counts().failed;
+    for (const FailureNote& failure : failures_) {
+      ++failed;
+      owner_.report_failure(failed, failure.line);
+      if (failed != owner_.options_.max_failures) continue;
+      texts_.output.resize(failure.output_size);
+      texts_.rejects.resize(failure.rejects_size);
+      texts_.saved.resize(failure.saved_size);
+      owner_.take(texts_, failure.counts, stop);
+      owner_.stop_at_failure(stop);
+    }
+    owner_.take(texts_, counts_, stop);
+  }
+
+ private:
+  // How the block stood after a failed record, in case the batch must stop there.
+  struct FailureNote {
+    std::string line;  // what to report; empty if earlier failures make that unnecessary
+    BatchCounts counts;
+    std::size_t output_size;
+    std::size_t rejects_size;
+    std::size_t saved_size;
+  };
+
+  void add_result(const InputRecord& record, const Datum& result) {
+    const bool is_dropped = result.kind == Datum::Kind::null;
+    ++(is_dropped ? counts_.dropped : counts_.succeeded);
+    if (record.saved) ++counts_.resumed;
+    const ResultFormat::Parts parts = is_dropped ? ResultFormat::Parts() : owner_.format_.parts_of(result.text());
+    if (owner_.saved_ != nullptr && !record.saved)
+      SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(record), parts.json);
+    if (is_dropped) return;
+    if (owner_.as_array_) texts_.output += ",\n";
+    texts_.output += parts.output;
+    if (!owner_.as_array_) texts_.output += '\n';
+  }
+
+  void add_reject(const InputRecord& record, const Failure& failure) {
+    Value whole = record.text;
+    try {
+      if (record.problem == nullptr) whole = owner_.input_.format().whole(record.text);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a malformed record is given as its text
+    }
+    JsonWriter(texts_.rejects)
+        .value(Map{{"line", record.line == 0 ? Value() : Value(record.line)},
+                   {"node", failure.node()},
+                   {"context", failure.context().to_string()},
+                   {"error", failure.message()},
+                   {"record", std::move(whole)}});
+    texts_.rejects += '\n';
+  }
+
+  BatchOutput& owner_;
+  std::span<const InputRecord> records_;  // those that have no result yet
+  Texts texts_;
+  BatchCounts counts_;
+  std::vector<FailureNote> failures_;
+  std::size_t line_bytes_ = 0;
+};
+
+BatchOutput::BatchOutput(const BatchOptions& options, const WorkflowSpec& spec, const RecordReader& input,
+                         SavedBatch* saved, const BatchReport& report)
+    : options_(options),
+      input_(input),
+      saved_(saved),
+      report_(report),
+      format_(result_format_for(options)),
+      as_array_(has_extension(options.output, ".json")),
+      output_(options.output) {
+  if (!options.rejects.empty()) rejects_.emplace(options.rejects);
+  if (!format_.csv) return;
+  OutputText header;
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i)
+    header.append_csv(Datum::of_text(spec.outputs[i].name.text), i, spec.outputs.size(), *format_.csv);
+  header.append('\n');
+  gathered_.output = header.text();
+}
+
+std::unique_ptr<ResultBlock> BatchOutput::start_block(std::span<const InputRecord> records) {
+  return std::make_unique<Block>(*this, records);
+}
+
+void BatchOutput::report_failure(std::uint64_t number, const std::string& line) const {
+  if (number <= failures_reported) report_(line);
+  if (number != failures_reported + 1) return;
+  report_("more records have failed; " +
+          (rejects_ && !options_.observer ? "all are in " + options_.rejects : "--rejects FILE lists them all"));
+}
+
+void BatchOutput::take(Texts& texts, const BatchCounts& counts, const std::stop_token& stop) {
+  {
+    const std::lock_guard lock(counts_mutex_);
+    // A block puts a comma before each item of an array, since it cannot know whether the item is the first.
+    if (as_array_ && counts_.succeeded == 0 && !texts.output.empty()) texts.output[0] = '[';
+    counts_ = counts_ + counts;
+  }
+  if (texts.size() >= least_written_at_once) {
+    flush(stop);
+    write(texts, stop);
+    return;
+  }
+  gathered_.output += texts.output;
+  gathered_.rejects += texts.rejects;
+  gathered_.saved += texts.saved;
+  if (gathered_.size() >= 4 * least_written_at_once) flush(stop);
+}
+
+void BatchOutput::write(const Texts& texts, const std::stop_token& stop) {
+  if (saved_ != nullptr) saved_->save_results(texts.saved);
+  if (rejects_) rejects_->write(texts.rejects, stop);
+  output_.write(texts.output, stop);
+  if (options_.observer) options_.observer(texts.output, texts.rejects);
+}
+
+void BatchOutput::flush(const std::stop_token& stop) {
+  if (gathered_.size() == 0) return;
+  write(gathered_, stop);
+  for (std::string* text : {&gathered_.output, &gathered_.rejects, &gathered_.saved}) text->clear();
+}
+
+void BatchOutput::stop_at_failure(const std::stop_token& stop) {
+  flush(stop);
+  if (rejects_) rejects_->commit();
+  throw RecordsFailed("stopped at failure " + std::to_string(options_.max_failures) + ", as --max-failures asks");
+}
+
+void BatchOutput::finish() {
+  const BatchCounts last = counts();
+  if (as_array_) gathered_.output += last.succeeded == 0 ? "[]\n" : "\n]\n";
+  flush({});
+  if (saved_ != nullptr) saved_->finish(last.failed == 0);
+  if (rejects_) rejects_->commit();
+  output_.commit();
+}
+
+BatchCounts BatchOutput::counts() const {
+  const std::lock_guard lock(counts_mutex_);
+  return counts_;
+}
+
+}  // namespace cellflow::detail

@@ -1,0 +1,72 @@
+#include "runtime/graph/tile_data.hpp"
+
+#include <numeric>
+#include <string>
+#include <utility>
+
+namespace cellflow::detail {
+namespace {
+
+// Returns roughly how many bytes the value holds, but stops counting soon after `most`.
+std::size_t size_in_memory(const Value& value, std::size_t most) noexcept {
+  std::size_t size = sizeof(Value);
+  if (ValueAccess::tag(value) == Tag::string) size += value.as_string().size();
+  if (ValueAccess::tag(value) == Tag::list) {
+    for (const Value& item : read<List>(value)) {
+      if (size > most) break;
+      size += size_in_memory(item, most - size);
+    }
+  }
+  if (ValueAccess::tag(value) == Tag::map) {
+    for (const auto& [key, item] : read<Map>(value)) {
+      if (size > most) break;
+      size += sizeof(std::string) + key.size() + size_in_memory(item, most - size);
+    }
+  }
+  return size;
+}
+
+}  // namespace
+
+Rows first_rows(std::size_t count) noexcept {
+  static constexpr std::array<TileRow, most_tile_rows> all = [] {
+    std::array<TileRow, most_tile_rows> rows{};
+    std::iota(rows.begin(), rows.end(), TileRow{0});
+    return rows;
+  }();
+  return Rows(all).first(count);
+}
+
+Datum kept_datum(Value value, TileMemory& memory) {
+  const Datum direct = plain_datum(value);
+  if (direct.kind <= Datum::Kind::real) return direct;
+  const std::size_t size = size_in_memory(value, memory.budget_left());
+  return plain_datum(memory.keep(std::move(value), size));
+}
+
+Value value_of(const Datum& datum, TileMemory& memory) {
+  memory.spend(sizeof(Value) + (datum.kind == Datum::Kind::text ? datum.size : 0));
+  switch (datum.kind) {
+    case Datum::Kind::boolean: return datum.boolean();
+    case Datum::Kind::integer: return datum.integer();
+    case Datum::Kind::real: return datum.real();
+    case Datum::Kind::text: return datum.text();
+    case Datum::Kind::value: return datum.value();
+    case Datum::Kind::list: {
+      List list;
+      list.reserve(datum.size);
+      for (const Datum& item : datum.items()) list.push_back(value_of(item, memory));
+      return list;
+    }
+    case Datum::Kind::map: {
+      const std::span<const Datum> parts = datum.keys_and_values();
+      Map map;
+      for (std::size_t i = 0; i < parts.size(); i += 2)
+        map.set(std::string(parts[i].text()), value_of(parts[i + 1], memory));
+      return map;
+    }
+    default: return {};
+  }
+}
+
+}  // namespace cellflow::detail

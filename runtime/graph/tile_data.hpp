@@ -1,0 +1,108 @@
+// Helpers for the code that works on tiles: sets of rows, and the Datums of a graph whose variables are Values.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cellflow/detail/tile.hpp>
+#include <cellflow/value.hpp>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "runtime/graph/tile_memory.hpp"
+
+namespace cellflow::detail {
+
+// A set of rows, in rising order.
+class RowSet {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the first size_ rows are ever read
+  RowSet() noexcept {}  // NOLINT(modernize-use-equals-default): a defaulted constructor may fill rows_ with zeros
+
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): as above
+  explicit RowSet(Rows rows) noexcept : size_(rows.size()) { std::ranges::copy(rows, rows_.begin()); }
+
+  // Keeps those of `rows` for which `wanted` is true. `rows` may be this set itself. The loop has no branch, which
+  // the processor would often guess wrongly.
+  template <class Wanted>
+  void select(Rows rows, Wanted wanted) {
+    std::size_t size = 0;
+    for (const TileRow row : rows) {
+      rows_[size] = row;
+      size += wanted(row) ? 1U : 0U;
+    }
+    size_ = size;
+  }
+
+  void clear() noexcept { size_ = 0; }
+  bool empty() const noexcept { return size_ == 0; }
+  operator Rows() const noexcept { return {rows_.data(), size_}; }
+
+ private:
+  std::array<TileRow, most_tile_rows> rows_;
+  std::size_t size_ = 0;
+};
+
+// Returns the rows 0 to count - 1.
+Rows first_rows(std::size_t count) noexcept;
+
+// Returns a Datum for plain data. It refers to `value` if that is a string, a list, a map or a very large integer.
+inline Datum plain_datum(const Value& value) noexcept {
+  switch (ValueAccess::tag(value)) {
+    case Tag::short_string:
+    case Tag::string: {
+      const std::string_view text = value.as_string();
+      return text.size() <= UINT32_MAX ? Datum::of_text(text) : Datum::holding(value);
+    }
+    case Tag::big_unsigned: return Datum::pointing_at(Datum::Kind::value, &value);
+    default: return Datum::holding(value);
+  }
+}
+
+// As plain_datum(), for a value that the tile must keep alive.
+Datum kept_datum(Value value, TileMemory& memory);
+
+// Copies a Datum into a Value. The Datum must not be a mark or an `object`, nor hold one. Lists can share their items,
+// so the copy may be far larger than the Datum, and is counted against the budget of `memory`.
+Value value_of(const Datum& datum, TileMemory& memory);
+
+// The same as ==, but quicker for the short texts that keys are, since it calls no function for them.
+inline bool is_same_text(std::string_view left, std::string_view right) noexcept {
+  constexpr std::size_t longest_compared_here = 8;
+  if (left.size() != right.size()) return false;
+  if (left.size() > longest_compared_here) return left == right;
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    if (left[i] != right[i]) return false;
+  }
+  return true;
+}
+
+// The items of a list, whichever way the Datum holds them.
+class ListItems {
+ public:
+  ListItems() noexcept = default;
+
+  // Returns nullopt unless the Datum is a list.
+  static std::optional<ListItems> of(const Datum& list) noexcept {
+    if (list.kind == Datum::Kind::list) return ListItems(list.address<Datum>(), nullptr, list.size);
+    if (list.kind != Datum::Kind::value || ValueAccess::tag(list.value()) != Tag::list) return std::nullopt;
+    const List& values = read<List>(list.value());
+    return ListItems(nullptr, values.data(), values.size());
+  }
+
+  std::size_t size() const noexcept { return size_; }
+
+  Datum operator[](std::size_t index) const noexcept {
+    return values_ == nullptr ? datums_[index] : plain_datum(values_[index]);
+  }
+
+ private:
+  ListItems(const Datum* datums, const Value* values, std::size_t size) noexcept
+      : datums_(datums), values_(values), size_(size) {}
+
+  const Datum* datums_ = nullptr;
+  const Value* values_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace cellflow::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cellflow/detail/tile.hpp>
+#include <cstddef>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace cellflow::detail {
+
+struct CsvStyle {
+  char separator = ',';
+
+  // Unless `raw` is set, a string that a spreadsheet would treat as a formula gets a leading apostrophe.
+  bool raw = false;
+};
+
+// A buffer into which values are written as JSON or as CSV. A value that JSON cannot hold, such as NaN, is refused in
+// both, with an Error.
+//
+// Threads: one at a time.
+class OutputText {
+ public:
+  // Empties the buffer. Writing much more than `limit` bytes of lists and maps will throw TileOverBudget.
+  void reset(std::size_t limit = SIZE_MAX) noexcept;
+
+  std::size_t size() const noexcept { return size_; }
+  std::string_view text() const noexcept { return {buffer_.data(), size_}; }
+  void shorten_to(std::size_t size) noexcept { size_ = size; }
+
+  void append(char byte) {
+    *room_for(1) = byte;
+    ++size_;
+  }
+
+  void append(std::string_view text) {
+    if (!text.empty()) std::memcpy(room_for(text.size()), text.data(), text.size());
+    size_ += text.size();
+  }
+
+  // The text is exactly what JsonWriter makes of the same value.
+  void append_json(const Datum& value);
+
+  // Appends the separator and the field in the given position of a row of `fields`. Null becomes an empty field, and a
+  // list or a map is written as JSON.
+  void append_csv(const Datum& value, std::size_t position, std::size_t fields, const CsvStyle& style);
+
+ private:
+  char* room_for(std::size_t bytes) {
+    if (size_ + bytes > buffer_.size()) [[unlikely]]
+      buffer_.resize(2 * (size_ + bytes));
+    return buffer_.data() + size_;
+  }
+
+  void end_at(const char* end) noexcept { size_ = static_cast<std::size_t>(end - buffer_.data()); }
+
+  void append_real(double number);
+  void append_string(std::string_view text);
+  void append_container(const Datum& container);
+  void append_through_writer(const Value& value);
+  void append_csv_string(std::string_view text, const CsvStyle& style);
+  void quote_if_needed(std::size_t start, char separator);
+
+  std::string buffer_;
+  std::size_t size_ = 0;
+  std::size_t limit_ = SIZE_MAX;
+  std::string scratch_;
+};
+
+}  // namespace cellflow::detail
