@@ -71,6 +71,7 @@ add_library(cellflow_cli OBJECT
   records/input_text.cpp
   records/json_formats.cpp
   records/json_record.cpp
+  records/json_tile.cpp
   records/output_file.cpp
   records/output_text.cpp
   records/record_reader.cpp)

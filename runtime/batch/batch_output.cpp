@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/graph/short_text.hpp"
 #include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
@@ -35,7 +36,17 @@ class BatchOutput::Block final : public ResultBlock {
   Block(BatchOutput& owner, std::span<const InputRecord> records) noexcept : owner_(owner), records_(records) {}
 
   void add(Column results, std::size_t count) override {
-    for (std::size_t i = 0; i < count; ++i) add_result(records_[i], results[i]);
+    std::size_t size = 0;
+    for (std::size_t i = 0; i < count; ++i) size += results[i].size + std::size_t{2};
+    const std::size_t start = texts_.output.size();
+    texts_.output.resize(start + size);
+    char* out = texts_.output.data() + start;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (results[i].kind == Datum::Kind::text) out = put_output(out, results[i].text());
+    }
+    texts_.output.resize(static_cast<std::size_t>(out - texts_.output.data()));
+    count_results(results, count);
+    if (owner_.saved_ != nullptr) save_results(results, count);
     records_ = records_.subspan(count);
   }
 
@@ -86,17 +97,28 @@ class BatchOutput::Block final : public ResultBlock {
     std::size_t saved_size;
   };
 
-  void add_result(const InputRecord& record, const Datum& result) {
-    const bool is_dropped = result.kind == Datum::Kind::null;
-    ++(is_dropped ? counts_.dropped : counts_.succeeded);
-    if (record.saved) ++counts_.resumed;
-    const ResultFormat::Parts parts = is_dropped ? ResultFormat::Parts() : owner_.format_.parts_of(result.text());
-    if (owner_.saved_ != nullptr && !record.saved)
-      SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(record), parts.json);
-    if (is_dropped) return;
-    if (owner_.as_array_) texts_.output += ",\n";
-    texts_.output += parts.output;
-    if (!owner_.as_array_) texts_.output += '\n';
+  char* put_output(char* out, std::string_view result) const noexcept {
+    const std::string_view output = owner_.format_.parts_of(result).output;
+    if (owner_.as_array_) return put_text_at(put_text_at(out, ",\n"), output);
+    return put_text_at(put_text_at(out, output), "\n");
+  }
+
+  void count_results(Column results, std::size_t count) noexcept {
+    std::size_t dropped = 0;
+    for (std::size_t i = 0; i < count; ++i) dropped += results[i].kind == Datum::Kind::null ? 1U : 0U;
+    counts_.dropped += dropped;
+    counts_.succeeded += count - dropped;
+  }
+
+  void save_results(Column results, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (records_[i].saved) {
+        ++counts_.resumed;
+        continue;
+      }
+      const std::string_view json = results[i].kind == Datum::Kind::null ? "" : owner_.format_.parts_of(results[i].text()).json;
+      SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(records_[i]), json);
+    }
   }
 
   void add_reject(const InputRecord& record, const Failure& failure) {

@@ -26,15 +26,7 @@ Lowering::ReadRecord record_parser(const std::function<const RecordFormat&()>& f
     if (record_in(scope).problem != nullptr) throw Error(record_in(scope).problem);
     format().read(record_in(scope).text, values);
   };
-  const auto read_tile = [format](TileCall& call) {
-    const RecordFormat& parser = format();
-    for (const TileRow row : call.rows) {
-      const InputRecord& record = *call.arguments[0][row].address<InputRecord>();
-      const RowCells values{.first = call.outputs + row, .stride = call.output_stride};
-      if (record.problem != nullptr || !parser.read(record.text, values, *call.memory)) values[0] = Datum::unknown();
-    }
-  };
-  return {.one = read_one, .tile = read_tile};
+  return {.one = read_one, .tile = [format](TileCall& call) { format().read_tile(call); }};
 }
 
 // Declares the workflow for one record. The result is a string in the ResultFormat, or null if `where` drops the

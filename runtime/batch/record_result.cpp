@@ -43,7 +43,7 @@ class ResultFunction final : public Function {
       Value room;
       const Datum value = plain_datum(outputs_[i].second.term->evaluate(scope, room));
       try {
-        if (format_.has_json()) append_member(text, i, value);
+        if (format_.has_json()) text.append_json(keys_[i], value);
         if (format_.csv) row.append_csv(value, i, outputs_.size(), *format_.csv);
       } catch (const Error& error) {
         throw Error("the output " + keys_[i].substr(1) + ' ' + error.what());
@@ -59,7 +59,7 @@ class ResultFunction final : public Function {
     return std::ranges::all_of(outputs_, has_kernel) ? TileForm::pure : TileForm::none;
   }
 
-  void call_tile(TileCall& call) const override {
+  [[gnu::flatten]] void call_tile(TileCall& call) const override {
     cel::TileScope scope(call);
     std::vector<Column> columns;
     columns.reserve(outputs_.size());
@@ -88,11 +88,6 @@ class ResultFunction final : public Function {
   }
 
  private:
-  void append_member(OutputText& text, std::size_t output, const Datum& value) const {
-    text.append(keys_[output]);
-    text.append_json(value);
-  }
-
   void end_object(OutputText& text) const {
     if (outputs_.empty()) text.append('{');
     text.append('}');
@@ -104,7 +99,7 @@ class ResultFunction final : public Function {
     if (std::ranges::any_of(columns, [&](const Column& column) { return column[row].is_mark(); })) return false;
     try {
       if (format_.has_json()) {
-        for (std::size_t i = 0; i < columns.size(); ++i) append_member(text, i, columns[i][row]);
+        for (std::size_t i = 0; i < columns.size(); ++i) text.append_json(keys_[i], columns[i][row]);
         end_object(text);
       }
       if (format_.csv) {

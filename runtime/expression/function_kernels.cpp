@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "runtime/expression/kernel.hpp"
+#include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail::cel {
 namespace {
@@ -27,9 +28,7 @@ bool are_texts(Datums arguments) noexcept {
 // In such a text, characters and bytes have the same positions.
 bool is_ascii_text(const Datum& datum) noexcept {
   if (datum.kind != DatumKind::text) return false;
-  unsigned all_bits = 0;
-  for (const char byte : datum.text()) all_bits |= static_cast<unsigned char>(byte);
-  return all_bits < 0x80;
+  return !any_byte(datum.text(), [](ByteWord word) { return word & high_bits; });
 }
 
 Datum quick_contains(Datums args, TileMemory& /*memory*/) noexcept {
@@ -65,12 +64,18 @@ Datum quick_substring(Datums args, TileMemory& /*memory*/) noexcept {
 template <char From>
 Datum quick_change_case(Datums args, TileMemory& memory) {
   if (!are_texts(args)) return Datum::unknown();
-  constexpr unsigned case_bit = 0x20;
   const std::string_view text = args[0].text();
   char* const changed = memory.bytes(text.size());
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto code = static_cast<unsigned char>(text[i]);
-    changed[i] = static_cast<char>(static_cast<unsigned char>(code - From) < 26 ? code ^ case_bit : code);
+  const auto change = [](ByteWord word) {
+    const ByteWord letters = bytes_below(word, From + 26) & ~bytes_below(word, From);
+    return word ^ (letters >> 2U);  // This moves a letter's high bit to the bit in which the two cases differ.
+  };
+  if (text.size() < sizeof(ByteWord)) {
+    for (std::size_t i = 0; i < text.size(); ++i) changed[i] = static_cast<char>(change(static_cast<unsigned char>(text[i])));
+  } else {
+    const std::size_t last = text.size() - sizeof(ByteWord);
+    for (std::size_t at = 0; at < last; at += sizeof(ByteWord)) put_word(changed + at, change(word_at(text.data() + at)));
+    put_word(changed + last, change(word_at(text.data() + last)));
   }
   return Datum::of_text({changed, text.size()});
 }
@@ -102,11 +107,11 @@ Datum quick_replace(Datums args, TileMemory& memory) {
   char* end = start;
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t at = rest.find(old);
-    end = std::ranges::copy(rest.substr(0, at), end).out;
-    end = std::ranges::copy(args[2].text(), end).out;
+    end = put_text_at(end, rest.substr(0, at));
+    end = put_text_at(end, args[2].text());
     rest.remove_prefix(at + old.size());
   }
-  std::ranges::copy(rest, end);
+  put_text_at(end, rest);
   return Datum::of_text({start, size});
 }
 
@@ -132,8 +137,8 @@ Datum quick_join(Datums args, TileMemory& memory) {
   char* const start = memory.bytes(most);
   char* end = start;
   for (const Datum& item : args[0].items()) {
-    if (&item != args[0].items().data()) end = std::ranges::copy(separator, end).out;
-    end = std::ranges::copy(item.text(), end).out;
+    if (&item != args[0].items().data()) end = put_text_at(end, separator);
+    end = put_text_at(end, item.text());
   }
   return Datum::of_text({start, end});
 }

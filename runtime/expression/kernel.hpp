@@ -81,7 +81,7 @@ KernelPointer kernel_of(Fill fill) {
    public:
     explicit Filling(Fill given) : fill_(std::move(given)) {}
 
-    Column evaluate(TileScope& scope, Rows rows, Datum* room) const override {
+    [[gnu::flatten]] Column evaluate(TileScope& scope, Rows rows, Datum* room) const override {
       fill_(scope, rows, room);
       return Column(room);
     }
@@ -94,7 +94,7 @@ KernelPointer kernel_of(Fill fill) {
 
 // Returns the result of an operation on Values, which is how a Kernel does what it has no faster way for.
 template <class Operation>
-Datum by_values(TileMemory& memory, Operation operation) {
+[[gnu::noinline]] Datum by_values(TileMemory& memory, Operation operation) {
   constexpr std::size_t work_of_exception = 2048;
   try {
     return kept_datum(operation(), memory);

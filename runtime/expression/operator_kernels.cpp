@@ -30,10 +30,10 @@ KernelPointer binary_kernel(const Kernels& operands, Quick quick, OnValues slow)
     const Column lefts = first->evaluate(scope, rows, out);
     const Evaluated right_side(*second, scope, rows);
     const Column rights = right_side.column();
-    for (const TileRow row : rows) {
+    for_each_row(rows, [&](std::size_t row) {
       const Datum result = quick(lefts[row], rights[row], scope.memory);
       out[row] = result.is_mark() ? apply_to_values(slow, lefts[row], rights[row], scope.memory) : result;
-    }
+    });
   });
 }
 
@@ -52,7 +52,7 @@ auto quick_arithmetic(OnInts on_ints, OnDoubles on_doubles) {
 
 Datum joined_texts(std::string_view left, std::string_view right, TileMemory& memory) {
   char* const start = memory.bytes(left.size() + right.size());
-  std::ranges::copy(right, std::ranges::copy(left, start).out);
+  put_text_at(put_text_at(start, left), right);
   return Datum::of_text({start, left.size() + right.size()});
 }
 

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string_view>
 
+#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_memory.hpp"
 
 namespace cellflow::detail {
@@ -65,17 +66,6 @@ Datum kept_datum(Value value, TileMemory& memory);
 // Copies a Datum into a Value. The Datum must not be a mark or an `object`, nor hold one. Lists can share their items,
 // so the copy may be far larger than the Datum, and is counted against the budget of `memory`.
 Value value_of(const Datum& datum, TileMemory& memory);
-
-// The same as ==, but quicker for the short texts that keys are, since it calls no function for them.
-inline bool is_same_text(std::string_view left, std::string_view right) noexcept {
-  constexpr std::size_t longest_compared_here = 8;
-  if (left.size() != right.size()) return false;
-  if (left.size() > longest_compared_here) return left == right;
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    if (left[i] != right[i]) return false;
-  }
-  return true;
-}
 
 // The items of a list, whichever way the Datum holds them.
 class ListItems {

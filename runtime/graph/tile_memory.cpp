@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/graph/short_text.hpp"
+
 namespace cellflow::detail {
 
 namespace {
@@ -16,7 +18,7 @@ void TileMemory::add_block(std::size_t least_size) {
   Block& block = blocks_[blocks_in_use_];
   if (block.size != size) {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): see Block
-    block = {.bytes = std::make_unique_for_overwrite<char[]>(size + slack), .size = size};
+    block = {.bytes = std::make_unique_for_overwrite<char[]>(size), .size = size};
   }
   ++blocks_in_use_;
   next_ = block.bytes.get();
@@ -25,7 +27,7 @@ void TileMemory::add_block(std::size_t least_size) {
 
 Datum TileMemory::copy(std::string_view text) {
   char* const start = bytes(text.size());
-  std::ranges::copy(text, start);
+  put_text_at(start, text);
   return Datum::of_text({start, text.size()});
 }
 

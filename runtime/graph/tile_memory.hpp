@@ -23,10 +23,6 @@ struct TileOverBudget {};
 // Threads: one at a time.
 class TileMemory {
  public:
-  // This many bytes after the end of any allocation may be read, and written until the next allocation. So a short
-  // text can be copied with one instruction.
-  static constexpr std::size_t slack = 32;
-
   explicit TileMemory(std::size_t budget) noexcept : budget_(budget), budget_left_(budget) {}
 
   // All the functions up to spend() can throw TileOverBudget.

@@ -31,9 +31,6 @@ inline constexpr Ticks range_target = 20 * ticks_per_microsecond;
 inline constexpr std::size_t shortest_tiled_map = 128;
 inline constexpr std::size_t fewest_tile_rows = 16;
 
-// A tile saves some nanoseconds for each C++ function. An iteration that takes longer than this would gain little.
-inline constexpr Ticks slowest_tiled_call = ticks_per_microsecond / 4;
-
 // A block that runs in line is measured again after this many executions. Together with the measured one, the period
 // is a prime, so it does not keep in time with a pattern in the data.
 inline constexpr std::uint32_t executions_between_samples = 60;

@@ -64,11 +64,11 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
     return nullptr;
   }
 
+  // A range is long only if its indices have been cheap.
   bool is_worth_a_tile() const noexcept {
-    const Ticks slowest = map_.compound().tile_form == TileForm::once ? slowest_tiled_call : range_target;
+    const bool is_long = range_end() - position() >= std::min(fewest_tile_rows, map_.run().plan.tile_rows);
     // Relaxed: the flag is only a hint. Once it is set, indices run one by one, so that they can be given away.
-    return range_end() - position() >= std::min(fewest_tile_rows, map_.run().plan.tile_rows) && item_ticks() != 0 &&
-           item_ticks() <= slowest && !range_may_change().load(std::memory_order_relaxed);
+    return is_long && !range_may_change().load(std::memory_order_relaxed);
   }
 
   // Returns false if the current index must run by itself.

@@ -50,9 +50,6 @@ class ParallelLoop : public CompoundTask {
     std::size_t range_end() const noexcept { return end_; }
     void next_index(std::size_t count = 1) noexcept { next_ += count; }
 
-    // The time that an index has lately taken, or 0 if that is unknown.
-    Ticks item_ticks() const noexcept { return item_ticks_; }
-
     // The flag is set once has_next() has more to do than to compare two numbers.
     const Atomic<bool>& range_may_change() const noexcept { return loop_.ranges_may_change_; }
 

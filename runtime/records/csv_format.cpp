@@ -50,6 +50,7 @@ class CsvFormat final : public RecordFormat {
     if (space_after_separator_) {
       for (std::size_t i = 1; i < names_.size(); ++i) names_[i].erase(0, 1);
     }
+    trimmed_first_name_ = trimmed(names_[0]);
     match_columns(notes);
   }
 
@@ -104,32 +105,14 @@ class CsvFormat final : public RecordFormat {
     *values = std::move(map);
   }
 
-  bool read(std::string_view record, RowCells values, TileMemory& memory) const override {
-    CsvRow& row = own_row();
-    row.scan_record(record, separator_);
-    if (row.state != CsvRow::State::whole || !fits_header(row) || is_the_header(row)) return false;
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-      const InputField& field = layout_.fields[i];
-      const std::size_t column = columns_[i];
-      const Datum value = column == std::string_view::npos
-                              ? field.from_data(nullptr, memory)
-                              : field.from_text(lasting_text(row, column, memory), mark_, memory);
-      if (value.is_mark()) return false;
-      values[i] = value;
-      if (field.type == InputField::Type::real && column != std::string_view::npos)
-        note_mark(i, row.fields[column].raw);
-    }
-    if (!layout_.whole_record && layout_.record_keys.empty()) {
-      values[columns_.size()] = Datum();
-      return true;
-    }
-    const std::span<Datum> parts = memory.datums(2 * record_columns_.size());
-    for (std::size_t i = 0; i < record_columns_.size(); ++i) {
-      parts[2 * i] = Datum::of_text(names_[record_columns_[i]]);
-      parts[(2 * i) + 1] = Datum::of_text(lasting_text(row, record_columns_[i], memory));
-    }
-    values[columns_.size()] = Datum::pointing_at(Datum::Kind::map, parts.data(), record_columns_.size());
-    return true;
+  [[gnu::flatten]] void read_tile(TileCall& call) const override {
+    CsvRow& fields = own_row();
+    for_each_row(call.rows, [&](std::size_t row) {
+      const InputRecord& record = record_in_row(call, row);
+      const RowCells values{.first = call.outputs + row, .stride = call.output_stride};
+      fields.scan_record(record.text, separator_);
+      if (record.problem != nullptr || !read_row(fields, values, *call.memory)) values[0] = Datum::unknown();
+    });
   }
 
   Value whole(std::string_view record) const override {
@@ -212,6 +195,33 @@ class CsvFormat final : public RecordFormat {
     }
   }
 
+  // Returns false if the row must run by itself.
+  bool read_row(const CsvRow& row, RowCells values, TileMemory& memory) const {
+    if (row.state != CsvRow::State::whole || !fits_header(row) || is_the_header(row)) return false;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      const InputField& field = layout_.fields[i];
+      const std::size_t column = columns_[i];
+      const Datum value = column == std::string_view::npos
+                              ? field.from_data(nullptr, memory)
+                              : field.from_text(lasting_text(row, column, memory), mark_, memory);
+      if (value.is_mark()) return false;
+      values[i] = value;
+      if (field.type == InputField::Type::real && column != std::string_view::npos)
+        note_mark(i, row.fields[column].raw);
+    }
+    if (!layout_.whole_record && layout_.record_keys.empty()) {
+      values[columns_.size()] = Datum();
+      return true;
+    }
+    const std::span<Datum> parts = memory.datums(2 * record_columns_.size());
+    for (std::size_t i = 0; i < record_columns_.size(); ++i) {
+      parts[2 * i] = Datum::of_text(names_[record_columns_[i]]);
+      parts[(2 * i) + 1] = Datum::of_text(lasting_text(row, record_columns_[i], memory));
+    }
+    values[columns_.size()] = Datum::pointing_at(Datum::Kind::map, parts.data(), record_columns_.size());
+    return true;
+  }
+
   // Returns whether the row has a field for every column, and only empty fields beyond those.
   bool fits_header(const CsvRow& row) const noexcept {
     return row.fields.size() >= names_.size() &&
@@ -257,6 +267,9 @@ class CsvFormat final : public RecordFormat {
   }
 
   bool is_the_header(const CsvRow& row) const noexcept {
+    // This is only quicker than the loop: it rules out nearly every row.
+    const std::string_view first = row.fields[0].raw;
+    if (!first.empty() && static_cast<signed char>(first[0]) > ' ' && !trimmed_first_name_.starts_with(first[0])) return false;
     for (std::size_t column = 0; column < names_.size(); ++column) {
       const std::string_view text = row.fields[column].raw;
       if (trimmed(text.substr(text.starts_with(utf8_mark) ? utf8_mark.size() : 0)) != trimmed(names_[column]))
@@ -284,6 +297,7 @@ class CsvFormat final : public RecordFormat {
   const Value description_;
   const char separator_;
   std::vector<std::string> names_;
+  std::string_view trimmed_first_name_;
   const RecordLayout& layout_;
   const DecimalMark mark_;
   mutable std::vector<std::atomic<std::uint8_t>> mark_uses_;  // the MarkUse bits seen in each field of the layout

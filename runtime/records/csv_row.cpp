@@ -1,9 +1,11 @@
 #include "runtime/records/csv_row.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 
-#include "runtime/records/byte_words.hpp"
+#include "state/encoding/byte_words.hpp"
 #include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
@@ -14,6 +16,29 @@ std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
   std::size_t at = text.find('"', opening + 1);
   while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
   return at;
+}
+
+// Sixteen bytes, which the compiler keeps in a vector register on any processor that has one.
+using ByteVector [[gnu::vector_size(16)]] = char;
+
+// Both functions return a bit for each byte that is `wanted`, the lowest for the first. The short text has at least eight
+// bytes and fewer than 64.
+std::uint64_t places_in_64(const char* bytes, char wanted) noexcept {
+  std::uint64_t places = 0;
+#pragma GCC unroll 4
+  for (std::size_t at = 0; at < 64; at += sizeof(ByteVector)) {
+    ByteVector piece;
+    std::memcpy(&piece, bytes + at, sizeof piece);
+    const auto equal = std::bit_cast<std::array<char, sizeof(ByteVector)>>(piece == wanted);
+    places |= (packed(word_at(equal.data()) & high_bits) | (packed(word_at(equal.data() + 8) & high_bits) << 8U)) << at;
+  }
+  return places;
+}
+
+std::uint64_t places_in_short(std::string_view text, char wanted) noexcept {
+  std::uint64_t places = 0;
+  for (std::size_t at = 0; at < text.size(); at += sizeof(ByteWord)) places |= packed(bytes_equal(word_in(text, at), wanted)) << at;
+  return places;
 }
 
 // Returns the offset of the first separator or line feed from `at` on, or the size of the text.
@@ -30,7 +55,8 @@ std::size_t end_of_plain_field(std::string_view text, std::size_t at, char separ
 }  // namespace
 
 std::string_view CsvField::text(std::string& buffer) const {
-  if (!quoted || (raw.find('"') == std::string_view::npos && raw.find('\r') == std::string_view::npos)) return raw;
+  const auto needs_converting = [](ByteWord word) { return bytes_equal(word, '"') | bytes_equal(word, '\r'); };
+  if (!quoted || !any_byte(raw, needs_converting)) return raw;
   buffer.clear();
   for (std::size_t at = 0; at < raw.size(); ++at) {
     // Skip the first byte of a doubled quote or of a CRLF.
@@ -46,14 +72,15 @@ void CsvRow::scan_field(std::string_view text, std::size_t start, char separator
   const auto ends_a_field = [&](std::size_t at) {
     return at >= text.size() || text[at] == separator || text[at] == '\n';
   };
-  const std::size_t opening = text.find_first_not_of(' ', start);
+  const bool is_plain = start < text.size() && text[start] != ' ' && text[start] != '"';
+  const std::size_t opening = is_plain ? std::string_view::npos : text.find_first_not_of(' ', start);
   if (opening != std::string_view::npos && text[opening] == '"') {
     const std::size_t closing = closing_quote(text, opening);
     const std::string_view inside = text.substr(opening + 1, closing - opening - 1);
-    size = closing == std::string_view::npos ? text.size()
-                                             : std::min(text.size(), text.find_first_not_of(" \r", closing + 1));
+    size = closing == std::string_view::npos ? text.size() : closing + 1;
+    while (size < text.size() && (text[size] == ' ' || text[size] == '\r')) ++size;
     if (closing != std::string_view::npos && ends_a_field(size)) {
-      fields.push_back({.raw = inside, .quoted = true});
+      fields.emplace_back() = {.raw = inside, .quoted = true};
       return;
     }
     if (closing == std::string_view::npos || separator != '\t' || inside.find('\n') != std::string_view::npos) {
@@ -62,10 +89,10 @@ void CsvRow::scan_field(std::string_view text, std::size_t start, char separator
     }
   }
   size = end_of_plain_field(text, start, separator);
-  fields.push_back({.raw = text.substr(start, size - start)});
+  fields.emplace_back().raw = {text.data() + start, size - start};
 }
 
-void CsvRow::scan(std::string_view text, char separator) {
+[[gnu::flatten]] void CsvRow::scan(std::string_view text, char separator) {
   fields.clear();
   state = State::whole;
   std::size_t start = 0;
@@ -86,21 +113,27 @@ void CsvRow::scan_record(std::string_view record, char separator) {
     return;
   }
   constexpr std::size_t stretch = 64;
-  fields.clear();
   state = State::whole;
   size = record.size();
+  // Rows mostly have as many fields as the last one, so the vector's size seldom changes.
+  std::size_t count = 0;
   std::size_t start = 0;
+  const auto add_field = [&](std::size_t end) {
+    if (count == fields.size()) [[unlikely]]
+      fields.emplace_back();
+    fields[count] = {.raw = {record.data() + start, end - start}};
+    ++count;
+    start = end + 1;
+  };
   for (std::size_t base = 0; base < record.size(); base += stretch) {
-    std::uint64_t separators = 0;
-    for (std::size_t at = base; at < std::min(base + stretch, record.size()); at += sizeof(ByteWord))
-      separators |= packed(bytes_equal(word_in(record, at), separator)) << (at - base);
-    for (; separators != 0; separators &= separators - 1) {
-      const std::size_t end = base + static_cast<std::size_t>(std::countr_zero(separators));
-      fields.emplace_back().raw = {record.data() + start, end - start};
-      start = end + 1;
-    }
+    // The last stretch is moved back to end with the record, so that all its bytes can be read.
+    const std::size_t overhang = record.size() >= stretch ? base + stretch - std::min(base + stretch, record.size()) : 0;
+    std::uint64_t separators = record.size() >= stretch ? places_in_64(record.data() + base - overhang, separator) >> overhang
+                                                        : places_in_short(record, separator);
+    for (; separators != 0; separators &= separators - 1) add_field(base + static_cast<std::size_t>(std::countr_zero(separators)));
   }
-  fields.emplace_back().raw = record.substr(start);
+  add_field(record.size());
+  fields.resize(count);
 }
 
 std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept {

@@ -38,15 +38,18 @@ Day day_of(const std::tm& time) noexcept {
 
 // Returns whether the text starts with `pattern`, in which a 0 stands for any digit.
 bool starts_like(std::string_view text, std::string_view pattern) noexcept {
-  const auto fits = [](char wanted, char given) {
-    return wanted == '0' ? given >= '0' && given <= '9' : given == wanted;
-  };
-  return text.size() >= pattern.size() && std::equal(pattern.begin(), pattern.end(), text.begin(), fits);
+  if (text.size() < pattern.size()) return false;
+  bool fits = true;
+#pragma GCC unroll 10
+  for (std::size_t i = 0; i < pattern.size(); ++i)
+    fits &= pattern[i] == '0' ? static_cast<unsigned char>(text[i] - '0') <= 9 : text[i] == pattern[i];
+  return fits;
 }
 
 unsigned number_at(std::string_view text, std::size_t start, std::size_t digits) noexcept {
   unsigned number = 0;
-  for (const char digit : text.substr(start, digits)) number = (number * 10) + static_cast<unsigned>(digit - '0');
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < digits; ++i) number = (number * 10) + static_cast<unsigned>(text[start + i] - '0');
   return number;
 }
 
@@ -158,7 +161,7 @@ bool is_iso_date(std::string_view text) {
   return RE2::FullMatch({text.data(), text.size()}, pattern);
 }
 
-bool is_finished_date(std::string_view text) noexcept {
+[[gnu::flatten]] bool is_finished_date(std::string_view text) noexcept {
   if (!starts_like(text, "0000-00-00")) return false;
   const Day date{
       .year = static_cast<int>(number_at(text, 0, 4)), .month = number_at(text, 5, 2), .day = number_at(text, 8, 2)};

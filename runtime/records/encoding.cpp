@@ -7,25 +7,22 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
+#include "state/encoding/byte_words.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 
 bool is_utf8(std::string_view text) noexcept { return simdjson::validate_utf8(text.data(), text.size()); }
 
+// A long text is read as four strands, which the processor works on side by side.
 bool is_ascii(std::string_view text) noexcept {
-  std::uint64_t bits = 0;
-  while (text.size() >= sizeof(std::uint64_t)) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, text.data(), sizeof word);
-    bits |= word;
-    text.remove_prefix(sizeof word);
-  }
-  for (const char byte : text) bits |= static_cast<unsigned char>(byte);
-  return (bits & 0x8080'8080'8080'8080U) == 0;
+  constexpr std::size_t step = 4 * sizeof(ByteWord);
+  ByteWord bits = 0;
+  for (; text.size() >= step; text.remove_prefix(step))
+    bits |= (word_at(text.data()) | word_at(text.data() + 8)) | (word_at(text.data() + 16) | word_at(text.data() + 24));
+  return (bits & high_bits) == 0 && !any_byte(text, [](ByteWord word) { return word & high_bits; });
 }
 
 std::string valid_utf8(std::string_view bytes) {

@@ -23,7 +23,7 @@ simdjson::error_code try_to_parse(std::string_view text, element& document) {
   // into this buffer avoids that allocation.
   static thread_local std::array<char, 4096 + simdjson::SIMDJSON_PADDING> padded;
   const bool fits = text.size() + simdjson::SIMDJSON_PADDING <= padded.size();
-  if (fits) std::ranges::copy(text, padded.begin());
+  if (fits) text.copy(padded.data(), text.size());
   if (error != simdjson::SUCCESS) return error;
   return parser.parse(fits ? padded.data() : text.data(), text.size(), !fits).get(document);
 }

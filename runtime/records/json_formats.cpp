@@ -23,7 +23,7 @@ class JsonLines : public RecordFormat {
  public:
   explicit JsonLines(const RecordLayout& layout) : reader_(layout) {}
 
-  std::optional<Cut> cut(std::string_view text, bool last) override {
+  [[gnu::flatten]] std::optional<Cut> cut(std::string_view text, bool last) override {
     std::optional<Cut> line = cut_line(text, last);
     if (!line) return line;
     if (line->record.starts_with('{') && line->record.ends_with('}')) return line;
@@ -35,10 +35,7 @@ class JsonLines : public RecordFormat {
 
   void read(std::string_view record, Value* values) const final { reader_.read(record, values); }
 
-  bool read(std::string_view record, RowCells values, TileMemory& memory) const final {
-    return reader_.read(record, values, memory);
-  }
-
+  void read_tile(TileCall& call) const final { reader_.read_tile(call); }
   Value whole(std::string_view record) const final { return parse_json(record); }
 
  private:

@@ -1,157 +1,22 @@
 #include "runtime/records/json_record.hpp"
 
 #include <algorithm>
-#include <bitset>
 #include <cellflow/error.hpp>
 #include <cstdint>
-#include <cstring>
-#include <optional>
 #include <span>
-#include <unordered_set>
 
 #include "runtime/expression/operators.hpp"
 #include "runtime/graph/tile_data.hpp"
-#include "runtime/records/byte_words.hpp"
+#include "state/encoding/byte_words.hpp"
 #include "runtime/records/json_document.hpp"
+#include "runtime/records/json_tile.hpp"
+#include "runtime/records/record_format.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-using JsonElement = simdjson::dom::element;
-using JsonObject = simdjson::dom::object;
-using JsonType = simdjson::dom::element_type;
-using Keys = std::span<const std::string>;
-
-// simdjson pads the buffer that holds a document's strings, so a short string can be read as if it were longer.
-constexpr std::size_t padded_string_size = 16;
-static_assert(padded_string_size <= simdjson::SIMDJSON_PADDING && padded_string_size <= TileMemory::slack);
-
 // Stands for a size in a set of sizes. Larger sizes share the bits of smaller ones.
 std::uint64_t size_bit(std::size_t size) noexcept { return std::uint64_t{1} << (size % 64); }
-
-// The next document overwrites the strings of this one, so they are copied.
-Datum copied_string(std::string_view text, TileMemory& memory) {
-  char* const copy = memory.bytes(text.size());
-  if (text.size() <= padded_string_size) {
-    std::memcpy(copy, text.data(), padded_string_size);
-  } else {
-    std::memcpy(copy, text.data(), text.size());
-  }
-  return Datum::of_text({copy, text.size()});
-}
-
-// Finds a key that an object has twice. A key is compared with the earlier ones only if its hash has been seen.
-class RepeatCheck {
- public:
-  explicit RepeatCheck(JsonObject object) noexcept : object_(object), is_large_(object.size() > most_hashed_keys) {}
-
-  // Must be called for each of the object's keys in turn.
-  bool is_repeated(std::string_view key) {
-    if (is_large_) [[unlikely]] {
-      if (!all_keys_) all_keys_.emplace();
-      return !all_keys_->insert(key).second;
-    }
-    const std::size_t hash = hash_of(key);
-    if (hashes_[hash]) [[unlikely]]
-      return has_come_before(key);
-    hashes_[hash] = true;
-    return false;
-  }
-
- private:
-  static constexpr std::size_t most_hashed_keys = 200;
-  static constexpr unsigned hash_bits = 10;
-
-  static std::size_t hash_of(std::string_view key) noexcept {
-    constexpr std::uint64_t odd_number = 0x9E37'79B9'7F4A'7C15U;
-    ByteWord mixed = word_at(key.data());
-    if (key.size() < sizeof(ByteWord)) {
-      mixed &= (ByteWord{1} << (8 * key.size())) - 1;
-    } else {
-      mixed = (mixed * odd_number) + word_at(key.data() + key.size() - sizeof(ByteWord)) + key.size();
-    }
-    return ((mixed ^ (mixed >> 32U)) * odd_number) >> (64 - hash_bits);
-  }
-
-  bool has_come_before(std::string_view key) const noexcept {
-    for (auto entry = object_.begin(); entry.key().data() != key.data(); ++entry) {
-      if (is_same_text(entry.key(), key)) return true;
-    }
-    return false;
-  }
-
-  JsonObject object_;
-  bool is_large_;
-  std::bitset<std::size_t{1} << hash_bits> hashes_;
-  std::optional<std::unordered_set<std::string_view>> all_keys_;
-};
-
-bool is_container(JsonElement json) noexcept { return json.is_object() || json.is_array(); }
-
-bool has_repeated_key(JsonElement json) {
-  if (json.is_array()) {
-    const simdjson::dom::array array = json.get_array().value_unsafe();
-    // NOLINTNEXTLINE(readability-use-anyofallof): simdjson's iterators do not fit the standard algorithms
-    for (const JsonElement item : array) {
-      if (is_container(item) && has_repeated_key(item)) return true;
-    }
-    return false;
-  }
-  const JsonObject object = json.get_object().value_unsafe();
-  RepeatCheck keys(object);
-  for (const auto [key, value] : object) {
-    if (keys.is_repeated(key) || (is_container(value) && has_repeated_key(value))) return true;
-  }
-  return false;
-}
-
-// The three functions that make Datums give unknown if there is a repeated key at any depth.
-Datum container_datum(JsonElement json, Keys wanted, TileMemory& memory);
-
-// If there are `wanted` keys, an object keeps only those.
-[[gnu::always_inline]] inline Datum to_datum(JsonElement json, Keys wanted, TileMemory& memory) {
-  switch (json.type()) {
-    case JsonType::INT64: return Datum::of_int(json.get_int64().value_unsafe());
-    case JsonType::DOUBLE: return Datum::of_real(json.get_double().value_unsafe());
-    case JsonType::STRING: return copied_string(json.get_string().value_unsafe(), memory);
-    case JsonType::BOOL: return Datum::of_bool(json.get_bool().value_unsafe());
-    case JsonType::NULL_VALUE: return {};
-    case JsonType::UINT64: return kept_datum(json.get_uint64().value_unsafe(), memory);
-    default: return container_datum(json, wanted, memory);
-  }
-}
-
-Datum object_datum(JsonObject object, Keys wanted, TileMemory& memory) {
-  const std::span<Datum> parts = memory.datums(2 * (wanted.empty() ? object.size() : wanted.size()));
-  std::size_t size = 0;
-  RepeatCheck keys(object);
-  for (const auto [key, value] : object) {
-    if (keys.is_repeated(key)) return Datum::unknown();
-    const auto is_this_key = [given = key](const std::string& name) { return is_same_text(name, given); };
-    if (!wanted.empty() && std::ranges::none_of(wanted, is_this_key)) {
-      if (is_container(value) && has_repeated_key(value)) return Datum::unknown();
-      continue;
-    }
-    parts[2 * size] = copied_string(key, memory);
-    parts[(2 * size) + 1] = to_datum(value, {}, memory);
-    if (parts[(2 * size) + 1].is_mark()) return Datum::unknown();
-    ++size;
-  }
-  return Datum::pointing_at(Datum::Kind::map, parts.data(), size);
-}
-
-Datum container_datum(JsonElement json, Keys wanted, TileMemory& memory) {
-  if (json.is_object()) return object_datum(json.get_object().value_unsafe(), wanted, memory);
-  const simdjson::dom::array array = json.get_array().value_unsafe();
-  const std::span<Datum> items = memory.datums(array.size());
-  Datum* next = items.data();
-  for (const JsonElement item : array) {
-    *next = to_datum(item, {}, memory);
-    if (next->is_mark()) return Datum::unknown();
-    ++next;
-  }
-  return Datum::pointing_at(Datum::Kind::list, items.data(), items.size());
-}
 
 // If the workflow never reads an input and its type is right, there is no need to build the value.
 bool needs_no_value(const InputField& field, JsonElement json) noexcept {
@@ -173,26 +38,33 @@ class JsonRecordReader::Matches {
  public:
   struct Match {
     JsonElement value;
+    std::size_t position;  // of the entry in the object
     std::uint32_t count;  // how many keys match
     bool is_exact;
     std::string_view second_key;
   };
 
   // The result stays valid until this thread calls the function again.
-  static std::span<const Match> find(const JsonRecordReader& reader, JsonObject object) {
+  [[gnu::flatten]] static std::span<const Match> find(const JsonRecordReader& reader, JsonObject object) {
     static thread_local Matches own;
     Matches& matches = own;
     const std::vector<InputField>& fields = reader.layout_.fields;
     matches.all_.resize(fields.size());
     for (Match& match : matches.all_) match.count = 0;
-    for (const auto [key, value] : object) matches.add_exact(reader, key, value);
+    matches.position_ = 0;
+    for (const auto [key, value] : object) {
+ matches.add_exact(reader, key, value);
+ ++matches.position_;
+}
     std::uint64_t missing_sizes = 0;
     for (std::size_t i = 0; i < fields.size(); ++i) {
       if (matches.all_[i].count == 0) missing_sizes |= size_bit(reader.folded_sizes_[i]);
     }
     if (missing_sizes == 0) return matches.all_;
+    matches.position_ = 0;
     for (const auto [key, value] : object) {
       if ((missing_sizes & size_bit(key.size())) != 0 || !keeps_its_size(key)) matches.add_folded(reader, key, value);
+      ++matches.position_;
     }
     return matches.all_;
   }
@@ -206,6 +78,7 @@ class JsonRecordReader::Matches {
     if (match.count != 0 && match.is_exact != is_exact) return;
     if (match.count == 1) match.second_key = key;
     match.value = value;
+    match.position = position_;
     match.is_exact = is_exact;
     ++match.count;
   }
@@ -234,6 +107,7 @@ class JsonRecordReader::Matches {
   }
 
   std::vector<Match> all_;
+  std::size_t position_ = 0;  // of the entry that is being matched
 };
 
 JsonRecordReader::JsonRecordReader(const RecordLayout& layout) : layout_(layout) {
@@ -264,29 +138,92 @@ void JsonRecordReader::read(std::string_view text, Value* values) const {
     values[matches.size()] = to_map(object, [&](std::string_view key) { return layout_.keeps(key); });
 }
 
-bool JsonRecordReader::read(std::string_view text, RowCells values, TileMemory& memory) const {
-  JsonElement document;
-  if (try_to_parse(text, document) != simdjson::SUCCESS || !document.is_object()) return false;
-  const JsonObject object = document.get_object().value_unsafe();
-  const std::span<const Matches::Match> matches = Matches::find(*this, object);
-  for (std::size_t i = 0; i < matches.size(); ++i) {
-    const InputField& field = layout_.fields[i];
-    if (matches[i].count > 1) return false;
-    Datum value;
-    if (matches[i].count == 0) {
-      value = field.from_data(nullptr, memory);
-    } else if (!needs_no_value(field, matches[i].value)) {
-      value = to_datum(matches[i].value, field.used_keys, memory);
-      if (!field.has_its_type(value)) value = field.from_data(&value, memory);
+// Reads the records of one tile. Records mostly have the same keys in the same order, and then the matches of the one
+// before still hold.
+class JsonRecordReader::TileReading {
+ public:
+  TileReading(const JsonRecordReader& reader, TileMemory& memory) noexcept : reader_(reader), memory_(memory) {}
+
+  // Returns false if the record must run by itself.
+  bool read(JsonObject object, RowCells values) {
+    const RecordLayout& layout = reader_.layout_;
+    if (!has_known_keys(object) && !learn_keys(object)) return false;
+    for (std::size_t i = 0; i < positions_.size(); ++i) {
+      const Datum value = value_of_field(layout.fields[i], positions_[i]);
+      if (value.is_mark()) return false;
+      values[i] = value;
     }
-    if (value.is_mark()) return false;
-    values[i] = value;
+    Datum& record = values[positions_.size()];
+    record = Datum();
+    if (layout.whole_record || !layout.record_keys.empty())
+      record = object_datum(object, layout.whole_record ? JsonKeys() : JsonKeys(layout.record_keys), memory_);
+    return !record.is_mark();
   }
-  Datum& record = values[matches.size()];
-  record = Datum();
-  if (layout_.whole_record || !layout_.record_keys.empty())
-    record = object_datum(object, layout_.whole_record ? Keys() : Keys(layout_.record_keys), memory);
-  return !record.is_mark();
+
+ private:
+  static constexpr std::size_t missing = SIZE_MAX;
+
+  struct Entry {
+    std::string_view key;
+    JsonElement value;
+  };
+
+  // It also takes the object's values into entries_.
+  bool has_known_keys(JsonObject object) noexcept {
+    if (!knows_keys_ || object.size() != entries_.size()) return false;
+    Entry* known = entries_.data();
+    for (const auto [key, value] : object) {
+      if (!is_same_text(key, known->key)) return false;
+      known->value = value;
+      ++known;
+    }
+    return true;
+  }
+
+  // Returns false if a field has two keys.
+  [[gnu::noinline]] bool learn_keys(JsonObject object) {
+    entries_.clear();
+    for (const auto [key, value] : object) entries_.push_back({key, value});
+    positions_.clear();
+    knows_keys_ = true;
+    for (const Matches::Match& match : Matches::find(reader_, object)) {
+      positions_.push_back(match.count == 0 ? missing : match.position);
+      if (match.count > 1) knows_keys_ = false;
+    }
+    return knows_keys_;
+  }
+
+  Datum value_of_field(const InputField& field, std::size_t position) const {
+    if (position == missing) return field.from_data(nullptr, memory_);
+    const JsonElement json = entries_[position].value;
+    if (needs_no_value(field, json)) return {};
+    const Datum value = to_datum(json, field.used_keys, memory_);
+    if (field.type == InputField::Type::real && value.kind == Datum::Kind::integer)
+      return Datum::of_real(static_cast<double>(value.integer()));
+    return field.has_its_type(value) ? value : converted(field, value);
+  }
+
+  [[gnu::noinline]] Datum converted(const InputField& field, Datum value) const { return field.from_data(&value, memory_); }
+
+  const JsonRecordReader& reader_;
+  TileMemory& memory_;
+  bool knows_keys_ = false;
+  std::vector<Entry> entries_;
+  std::vector<std::size_t> positions_;  // for each field, the position of its entry
+};
+
+[[gnu::flatten]] void JsonRecordReader::read_tile(TileCall& call) const {
+  RowSet rows(call.rows);
+  const simdjson::dom::array records = parse_tile(call, rows);
+  if (rows.empty()) return;
+  TileReading reading(*this, *call.memory);
+  auto record = records.begin();
+  for (const TileRow row : Rows(rows)) {
+    const RowCells values{.first = call.outputs + row, .stride = call.output_stride};
+    if (!(*record).is_object() || !reading.read((*record).get_object().value_unsafe(), values)) values[0] = Datum::unknown();
+    ++record;
+    ++record;
+  }
 }
 
 }  // namespace cellflow::detail

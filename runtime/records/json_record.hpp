@@ -12,7 +12,7 @@
 namespace cellflow::detail {
 
 // Reads a workflow's inputs from JSON objects. The whole text is validated, but values are built only for the parts
-// that the layout uses. The two read() functions are those of RecordFormat.
+// that the layout uses. The two functions that read are those of RecordFormat.
 //
 // Threads: any number.
 class JsonRecordReader {
@@ -20,10 +20,11 @@ class JsonRecordReader {
   explicit JsonRecordReader(const RecordLayout& layout);
 
   void read(std::string_view text, Value* values) const;
-  bool read(std::string_view text, RowCells values, TileMemory& memory) const;
+  void read_tile(TileCall& call) const;
 
  private:
   class Matches;
+  class TileReading;
 
   const RecordLayout& layout_;
 

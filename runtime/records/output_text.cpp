@@ -1,14 +1,16 @@
 // For speed, this file writes the common values itself, exactly as JsonWriter would. JsonWriter writes the rest.
 #include "runtime/records/output_text.hpp"
 
+#include <bit>
 #include <cellflow/value.hpp>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <span>
 
+#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_memory.hpp"
-#include "runtime/records/byte_words.hpp"
+#include "state/encoding/byte_words.hpp"
 #include "runtime/records/encoding.hpp"
 
 namespace cellflow::detail {
@@ -16,23 +18,60 @@ namespace {
 
 constexpr std::size_t longest_number = 32;
 
-// Writes a double that has at most nine digits before the point and six after it, and returns the end of the text.
-// Returns null for any other double, and for one below 0.0001. Two different decimals of at most 15 digits never parse
-// to the same double, so a decimal that parses back to `number` is its shortest spelling.
+constexpr std::uint64_t eight_digits_limit = 100'000'000;
+
+// Returns the eight digits of a number below eight_digits_limit, as the bytes 0 to 9. Each step halves every group of
+// digits, and divides by a multiplication and a shift.
+ByteWord eight_digits(std::uint64_t number) noexcept {
+  const ByteWord fours = (number / 10'000) | ((number % 10'000) << 32U);
+  const ByteWord first_twos = ((fours * 10'486) >> 20U) & 0x0000'007F'0000'007FU;
+  const ByteWord twos = first_twos | ((fours - (first_twos * 100)) << 16U);
+  const ByteWord tens = ((twos * 103) >> 10U) & 0x000F'000F'000F'000FU;
+  return tens | ((twos - (tens * 10)) << 8U);
+}
+
+// The functions that put a number return the end of its text, and may overwrite eight more bytes.
+char* put_integer(char* out, std::int64_t number) noexcept {
+  if (static_cast<std::uint64_t>(number) >= eight_digits_limit) return std::to_chars(out, out + longest_number, number).ptr;
+  const ByteWord digits = eight_digits(static_cast<std::uint64_t>(number));
+  const auto leading_zeros = static_cast<std::size_t>(std::countr_zero(digits | (ByteWord{1} << 56U))) / 8;
+  put_word(out, (digits | (low_bits * '0')) >> (8 * leading_zeros));
+  return out + (sizeof digits - leading_zeros);
+}
+
+// Writes a double that has at most nine digits before the point and six after it. Returns null for any other double, and
+// for one below 0.0001. Two different decimals of at most 15 digits never parse to the same double, so a decimal that
+// parses back to `number` is its shortest spelling.
 char* put_short_double(char* out, double number) noexcept {
   constexpr std::int64_t scale = 1'000'000;
   if (const double size = std::abs(number); std::isnan(size) || size < 1e-4 || size >= 1e9) return nullptr;
   const auto millionths = static_cast<std::int64_t>((std::abs(number) * scale) + 0.25);
   if (static_cast<double>(millionths) / scale != std::abs(number)) return nullptr;
   if (number < 0) *out++ = '-';
-  out = std::to_chars(out, out + longest_number, millionths / scale).ptr;
+  out = put_integer(out, millionths / scale);
   *out++ = '.';
-  auto rest = static_cast<std::uint32_t>(millionths % scale);
-  do {
-    *out++ = static_cast<char>('0' + (rest / 100'000));
-    rest = rest % 100'000 * 10;
-  } while (rest != 0);
-  return out;
+  const ByteWord fraction = eight_digits(static_cast<std::uint64_t>(millionths % scale) * 100);
+  put_word(out, fraction | (low_bits * '0'));
+  const auto trailing_zeros = static_cast<std::size_t>(std::countl_zero(fraction | 1U)) / 8;
+  return out + (sizeof fraction - trailing_zeros);
+}
+
+// Returns null for a double that JsonWriter must write.
+char* put_double(char* out, double number) noexcept {
+  if (char* const end = put_short_double(out, number)) return end;
+  if (number == 0) return put_text_at(out, std::signbit(number) ? "-0.0" : "0.0");
+  if (!(std::abs(number) >= 1e-4 && std::abs(number) < 1e15)) return nullptr;
+  char* const end = std::to_chars(out, out + longest_number, number, std::chars_format::fixed).ptr;
+  return number == static_cast<double>(static_cast<std::int64_t>(number)) ? put_text_at(end, ".0") : end;
+}
+
+// Writes a bool or a number, as both formats spell it. Returns null for anything else.
+[[gnu::always_inline]] inline char* put_scalar(char* out, const Datum& value) noexcept {
+  if (value.kind == Datum::Kind::integer) return put_integer(out, value.integer());
+  if (value.kind == Datum::Kind::real) return put_double(out, value.real());
+  if (value.kind != Datum::Kind::boolean) return nullptr;
+  put_word(out, value.boolean() ? word_at("true    ") : word_at("false   "));
+  return out + (value.boolean() ? 4 : 5);
 }
 
 ByteWord json_escapes(ByteWord word) noexcept {
@@ -67,22 +106,8 @@ void OutputText::append_through_writer(const Value& value) {
   append(scratch_);
 }
 
-void OutputText::append_real(double number) {
-  char* const start = room_for(2 * longest_number);
-  if (const char* const end = put_short_double(start, number)) {
-    end_at(end);
-  } else if (std::abs(number) >= 1e-4 && std::abs(number) < 1e15 && number != std::trunc(number)) {
-    end_at(std::to_chars(start, start + longest_number, number, std::chars_format::fixed).ptr);
-  } else if (number == 0) {
-    append(std::signbit(number) ? "-0.0" : "0.0");
-  } else {
-    append_through_writer(number);
-  }
-}
-
 void OutputText::append_string(std::string_view text) {
-  const bool is_plain_ascii = !any_byte(text, [](ByteWord word) { return json_escapes(word) | (word & high_bits); });
-  if (is_plain_ascii || (!any_byte(text, json_escapes) && is_utf8(text))) {
+  if (!any_byte(text, json_escapes) && is_utf8(text)) {
     append('"');
     append(text);
     append('"');
@@ -100,25 +125,35 @@ void OutputText::append_container(const Datum& container) {
   append(is_map ? '{' : '[');
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (size_ > limit_) throw TileOverBudget();
-    if (i != 0) append(is_map && i % 2 == 1 ? ':' : ',');
-    append_json(parts[i]);
+    const std::string_view between = is_map && i % 2 == 1 ? ":" : ",";
+    append_json(i == 0 ? "" : between, parts[i]);
   }
   append(is_map ? '}' : ']');
 }
 
-void OutputText::append_json(const Datum& value) {
+[[gnu::flatten]] void OutputText::append_json(std::string_view before, const Datum& value) {
+  const bool is_text = value.kind == Datum::Kind::text;
+  char* out = put_text_at(room_for(before.size() + (is_text ? value.size : 0) + (2 * longest_number)), before);
+  if (is_text && !any_byte(value.text(), [](ByteWord word) { return json_escapes(word) | (word & high_bits); })) {
+    *out = '"';
+    out = put_text_at(out + 1, value.text());
+    *out = '"';
+    end_at(out + 1);
+  } else if (const char* const end = put_scalar(out, value)) {
+    end_at(end);
+  } else {
+    end_at(out);
+    append_other_json(value);
+  }
+}
+
+[[gnu::noinline]] void OutputText::append_other_json(const Datum& value) {
   switch (value.kind) {
-    case Datum::Kind::boolean: value.boolean() ? append("true") : append("false"); return;
-    case Datum::Kind::real: append_real(value.real()); return;
+    case Datum::Kind::real: append_through_writer(value.real()); return;
     case Datum::Kind::text: append_string(value.text()); return;
     case Datum::Kind::list:
     case Datum::Kind::map: append_container(value); return;
     case Datum::Kind::value: append_through_writer(value.value()); return;
-    case Datum::Kind::integer: {
-      char* const start = room_for(longest_number);
-      end_at(std::to_chars(start, start + longest_number, value.integer()).ptr);
-      return;
-    }
     default: append("null");
   }
 }
@@ -138,26 +173,37 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
   end_at(out);
 }
 
-void OutputText::append_csv_string(std::string_view text, const CsvStyle& style) {
-  const std::size_t start = size_;
-  if (!style.raw && starts_a_formula(text)) append('\'');
-  append(text);
-  if (!any_byte(text, [&](ByteWord word) { return csv_specials(word, style.separator) | (word & high_bits); })) return;
-  if (!is_utf8(text)) append_string(text);  // This throws the Error that says so.
-  quote_if_needed(start, style.separator);
-}
-
-void OutputText::append_csv(const Datum& value, std::size_t position, std::size_t fields, const CsvStyle& style) {
-  if (position != 0) append(style.separator);
+[[gnu::noinline]] void OutputText::append_other_csv(const Datum& value, std::size_t fields, const CsvStyle& style) {
   const std::size_t start = size_;
   if (value.kind == Datum::Kind::text) {
-    append_csv_string(value.text(), style);
+    if (!is_utf8(value.text())) append_string(value.text());  // This throws the Error that says so.
+    if (!style.raw && starts_a_formula(value.text())) append('\'');
+    append(value.text());
   } else if (value.kind != Datum::Kind::null) {
-    append_json(value);
-    if (value.kind > Datum::Kind::text) quote_if_needed(start, style.separator);
+    append_other_json(value);
   }
+  quote_if_needed(start, style.separator);
   // An empty field is quoted if it is the only one, because the row would otherwise be read as a blank line.
   if (fields == 1 && size_ == start) append("\"\"");
+}
+
+[[gnu::flatten]] void OutputText::append_csv(const Datum& value, std::size_t position, std::size_t fields, const CsvStyle& style) {
+  const bool is_text = value.kind == Datum::Kind::text && value.size != 0;
+  const char separator = style.separator;
+  char* out = room_for((is_text ? value.size : 0) + (2 * longest_number));
+  *out = separator;
+  if (position != 0) ++out;
+  const auto needs_care = [&](ByteWord word) {
+    return bytes_below(word, ' ') | bytes_equal(word, separator) | bytes_equal(word, '"') | (word & high_bits);
+  };
+  if (is_text && !starts_a_formula(value.text()) && !any_byte(value.text(), needs_care)) {
+    end_at(put_text_at(out, value.text()));
+  } else if (const char* const end = put_scalar(out, value)) {
+    end_at(end);
+  } else {
+    end_at(out);
+    append_other_csv(value, fields, style);
+  }
 }
 
 }  // namespace cellflow::detail

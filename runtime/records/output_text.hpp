@@ -38,8 +38,8 @@ class OutputText {
     size_ += text.size();
   }
 
-  // The text is exactly what JsonWriter makes of the same value.
-  void append_json(const Datum& value);
+  // Appends `before`, and then exactly what JsonWriter makes of the value.
+  void append_json(std::string_view before, const Datum& value);
 
   // Appends the separator and the field in the given position of a row of `fields`. Null becomes an empty field, and a
   // list or a map is written as JSON.
@@ -48,17 +48,18 @@ class OutputText {
  private:
   char* room_for(std::size_t bytes) {
     if (size_ + bytes > buffer_.size()) [[unlikely]]
-      buffer_.resize(2 * (size_ + bytes));
+      grow(bytes);
     return buffer_.data() + size_;
   }
 
+  [[gnu::noinline]] void grow(std::size_t bytes) { buffer_.resize(size_ + bytes + (buffer_.size() / 2)); }
   void end_at(const char* end) noexcept { size_ = static_cast<std::size_t>(end - buffer_.data()); }
 
-  void append_real(double number);
+  void append_other_json(const Datum& value);
   void append_string(std::string_view text);
   void append_container(const Datum& container);
   void append_through_writer(const Value& value);
-  void append_csv_string(std::string_view text, const CsvStyle& style);
+  void append_other_csv(const Datum& value, std::size_t fields, const CsvStyle& style);
   void quote_if_needed(std::size_t start, char separator);
 
   std::string buffer_;

@@ -8,9 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/records/record.hpp"
 #include "runtime/records/record_layout.hpp"
 
 namespace cellflow::detail {
+
+inline const InputRecord& record_in_row(const TileCall& call, std::size_t row) noexcept {
+  return *call.arguments[0][row].address<InputRecord>();
+}
 
 // Finds the records in a text and parses them. Its functions report failures by throwing Error.
 //
@@ -43,9 +48,10 @@ class RecordFormat {
   // Parses a record, and writes the values that the RecordLayout lists to `values`.
   virtual void read(std::string_view record, Value* values) const = 0;
 
-  // The same for a row of a tile. The values may point into `record`. Returns false, instead of throwing Error, if the
-  // record must run by itself. Of a value that the workflow reads only by keys, it may leave out the other keys.
-  virtual bool read(std::string_view record, RowCells values, TileMemory& memory) const = 0;
+  // The same for a tile, whose only argument is the InputRecord. Where read() would throw, the first value is unknown.
+  // Of a value that the workflow reads only by keys, it may leave out the other keys. The values stay valid until this
+  // thread reads another tile.
+  virtual void read_tile(TileCall& call) const = 0;
 
   // Parses the whole record, whatever the layout uses. This is how a rejected record is reported.
   virtual Value whole(std::string_view record) const = 0;

@@ -27,6 +27,15 @@ std::string extension_of(std::string path) {
   return extension == "ndjson" ? "jsonl" : extension;
 }
 
+// The record is filled in where it stays. Copying one that has just been written would stall the processor.
+[[gnu::always_inline]] inline void add_record(std::vector<InputRecord>& records, const RecordFormat::Cut& cut, std::uint64_t line) {
+  if (cut.record.empty()) return;
+  InputRecord& record = records.emplace_back();
+  record.text = {cut.record.data(), cut.record.size()};
+  record.line = line;
+  record.problem = cut.problem;
+}
+
 }  // namespace
 
 RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layout)
@@ -132,7 +141,7 @@ void RecordReader::cut_text(std::string_view& text, std::vector<InputRecord>& re
       cut->record = cut->record.substr(0, 200);
       cut->problem = too_long;
     }
-    if (!cut->record.empty()) records.push_back({.text = cut->record, .line = line_, .problem = cut->problem});
+    add_record(records, *cut, line_);
     line_ += cut->lines;
     text.remove_prefix(cut->size);
   }
@@ -240,8 +249,7 @@ void RecordReader::split(Chunk& chunk) const {
   while (!text.empty()) {
     const std::optional<RecordFormat::Cut> cut = format_->cut(text, false);
     if (!cut) break;
-    if (!cut->record.empty())
-      chunk.records.push_back({.text = cut->record, .line = guess.lines, .problem = cut->problem});
+    add_record(chunk.records, *cut, guess.lines);
     guess.lines += cut->lines;
     text.remove_prefix(cut->size);
   }

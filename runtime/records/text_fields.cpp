@@ -25,6 +25,28 @@ std::optional<Number> parse_exactly(std::string_view text) noexcept {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
+// Reads a number of up to 15 digits with no exponent. The digits and the power of ten are then both exact as doubles, so
+// one division gives the nearest double.
+std::optional<double> parse_short_decimal(std::string_view text) noexcept {
+  static constexpr std::array powers{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+  const bool is_negative = text.starts_with('-');
+  if (is_negative) text.remove_prefix(1);
+  if (text.empty() || text.size() > powers.size() || text == ".") return std::nullopt;
+  std::int64_t digits = 0;
+  std::size_t point = text.size();
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] >= '0' && text[at] <= '9') {
+      digits = (digits * 10) + (text[at] - '0');
+    } else if (text[at] == '.' && point == text.size()) {
+      point = at;
+    } else {
+      return std::nullopt;
+    }
+  }
+  const double number = static_cast<double>(digits) / powers[point == text.size() ? 0 : text.size() - point - 1];
+  return is_negative ? -number : number;
+}
+
 // Returns whether the text is like 1,234 or 1.234: one to three digits, one mark, and exactly three more digits.
 bool could_be_thousands(std::string_view digits) noexcept {
   const std::size_t mark = digits.find_first_not_of("0123456789");
@@ -105,12 +127,13 @@ MarkUse mark_use(std::string_view text, DecimalMark mark) noexcept {
   return could_be_thousands(text) ? MarkUse::assumed : MarkUse::nothing;
 }
 
-std::optional<std::int64_t> parse_plain_int(std::string_view text) noexcept {
+[[gnu::flatten]] std::optional<std::int64_t> parse_plain_int(std::string_view text) noexcept {
   return parse_exactly<std::int64_t>(text);
 }
 
 std::optional<double> parse_plain_double(std::string_view text, DecimalMark mark) noexcept {
   if (mark != DecimalMark::usually_point && mark != DecimalMark::point) return std::nullopt;
+  if (const std::optional<double> number = parse_short_decimal(text)) return number;
   const std::optional<double> number = parse_exactly<double>(text);
   return number && std::isfinite(*number) ? number : std::nullopt;
 }

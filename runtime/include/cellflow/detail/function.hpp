@@ -173,7 +173,14 @@ class BoundFunction final : public Function {
   TileForm tile_form() const noexcept override { return has_tile_form ? TileForm::once : TileForm::none; }
 
   void call_tile(TileCall& call) const override {
-    if constexpr (has_tile_form) call_rows(call, std::index_sequence_for<Ts...>());
+    if constexpr (has_tile_form) {
+      const Rows rows = call.rows;
+      if (are_dense(rows)) {
+        call_rows(call, [first = rows.front()](std::size_t i) { return first + i; }, std::index_sequence_for<Ts...>());
+      } else {
+        call_rows(call, [rows](std::size_t i) -> std::size_t { return rows[i]; }, std::index_sequence_for<Ts...>());
+      }
+    }
   }
 
  private:
@@ -182,28 +189,27 @@ class BoundFunction final : public Function {
   static constexpr bool has_tile_form = CallableAsItIs<const F&, Ts...> && (Inline<Result> || std::is_void_v<Result>) &&
                                         !(std::same_as<Ts, Value> || ...);
 
-  template <std::size_t... I>
-  void call_rows(TileCall& call, std::index_sequence<I...> /*all*/) const {
-    // These copies can stay in registers, since the function cannot change them.
+  template <class RowAt, std::size_t... I>
+  void call_rows(TileCall& call, RowAt row_at, std::index_sequence<I...> /*all*/) const {
+    // The function cannot change these copies, so they need not be loaded again after each call.
     [[maybe_unused]] const std::array<Column, sizeof...(Ts)> arguments{call.arguments[I]...};
     const TileCall own = call;
-    auto row = own.rows.begin();
+    std::size_t done = 0;
     try {
-      for (; row != own.rows.end() && !own.must_return(); ++row) {
-        const std::size_t at = *row;
+      for (; done != own.rows.size() && !own.must_return(); ++done) {
+        const std::size_t row = row_at(done);
         if constexpr (std::is_void_v<Result>) {
-          std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][at]))...);
-          own.outputs[at] = Datum();
+          std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][row]))...);
+          own.outputs[row] = Datum();
         } else {
-          own.outputs[at] =
-              datum_of<Result>(std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][at]))...));
+          own.outputs[row] = datum_of<Result>(std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][row]))...));
         }
       }
     } catch (...) {
-      call.done = static_cast<std::size_t>(row - own.rows.begin());
+      call.done = done;
       throw;
     }
-    call.done = static_cast<std::size_t>(row - own.rows.begin());
+    call.done = done;
   }
 
   template <std::size_t... I>

@@ -114,6 +114,21 @@ Borrowed<T> read_datum(const Datum& datum) noexcept {
 using TileRow = std::uint16_t;
 using Rows = std::span<const TileRow>;
 
+// Whether the rows follow each other without a gap, as they mostly do. A loop that counts through such rows is quicker
+// than one that loads each number, since the processor knows sooner where the loop will store.
+inline bool are_dense(Rows rows) noexcept {
+  return !rows.empty() && std::size_t{rows.back()} - rows.front() + 1 == rows.size();
+}
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_row(Rows rows, Visit visit) {
+  if (are_dense(rows)) {
+    for (std::size_t row = rows.front(), end = row + rows.size(); row != end; ++row) visit(row);
+  } else {
+    for (const std::size_t row : rows) visit(row);
+  }
+}
+
 // Reads one variable in any row.
 class Column {
  public:

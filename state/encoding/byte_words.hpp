@@ -22,6 +22,11 @@ inline ByteWord word_at(const char* bytes) noexcept {
   return std::endian::native == std::endian::little ? word : __builtin_bswap64(word);
 }
 
+inline void put_word(char* bytes, ByteWord word) noexcept {
+  if constexpr (std::endian::native != std::endian::little) word = __builtin_bswap64(word);
+  std::memcpy(bytes, &word, sizeof word);
+}
+
 // Returns the bytes from `at` on, with zeros for those past the end. The text must have at least eight bytes.
 inline ByteWord word_in(std::string_view text, std::size_t at) noexcept {
   if (at + sizeof(ByteWord) <= text.size()) return word_at(text.data() + at);
