@@ -116,7 +116,8 @@ class BatchOutput::Block final : public ResultBlock {
         ++counts_.resumed;
         continue;
       }
-      const std::string_view json = results[i].kind == Datum::Kind::null ? "" : owner_.format_.parts_of(results[i].text()).json;
+      const std::string_view json =
+          results[i].kind == Datum::Kind::null ? "" : owner_.format_.parts_of(results[i].text()).json;
       SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(records_[i]), json);
     }
   }

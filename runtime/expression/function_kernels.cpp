@@ -71,10 +71,12 @@ Datum quick_change_case(Datums args, TileMemory& memory) {
     return word ^ (letters >> 2U);  // This moves a letter's high bit to the bit in which the two cases differ.
   };
   if (text.size() < sizeof(ByteWord)) {
-    for (std::size_t i = 0; i < text.size(); ++i) changed[i] = static_cast<char>(change(static_cast<unsigned char>(text[i])));
+    for (std::size_t i = 0; i < text.size(); ++i)
+      changed[i] = static_cast<char>(change(static_cast<unsigned char>(text[i])));
   } else {
     const std::size_t last = text.size() - sizeof(ByteWord);
-    for (std::size_t at = 0; at < last; at += sizeof(ByteWord)) put_word(changed + at, change(word_at(text.data() + at)));
+    for (std::size_t at = 0; at < last; at += sizeof(ByteWord))
+      put_word(changed + at, change(word_at(text.data() + at)));
     put_word(changed + last, change(word_at(text.data() + last)));
   }
   return Datum::of_text({changed, text.size()});

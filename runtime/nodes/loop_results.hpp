@@ -16,8 +16,10 @@ namespace cellflow::detail {
 inline void put_datums(ListWriter& list, std::size_t first, Column results, std::size_t count, TileMemory& memory,
                        bool takes = false) {
   if (std::byte* const words = list.words()) {
-    for (std::size_t i = 0; i < count; ++i)
-      std::memcpy(words + ((first + i) * sizeof(std::uint64_t)), &results[i].bits, sizeof(std::uint64_t));
+    const Datum* result = &results[0];
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i, result += results.step())
+      std::memcpy(words + ((first + i) * sizeof(std::uint64_t)), &result->bits, sizeof(std::uint64_t));
     return;
   }
   for (std::size_t i = 0; i < count; ++i)

@@ -17,7 +17,7 @@ namespace cellflow::detail {
 // first output gets a mark if the row drops out.
 class TileRun::InnerLoop {
  public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): admit() sets sizes_ for each row that is used
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): admit() fills in the arrays for each row that is used
   InnerLoop(TileRun& tile, std::uint32_t node) noexcept
       : tile_(tile),
         index_(node),
@@ -76,6 +76,17 @@ class TileRun::InnerLoop {
       output(i)[row] = Datum::pointing_at(Datum::Kind::list, tile_.memory_.datums(size).data(), size);
   }
 
+  // Copies the row's lists, one after another.
+  void copy_typed_items(std::size_t row) {
+    const std::span<Datum> items = tile_.memory_.datums(loop_.lists.size() * sizes_[row]);
+    typed_items_[row] = items.data();
+    for (std::size_t i = 0; i < loop_.lists.size(); ++i) {
+      Datum room;
+      const void* const list = tile_.column(loop_.lists[i].list, room)[row].object();
+      loop_.lists[i].reader->tile.copy(list, 0, items.subspan(i * sizes_[row], sizes_[row]));
+    }
+  }
+
   // Returns whether the loop can start in this row.
   bool admit(std::size_t row) {
     if (tile_.pure_) {
@@ -87,6 +98,7 @@ class TileRun::InnerLoop {
     }
     try {
       make_room(row, typed_size(row));
+      copy_typed_items(row);
       return true;
     } catch (...) {
       tile_.mark_failed(index_, row, /*cancelled=*/false);
@@ -124,8 +136,7 @@ class TileRun::InnerLoop {
       if (tile_.pure_) {
         for (const TileRow row : rows) items[row] = ListItems::of(lists[row]).value_or(ListItems())[round];
       } else {
-        const auto copy = loop_.lists[i].reader->tile.copy;
-        for (const TileRow row : rows) copy(lists[row].object(), round, {items + row, 1});
+        for (const TileRow row : rows) items[row] = typed_items_[row][(i * sizes_[row]) + round];
       }
     }
     for (std::size_t i = 0; i < loop_.carried_slots.size(); ++i) {
@@ -193,6 +204,7 @@ class TileRun::InnerLoop {
   const std::size_t level_;  // the level around the loop
   const std::size_t lists_;  // how many lists the loop yields
   std::array<std::uint32_t, most_tile_rows> sizes_;
+  std::array<const Datum*, most_tile_rows> typed_items_;
 };
 
 void TileRun::run_loop(std::uint32_t node, Rows rows) { InnerLoop(*this, node).run(rows); }

@@ -224,7 +224,7 @@ void TileRun::call_pure(const PlanNode& node, TileCall& call) {
   if (call.is_stopped()) throw TileOverBudget();
   node.function->call_tile(call);
   bool any_unknown = false;
-  for (const TileRow row : call.rows) any_unknown |= call.outputs[row].is_mark();
+  for_each_row(call.rows, [&](std::size_t row) { any_unknown |= call.outputs[row].is_mark(); });
   has_marks_ = has_marks_ || any_unknown;
 }
 

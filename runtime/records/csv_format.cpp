@@ -269,7 +269,8 @@ class CsvFormat final : public RecordFormat {
   bool is_the_header(const CsvRow& row) const noexcept {
     // This is only quicker than the loop: it rules out nearly every row.
     const std::string_view first = row.fields[0].raw;
-    if (!first.empty() && static_cast<signed char>(first[0]) > ' ' && !trimmed_first_name_.starts_with(first[0])) return false;
+    if (!first.empty() && static_cast<signed char>(first[0]) > ' ' && !trimmed_first_name_.starts_with(first[0]))
+      return false;
     for (std::size_t column = 0; column < names_.size(); ++column) {
       const std::string_view text = row.fields[column].raw;
       if (trimmed(text.substr(text.starts_with(utf8_mark) ? utf8_mark.size() : 0)) != trimmed(names_[column]))

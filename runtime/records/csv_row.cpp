@@ -5,8 +5,8 @@
 #include <bit>
 #include <cstring>
 
-#include "state/encoding/byte_words.hpp"
 #include "runtime/records/text_fields.hpp"
+#include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -21,8 +21,8 @@ std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
 // Sixteen bytes, which the compiler keeps in a vector register on any processor that has one.
 using ByteVector [[gnu::vector_size(16)]] = char;
 
-// Both functions return a bit for each byte that is `wanted`, the lowest for the first. The short text has at least eight
-// bytes and fewer than 64.
+// Both functions return a bit for each byte that is `wanted`, the lowest for the first. The short text has at least
+// eight bytes and fewer than 64.
 std::uint64_t places_in_64(const char* bytes, char wanted) noexcept {
   std::uint64_t places = 0;
 #pragma GCC unroll 4
@@ -37,7 +37,8 @@ std::uint64_t places_in_64(const char* bytes, char wanted) noexcept {
 
 std::uint64_t places_in_short(std::string_view text, char wanted) noexcept {
   std::uint64_t places = 0;
-  for (std::size_t at = 0; at < text.size(); at += sizeof(ByteWord)) places |= packed(bytes_equal(word_in(text, at), wanted)) << at;
+  for (std::size_t at = 0; at < text.size(); at += sizeof(ByteWord))
+    places |= packed(bytes_equal(word_in(text, at), wanted)) << at;
   return places;
 }
 
@@ -127,10 +128,13 @@ void CsvRow::scan_record(std::string_view record, char separator) {
   };
   for (std::size_t base = 0; base < record.size(); base += stretch) {
     // The last stretch is moved back to end with the record, so that all its bytes can be read.
-    const std::size_t overhang = record.size() >= stretch ? base + stretch - std::min(base + stretch, record.size()) : 0;
-    std::uint64_t separators = record.size() >= stretch ? places_in_64(record.data() + base - overhang, separator) >> overhang
-                                                        : places_in_short(record, separator);
-    for (; separators != 0; separators &= separators - 1) add_field(base + static_cast<std::size_t>(std::countr_zero(separators)));
+    const std::size_t overhang =
+        record.size() >= stretch ? base + stretch - std::min(base + stretch, record.size()) : 0;
+    std::uint64_t separators = record.size() >= stretch
+                                   ? places_in_64(record.data() + base - overhang, separator) >> overhang
+                                   : places_in_short(record, separator);
+    for (; separators != 0; separators &= separators - 1)
+      add_field(base + static_cast<std::size_t>(std::countr_zero(separators)));
   }
   add_field(record.size());
   fields.resize(count);

@@ -7,10 +7,10 @@
 
 #include "runtime/expression/operators.hpp"
 #include "runtime/graph/tile_data.hpp"
-#include "state/encoding/byte_words.hpp"
 #include "runtime/records/json_document.hpp"
 #include "runtime/records/json_tile.hpp"
 #include "runtime/records/record_format.hpp"
+#include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -39,7 +39,7 @@ class JsonRecordReader::Matches {
   struct Match {
     JsonElement value;
     std::size_t position;  // of the entry in the object
-    std::uint32_t count;  // how many keys match
+    std::uint32_t count;   // how many keys match
     bool is_exact;
     std::string_view second_key;
   };
@@ -53,9 +53,9 @@ class JsonRecordReader::Matches {
     for (Match& match : matches.all_) match.count = 0;
     matches.position_ = 0;
     for (const auto [key, value] : object) {
- matches.add_exact(reader, key, value);
- ++matches.position_;
-}
+      matches.add_exact(reader, key, value);
+      ++matches.position_;
+    }
     std::uint64_t missing_sizes = 0;
     for (std::size_t i = 0; i < fields.size(); ++i) {
       if (matches.all_[i].count == 0) missing_sizes |= size_bit(reader.folded_sizes_[i]);
@@ -203,7 +203,9 @@ class JsonRecordReader::TileReading {
     return field.has_its_type(value) ? value : converted(field, value);
   }
 
-  [[gnu::noinline]] Datum converted(const InputField& field, Datum value) const { return field.from_data(&value, memory_); }
+  [[gnu::noinline]] Datum converted(const InputField& field, Datum value) const {
+    return field.from_data(&value, memory_);
+  }
 
   const JsonRecordReader& reader_;
   TileMemory& memory_;
@@ -220,7 +222,8 @@ class JsonRecordReader::TileReading {
   auto record = records.begin();
   for (const TileRow row : Rows(rows)) {
     const RowCells values{.first = call.outputs + row, .stride = call.output_stride};
-    if (!(*record).is_object() || !reading.read((*record).get_object().value_unsafe(), values)) values[0] = Datum::unknown();
+    if (!(*record).is_object() || !reading.read((*record).get_object().value_unsafe(), values))
+      values[0] = Datum::unknown();
     ++record;
     ++record;
   }

@@ -19,8 +19,8 @@ namespace {
 
 // Joins the records of a tile into one JSON array, and parses that.
 //
-// Two malformed records could join into well-formed JSON, as `{"a":[{}` and `{}]}` would. So each record is followed by a
-// random number that the input cannot know. If all those numbers are found directly in the array, then each record is
+// Two malformed records could join into well-formed JSON, as `{"a":[{}` and `{}]}` would. So each record is followed by
+// a random number that the input cannot know. If all those numbers are found directly in the array, then each record is
 // exactly one value.
 class TileDocument {
  public:
@@ -42,7 +42,8 @@ class TileDocument {
     out[-1] = ']';
     // The array is one more level around each record.
     if (parser_.capacity() < size && parser_.allocate(2 * size, deepest_json + 2) != simdjson::SUCCESS) return false;
-    return parser_.parse(text_.data(), size, false).get(array) == simdjson::SUCCESS && has_all_guards(array, rows.size());
+    return parser_.parse(text_.data(), size, false).get(array) == simdjson::SUCCESS &&
+           has_all_guards(array, rows.size());
   }
 
  private:
@@ -83,8 +84,8 @@ std::uint64_t hash_of_key(std::string_view key) noexcept {
   return keys.size() == object.size();
 }
 
-// Finds a key that an object has twice. A key sets one bit in each of three words, as in a Bloom filter, and is compared
-// with the earlier keys only if all three were set already.
+// Finds a key that an object has twice. A key sets one bit in each of three words, as in a Bloom filter, and is
+// compared with the earlier keys only if all three were set already.
 class RepeatCheck {
  public:
   explicit RepeatCheck(JsonObject object) : object_(object), is_large_(object.size() > most_filtered_keys) {

@@ -17,8 +17,8 @@ using JsonObject = simdjson::dom::object;
 using JsonKeys = std::span<const std::string>;
 
 // Parses the records in `rows` as one document, which costs far less than a document for each. It takes the malformed
-// ones out of `rows`, and makes their first output unknown. In the array that it returns, each record is followed by one
-// other item. The array stays valid until this thread parses another tile. Throws TileOverBudget.
+// ones out of `rows`, and makes their first output unknown. In the array that it returns, each record is followed by
+// one other item. The array stays valid until this thread parses another tile. Throws TileOverBudget.
 simdjson::dom::array parse_tile(TileCall& call, RowSet& rows);
 
 // The functions that make Datums give unknown if there is a repeated key at any depth. If there are `wanted` keys, an

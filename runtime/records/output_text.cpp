@@ -10,8 +10,8 @@
 
 #include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_memory.hpp"
-#include "state/encoding/byte_words.hpp"
 #include "runtime/records/encoding.hpp"
+#include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -32,16 +32,17 @@ ByteWord eight_digits(std::uint64_t number) noexcept {
 
 // The functions that put a number return the end of its text, and may overwrite eight more bytes.
 char* put_integer(char* out, std::int64_t number) noexcept {
-  if (static_cast<std::uint64_t>(number) >= eight_digits_limit) return std::to_chars(out, out + longest_number, number).ptr;
+  if (static_cast<std::uint64_t>(number) >= eight_digits_limit)
+    return std::to_chars(out, out + longest_number, number).ptr;
   const ByteWord digits = eight_digits(static_cast<std::uint64_t>(number));
   const auto leading_zeros = static_cast<std::size_t>(std::countr_zero(digits | (ByteWord{1} << 56U))) / 8;
   put_word(out, (digits | (low_bits * '0')) >> (8 * leading_zeros));
   return out + (sizeof digits - leading_zeros);
 }
 
-// Writes a double that has at most nine digits before the point and six after it. Returns null for any other double, and
-// for one below 0.0001. Two different decimals of at most 15 digits never parse to the same double, so a decimal that
-// parses back to `number` is its shortest spelling.
+// Writes a double that has at most nine digits before the point and six after it. Returns null for any other double,
+// and for one below 0.0001. Two different decimals of at most 15 digits never parse to the same double, so a decimal
+// that parses back to `number` is its shortest spelling.
 char* put_short_double(char* out, double number) noexcept {
   constexpr std::int64_t scale = 1'000'000;
   if (const double size = std::abs(number); std::isnan(size) || size < 1e-4 || size >= 1e9) return nullptr;
@@ -187,7 +188,8 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
   if (fields == 1 && size_ == start) append("\"\"");
 }
 
-[[gnu::flatten]] void OutputText::append_csv(const Datum& value, std::size_t position, std::size_t fields, const CsvStyle& style) {
+[[gnu::flatten]] void OutputText::append_csv(const Datum& value, std::size_t position, std::size_t fields,
+                                             const CsvStyle& style) {
   const bool is_text = value.kind == Datum::Kind::text && value.size != 0;
   const char separator = style.separator;
   char* out = room_for((is_text ? value.size : 0) + (2 * longest_number));

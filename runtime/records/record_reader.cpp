@@ -28,7 +28,8 @@ std::string extension_of(std::string path) {
 }
 
 // The record is filled in where it stays. Copying one that has just been written would stall the processor.
-[[gnu::always_inline]] inline void add_record(std::vector<InputRecord>& records, const RecordFormat::Cut& cut, std::uint64_t line) {
+[[gnu::always_inline]] inline void add_record(std::vector<InputRecord>& records, const RecordFormat::Cut& cut,
+                                              std::uint64_t line) {
   if (cut.record.empty()) return;
   InputRecord& record = records.emplace_back();
   record.text = {cut.record.data(), cut.record.size()};

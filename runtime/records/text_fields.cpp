@@ -25,8 +25,8 @@ std::optional<Number> parse_exactly(std::string_view text) noexcept {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-// Reads a number of up to 15 digits with no exponent. The digits and the power of ten are then both exact as doubles, so
-// one division gives the nearest double.
+// Reads a number of up to 15 digits with no exponent. The digits and the power of ten are then both exact as doubles,
+// so one division gives the nearest double.
 std::optional<double> parse_short_decimal(std::string_view text) noexcept {
   static constexpr std::array powers{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
   const bool is_negative = text.starts_with('-');

@@ -173,14 +173,7 @@ class BoundFunction final : public Function {
   TileForm tile_form() const noexcept override { return has_tile_form ? TileForm::once : TileForm::none; }
 
   void call_tile(TileCall& call) const override {
-    if constexpr (has_tile_form) {
-      const Rows rows = call.rows;
-      if (are_dense(rows)) {
-        call_rows(call, [first = rows.front()](std::size_t i) { return first + i; }, std::index_sequence_for<Ts...>());
-      } else {
-        call_rows(call, [rows](std::size_t i) -> std::size_t { return rows[i]; }, std::index_sequence_for<Ts...>());
-      }
-    }
+    if constexpr (has_tile_form) call_rows(call, std::index_sequence_for<Ts...>());
   }
 
  private:
@@ -189,27 +182,52 @@ class BoundFunction final : public Function {
   static constexpr bool has_tile_form = CallableAsItIs<const F&, Ts...> && (Inline<Result> || std::is_void_v<Result>) &&
                                         !(std::same_as<Ts, Value> || ...);
 
-  template <class RowAt, std::size_t... I>
-  void call_rows(TileCall& call, RowAt row_at, std::index_sequence<I...> /*all*/) const {
-    // The function cannot change these copies, so they need not be loaded again after each call.
+  template <class... Datums>
+  Datum call_row(const Datums&... arguments) const {
+    if constexpr (std::is_void_v<Result>) {
+      std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments))...);
+      return {};
+    } else {
+      return datum_of<Result>(std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments))...));
+    }
+  }
+
+  // Both loops work on local copies, which the function cannot change, and which so stay in registers.
+  template <std::size_t... I>
+  void call_rows(TileCall& call, std::index_sequence<I...> all) const {
+    if (are_dense(call.rows)) return call_dense_rows(call, all);
     [[maybe_unused]] const std::array<Column, sizeof...(Ts)> arguments{call.arguments[I]...};
     const TileCall own = call;
     std::size_t done = 0;
     try {
       for (; done != own.rows.size() && !own.must_return(); ++done) {
-        const std::size_t row = row_at(done);
-        if constexpr (std::is_void_v<Result>) {
-          std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][row]))...);
-          own.outputs[row] = Datum();
-        } else {
-          own.outputs[row] = datum_of<Result>(std::invoke(function_, static_cast<const Ts&>(read_datum<Ts>(arguments[I][row]))...));
-        }
+        const std::size_t row = own.rows[done];
+        own.outputs[row] = call_row(arguments[I][row]...);
       }
     } catch (...) {
       call.done = done;
       throw;
     }
     call.done = done;
+  }
+
+  template <std::size_t... I>
+  void call_dense_rows(TileCall& call, std::index_sequence<I...> /*all*/) const {
+    const TileCall own = call;
+    [[maybe_unused]] std::array<const Datum*, sizeof...(Ts)> arguments{&own.arguments[I][own.rows[0]]...};
+    [[maybe_unused]] const std::array<std::size_t, sizeof...(Ts)> steps{own.arguments[I].step()...};
+    Datum* const first = own.outputs + own.rows[0];
+    Datum* output = first;
+    try {
+      for (const Datum* const end = first + own.rows.size(); output != end && !own.must_return(); ++output) {
+        *output = call_row(*arguments[I]...);
+        ((arguments[I] += steps[I]), ...);
+      }
+    } catch (...) {
+      call.done = static_cast<std::size_t>(output - first);
+      throw;
+    }
+    call.done = static_cast<std::size_t>(output - first);
   }
 
   template <std::size_t... I>

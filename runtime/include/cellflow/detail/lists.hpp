@@ -81,13 +81,15 @@ constexpr TileListReader tile_list_reader() {
   } else {
     return {[](const void* list) -> std::size_t { return static_cast<const L*>(list)->size(); },
             [](const void* list, std::size_t first, std::span<Datum> out) {
-              const L& items = *static_cast<const L*>(list);
-              for (std::size_t i = 0; i < out.size(); ++i) {
+              auto item = static_cast<const L*>(list)->begin() + static_cast<std::ptrdiff_t>(first);
+#pragma GCC unroll 4
+              for (Datum& datum : out) {
                 if constexpr (Inline<Item>) {
-                  out[i] = datum_of<Item>(items[first + i]);
+                  datum = datum_of<Item>(*item);
                 } else {
-                  out[i] = Datum::pointing_at(Datum::Kind::object, std::addressof<const Item>(items[first + i]));
+                  datum = Datum::pointing_at(Datum::Kind::object, std::addressof(*item));
                 }
+                ++item;
               }
             }};
   }

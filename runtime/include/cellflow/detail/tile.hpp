@@ -144,6 +144,9 @@ class Column {
 
   const Datum& operator[](std::size_t row) const noexcept { return first_[row & row_mask_]; }
 
+  // The distance from one row to the next, which is 1 or 0.
+  std::size_t step() const noexcept { return row_mask_ & 1U; }
+
   // Returns the column whose row 0 is `row` of this one.
   Column from(std::size_t row) const noexcept {
     Column rest = *this;
@@ -167,9 +170,13 @@ enum class TileForm : std::uint8_t {
 
 // One call of a function on a tile.
 struct TileCall {
-  // Relaxed, in both: the flags publish nothing, and may be seen one row late.
+  // Relaxed, in both: the flags publish nothing, and may be seen one row late. The hints keep a loop over
+  // rows free of jumps.
   bool is_stopped() const noexcept { return stop->load(std::memory_order_relaxed) != 0; }
-  bool must_return() const noexcept { return is_stopped() || interrupt->load(std::memory_order_relaxed); }
+  bool must_return() const noexcept {
+    return __builtin_expect(static_cast<long>(is_stopped()), 0) != 0 ||
+           __builtin_expect(static_cast<long>(interrupt->load(std::memory_order_relaxed)), 0) != 0;
+  }
 
   const Column* arguments;
   Datum* outputs;             // the first row of the first output
