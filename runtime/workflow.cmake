@@ -4,6 +4,7 @@ cellflow_add_library(cellflow_workflow workflow
   calls/process.cpp
   calls/saved_calls.cpp
   calls/worker_pool.cpp
+  expression/characters.cpp
   expression/compiler.cpp
   expression/function_kernels.cpp
   expression/kernel.cpp

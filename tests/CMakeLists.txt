@@ -46,6 +46,7 @@ cellflow_add_test(cellflow_tests
   runtime/session_test.cpp
   runtime/stream_test.cpp
   runtime/submit_test.cpp
+  runtime/tile_test.cpp
   runtime/waiting_test.cpp
   runtime/workflow_test.cpp
   state/state_test.cpp
@@ -102,7 +103,7 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-set(topics batch examples faults inputs nodes processes resume)
+set(topics batch examples faults inputs nodes processes resume tiles)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these use threads only as the others do
   list(APPEND topics data expressions inspect mistakes)
 endif()
@@ -116,9 +117,10 @@ add_test(NAME Compatibility.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DI
 set_tests_properties(Compatibility.command PROPERTIES ENVIRONMENT
   "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command")
 
-if(NOT CELLFLOW_SANITIZE) # a sanitizer cannot start under `ulimit -v`
+if(NOT CELLFLOW_SANITIZE) # a sanitizer cannot start under `ulimit -v`, and changes the use of memory and time
   add_test(NAME Command.limits COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/limits_test.py)
-  set_tests_properties(Command.limits PROPERTIES ENVIRONMENT CELLFLOW=$<TARGET_FILE:cellflow_command>)
+  add_test(NAME Command.scale COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/scale_test.py)
+  set_tests_properties(Command.limits Command.scale PROPERTIES ENVIRONMENT CELLFLOW=$<TARGET_FILE:cellflow_command>)
 endif()
 
 if(TARGET cellflow_mpi AND CELLFLOW_SANITIZE STREQUAL "thread") # the packaged Open MPI is not instrumented

@@ -54,6 +54,7 @@ class Batch final : private ChunkEnds {
 
   std::unique_ptr<ItemChunk> read(const std::stop_token& stop) override;
   void flush(const std::stop_token& stop) override { output_.flush(stop); }
+  bool may_stop_at_a_failure() const noexcept override { return options_.max_failures != 0; }
 
   BatchPlan make_plan(const Functions& functions);
   void report_notes();

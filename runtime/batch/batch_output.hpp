@@ -21,8 +21,8 @@ namespace cellflow::detail {
 
 ResultFormat result_format_for(const BatchOptions& options);
 
-// Everything that a batch writes: its output, its rejects and its saved results. The workers turn results into blocks
-// of text, so all that is left to do in order is to count them and to write them.
+// Everything that a batch writes: its output, its rejects and its saved results. The run's threads turn results into
+// blocks of text, so all that is left to do in order is to count them and to write them.
 //
 // Threads: any number may call start_block() and counts(). One at a time may write a block, flush() or finish().
 class BatchOutput {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "runtime/cli/diagram.hpp"
+#include "runtime/expression/characters.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/records/output_file.hpp"
 #include "runtime/records/text_fields.hpp"

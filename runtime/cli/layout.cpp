@@ -5,7 +5,7 @@
 #include <charconv>
 #include <utility>
 
-#include "runtime/expression/functions.hpp"
+#include "runtime/expression/characters.hpp"
 #include "runtime/records/encoding.hpp"
 #include "state/encoding/text.hpp"
 

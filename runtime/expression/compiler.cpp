@@ -101,6 +101,13 @@ class Compiler {
     return compiled;
   }
 
+  Compiled compile_append(const Syntax& syntax) {
+    Parts parts;
+    for (const Syntax& part : syntax.parts) parts.add(compile(part));
+    return {make_append(parts.terms), operator_shape(syntax, parts.shapes),
+            parts.all_have_kernels() ? operator_kernel("+", parts.kernels) : nullptr};
+  }
+
  private:
   // The variable of a macro.
   struct Local {
@@ -234,6 +241,8 @@ Compiled compile_argument(std::size_t index, Shape shape) {
 }
 
 Compiled compile(const Syntax& syntax, Names& names) { return Compiler(&names).compile(syntax); }
+
+Compiled compile_append(const Syntax& syntax, Names& names) { return Compiler(&names).compile_append(syntax); }
 
 Value evaluate(std::string_view text) {
   Scope scope(nullptr, nullptr, nullptr);

@@ -46,6 +46,9 @@ class Names {
 // Throws SourceError for an unknown name or function, or a malformed pattern.
 Compiled compile(const Syntax& syntax, Names& names);
 
+// The same for `variable + more`, where nothing reads the variable afterwards. See make_append().
+Compiled compile_append(const Syntax& syntax, Names& names);
+
 // Evaluates an expression that has no variables. As CEL specifies, an unknown name is an error only if that part of the
 // expression is evaluated. Throws Error.
 Value evaluate(std::string_view text);

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "runtime/expression/characters.hpp"
 #include "runtime/expression/kernel.hpp"
 #include "state/encoding/byte_words.hpp"
 

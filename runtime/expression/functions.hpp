@@ -57,8 +57,7 @@ std::span<const Builtin> string_functions() noexcept;
 std::span<const Builtin> list_functions() noexcept;
 std::span<const Builtin> number_functions() noexcept;
 
-// Both functions work on UTF-8 characters, not on bytes.
-std::size_t count_characters(std::string_view text) noexcept;
+// Reverses the UTF-8 characters, not the bytes.
 std::string reversed(std::string_view text);
 
 }  // namespace cellflow::detail::cel

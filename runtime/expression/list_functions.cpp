@@ -12,6 +12,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "runtime/expression/characters.hpp"
 #include "runtime/expression/functions.hpp"
 #include "runtime/expression/operators.hpp"
 #include "state/encoding/binary.hpp"
@@ -25,7 +26,7 @@ Value size(const Arguments& args) {
   if (is_list(args[0])) return read<List>(args[0]).size();
   if (is_map(args[0])) return read<Map>(args[0]).size();
   if (!is_string(args[0])) needs("size()", "a string, a list or a map", args[0]);
-  return count_characters(args.text(0));
+  return size_of_string(args[0]);
 }
 
 Value sum(const Arguments& args) {

@@ -5,10 +5,12 @@
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "runtime/expression/characters.hpp"
 #include "runtime/expression/functions.hpp"
 #include "runtime/expression/operators.hpp"
 #include "runtime/expression/pattern.hpp"
@@ -19,27 +21,13 @@ namespace {
 using Text = std::string_view;
 using Style = Builtin::Style;
 
-bool starts_a_character(char byte) noexcept { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
-
-// Returns the byte offset just past the character that starts at `at`.
-std::size_t next_character(Text text, std::size_t at) noexcept {
-  ++at;
-  while (at < text.size() && !starts_a_character(text[at])) ++at;
-  return at;
-}
-
 // Converts the character position in argument `index` to a byte offset in argument 0. The end of the string is a valid
 // position too.
 std::size_t byte_offset_of(const Arguments& args, std::size_t index) {
-  const Text text = args.text(0);
-  std::int64_t remaining = args.integer(index);
-  std::size_t at = 0;
-  while (remaining > 0 && at < text.size()) {
-    at = next_character(text, at);
-    --remaining;
-  }
-  if (remaining != 0) throw Error("the index " + args[index].to_json() + " is outside " + describe(args[0]));
-  return at;
+  to_text(args[0], args.function());
+  const std::optional<std::size_t> at = offset_of_character(args[0], static_cast<std::size_t>(args.integer(index)));
+  if (!at) throw Error("the index " + args[index].to_json() + " is outside " + describe(args[0]));
+  return *at;
 }
 
 // Converts the result of a search from a byte offset to a character position, or to -1 if nothing was found.
@@ -171,10 +159,6 @@ constexpr std::array string_builtins{
 }  // namespace
 
 std::span<const Builtin> string_functions() noexcept { return string_builtins; }
-
-std::size_t count_characters(Text text) noexcept {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_a_character));
-}
 
 std::string reversed(Text text) {
   std::string out(text.size(), '\0');

@@ -104,16 +104,59 @@ TermPointer logical(Terms& operands, bool decisive) {
   });
 }
 
+// Returns the memory that would be freed with the value.
+std::size_t own_bytes(const Value& value) noexcept {
+  if (!ValueAccess::boxed(value) || !ValueAccess::box(value)->unique()) return sizeof(Value);
+  std::size_t bytes = 4 * sizeof(Value);
+  if (is_string(value)) bytes += value.as_string().size();
+  if (is_list(value)) {
+    for (const Value& item : read<List>(value)) bytes += own_bytes(item);
+  }
+  if (is_map(value)) {
+    for (const auto& [key, item] : read<Map>(value)) bytes += sizeof(std::string) + key.size() + own_bytes(item);
+  }
+  return bytes;
+}
+
+// Counts the items of a list or a map against the evaluation's budget, for as long as it is being built. Once it is
+// finished, it counts as an item of whatever holds it.
+class HeldItems {
+ public:
+  explicit HeldItems(Scope& scope) noexcept : scope_(scope), held_before_(scope.bytes_held) {}
+  HeldItems(const HeldItems&) = delete;
+  HeldItems& operator=(const HeldItems&) = delete;
+  ~HeldItems() { scope_.bytes_held = held_before_; }
+
+  Value add(Value item) {
+    constexpr std::size_t most_bytes = std::size_t{512} << 20U;
+    scope_.bytes_held += own_bytes(item);
+    if (scope_.bytes_held > most_bytes) throw Error("the expression needs more than 512 MiB of memory");
+    return item;
+  }
+
+ private:
+  Scope& scope_;
+  std::size_t held_before_;
+};
+
+// Returns the list or the string inside a Value that is its only holder.
+template <class T>
+T* changeable(const Value& value) noexcept {
+  if (ValueAccess::tag(value) != box_tag<T>) return nullptr;
+  const Box& box = *ValueAccess::box(value);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): an OwningBox's object is not itself const
+  return box.owns_object() && box.unique() ? &const_cast<T&>(read<T>(value)) : nullptr;
+}
+
 // Binds the macro variable at `depth` to each item of a list, or each key of a map, and calls `visit`. Stops as soon as
 // `visit` returns false. Returns whether every call returned true.
 template <class Visit>
 bool for_each_item(const Term& range, Scope& scope, std::size_t depth, Visit visit) {
-  constexpr std::size_t items_between_stop_checks = 1024;
-  std::size_t count = 0;
+  constexpr std::size_t items_between_stop_checks = 16;
   const auto visit_item = [&](const Value& item) {
-    ++count;
+    ++scope.items_visited;
     // The exception is not an Error, because || and && can ignore an operand's Error.
-    if (count % items_between_stop_checks == 0 && scope.context != nullptr &&
+    if (scope.items_visited % items_between_stop_checks == 0 && scope.context != nullptr &&
         scope.context->stop_token().stop_requested())
       throw std::runtime_error("stopped");
     scope.locals[depth] = &item;
@@ -158,7 +201,8 @@ TermPointer make_list(Terms items) {
   return term([items = std::move(items)](Scope& scope) -> Value {
     List list;
     list.reserve(items.size());
-    for (const TermPointer& item : items) list.push_back(item->value(scope));
+    HeldItems held(scope);
+    for (const TermPointer& item : items) list.push_back(held.add(item->value(scope)));
     return list;
   });
 }
@@ -166,6 +210,7 @@ TermPointer make_list(Terms items) {
 TermPointer make_map(Terms keys_and_values) {
   return term([parts = std::move(keys_and_values)](Scope& scope) -> Value {
     Map map;
+    HeldItems held(scope);
     for (std::size_t i = 0; i < parts.size(); i += 2) {
       Value storage;
       const std::string_view key = to_text(parts[i]->evaluate(scope, storage), "a map's key");
@@ -174,7 +219,7 @@ TermPointer make_map(Terms keys_and_values) {
       if (key == tags_key && parts[i]->constant() != nullptr && scope.context != nullptr) {
         for (const std::string& tag : Labels::parse_tags(parts[i + 1]->value(scope))) scope.context->add_tag(tag);
       } else {
-        map.set(std::string(key), parts[i + 1]->value(scope));
+        map.set(std::string(key), held.add(parts[i + 1]->value(scope)));
       }
     }
     return map;
@@ -232,6 +277,25 @@ TermPointer make_operator(const std::string& symbol, Terms& operands) {
   });
 }
 
+TermPointer make_append(Terms& operands) {
+  return term([left = std::move(operands[0]), right = std::move(operands[1])](Scope& scope) -> Value {
+    Value storage;
+    const Value& start = left->evaluate(scope, storage);
+    const Value more = right->value(scope);  // This is a copy, since it may be the left operand or a part of it.
+    if (List* const list = is_list(more) ? changeable<List>(start) : nullptr) {
+      check_list_size(list->size() + read<List>(more).size());
+      list->insert(list->end(), read<List>(more).begin(), read<List>(more).end());
+      return start;
+    }
+    if (std::string* const text = is_string(more) ? changeable<std::string>(start) : nullptr) {
+      check_text_size(text->size() + more.as_string().size());
+      text->append(more.as_string());
+      return start;
+    }
+    return add(start, more);
+  });
+}
+
 TermPointer make_macro(const std::string& name, std::size_t depth, Terms parts) {
   std::string what = name + "()";
   if (name == "all" || name == "exists") {
@@ -248,9 +312,10 @@ TermPointer make_macro(const std::string& name, std::size_t depth, Terms parts) 
   return term([parts = std::move(parts), depth, what, has_condition, transforms = name == "map",
                wants_one = name == "exists_one"](Scope& scope) {
     List results;
+    HeldItems held(scope);
     for_each_item(*parts[0], scope, depth, [&](const Value& item) {
       if (!has_condition || evaluate_condition(*parts[1], scope, what))
-        results.push_back(transforms ? parts.back()->value(scope) : item);
+        results.push_back(held.add(transforms ? parts.back()->value(scope) : item));
       return true;
     });
     return wants_one ? Value(results.size() == 1) : Value(std::move(results));

@@ -26,6 +26,8 @@ struct Scope {
   Levels levels;
   NodeContext* context;                            // null outside a node
   std::array<const Value*, deepest_macro> locals;  // uninitialised until a macro sets its own entry
+  std::size_t items_visited = 0;                   // by all macros together
+  std::size_t bytes_held = 0;                      // by the lists and maps that are being built
 };
 
 // One operation of a compiled expression. A Term owns the Terms of its operands.
@@ -69,6 +71,10 @@ TermPointer make_match(TermPointer text, Pattern pattern);
 
 // Moves the operands into a new term. If `symbol` is not an operator, returns null and leaves `operands` unchanged.
 TermPointer make_operator(const std::string& symbol, Terms& operands);
+
+// Makes `operands[0] + operands[1]`, which lengthens the left list or string in place if nothing else holds it. The
+// left operand must be a variable that nothing reads afterwards.
+TermPointer make_append(Terms& operands);
 
 // `parts` holds the list or map to iterate over, followed by the macro's bodies. The bodies read the current item from
 // Scope::locals[depth].

@@ -1,5 +1,6 @@
 // The ends of a stream of chunks. Such a stream suits items that come as blocks of bytes, and whose results leave as
-// blocks of bytes: its workers find the items and gather the results, and its two ends only read and write blocks.
+// blocks of bytes: the run's threads find the items and gather the results, and its two ends only read and write
+// blocks.
 #pragma once
 
 #include <cellflow/detail/tile.hpp>
@@ -61,7 +62,7 @@ class ItemChunk {
   virtual std::unique_ptr<ResultBlock> start_results(std::size_t first) const = 0;
 };
 
-// Both functions are called on the blocking pool, and each by one thread at a time.
+// read() and flush() are called on the blocking pool, and each by one thread at a time.
 class ChunkEnds {
  public:
   // Returns null at the end.
@@ -69,6 +70,10 @@ class ChunkEnds {
 
   // Is called after a series of blocks has been written, and before the stream waits for more.
   virtual void flush(const std::stop_token& stop) = 0;
+
+  // Whether a block may refuse to be written because items have failed. If so, items that wait, and so may cost money
+  // or have effects, do not run far ahead of the block that is written next.
+  virtual bool may_stop_at_a_failure() const noexcept { return false; }
 
  protected:
   ~ChunkEnds() = default;

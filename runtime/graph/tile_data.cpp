@@ -8,19 +8,20 @@ namespace cellflow::detail {
 namespace {
 
 // Returns roughly how many bytes the value holds, but stops counting soon after `most`.
-std::size_t size_in_memory(const Value& value, std::size_t most) noexcept {
+std::size_t size_in_memory(const Value& value, std::size_t most, std::size_t depth = 0) {
+  if (depth == deepest_datum) throw TileOverBudget();
   std::size_t size = sizeof(Value);
   if (ValueAccess::tag(value) == Tag::string) size += value.as_string().size();
   if (ValueAccess::tag(value) == Tag::list) {
     for (const Value& item : read<List>(value)) {
       if (size > most) break;
-      size += size_in_memory(item, most - size);
+      size += size_in_memory(item, most - size, depth + 1);
     }
   }
   if (ValueAccess::tag(value) == Tag::map) {
     for (const auto& [key, item] : read<Map>(value)) {
       if (size > most) break;
-      size += sizeof(std::string) + key.size() + size_in_memory(item, most - size);
+      size += size_in_memory(item, most - size, depth + 1) + sizeof(std::string) + key.size();
     }
   }
   return size;
@@ -44,7 +45,8 @@ Datum kept_datum(Value value, TileMemory& memory) {
   return plain_datum(memory.keep(std::move(value), size));
 }
 
-Value value_of(const Datum& datum, TileMemory& memory) {
+Value value_of(const Datum& datum, TileMemory& memory, std::size_t depth) {
+  if (depth == deepest_datum) throw TileOverBudget();
   memory.spend(sizeof(Value) + (datum.kind == Datum::Kind::text ? datum.size : 0));
   switch (datum.kind) {
     case Datum::Kind::boolean: return datum.boolean();
@@ -55,14 +57,14 @@ Value value_of(const Datum& datum, TileMemory& memory) {
     case Datum::Kind::list: {
       List list;
       list.reserve(datum.size);
-      for (const Datum& item : datum.items()) list.push_back(value_of(item, memory));
+      for (const Datum& item : datum.items()) list.push_back(value_of(item, memory, depth + 1));
       return list;
     }
     case Datum::Kind::map: {
       const std::span<const Datum> parts = datum.keys_and_values();
       Map map;
       for (std::size_t i = 0; i < parts.size(); i += 2)
-        map.set(std::string(parts[i].text()), value_of(parts[i + 1], memory));
+        map.set(std::string(parts[i].text()), value_of(parts[i + 1], memory, depth + 1));
       return map;
     }
     default: return {};

@@ -44,6 +44,10 @@ class RowSet {
   std::size_t size_ = 0;
 };
 
+// Code that follows lists and maps to this depth throws TileOverBudget. Deeper values are left to the code for Values,
+// which has limits and messages of its own.
+inline constexpr std::size_t deepest_datum = 64;
+
 // Returns the rows 0 to count - 1.
 Rows first_rows(std::size_t count) noexcept;
 
@@ -65,7 +69,7 @@ Datum kept_datum(Value value, TileMemory& memory);
 
 // Copies a Datum into a Value. The Datum must not be a mark or an `object`, nor hold one. Lists can share their items,
 // so the copy may be far larger than the Datum, and is counted against the budget of `memory`.
-Value value_of(const Datum& datum, TileMemory& memory);
+Value value_of(const Datum& datum, TileMemory& memory, std::size_t depth = 0);
 
 // The items of a list, whichever way the Datum holds them.
 class ListItems {

@@ -9,11 +9,11 @@ namespace {
 
 using Parts = std::vector<ChunkWork::Part>;
 
-// A job hands the rest of its range back once it has taken this long, or made this much. Other threads can then share
+// A chore hands the rest of its range back once it has taken this long, or made this much. Other threads can then share
 // the rest, and the bound on waiting results applies to it.
-constexpr Ticks longest_tile_job = 8000 * ticks_per_microsecond;
-constexpr Ticks longest_singles_job = 400 * ticks_per_microsecond;
-constexpr std::size_t most_job_bytes = std::size_t{1} << 20U;
+constexpr Ticks longest_tile_chore = 8000 * ticks_per_microsecond;
+constexpr Ticks longest_singles_chore = 400 * ticks_per_microsecond;
+constexpr std::size_t most_chore_bytes = std::size_t{1} << 20U;
 
 // Returns the block that takes the results of the `count` items from `first` on.
 ResultBlock& results_for(Parts& parts, const ItemChunk& items, std::size_t first, std::size_t count) {
@@ -54,8 +54,8 @@ void ChunkTiles::run(TaskRunner& runner, const ChunkWork::Range& range, Parts& p
     gauge_.note_rows_without_tile(skipped);
     leave_for(ChunkWork::Kind::singles, parts, next, next + skipped);
     next += skipped;
-  } while (next != range.end && bytes_in(parts) < most_job_bytes &&
-           ticks_between(start, ticks_now()) < longest_tile_job);
+  } while (next != range.end && bytes_in(parts) < most_chore_bytes &&
+           ticks_between(start, ticks_now()) < longest_tile_chore);
   leave_for(ChunkWork::Kind::tiles, parts, next, range.end);
 }
 
@@ -104,8 +104,8 @@ Task* ChunkSingles::proceed(TaskRunner& runner, Task& parent, Parts& parts) {
     }
     is_in_body_ = false;
     collect(parts);
-  } while (next_ != range_->end && cancellation_.is_null() && bytes_in(parts) < most_job_bytes &&
-           ticks_between(start_, ticks_now()) < longest_singles_job);
+  } while (next_ != range_->end && cancellation_.is_null() && bytes_in(parts) < most_chore_bytes &&
+           ticks_between(start_, ticks_now()) < longest_singles_chore);
   leave_for(ChunkWork::Kind::singles, parts, next_, range_->end);
   return nullptr;
 }

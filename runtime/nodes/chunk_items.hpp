@@ -39,7 +39,7 @@ class ChunkSingles {
 
   void begin(const ChunkWork::Range& range) noexcept;
 
-  // Returns null when it has done as much of the range as one job should. It may instead return a task, which later
+  // Returns null when it has done as much of the range as one chore should. It may instead return a task, which later
   // resumes `parent`, and the call must then be repeated.
   Task* proceed(TaskRunner& runner, Task& parent, std::vector<ChunkWork::Part>& parts);
 

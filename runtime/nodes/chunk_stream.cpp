@@ -1,5 +1,5 @@
 // A stream of chunks. A job on the blocking pool reads chunks, and another writes blocks of results in order. Lanes do
-// all that lies between: each is a task that takes one job after another from the ChunkWork.
+// all that lies between: each is a task that takes one chore after another from the ChunkWork.
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -19,7 +19,7 @@ namespace {
 
 // Threads:  the lanes, the two jobs and a stop. Each changes the state under the mutex, and then advance() starts
 //           whatever that has made possible.
-// Progress: a mutex, taken once for each job. It is taken for an item only if the item waits, or leaves its tile.
+// Progress: a mutex, taken once for each chore. It is taken for an item only if the item waits, or leaves its tile.
 class ChunkStream final : public CompoundTask, private Cutoff {
  public:
   ChunkStream(BlockRun& outer, std::uint32_t node)
@@ -48,7 +48,7 @@ class ChunkStream final : public CompoundTask, private Cutoff {
     // After take_turn() has returned false, the stream may have ended on another thread.
     Task* resume(TaskRunner& runner) noexcept override {
       for (;;) {
-        if (job) {
+        if (chore) {
           if (Task* inner = work(runner)) return inner;
         }
         if (!stream_.take_turn(*this)) return nullptr;
@@ -56,13 +56,13 @@ class ChunkStream final : public CompoundTask, private Cutoff {
       }
     }
 
-    // The stream gives the lane its job and, for tiles, the means to run them. The rest is the job's outcome.
-    std::optional<ChunkWork::Job> job;
+    // The stream gives the lane its chore and, for tiles, the means to run them. The rest is the chore's outcome.
+    std::optional<ChunkWork::Chore> chore;
     std::unique_ptr<ChunkTiles> tiles;
     std::vector<ChunkWork::Part> parts;
     std::unique_ptr<ItemChunk> rest_of_chunk;
     Value failure;
-    Ticks started = 0;  // 0 until the job has begun
+    Ticks started = 0;  // 0 until the chore has begun
 
    private:
     Task* work(TaskRunner& runner) noexcept {
@@ -70,7 +70,7 @@ class ChunkStream final : public CompoundTask, private Cutoff {
       if (begins) started = ticks_now();
       try {
         // NOLINTNEXTLINE(bugprone-unchecked-optional-access): resume() has checked it
-        const auto& [kind, range] = *job;
+        const auto& [kind, range] = *chore;
         if (kind == Kind::singles) return run_singles(runner, range, begins);
         if (kind == Kind::tiles) run_tiles(runner, range);
         if (kind == Kind::split) range.chunk->items->split();
@@ -121,10 +121,12 @@ class ChunkStream final : public CompoundTask, private Cutoff {
     input_ended_ = false;
     over_ = false;
     try {
-      work_ = std::make_unique<ChunkWork>(ChunkWork::Limits{.uses_tiles = run().allows_tiles(compound().tile_form),
-                                                            .items_wait = items_wait,
-                                                            .most_singles = most_singles,
-                                                            .chunks_ahead = 16 + (4 * run().threads)});
+      work_ = std::make_unique<ChunkWork>(
+          ChunkWork::Limits{.uses_tiles = run().allows_tiles(compound().tile_form),
+                            .items_wait = items_wait,
+                            .most_singles = most_singles,
+                            .singles_ahead = items_wait && ends().may_stop_at_a_failure() ? most_singles : UINT64_MAX,
+                            .chunks_ahead = 16 + (4 * run().threads)});
       stop_reading_ = make_stop_source();
       on_stop_.emplace(stop().token(), [this] {
         std::unique_lock lock(mutex_);
@@ -148,7 +150,7 @@ class ChunkStream final : public CompoundTask, private Cutoff {
     input_ended_ = true;
   }
 
-  // No further job starts, and nothing more is written.
+  // No further chore starts, and nothing more is written.
   void end_with(Value failure) noexcept {
     if (failure_.is_null()) failure_ = std::move(failure);
     has_failed_.store(true, std::memory_order_relaxed);  // Relaxed: see excludes().
@@ -157,36 +159,36 @@ class ChunkStream final : public CompoundTask, private Cutoff {
 
   bool can_write() const noexcept { return failure_.is_null() && work_->can_write(); }
 
-  void account_for(Lane& lane, const ChunkWork::Job& job) {
+  void account_for(Lane& lane, const ChunkWork::Chore& chore) {
     Value failure = std::move(lane.failure);
-    if (job.kind == Kind::split) {
-      work_->finish_split(job, std::move(failure));
-    } else if (job.kind == Kind::admit && !failure.is_null()) {
+    if (chore.kind == Kind::split) {
+      work_->finish_split(chore, std::move(failure));
+    } else if (chore.kind == Kind::admit && !failure.is_null()) {
       // This chunk comes before anything that the reader has met.
       input_failure_ = std::move(failure);
       input_ended_ = true;
       work_->drop_arrived_chunks();
-    } else if (job.kind == Kind::admit) {
-      work_->finish_admit(job, std::move(lane.rest_of_chunk));
+    } else if (chore.kind == Kind::admit) {
+      work_->finish_admit(chore, std::move(lane.rest_of_chunk));
     } else if (!failure.is_null()) {
       end_with(std::move(failure));
     } else {
-      work_->finish_items(job, lane.parts, ticks_between(lane.started, ticks_now()));
+      work_->finish_items(chore, lane.parts, ticks_between(lane.started, ticks_now()));
     }
     if (lane.tiles) spare_tiles_.push_back(std::move(lane.tiles));
   }
 
-  void assign_job(Lane& lane) {
+  void assign_chore(Lane& lane) {
     if (!failure_.is_null()) return;
-    lane.job = work_->take_job();
-    if (!lane.job || lane.job->kind != Kind::tiles || spare_tiles_.empty()) return;
+    lane.chore = work_->take_chore();
+    if (!lane.chore || lane.chore->kind != Kind::tiles || spare_tiles_.empty()) return;
     lane.tiles = std::move(spare_tiles_.back());
     spare_tiles_.pop_back();
   }
 
   // Only one lane at a time is on its way to a thread. So there are as many lanes as threads and waiting items need.
   void start_lane_if_needed() {
-    if (lane_is_starting_ || busy_lanes_ == most_lanes_ || !failure_.is_null() || !work_->has_job()) return;
+    if (lane_is_starting_ || busy_lanes_ == most_lanes_ || !failure_.is_null() || !work_->has_chore()) return;
     if (idle_lanes_.empty()) {
       idle_lanes_.reserve(2 * (lanes_.size() + 1));  // so that a lane can always become idle again
       idle_lanes_.push_back(lanes_.emplace_back(std::make_unique<Lane>(*this)).get());
@@ -230,27 +232,27 @@ class ChunkStream final : public CompoundTask, private Cutoff {
 
   // The functions below lock mutex_ themselves.
 
-  // Takes the outcome of the lane's job, if it has one, and gives it the next. Returns false if the lane is now idle.
+  // Takes the outcome of the lane's chore, if it has one, and gives it the next. Returns false if the lane is now idle.
   bool take_turn(Lane& lane) noexcept {
     // This is destroyed after the lock is released, since it may free a chunk.
-    const std::optional<ChunkWork::Job> finished = std::exchange(lane.job, std::nullopt);
+    const std::optional<ChunkWork::Chore> finished = std::exchange(lane.chore, std::nullopt);
     std::unique_lock lock(mutex_);
     if (!finished) lane_is_starting_ = false;
     try {
       if (finished) account_for(lane, *finished);
-      assign_job(lane);
+      assign_chore(lane);
     } catch (...) {
       end_with(current_failure());
     }
     lane.parts.clear();
     lane.started = 0;
-    const bool has_job = lane.job.has_value();
-    if (!has_job) {
+    const bool has_chore = lane.chore.has_value();
+    if (!has_chore) {
       idle_lanes_.push_back(&lane);
       --busy_lanes_;
     }
     advance(lock);
-    return has_job;
+    return has_chore;
   }
 
   void note_job_ended(bool& busy) noexcept {

@@ -9,12 +9,12 @@ namespace {
 constexpr std::size_t most_chunk_bytes = std::size_t{32} << 20U;
 constexpr std::size_t most_result_bytes = std::size_t{32} << 20U;
 
-// Jobs are sized to take about this long. Items that run by themselves can turn slow at any time, and then hold up the
-// rest of their job, so those jobs are shorter.
-constexpr Ticks tile_job_target = 2000 * ticks_per_microsecond;
-constexpr Ticks singles_job_target = 100 * ticks_per_microsecond;
-constexpr std::size_t job_growth = 8;
-constexpr std::size_t largest_job = std::size_t{1} << 20U;
+// Chores are sized to take about this long. Items that run by themselves can turn slow at any time, and then hold up
+// the rest of their chore, so those chores are shorter.
+constexpr Ticks tile_chore_target = 2000 * ticks_per_microsecond;
+constexpr Ticks singles_chore_target = 100 * ticks_per_microsecond;
+constexpr std::size_t chore_growth = 8;
+constexpr std::size_t largest_chore = std::size_t{1} << 20U;
 
 }  // namespace
 
@@ -35,7 +35,9 @@ std::shared_ptr<ChunkWork::Chunk> ChunkWork::first_unsplit() const noexcept {
 }
 
 std::optional<ChunkWork::Kind> ChunkWork::next_kind() const noexcept {
-  if (may_start(singles_) && singles_running_ < limits_.most_singles) return Kind::singles;
+  if (may_start(singles_) && singles_running_ < limits_.most_singles &&
+      singles_.ranges.begin()->first - next_to_write_ < limits_.singles_ahead)
+    return Kind::singles;
   if (may_start(tiles_)) return Kind::tiles;
   if (!singles_.ranges.empty() || !tiles_.ranges.empty() || arrived_.empty()) return std::nullopt;
   if (chunk_bytes_ >= most_chunk_bytes || result_bytes_ >= most_result_bytes) return std::nullopt;
@@ -46,7 +48,7 @@ std::optional<ChunkWork::Kind> ChunkWork::next_kind() const noexcept {
 ChunkWork::Range ChunkWork::take_range(Line& line) {
   auto entry = line.ranges.extract(line.ranges.begin());
   Range& rest = entry.mapped();
-  Range taken{.chunk = rest.chunk, .begin = rest.begin, .end = std::min(rest.end, rest.begin + line.job_size)};
+  Range taken{.chunk = rest.chunk, .begin = rest.begin, .end = std::min(rest.end, rest.begin + line.chore_size)};
   if (taken.end == rest.end) return taken;
   rest.begin = taken.end;
   entry.key() = rest.position();
@@ -54,28 +56,28 @@ ChunkWork::Range ChunkWork::take_range(Line& line) {
   return taken;
 }
 
-std::optional<ChunkWork::Job> ChunkWork::take_job() {
+std::optional<ChunkWork::Chore> ChunkWork::take_chore() {
   const std::optional<Kind> kind = next_kind();
   if (!kind) return std::nullopt;
-  Job job{.kind = *kind};
+  Chore chore{.kind = *kind};
   if (kind == Kind::split || kind == Kind::admit) {
-    job.range.chunk = kind == Kind::split ? first_unsplit() : arrived_.front();
-    job.range.chunk->state = kind == Kind::split ? Chunk::State::splitting : Chunk::State::admitting;
-    return job;
+    chore.range.chunk = kind == Kind::split ? first_unsplit() : arrived_.front();
+    chore.range.chunk->state = kind == Kind::split ? Chunk::State::splitting : Chunk::State::admitting;
+    return chore;
   }
   if (kind == Kind::singles) ++singles_running_;
-  job.range = take_range(line_of(*kind));
-  return job;
+  chore.range = take_range(line_of(*kind));
+  return chore;
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it belongs with the other steps of a job
-void ChunkWork::finish_split(const Job& job, Value failure) noexcept {
-  job.range.chunk->state = Chunk::State::split;
-  job.range.chunk->failure = std::move(failure);
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it belongs with the other steps of a chore
+void ChunkWork::finish_split(const Chore& chore, Value failure) noexcept {
+  chore.range.chunk->state = Chunk::State::split;
+  chore.range.chunk->failure = std::move(failure);
 }
 
-void ChunkWork::finish_admit(const Job& job, std::unique_ptr<ItemChunk> rest) {
-  Chunk& chunk = *job.range.chunk;
+void ChunkWork::finish_admit(const Chore& chore, std::unique_ptr<ItemChunk> rest) {
+  Chunk& chunk = *chore.range.chunk;
   arrived_.pop_front();
   if (rest) arrived_.push_front(std::make_shared<Chunk>(Chunk{.items = std::move(rest), .state = Chunk::State::split}));
   chunk.position = admitted_;
@@ -85,16 +87,16 @@ void ChunkWork::finish_admit(const Job& job, std::unique_ptr<ItemChunk> rest) {
   chunk_bytes_ += chunk.bytes;
   admitted_ += chunk.unfinished;
   Line& line = limits_.uses_tiles ? tiles_ : singles_;
-  line.ranges.emplace(chunk.position, Range{.chunk = job.range.chunk, .begin = 0, .end = chunk.unfinished});
+  line.ranges.emplace(chunk.position, Range{.chunk = chore.range.chunk, .begin = 0, .end = chunk.unfinished});
 }
 
-void ChunkWork::finish_items(const Job& job, std::vector<Part>& parts, Ticks spent) {
-  Chunk& chunk = *job.range.chunk;
-  if (job.kind == Kind::singles) --singles_running_;
+void ChunkWork::finish_items(const Chore& chore, std::vector<Part>& parts, Ticks spent) {
+  Chunk& chunk = *chore.range.chunk;
+  if (chore.kind == Kind::singles) --singles_running_;
   std::size_t handled = 0;
   for (Part& part : parts) {
-    const Range range{.chunk = job.range.chunk, .begin = part.begin, .end = part.end};
-    if (part.results || part.left_for != job.kind) handled += range.size();
+    const Range range{.chunk = chore.range.chunk, .begin = part.begin, .end = part.end};
+    if (part.results || part.left_for != chore.kind) handled += range.size();
     if (!part.results) {
       line_of(part.left_for).ranges.emplace(range.position(), range);
       continue;
@@ -104,11 +106,11 @@ void ChunkWork::finish_items(const Job& job, std::vector<Part>& parts, Ticks spe
     chunk.unfinished -= range.size();
     if (chunk.unfinished == 0) chunk_bytes_ -= chunk.bytes;
   }
-  if (handled == 0 || (job.kind == Kind::singles && limits_.items_wait)) return;
-  Line& line = line_of(job.kind);
-  const Ticks target = job.kind == Kind::tiles ? tile_job_target : singles_job_target;
+  if (handled == 0 || (chore.kind == Kind::singles && limits_.items_wait)) return;
+  Line& line = line_of(chore.kind);
+  const Ticks target = chore.kind == Kind::tiles ? tile_chore_target : singles_chore_target;
   const std::size_t fitting = target * handled / std::max<Ticks>(spent, 1);
-  line.job_size = std::clamp<std::size_t>(fitting, 1, std::min(largest_job, line.job_size * job_growth));
+  line.chore_size = std::clamp<std::size_t>(fitting, 1, std::min(largest_chore, line.chore_size * chore_growth));
 }
 
 std::unique_ptr<ResultBlock> ChunkWork::take_block() noexcept {

@@ -46,12 +46,12 @@ class ChunkWork {
 
   enum class Kind : std::uint8_t { split, admit, tiles, singles };
 
-  struct Job {
+  struct Chore {
     Kind kind = Kind::split;
-    Range range{};  // only its chunk is set, unless the job runs items
+    Range range{};  // only its chunk is set, unless the chore runs items
   };
 
-  // What a job has done with a part of its range: made its results, or left it for a job of the given kind.
+  // What a chore has done with a part of its range: made its results, or left it for a chore of the given kind.
   struct Part {
     std::size_t begin;
     std::size_t end;
@@ -61,8 +61,9 @@ class ChunkWork {
 
   struct Limits {
     bool uses_tiles;
-    bool items_wait;           // if so, each item that runs by itself is a job
-    std::size_t most_singles;  // how many jobs of that kind may run at once
+    bool items_wait;              // if so, each item that runs by itself is a chore
+    std::size_t most_singles;     // how many chores of that kind may run at once
+    std::uint64_t singles_ahead;  // how far they may be ahead of the next item to write
     std::size_t chunks_ahead;
   };
 
@@ -73,12 +74,12 @@ class ChunkWork {
   bool should_read() const noexcept { return arrived_.size() <= limits_.chunks_ahead / 2; }
   void add_chunk(std::unique_ptr<ItemChunk> items);
 
-  bool has_job() const noexcept { return next_kind().has_value(); }
-  std::optional<Job> take_job();
+  bool has_chore() const noexcept { return next_kind().has_value(); }
+  std::optional<Chore> take_chore();
 
-  void finish_split(const Job& job, Value failure) noexcept;
-  void finish_admit(const Job& job, std::unique_ptr<ItemChunk> rest);
-  void finish_items(const Job& job, std::vector<Part>& parts, Ticks spent);
+  void finish_split(const Chore& chore, Value failure) noexcept;
+  void finish_admit(const Chore& chore, std::unique_ptr<ItemChunk> rest);
+  void finish_items(const Chore& chore, std::vector<Part>& parts, Ticks spent);
 
   // The chunks that have not been admitted will never run.
   void drop_arrived_chunks() noexcept { arrived_.clear(); }
@@ -98,10 +99,10 @@ class ChunkWork {
     std::unique_ptr<ResultBlock> block;
   };
 
-  // The ranges that wait for one kind of job, by their position.
+  // The ranges that wait for one kind of chore, by their position.
   struct Line {
     std::map<std::uint64_t, Range> ranges{};
-    std::size_t job_size = 1;
+    std::size_t chore_size = 1;
   };
 
   std::optional<Kind> next_kind() const noexcept;
@@ -112,7 +113,7 @@ class ChunkWork {
 
   const Limits limits_;
   std::deque<std::shared_ptr<Chunk>> arrived_;  // read, and not yet admitted
-  Line tiles_{.job_size = most_tile_rows};
+  Line tiles_{.chore_size = most_tile_rows};
   Line singles_{};
   std::size_t singles_running_ = 0;
   std::map<std::uint64_t, Results> results_;

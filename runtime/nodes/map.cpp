@@ -73,7 +73,7 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
 
   // Returns false if the current index must run by itself.
   bool advance_in_tile(TaskRunner& runner) {
-    if (!tiles_.has_begun(position()) && !is_worth_a_tile()) return false;
+    if (!tiles_.has_begun(position()) && !tiles_.has_covered(position()) && !is_worth_a_tile()) return false;
     TiledRange::Progress progress = tiles_.advance(runner, position(), range_end(), range_may_change());
     next_index(progress.finished);
     if (progress.failure.is_null()) return progress.finished != 0 || tiles_.has_begun(position());

@@ -19,7 +19,7 @@ TiledRange::Progress TiledRange::advance(TaskRunner& runner, std::size_t first, 
     tile().complete(*interrupted_, first);
     return collect_typed(first, 1);
   }
-  if (first < pure_end_) return pass_pure_rows(first, end);
+  if (has_covered(first)) return pass_pure_rows(first, end);
   const std::size_t rows = std::min(end - first, tile().capacity());
   if (map_.compound().tile_form == TileForm::once) return run_typed_tile(first, rows, interrupt);
   if (gauge_.next_rows() == 0) {
@@ -33,6 +33,9 @@ TiledRange::Progress TiledRange::advance(TaskRunner& runner, std::size_t first, 
 void TiledRange::take_over_from(const TiledRange& other) noexcept {
   interrupted_ = other.interrupted_;
   begun_end_ = other.begun_end_;
+  pure_first_ = other.pure_first_;
+  pure_end_ = other.pure_end_;
+  has_result_ = other.has_result_;
 }
 
 void TiledRange::forget() noexcept {

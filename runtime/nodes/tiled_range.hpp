@@ -26,7 +26,10 @@ class TiledRange {
 
   explicit TiledRange(MapLoop& map) noexcept : map_(map) {}
 
-  // Whether the tile that was last begun has done some work on this index.
+  // Whether the last pure tile has covered this index, and may have finished it.
+  bool has_covered(std::size_t index) const noexcept { return index < pure_end_; }
+
+  // Whether an interrupted tile has done some work on this index.
   bool has_begun(std::size_t index) const noexcept { return index < begun_end_; }
 
   // Works on the indices from `first` on, but not beyond `end`. If it returns no progress and no failure, then `first`

@@ -147,8 +147,11 @@ std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t 
     const bool closes = at + 1 == text.size() || is_delimiter(text[at + 1]);
     // A quote at the start of a field belongs to another row.
     if (is_delimiter(text[text.find_last_not_of(' ', at - 1)]) && !closes) return 0;
-    if (closes && text.find('\n', at) != std::string_view::npos) return text.find('\n', at);
-    if (!closes && text[at + 1] == '"') ++at;  // skip a doubled quote
+    if (closes) {
+      const std::size_t end = text.find('\n', at);
+      return end != std::string_view::npos ? std::optional(end) : std::nullopt;
+    }
+    if (text[at + 1] == '"') ++at;  // skip a doubled quote
   }
   return std::nullopt;
 }

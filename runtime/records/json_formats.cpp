@@ -129,7 +129,8 @@ std::optional<RecordFormat::Cut> cut_line(std::string_view text, bool last) noex
   const std::size_t end = text.find('\n');
   if (end == std::string_view::npos && !last) return std::nullopt;
   std::string_view line = text.substr(0, end);
-  while (line.ends_with('\r') || (last && line.ends_with('\x1A'))) line.remove_suffix(1);  // DOS ends a file with ^Z
+  const bool ends_the_file = end == std::string_view::npos;  // DOS puts a ^Z there
+  while (line.ends_with('\r') || (ends_the_file && line.ends_with('\x1A'))) line.remove_suffix(1);
   if (end == std::string_view::npos) return RecordFormat::Cut{.size = text.size(), .lines = 0, .record = line};
   return RecordFormat::Cut{.size = end + 1, .lines = 1, .record = line};
 }

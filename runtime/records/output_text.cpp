@@ -1,6 +1,7 @@
 // For speed, this file writes the common values itself, exactly as JsonWriter would. JsonWriter writes the rest.
 #include "runtime/records/output_text.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cellflow/value.hpp>
 #include <charconv>
@@ -9,7 +10,7 @@
 #include <span>
 
 #include "runtime/graph/short_text.hpp"
-#include "runtime/graph/tile_memory.hpp"
+#include "runtime/graph/tile_data.hpp"
 #include "runtime/records/encoding.hpp"
 #include "state/encoding/byte_words.hpp"
 
@@ -83,6 +84,12 @@ ByteWord csv_specials(ByteWord word, char separator) noexcept {
   return bytes_equal(word, separator) | bytes_equal(word, '"') | bytes_equal(word, '\n') | bytes_equal(word, '\r');
 }
 
+bool is_deeper_than(const Value& value, std::size_t depth) {
+  const auto is_too_deep = [&](const Value& item) { return depth == 0 || is_deeper_than(item, depth - 1); };
+  if (value.kind() == Value::Kind::list) return std::ranges::any_of(value.as_list(), is_too_deep);
+  return value.kind() == Value::Kind::map && std::ranges::any_of(value.as_map(), is_too_deep, &Map::Entry::second);
+}
+
 bool starts_a_formula(std::string_view text) noexcept {
   const char first = text.empty() ? ' ' : text[0];
   return first == '=' || first == '+' || first == '-' || first == '@' || first == '\t' || first == '\r';
@@ -99,9 +106,12 @@ void OutputText::reset(std::size_t limit) noexcept {
   }
   size_ = 0;
   limit_ = limit;
+  depth_ = 0;
 }
 
 void OutputText::append_through_writer(const Value& value) {
+  // JsonWriter limits the depth, but does not know of the lists and maps around this value.
+  if (depth_ != 0 && is_deeper_than(value, deepest_datum)) throw TileOverBudget();
   scratch_.clear();
   JsonWriter::exact(scratch_).value(value);
   append(scratch_);
@@ -123,6 +133,8 @@ void OutputText::append_string(std::string_view text) {
 void OutputText::append_container(const Datum& container) {
   const bool is_map = container.kind == Datum::Kind::map;
   const std::span<const Datum> parts = is_map ? container.keys_and_values() : container.items();
+  ++depth_;
+  if (depth_ == deepest_datum) throw TileOverBudget();
   append(is_map ? '{' : '[');
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (size_ > limit_) throw TileOverBudget();
@@ -130,6 +142,7 @@ void OutputText::append_container(const Datum& container) {
     append_json(i == 0 ? "" : between, parts[i]);
   }
   append(is_map ? '}' : ']');
+  --depth_;
 }
 
 [[gnu::flatten]] void OutputText::append_json(std::string_view before, const Datum& value) {

@@ -26,7 +26,12 @@ class OutputText {
 
   std::size_t size() const noexcept { return size_; }
   std::string_view text() const noexcept { return {buffer_.data(), size_}; }
-  void shorten_to(std::size_t size) noexcept { size_ = size; }
+
+  // Takes back a row that could not be written.
+  void shorten_to(std::size_t size) noexcept {
+    size_ = size;
+    depth_ = 0;
+  }
 
   void append(char byte) {
     *room_for(1) = byte;
@@ -65,6 +70,7 @@ class OutputText {
   std::string buffer_;
   std::size_t size_ = 0;
   std::size_t limit_ = SIZE_MAX;
+  std::size_t depth_ = 0;  // how many lists and maps are open
   std::string scratch_;
 };
 

@@ -70,9 +70,10 @@ NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
   return terms;
 }
 
-Binding Lowering::value(const Expression& expression, const NameScope& scope, const std::string& label) {
+Binding Lowering::value(const Expression& expression, const NameScope& scope, const std::string& label,
+                        Binder::Compile how) {
   Binder names = binder(scope);
-  cel::Compiled compiled = names.compile(expression, label);
+  cel::Compiled compiled = names.compile(expression, label, how);
   const cel::Shape shape = compiled.shape;
   Node variable;
   if (const Value* constant = compiled.term->constant()) {

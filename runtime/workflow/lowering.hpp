@@ -69,7 +69,8 @@ class Lowering {
   NamedTerms compile_outputs(const WorkflowSpec& spec, Binder& binder);
 
   // Returns a variable with the expression's value: a constant, the variable that it names, or a new helper's output.
-  Binding value(const Expression& expression, const NameScope& scope, const std::string& label);
+  Binding value(const Expression& expression, const NameScope& scope, const std::string& label,
+                Binder::Compile how = cel::compile);
 
   const std::vector<std::string>& warnings() const noexcept { return warnings_; }
   const std::deque<OutlineItem>& outline() const noexcept { return outline_; }

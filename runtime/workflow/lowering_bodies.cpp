@@ -40,6 +40,38 @@ std::vector<std::string> names_in(const Assignments& assignments) {
   return names;
 }
 
+std::set<std::string> names_used_by(const Expression& expression) {
+  std::set<std::string> names;
+  for (cel::NameUse& use : cel::free_names(expression.syntax)) names.insert(std::move(use.name));
+  return names;
+}
+
+// Returns whether `next` has the form `name: name + more`, and runs after all else in the iteration that reads the
+// name.
+bool appends_last(const LoopSpec& loop, const Assignment& next) {
+  const std::string& name = next.name.text;
+  const cel::Syntax& sum = next.value.syntax;
+  if (sum.kind != cel::Syntax::Kind::call || sum.text != "+") return false;
+  if (sum.parts[0].kind != cel::Syntax::Kind::name || sum.parts[0].text != name) return false;
+  if (loop.yield && names_used_by(*loop.yield).contains(name)) return false;
+  for (const Assignment& other : loop.next) {
+    if (&other != &next && names_used_by(other.value).contains(name)) return false;
+  }
+  // Going backwards through the order in which nodes can run finds all that `next` waits for.
+  std::set<std::string> awaited = names_used_by(next.value);
+  const std::vector<std::uint32_t> order = order_of(loop.nodes);
+  for (auto position = order.rbegin(); position != order.rend(); ++position) {
+    std::set<std::string> uses;
+    collect_uses(loop.nodes[*position], uses);
+    if (awaited.contains(loop.nodes[*position].name.text)) {
+      awaited.merge(uses);
+    } else if (uses.contains(name)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // Checks that "with" gives only inputs that the included workflow has, and all those that have no default.
 void check_with(const IncludeSpec& include) {
   const RecordLayout& layout = include.workflow->layout;
@@ -139,7 +171,9 @@ class Lowering::LoopLowering {
   // A carried variable that `next` does not mention keeps its value.
   Node next_value(const std::string& name) {
     for (const Assignment& next : spec_.next) {
-      if (next.name.text == name) return lowering_.value(next.value, scope_, "next." + name).variable;
+      if (next.name.text != name) continue;
+      const Binder::Compile how = appends_last(spec_, next) ? cel::compile_append : cel::compile;
+      return lowering_.value(next.value, scope_, "next." + name, how).variable;
     }
     return scope_.find(name)->variable;
   }

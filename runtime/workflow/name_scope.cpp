@@ -28,8 +28,10 @@ class Labelled final : public cel::Term {
   std::string label_;
 };
 
-// Adds the names that a node, or any node inside it, takes from outside. The names that its bodies bind themselves are
-// removed again. No sibling of the node may have such a name, since shadowing is an error.
+}  // namespace
+
+// The names that the node's bodies bind themselves are removed again. No sibling of the node may have such a name,
+// since shadowing is an error.
 void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
   const NodeParts parts = parts_of(node);
   for (const Expression* expression : parts.expressions) {
@@ -42,8 +44,6 @@ void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
   }
   for (const Name* variable : parts.variables) names.erase(variable->text);
 }
-
-}  // namespace
 
 NameScope::NameScope(const WorkflowSpec& spec) : folder_{"the workflow's folder", spec.folder, {}, cel::Shape::other} {}
 
@@ -66,11 +66,11 @@ std::vector<std::string> NameScope::names() const {
   return all;
 }
 
-cel::Compiled Binder::compile(const Expression& expression, const std::string& label) {
+cel::Compiled Binder::compile(const Expression& expression, const std::string& label, Compile how) {
   current_ = &expression;
   check_quotes(expression);
   try {
-    cel::Compiled compiled = cel::compile(expression.syntax, *this);
+    cel::Compiled compiled = how(expression.syntax, *this);
     // Evaluating a bare name cannot fail, so it needs no label.
     if (!label.empty() && expression.syntax.kind != cel::Syntax::Kind::name)
       compiled.term = std::make_unique<Labelled>(std::move(compiled.term), label);

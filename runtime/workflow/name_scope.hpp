@@ -56,8 +56,10 @@ class Binder final : private cel::Names {
          std::set<std::string>& origins) noexcept
       : scope_(scope), subject_(std::move(subject)), warnings_(warnings), origins_(origins) {}
 
+  using Compile = cel::Compiled (*)(const cel::Syntax& syntax, cel::Names& names);
+
   // Throws WorkflowError. If `label` is given, an error in evaluating the expression starts with it.
-  cel::Compiled compile(const Expression& expression, const std::string& label = {});
+  cel::Compiled compile(const Expression& expression, const std::string& label = {}, Compile how = cel::compile);
 
   // Returns the position of the new argument.
   std::size_t add_argument(const Node& variable);
@@ -80,6 +82,9 @@ class Binder final : private cel::Names {
   std::vector<Node> arguments_;
   std::map<std::string, std::size_t> positions_;  // the position in arguments_ of each name that was used
 };
+
+// Adds the names that a node, or any node inside it, takes from outside.
+void collect_uses(const NodeSpec& node, std::set<std::string>& names);
 
 // Returns the positions of the nodes, ordered so that each node comes after the nodes that it uses, and otherwise as in
 // the file. Throws WorkflowError for a cycle.

@@ -6,7 +6,7 @@
 #include <cellflow/workflow.hpp>
 #include <utility>
 
-#include "runtime/expression/functions.hpp"
+#include "runtime/expression/characters.hpp"
 #include "runtime/records/descriptor.hpp"
 #include "runtime/records/encoding.hpp"
 

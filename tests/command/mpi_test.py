@@ -8,8 +8,10 @@ import signal
 import subprocess
 import time
 import unittest
+import unittest.mock
 
-from command import PROGRAM, SANITIZED, CommandTest, eventually, lines_of, parse_lines
+from command import PROGRAM, SANITIZED, eventually, lines_of, parse_lines
+from tiles_test import RandomBatch, cutting
 
 MPIRUN = ["mpirun", "--quiet", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
 ORDERS = """
@@ -39,7 +41,7 @@ WORDS = [{"word": f"w{i}"} for i in range(40)]
 RESUME = ["run", "flow.yaml", "--input", "in.jsonl", "--output", "out.jsonl", "--db", "runs.db", "--resume"]
 
 
-class Mpi(CommandTest):
+class Mpi(RandomBatch):
     def launch(self, ranks, *arguments, elsewhere=()):
         """Ranks after the first can have a folder of their own."""
         others = [":", "-np", str(ranks - 1), *elsewhere, PROGRAM + "-mpi", *arguments] if ranks > 1 else []
@@ -74,6 +76,15 @@ class Mpi(CommandTest):
 
     def steps(self):
         return [tuple(line.split()) for line in self.read("ran").splitlines()]
+
+    def test_random_workflows_give_what_they_give_in_one_process_without_tiles(self):
+        for seed in range(2 if SANITIZED else 12):
+            flags = self.prepare(seed)
+            self.cellflow(*flags, status=1, env=cutting(0, 1 << 20))
+            expected = self.outcome()
+            with unittest.mock.patch.dict(os.environ, cutting([256, 5][seed % 2], 1500)):
+                status, _, self.errors = self.job(2, *flags)
+            self.assertEqual((status, self.outcome()), (1, expected), seed)
 
     def test_output_rejects_summary_and_status_are_those_of_the_plain_command(self):
         self.write("in.jsonl.gz", gzip.compress(self.orders(20_000).encode()))

@@ -1,0 +1,178 @@
+// Maps of cheap C++ functions run in tiles. A run that keeps its frames never does, and so gives the answer to compare.
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <random>
+#include <stdexcept>
+
+#include "support/fixture.hpp"
+
+namespace cellflow {
+namespace {
+
+AT_THREADS(Tiles, 1, 2, 8);
+
+// Counts the calls of each node for each item, and makes chosen ones fail or take long.
+class Probe {
+ public:
+  static constexpr std::size_t nodes = 6;
+
+  explicit Probe(std::size_t items) : calls_(items * nodes) {}
+
+  auto node(std::size_t which) {
+    return [this, which](Int item) {
+      ++calls_[(static_cast<std::size_t>(item) * nodes) + which];
+      if (which == slow_node && item >= slow_from && item < slow_from + 30) keep_busy(300us);
+      if (std::ranges::count(failing, std::pair(which, item)) != 0)
+        throw std::runtime_error("no " + std::to_string(item));
+      return item;
+    };
+  }
+
+  // Returns the counts, and starts them again.
+  std::vector<int> take_calls() {
+    std::vector<int> counts(calls_.size());
+    std::ranges::transform(calls_, counts.begin(), [](std::atomic<int>& count) { return count.exchange(0); });
+    return counts;
+  }
+
+  std::vector<std::pair<std::size_t, Int>> failing;
+  std::size_t slow_node = nodes;
+  Int slow_from = 0;
+
+ private:
+  std::vector<std::atomic<int>> calls_;
+};
+
+// A diamond, one side of which is a branch. Every node passes the item on, so that the probe can tell the iterations
+// apart.
+Ref<Int> probed_body(Graph& g, Probe& probe, const Ref<Int>& x) {
+  const auto top = g.node("top", probe.node(0), x);
+  const auto side = g.node("side", probe.node(1), top);
+  const auto test = [probed = probe.node(2)](Int item) { return probed(item) % 3 == 0; };
+  const auto arm = g.branch("pick", when(g.node("test", test, top), [&] { return g.node("rare", probe.node(3), top); }),
+                            otherwise([&] { return g.node("usual", probe.node(4), x); }));
+  return g.node("join", [probed = probe.node(5)](Int a, Int b) { return probed(a) + b; }, side, arm);
+}
+
+void choose_faults(Probe& probe, std::mt19937& random, std::size_t items) {
+  const Int near = static_cast<Int>(random() % (items - 100));
+  probe.failing.clear();
+  for (std::size_t count = random() % 5; count > 0; --count)
+    probe.failing.emplace_back(random() % Probe::nodes, near + static_cast<Int>(random() % 4));
+  probe.slow_node = random() % (Probe::nodes + 2);
+  probe.slow_from = std::max<Int>(0, near - 15);
+}
+
+std::vector<std::string> described(const Collected<Int>& outcomes) {
+  std::vector<std::string> texts;
+  for (const Outcome<Int>& outcome : outcomes)
+    texts.push_back(outcome.ok() ? std::to_string(outcome.value()) : outcome.error()->what());
+  return texts;
+}
+
+TEST_P(Tiles, CollectTheSameOutcomesFromTheSameCalls) {
+  constexpr std::size_t items = 5000;
+  Probe probe(items);
+  g.output("ys", g.map_collect("each", g.constant(counting(items)),
+                               [&](const Ref<Int>& x) { return probed_body(g, probe, x); }));
+  std::mt19937 random(1);
+  for (int round = 0; round < 20; ++round) {
+    choose_faults(probe, random, items);
+    const auto expected = described(run({}, {.keep_frames = true}).get<Collected<Int>>("ys"));
+    const std::vector<int> expected_calls = probe.take_calls();
+    ASSERT_EQ(described(run().get<Collected<Int>>("ys")), expected);
+    ASSERT_EQ(probe.take_calls(), expected_calls);
+  }
+}
+
+TEST_P(Tiles, FailWithTheSameErrorAndCallNothingTwice) {
+  constexpr std::size_t items = 5000;
+  Probe probe(items);
+  g.output("ys",
+           g.map("each", g.constant(counting(items)), [&](const Ref<Int>& x) { return probed_body(g, probe, x); }));
+  std::mt19937 random(2);
+  for (int round = 0; round < 30; ++round) {
+    choose_faults(probe, random, items);
+    const Result expected = run({}, {.keep_frames = true});
+    probe.take_calls();
+    const Result result = run();
+    ASSERT_EQ(error_of(result), error_of(expected));
+    ASSERT_EQ(std::ranges::max(probe.take_calls()), 1);
+    if (result.ok()) {
+      ASSERT_EQ(result.get<Ints>("ys"), expected.get<Ints>("ys"));
+    }
+  }
+}
+
+TEST(Tile, RunsOneNodeOverManyItemsUnlessTheMapHasAConcurrency) {
+  for (const std::size_t concurrency : {0U, 1U}) {
+    Graph g("g");
+    Int ahead = 0;
+    Int most_ahead = 0;
+    const auto body = [&](const Ref<Int>& x) {
+      const auto first = g.node("first", [&](Int /*item*/) { return ++ahead; }, x);
+      g.node("second", [&](Int /*first*/) { most_ahead = std::max(most_ahead, ahead--); }, first);
+    };
+    g.map("each", g.constant(counting(200'000)), body, {.concurrency = concurrency});
+    ASSERT_TRUE(Runtime({.threads = 1}).run(g.compile()).ok());
+    EXPECT_EQ(most_ahead > 1, concurrency == 0);
+    EXPECT_LE(most_ahead, 256);
+  }
+}
+
+TEST_P(Tiles, RunInnerMapsOfAnyLengthAndNameTheFailedItem) {
+  std::vector<Ints> rows;
+  for (std::size_t row = 0; row < 3000; ++row)
+    rows.push_back(counting(row % 700 == 699 ? 2000 : row % 9, static_cast<Int>(row) * 10'000));
+  const auto bad = g.input<Int>("bad");
+  const auto halves = g.map("rows", g.constant(rows), [&](const Ref<Ints>& row) {
+    const auto size = g.node("size", [](const Ints& items) { return items.size(); }, row);
+    return g.map("items", row, [&](const Ref<Int>& x) {
+      const auto halve = [](Int item, std::size_t count, Int refused) -> std::optional<double> {
+        if (item == refused) throw std::runtime_error("refused");
+        return item % 2 == 0 ? std::optional(static_cast<double>(item) / static_cast<double>(count)) : std::nullopt;
+      };
+      return g.node("halve", halve, x, size, bad);
+    });
+  });
+  g.output("halves", halves);
+  using Halves = std::vector<std::vector<std::optional<double>>>;
+  EXPECT_EQ(run({{"bad", -1}}).get<Halves>("halves"), run({{"bad", -1}}, {.keep_frames = true}).get<Halves>("halves"));
+  EXPECT_EQ(run({{"bad", 20'060'005}}).error()->context(), Context({2006, 5}));
+}
+
+TEST_P(Tiles, StopAtTheNextItemAfterACancel) {
+  std::stop_source stop;
+  std::atomic<std::size_t> late_calls = 0;
+  const auto work = [&](Int item) {
+    if (stop.stop_requested()) ++late_calls;
+    if (item == 50'001) stop.request_stop();
+  };
+  g.map("each", g.constant(counting(100'000)), [&](const Ref<Int>& x) { g.node("work", work, x); });
+  EXPECT_EQ(run({}, {.stop_token = stop.get_token()}).status(), RunStatus::cancelled);
+  // Another thread can see the token some time before the run has heard of it.
+  if (GetParam() == 1) {
+    EXPECT_EQ(late_calls, 0U);
+  }
+}
+
+TEST(Tile, SharesALaterNodeThatTurnsSlow) {
+  Graph g("g");
+  std::mutex mutex;
+  std::vector<std::thread::id> threads;
+  const auto work = [&](Int item) {
+    if (item < 50'000 || item >= 50'040) return;
+    std::this_thread::sleep_for(5ms);
+    const std::lock_guard lock(mutex);
+    threads.push_back(std::this_thread::get_id());
+  };
+  g.map("each", g.constant(counting(100'000)),
+        [&](const Ref<Int>& x) { g.node("work", work, g.node("first", plus_one, x)); });
+  ASSERT_TRUE(Runtime({.threads = 2}).run(g.compile()).ok());
+  ASSERT_EQ(threads.size(), 40U);
+  EXPECT_LT(std::ranges::count(threads, threads[0]), 40);
+}
+
+}  // namespace
+}  // namespace cellflow
