@@ -1,4 +1,4 @@
-"""Large, wide and uneven batches. A limit on CPU time stands where a quadratic algorithm would need many times as much."""
+"""Large, wide and uneven batches. Where CPU time is limited, a quadratic algorithm would need far more."""
 import json
 import os
 import resource
@@ -22,40 +22,68 @@ class Scale(CommandTest):
         return usage.ru_maxrss / 1000
 
     def outputs(self, name):
-        return [json.loads(line) for line in self.cellflow("run", "flow.yaml", "-i", name, preexec_fn=limit_cpu_time).splitlines()]
+        return [
+            json.loads(line)
+            for line in self.cellflow("run", "flow.yaml", "-i", name, preexec_fn=limit_cpu_time).splitlines()
+        ]
 
     def test_large_results_of_tiny_records_wait_in_bounded_memory(self):
-        self.flow(f"inputs: {{n: int}}\nparams: {{text: {'a' * 50_000}}}\nnodes: {{}}\noutputs: {{text: text + string(n)}}")
-        run = ["run", "flow.yaml", "--quiet", "--threads", "2", "-i", self.write("in.jsonl", [{"n": n} for n in range(8000)])]
+        self.flow(
+            f"inputs: {{n: int}}\nparams: {{text: {'a' * 50_000}}}\nnodes: {{}}\noutputs: {{text: text + string(n)}}"
+        )
+        run = [
+            "run",
+            "flow.yaml",
+            "--quiet",
+            "--threads",
+            "2",
+            "-i",
+            self.write("in.jsonl", [{"n": n} for n in range(8000)]),
+        ]
         for flags in [[], ["--db", "runs.db"], ["--db", "runs.db", "--resume"]]:
             self.assertLess(self.peak_megabytes(*run, *flags), 200, flags)
 
     def test_the_other_records_go_on_behind_a_slow_one(self):
-        self.write("worker.sh", """
+        self.write(
+            "worker.sh",
+            """
             while read -r line; do
               case $line in *'"n":0'*) while [ ! -e last ]; do sleep 0.05; done ;; *'"n":4999'*) touch last ;; esac
               echo "$line"
-            done""")
-        self.flow("inputs: {n: int}\nnodes: {echo: {worker: [sh, worker.sh], with: {n: n}, concurrency: 4, timeout: 60s}}\noutputs: {n: echo.n}")
+            done""",
+        )
+        self.flow(
+            "inputs: {n: int}\nnodes: {echo: {worker: [sh, worker.sh], with: {n: n}, concurrency: 4, timeout: 60s}}"
+            "\noutputs: {n: echo.n}"
+        )
         records = [{"n": n} for n in range(5000)]
         self.assertEqual(self.run_flow(records), records)
 
     def test_a_limit_on_failures_keeps_programs_from_running_far_ahead(self):
-        self.flow("""
+        self.flow(
+            """
             inputs: {n: int}
-            nodes: {step: {exec: [sh, -c, 'echo $0 >> ran; [ $0 != 0 ] || { sleep 3; exit 1; }', "${n}"], concurrency: 2}}""")
+            nodes:
+              step:
+                exec: [sh, -c, 'echo $0 >> ran; [ $0 != 0 ] || { sleep 3; exit 1; }', "${n}"]
+                concurrency: 2"""
+        )
         self.run_flow([{"n": n} for n in range(5000)], "--max-failures", "1", status=1)
         self.assertLessEqual(len(self.read("ran").split()), 512 + 4 * 2 + 1)
 
     def test_only_the_records_that_reach_a_program_run_it(self):
-        self.flow("""
+        self.flow(
+            """
             inputs: {n: int}
             nodes:
               said:
                 branch:
-                  - {when: n % 10000 == 7, nodes: {echo: {exec: [sh, -c, 'echo $0 | tee -a ran', "${n}"]}}, yield: int(echo)}
+                  - when: n % 10000 == 7
+                    nodes: {echo: {exec: [sh, -c, 'echo $0 | tee -a ran', "${n}"]}}
+                    yield: int(echo)
                   - {yield: n}
-            outputs: {n: said}""")
+            outputs: {n: said}"""
+        )
         records = [{"n": n} for n in range(50_000)]
         self.assertEqual(self.run_flow(records), records)
         self.assertEqual(sorted(map(int, self.read("ran").split())), list(range(7, 50_000, 10_000)))
@@ -66,7 +94,10 @@ class Scale(CommandTest):
         self.flow(f"inputs: {{xs: list}}\nnodes: {{all: {{expr: '{endless}', timeout: 200ms}}}}")
         self.cellflow("run", "flow.yaml", "-i", self.write("in.jsonl", records), status=1, preexec_fn=limit_cpu_time)
         self.assertIn("timed out", self.errors)
-        self.flow(f"inputs: {{xs: list}}\nnodes: {{begun: {{exec: [touch, begun]}}, all: {{expr: '{endless}', after: [begun]}}}}")
+        self.flow(
+            f"inputs: {{xs: list}}\nnodes: {{begun: {{exec: [touch, begun]}}, "
+            f"all: {{expr: '{endless}', after: [begun]}}}}"
+        )
         process = self.start("run", "flow.yaml", "-i", "in.jsonl")
         eventually((self.folder / "begun").exists)
         process.send_signal(signal.SIGINT)
@@ -101,7 +132,8 @@ class Scale(CommandTest):
             self.assertEqual(self.outputs(self.write("in.jsonl", [{"s": text}])), [{"copy": text}])
 
     def test_a_list_and_a_string_that_a_loop_lengthens(self):
-        self.flow("""
+        self.flow(
+            """
             inputs: {n: int, start: list}
             nodes:
               grown:
@@ -109,10 +141,13 @@ class Scale(CommandTest):
                 carry: {items: start, text: "''"}
                 nodes: {count: {expr: items.size()}}
                 next: {items: 'items + [count]', text: "text + 'abcdefghijklmnopqrstuvwxyz'"}
-            outputs: {sum: grown.items.sum(), letters: grown.text.size(), start: start}""")
+            outputs: {sum: grown.items.sum(), letters: grown.text.size(), start: start}"""
+        )
         count = 400_000
-        self.assertEqual(self.outputs(self.write("in.jsonl", [{"n": count, "start": [0]}])),
-                         [{"sum": sum(range(count + 1)), "letters": 26 * count, "start": [0]}])
+        self.assertEqual(
+            self.outputs(self.write("in.jsonl", [{"n": count, "start": [0]}])),
+            [{"sum": sum(range(count + 1)), "letters": 26 * count, "start": [0]}],
+        )
 
 
 if __name__ == "__main__":

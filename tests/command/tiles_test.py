@@ -7,9 +7,11 @@ from command import SANITIZED, CommandTest
 from random_flows import RandomFlow
 
 SEEDS = int(os.environ.get("CELLFLOW_WORKFLOWS", 8 if SANITIZED else 60))
-TOTALS = "SELECT node, spans, failures, retries FROM node_totals WHERE run_id = (SELECT max(id) FROM runs) ORDER BY node"
-FAILED_SPANS = """SELECT node, context, attempt, error FROM spans WHERE run_id = (SELECT max(id) FROM runs) AND status != 'ok'
-                  ORDER BY 1, 2, 3, 4"""
+TOTALS = (
+    "SELECT node, spans, failures, retries FROM node_totals WHERE run_id = (SELECT max(id) FROM runs) ORDER BY node"
+)
+FAILED_SPANS = """SELECT node, context, attempt, error FROM spans
+                  WHERE run_id = (SELECT max(id) FROM runs) AND status != 'ok' ORDER BY 1, 2, 3, 4"""
 
 
 def cutting(rows, block):
@@ -22,7 +24,9 @@ class RandomBatch(CommandTest):
         flow = RandomFlow(seed)
         self.write("flow.yaml", json.dumps(flow.workflow, indent=1).encode())
         self.write("included.yaml", json.dumps(flow.included).encode())
-        name = self.write("in.csv", flow.csv_rows(400)) if seed % 3 == 0 else self.write("in.jsonl", flow.json_lines(400))
+        name = (
+            self.write("in.csv", flow.csv_rows(400)) if seed % 3 == 0 else self.write("in.jsonl", flow.json_lines(400))
+        )
         self.output = ["out.jsonl", "out.csv", "out.json", "out.tsv"][seed % 4]
         return ["run", "flow.yaml", "--quiet", "-o", self.output, "--rejects", "bad.jsonl", "-i", name]
 
@@ -57,9 +61,15 @@ class Tiles(RandomBatch):
                 # On one thread, no iteration runs after one that has failed, so the counts are fixed.
                 flags = [*self.prepare(seed), "--threads", "1", "--db", "runs.db"]
                 with_spans = self.result(flags, 0, 1 << 17), self.query(TOTALS), self.query(FAILED_SPANS)
-                with_totals = self.result([*flags, "--trace", "totals"], 256, 5000), self.query(TOTALS), self.query(FAILED_SPANS)
+                with_totals = (
+                    self.result([*flags, "--trace", "totals"], 256, 5000),
+                    self.query(TOTALS),
+                    self.query(FAILED_SPANS),
+                )
                 self.assertEqual(with_totals, with_spans)
-                self.assertEqual(self.query("SELECT span_count FROM runs ORDER BY id DESC LIMIT 1"), [(len(with_spans[2]),)])
+                self.assertEqual(
+                    self.query("SELECT span_count FROM runs ORDER BY id DESC LIMIT 1"), [(len(with_spans[2]),)]
+                )
                 self.assertEqual(self.result([*flags, "--resume"], 256, 5000), with_spans[0])
 
     def test_a_run_with_totals_can_be_inspected(self):
@@ -73,30 +83,38 @@ class Tiles(RandomBatch):
         self.assertIn("division by zero", self.read("report.html"))
 
     def test_totals_count_each_item_of_a_long_map_once(self):
-        self.flow("""
+        self.flow(
+            """
             nodes:
               all:
                 map: {x: lists.range(5000)}
                 nodes: {y: {expr: 100 / (x % 50), fallback: 0}}
-                yield: y""")
+                yield: y"""
+        )
         self.run_flow([{}], "--db", "runs.db", "--trace", "totals", "--threads", "2")
-        self.assertEqual(self.query("SELECT spans - retries, failures FROM node_totals WHERE node = 'flow.all.y'"), [(5000, 100)])
+        self.assertEqual(
+            self.query("SELECT spans - retries, failures FROM node_totals WHERE node = 'flow.all.y'"), [(5000, 100)]
+        )
 
     def test_a_value_that_is_too_deep_fails_as_it_does_without_tiles(self):
-        self.flow("""
+        self.flow(
+            """
             nodes:
               deep:
                 while: i < 100
                 carry: {i: 0, x: "[]"}
                 next: {i: i + 1, x: "[[[x]]]"}
-            outputs: {x: deep.x}""")
+            outputs: {x: deep.x}"""
+        )
         self.run_flow([{}] * 3, status=1)
         self.assertRegex(self.errors, "nested too deeply")
 
     def test_records_that_are_malformed_alone_do_not_mend_each_other(self):
         self.flow("inputs: {a: {type: any, default: 0}}\nnodes: {}\noutputs: {a: a}")
         lines = ['{"a":1}', '{"a":2}', '{"a":[{}', "{}]}", "{},{}", '{"a":3}', '{"a":4}']
-        self.assertEqual(self.run_flow(self.write("in.jsonl", "\n".join(lines) + "\n"), status=1), [{"a": a} for a in (1, 2, 3, 4)])
+        self.assertEqual(
+            self.run_flow(self.write("in.jsonl", "\n".join(lines) + "\n"), status=1), [{"a": a} for a in (1, 2, 3, 4)]
+        )
         self.assertEqual(self.rejects("line"), [3, 4, 5])
 
 
