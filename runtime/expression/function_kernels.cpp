@@ -186,8 +186,8 @@ template <class Number>
 Datum quick_parse(const Datum& text) noexcept {
   if (text.kind != DatumKind::text) return Datum::unknown();
   Number number = 0;
-  const char* const text_end = text.text().data() + text.size;
-  const auto [end, error] = std::from_chars(text.text().data(), text_end, number);
+  const char* const text_end = text.address<char>() + text.size;
+  const auto [end, error] = std::from_chars(text.address<char>(), text_end, number);
   return error == std::errc() && end == text_end ? datum_of(number) : Datum::unknown();
 }
 

@@ -10,18 +10,19 @@
 namespace cellflow::detail {
 
 template <class Piece>
-bool have_same_ends(const char* left, const char* right, std::size_t size) noexcept {
-  const std::size_t last = size - sizeof(Piece);
-  return std::memcmp(left, right, sizeof(Piece)) == 0 && std::memcmp(left + last, right + last, sizeof(Piece)) == 0;
+bool have_same_ends(std::string_view left, std::string_view right) noexcept {
+  const std::size_t last = left.size() - sizeof(Piece);
+  return std::memcmp(left.begin(), right.begin(), sizeof(Piece)) == 0 &&
+         std::memcmp(&left[last], &right[last], sizeof(Piece)) == 0;
 }
 
 [[gnu::always_inline]] inline bool is_same_text(std::string_view left, std::string_view right) noexcept {
   const std::size_t size = left.size();
   if (size != right.size()) return false;
   if (size > 16) return left == right;
-  if (size >= 8) return have_same_ends<std::uint64_t>(left.data(), right.data(), size);
-  if (size >= 4) return have_same_ends<std::uint32_t>(left.data(), right.data(), size);
-  if (size >= 2) return have_same_ends<std::uint16_t>(left.data(), right.data(), size);
+  if (size >= 8) return have_same_ends<std::uint64_t>(left, right);
+  if (size >= 4) return have_same_ends<std::uint32_t>(left, right);
+  if (size >= 2) return have_same_ends<std::uint16_t>(left, right);
   return size == 0 || left[0] == right[0];
 }
 

@@ -121,7 +121,8 @@ void plan_tiles(PlanData& plan) {
   const bool is_pure = std::ranges::any_of(plan.nodes, [](const PlanNode& n) { return has_form(n, TileForm::pure); });
   for (PlanNode& node : plan.nodes) node.runs_in_tile = !is_pure || runs_in_pure_tile(node);
   for (PlanNode& node : plan.nodes) {
-    if (node.kind != NodeKind::map && !(is_pure && node.kind == NodeKind::stream)) continue;
+    const bool is_parallel_loop = node.kind == NodeKind::map || (is_pure && node.kind == NodeKind::stream);
+    if (!is_parallel_loop) continue;
     const bool can_be_tiled =
         is_pure ? has_way_through(plan, plan.blocks[node.compound->blocks[0]]) : TypedBody(plan, node).can_be_tiled();
     if (!can_be_tiled) continue;

@@ -40,6 +40,7 @@ class RunRegistry {
     Counters& counters() const noexcept { return entry_->counters; }
     std::uint32_t index() const noexcept { return entry_.index(); }
     const Executor::CacheClaim& cache_in(Executor& executor) const {
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the check does not follow entry_
       return entry_->cache ? *entry_->cache : entry_->cache.emplace(executor.caches());
     }
     ShutdownHook& hook_of_call() const noexcept { return entry_->hook_of_call; }

@@ -61,6 +61,7 @@ Submission::Submission(Engine& engine, Inputs&& inputs)
 
 Submission::~Submission() = default;
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): in_flight_ is set from submit() until end()
 RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Inputs&& inputs, RunOptions&& options,
                              Answers&& answers) {
   const RunRegistry::Registration registration(engine.registry);
@@ -151,6 +152,7 @@ void Submission::end() noexcept {
   publish(self, registration->counters());
   registration->count_ended();
 }
+// NOLINTEND(bugprone-unchecked-optional-access)
 
 Submission::Callback* Submission::done_mark() noexcept {
   static Callback mark{};

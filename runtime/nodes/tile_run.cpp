@@ -295,10 +295,11 @@ void TileRun::mark_failed(std::uint32_t node, std::size_t row, bool cancelled) n
   // A cancel ends the loop even if the loop collects failures.
   if (!loop_.compound->collects || read<Failure>(failure).kind() != Failure::Kind::failed)
     end_row_ = std::min(end_row_, row + 1);
-  const Value* kept = &plan_.out_of_memory;
+  const Value* kept = nullptr;
   try {
     kept = &memory_.keep(std::move(failure));
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the plan's own Failure stands in
+  } catch (const std::bad_alloc&) {
+    kept = &plan_.out_of_memory;
   }
   outputs_of(plan_.nodes[node])[row] = Datum::pointing_at(Datum::Kind::failed, kept);
   has_marks_ = true;

@@ -21,7 +21,8 @@ bool is_ascii(std::string_view text) noexcept {
   constexpr std::size_t step = 4 * sizeof(ByteWord);
   ByteWord bits = 0;
   for (; text.size() >= step; text.remove_prefix(step))
-    bits |= (word_at(text.data()) | word_at(text.data() + 8)) | (word_at(text.data() + 16) | word_at(text.data() + 24));
+    bits |=
+        (word_at(text.begin()) | word_at(text.data() + 8)) | (word_at(text.data() + 16) | word_at(text.data() + 24));
   return (bits & high_bits) == 0 && !any_byte(text, [](ByteWord word) { return word & high_bits; });
 }
 

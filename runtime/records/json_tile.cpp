@@ -66,7 +66,7 @@ class TileDocument {
 std::uint64_t hash_of_key(std::string_view key) noexcept {
   constexpr std::uint64_t odd_number = 0x9E37'79B9'7F4A'7C15U;
   const std::size_t first_size = std::min(key.size(), sizeof(ByteWord) - 1);
-  const ByteWord first = word_at(key.data()) & ((ByteWord{1} << (8 * first_size)) - 1);
+  const ByteWord first = word_at(key.begin()) & ((ByteWord{1} << (8 * first_size)) - 1);
   const ByteWord last = key.size() >= sizeof(ByteWord) ? word_at(key.data() + key.size() - sizeof(ByteWord)) : 0;
   return (first + std::rotl(last, 29) + key.size()) * odd_number;
 }

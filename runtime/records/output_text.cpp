@@ -62,7 +62,7 @@ char* put_short_double(char* out, double number) noexcept {
 char* put_double(char* out, double number) noexcept {
   if (char* const end = put_short_double(out, number)) return end;
   if (number == 0) return put_text_at(out, std::signbit(number) ? "-0.0" : "0.0");
-  if (!(std::abs(number) >= 1e-4 && std::abs(number) < 1e15)) return nullptr;
+  if (std::isnan(number) || std::abs(number) < 1e-4 || std::abs(number) >= 1e15) return nullptr;
   char* const end = std::to_chars(out, out + longest_number, number, std::chars_format::fixed).ptr;
   return number == static_cast<double>(static_cast<std::int64_t>(number)) ? put_text_at(end, ".0") : end;
 }

@@ -16,6 +16,9 @@ class QueueLinks {
  private:
   template <class, std::size_t>
   friend class LinkedQueue;
+  friend Item;
+
+  QueueLinks() = default;
 
   Item* next_ = nullptr;
   Item* last_ = nullptr;     // in the first item of a list: the last item of that list

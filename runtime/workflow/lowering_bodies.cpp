@@ -59,11 +59,12 @@ bool appends_last(const LoopSpec& loop, const Assignment& next) {
   }
   // Going backwards through the order in which nodes can run finds all that `next` waits for.
   std::set<std::string> awaited = names_used_by(next.value);
-  const std::vector<std::uint32_t> order = order_of(loop.nodes);
-  for (auto position = order.rbegin(); position != order.rend(); ++position) {
+  std::vector<std::uint32_t> order = order_of(loop.nodes);
+  std::ranges::reverse(order);
+  for (const std::uint32_t position : order) {
     std::set<std::string> uses;
-    collect_uses(loop.nodes[*position], uses);
-    if (awaited.contains(loop.nodes[*position].name.text)) {
+    collect_uses(loop.nodes[position], uses);
+    if (awaited.contains(loop.nodes[position].name.text)) {
       awaited.merge(uses);
     } else if (uses.contains(name)) {
       return false;

@@ -27,6 +27,7 @@ TEST_P(Nesting, AThreadMayEndRightAfterItSubmitsOrCompletes) {
     if (round == 19) (void)runtime.submit(g.compile());
     std::jthread([&] { done(round * 2); }).join();
     if (round == 19) release.count_down();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is set before anything runs
     EXPECT_EQ(run->get().get<Int>("y"), round * 2);
   }
   runtime.shutdown(1h);
@@ -113,6 +114,7 @@ class Recursion {
     plan_ = g.compile();
   }
 
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is set before anything runs
   const Plan& plan() const { return *plan_; }
 
  private:

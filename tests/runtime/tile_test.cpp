@@ -123,6 +123,7 @@ TEST(Tile, RunsOneNodeOverManyItemsUnlessTheMapHasAConcurrency) {
 
 TEST_P(Tiles, RunInnerMapsOfAnyLengthAndNameTheFailedItem) {
   std::vector<Ints> rows;
+  rows.reserve(3000);
   for (std::size_t row = 0; row < 3000; ++row)
     rows.push_back(counting(row % 700 == 699 ? 2000 : row % 9, static_cast<Int>(row) * 10'000));
   const auto bad = g.input<Int>("bad");

@@ -17,6 +17,7 @@ inline constexpr std::size_t most_tile_rows = 256;
 // One variable's value in one row. It owns nothing: what it points to belongs to the tile's memory, to the plan, or to
 // a frame around the loop.
 struct Datum {
+  // NOLINTNEXTLINE(performance-enum-size): with no padding, the size and the kind are stored as one word
   enum class Kind : std::uint32_t {
     null,
     boolean,
