@@ -1,16 +1,34 @@
 // Maps of cheap C++ functions run in tiles. A run that keeps its frames never does, and so gives the answer to compare.
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <optional>
 #include <random>
 #include <stdexcept>
 
+#include "support/child.hpp"
 #include "support/fixture.hpp"
 
 namespace cellflow {
 namespace {
 
-AT_THREADS(Tiles, 1, 2, 8);
+// Sets the most rows of a tile, in the plans that are compiled while it lives. Smaller tiles are used for slower items.
+class TileRows {
+ public:
+  // NOLINTBEGIN(concurrency-mt-unsafe): only this thread reads the variable
+  explicit TileRows(const char* rows) { setenv("CELLFLOW_TILE_ROWS", rows, 1); }
+  ~TileRows() { unsetenv("CELLFLOW_TILE_ROWS"); }
+  // NOLINTEND(concurrency-mt-unsafe)
+  TileRows(const TileRows&) = delete;
+  TileRows& operator=(const TileRows&) = delete;
+};
+
+class Tiles : public AtEachThreadCount {
+  // Under a sanitizer, no item is quick enough for the usual tiles.
+  TileRows rows_{support::sanitized ? "2" : "256"};
+};
+
+INSTANTIATE_TEST_SUITE_P(Threads, Tiles, testing::Values(1, 2, 8), testing::PrintToStringParamName());
 
 // Counts the calls of each node for each item, and makes chosen ones fail or take long.
 class Probe {
@@ -106,6 +124,7 @@ TEST_P(Tiles, FailWithTheSameErrorAndCallNothingTwice) {
 }
 
 TEST(Tile, RunsOneNodeOverManyItemsUnlessTheMapHasAConcurrency) {
+  const TileRows rows("2");
   for (const std::size_t concurrency : {0U, 1U}) {
     Graph g("g");
     Int ahead = 0;
@@ -116,8 +135,7 @@ TEST(Tile, RunsOneNodeOverManyItemsUnlessTheMapHasAConcurrency) {
     };
     g.map("each", g.constant(counting(200'000)), body, {.concurrency = concurrency});
     ASSERT_TRUE(Runtime({.threads = 1}).run(g.compile()).ok());
-    EXPECT_EQ(most_ahead > 1, concurrency == 0);
-    EXPECT_LE(most_ahead, 256);
+    EXPECT_EQ(most_ahead, concurrency == 0 ? 2 : 1);
   }
 }
 
