@@ -48,12 +48,14 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
 }
 
 BatchPlan Batch::make_plan(const Functions& functions) {
+  ResultFormat result_format = result_format_for(options_);
+  if (saved_) result_format.tiles_are_saved = [this] { return saved_->wants_cheap_results(); };
   BatchPlan plan = BatchPlan::make(*spec_, params_, functions,
                                    {.format = [this]() -> const RecordFormat& { return reader_.format(); },
                                     .finish = [this] { finish(); },
                                     .saved_calls = saved_,
                                     .skips = options_.resumes || options_.spreads,
-                                    .result_format = result_format_for(options_),
+                                    .result_format = std::move(result_format),
                                     .threads = options_.threads});
   std::ranges::for_each(plan.warnings, report_);
   return plan;
@@ -70,6 +72,7 @@ void Batch::open_store(CheckpointStore& store) {
                                     .file = std::filesystem::absolute(spec_->files[0]).lexically_normal(),
                                     .traits = std::move(traits),
                                     .has_effects = plan_.has_effects,
+                                    .saves_every_result = options_.saves_every_result,
                                     .record_context = reader_.format().context(plan_.has_effects)};
   const std::string note = saved_->open(store, std::move(definition), options_.resumes);
   if (!note.empty()) report_("note: " + note);

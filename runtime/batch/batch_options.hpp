@@ -20,7 +20,8 @@ struct BatchOptions {
   bool raw_csv = false;
   std::uint64_t max_failures = 0;  // 0 means any number
   std::size_t threads = 1;
-  bool saves = false;  // whether results and calls are saved in a database
+  bool saves = false;              // whether results and calls are saved in a database
+  bool saves_every_result = true;  // see SavedBatch::wants_cheap_results()
   bool resumes = false;
   bool spreads = false;  // whether MPI ranks run the records; their plans must equal this batch's plan
   RunOptions run{};

@@ -35,19 +35,10 @@ class BatchOutput::Block final : public ResultBlock {
  public:
   Block(BatchOutput& owner, std::span<const InputRecord> records) noexcept : owner_(owner), records_(records) {}
 
-  void add(Column results, std::size_t count) override {
-    std::size_t size = 0;
-    for (std::size_t i = 0; i < count; ++i) size += results[i].size + std::size_t{2};
-    const std::size_t start = texts_.output.size();
-    texts_.output.resize(start + size);
-    char* out = texts_.output.data() + start;
-    for (std::size_t i = 0; i < count; ++i) {
-      if (results[i].kind == Datum::Kind::text) out = put_output(out, results[i].text());
-    }
-    texts_.output.resize(static_cast<std::size_t>(out - texts_.output.data()));
-    count_results(results, count);
-    if (owner_.saved_ != nullptr) save_results(results, count);
-    records_ = records_.subspan(count);
+  void add(const Datum& result) override { add_results(Column(&result), 1, /*saves_new_results=*/true); }
+
+  void add_from_tile(Column results, std::size_t count) override {
+    add_results(results, count, owner_.saved_ != nullptr && owner_.saved_->wants_cheap_results());
   }
 
   void add_failure(const Failure& failure) override {
@@ -97,6 +88,21 @@ class BatchOutput::Block final : public ResultBlock {
     std::size_t saved_size;
   };
 
+  void add_results(Column results, std::size_t count, bool saves_new_results) {
+    std::size_t size = 0;
+    for (std::size_t i = 0; i < count; ++i) size += results[i].size + std::size_t{2};
+    const std::size_t start = texts_.output.size();
+    texts_.output.resize(start + size);
+    char* out = texts_.output.data() + start;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (results[i].kind == Datum::Kind::text) out = put_output(out, results[i].text());
+    }
+    texts_.output.resize(static_cast<std::size_t>(out - texts_.output.data()));
+    count_results(results, count);
+    if (owner_.saved_ != nullptr) save_results(results, count, saves_new_results);
+    records_ = records_.subspan(count);
+  }
+
   char* put_output(char* out, std::string_view result) const noexcept {
     const std::string_view output = owner_.format_.parts_of(result).output;
     if (owner_.as_array_) return put_text_at(put_text_at(out, ",\n"), output);
@@ -110,12 +116,13 @@ class BatchOutput::Block final : public ResultBlock {
     counts_.succeeded += count - dropped;
   }
 
-  void save_results(Column results, std::size_t count) {
+  void save_results(Column results, std::size_t count, bool saves_new_results) {
     for (std::size_t i = 0; i < count; ++i) {
       if (records_[i].saved) {
         ++counts_.resumed;
         continue;
       }
+      if (!saves_new_results) continue;
       const std::string_view json =
           results[i].kind == Datum::Kind::null ? "" : owner_.format_.parts_of(results[i].text()).json;
       SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(records_[i]), json);

@@ -27,7 +27,7 @@ struct ResultBuffers {
 
 class ResultFunction final : public Function {
  public:
-  ResultFunction(NamedTerms outputs, const ResultFormat& format) : outputs_(std::move(outputs)), format_(format) {
+  ResultFunction(NamedTerms outputs, ResultFormat format) : outputs_(std::move(outputs)), format_(std::move(format)) {
     for (const auto& output : outputs_)
       keys_.push_back((keys_.empty() ? '{' : ',') + Value(output.first).to_json() + ':');
   }
@@ -69,9 +69,10 @@ class ResultFunction final : public Function {
     }
     OutputText& text = ResultBuffers::own().text;
     text.reset(scope.memory.budget_left());
+    const bool needs_json = !format_.csv || !format_.tiles_are_saved || format_.tiles_are_saved();
     for (const TileRow row : call.rows) {
       const std::size_t start = text.size();
-      const bool is_written = write_row(text, columns, row);
+      const bool is_written = write_row(text, columns, row, needs_json);
       if (!is_written) text.shorten_to(start);
       if (text.size() > scope.memory.budget_left()) throw TileOverBudget();
       call.outputs[row] =
@@ -95,10 +96,12 @@ class ResultFunction final : public Function {
   }
 
   // Returns false if the row must run by itself.
-  bool write_row(OutputText& text, std::span<const Column> columns, std::size_t row) const {
+  bool write_row(OutputText& text, std::span<const Column> columns, std::size_t row, bool needs_json) const {
     if (std::ranges::any_of(columns, [&](const Column& column) { return column[row].is_mark(); })) return false;
     try {
-      if (format_.has_json()) {
+      if (!needs_json) {
+        text.append('\n');
+      } else if (format_.has_json()) {
         for (std::size_t i = 0; i < columns.size(); ++i) text.append_json(keys_[i], columns[i][row]);
         end_object(text);
       }

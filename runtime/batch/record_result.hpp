@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cellflow/value.hpp>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -29,6 +30,9 @@ struct ResultFormat {
 
   std::optional<CsvStyle> csv{};
   bool is_saved = false;
+
+  // If this is set and returns false, a tile leaves the JSON before a CSV row empty.
+  std::function<bool()> tiles_are_saved{};
 };
 
 // Makes a Function that evaluates `outputs`, and publishes them as a result.

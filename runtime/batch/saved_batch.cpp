@@ -148,6 +148,10 @@ RecordKey SavedBatch::key_for(const InputRecord& record) const {
 
 void SavedBatch::save_results(std::string_view block) {
   if (!block.empty()) store_->append(results_, block);
+  constexpr std::size_t bytes_always_saved = std::size_t{2} << 20U;
+  bytes_saved_ += block.size();
+  if (bytes_saved_ > bytes_always_saved && !definition_.saves_every_result && !definition_.has_effects)
+    wants_cheap_results_.store(false, std::memory_order_relaxed);  // Relaxed: see wants_cheap_results().
 }
 
 std::optional<std::string> SavedBatch::find(const RecordKey& key) {

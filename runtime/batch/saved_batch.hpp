@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -33,6 +34,7 @@ class SavedBatch final : public SavedCalls {
     std::string file;
     Map traits;
     bool has_effects;
+    bool saves_every_result;
     std::string record_context;  // what a record's meaning depends on besides its own text; it seeds the record keys
   };
 
@@ -51,6 +53,11 @@ class SavedBatch final : public SavedCalls {
   // empty for a dropped record, and absent for a failed one.
   static void add_result(std::string& block, const RecordKey& key, std::optional<std::string_view> output);
   void save_results(std::string_view block);
+
+  // Computing a result in a tile takes less time than saving it and reading it back. So a batch that has no effects,
+  // and need not save every result, stops saving those once it has saved a few megabytes. It never starts again.
+  // Relaxed: the flag publishes nothing, and a thread that sees it late only saves more.
+  bool wants_cheap_results() const noexcept { return wants_cheap_results_.load(std::memory_order_relaxed); }
 
   // Whether an earlier run has saved any calls.
   bool has_saved_calls() const noexcept { return call_index_ != nullptr; }
@@ -96,6 +103,8 @@ class SavedBatch final : public SavedCalls {
   std::int64_t earlier_runs_ = 0;
   CheckpointStore::Tail results_;
   CheckpointStore::Tail calls_;
+  std::size_t bytes_saved_ = 0;
+  std::atomic<bool> wants_cheap_results_{true};
 
   std::unique_ptr<OccurrenceCounter> occurrences_;  // null unless the workflow has effects
   std::unique_ptr<Cursor> all_results_;             // stays at the start, for building result_index_

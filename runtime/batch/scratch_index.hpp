@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/records/record.hpp"
+#include "state/encoding/binary.hpp"
 #include "trace/store/sqlite.hpp"
 
 namespace cellflow::detail {
@@ -29,9 +32,13 @@ class ScratchIndex : private ScratchDatabase {
  public:
   ScratchIndex() : ScratchDatabase("CREATE TABLE saved (key BLOB, value BLOB)") {}
 
-  void add(std::string_view key, std::string_view value) { insert_.run(Blob{key}, Blob{value}); }
+  void add(std::string_view key, std::string_view value) {
+    insert_.run(Blob{key}, Blob{value});
+    filter_[filter_position(key)] = true;
+  }
 
   std::optional<std::string> find(const RecordKey& key) {
+    if (!filter_[filter_position(key.bytes())]) return std::nullopt;
     if (!indexed_) {
       indexed_ = true;
       connection_.execute("CREATE INDEX by_key ON saved (key)");
@@ -43,6 +50,12 @@ class ScratchIndex : private ScratchDatabase {
   }
 
  private:
+  static constexpr std::size_t filter_size = std::size_t{1} << 24U;
+
+  static std::size_t filter_position(std::string_view key) { return ByteReader(key).fixed() % filter_size; }
+
+  // A key is a hash, so this bit set tells of most absent keys that they are absent, without a query.
+  std::vector<bool> filter_ = std::vector<bool>(filter_size);
   Statement insert_{connection_, "INSERT INTO saved VALUES (?, ?)"};
   Statement select_{connection_, "SELECT value FROM saved WHERE key = ? ORDER BY rowid DESC"};
   bool indexed_ = false;

@@ -94,6 +94,7 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   const Clock::time_point start = Clock::now();
   BatchOptions& options = flags.batch;
   options.saves = !flags.database.empty();
+  options.saves_every_result = flags.trace != TraceLevel::totals;
   options.threads = flags.threads != 0 ? flags.threads : threads_in_force();
   for (const std::string& name : {options.output, options.rejects}) {
     if (name.ends_with(".gz"))

@@ -39,11 +39,6 @@ class VariableKernel final : public Kernel {
 
 bool holds_a_map(const Datum& datum) noexcept { return datum.kind == Datum::Kind::value && is_map(datum.value()); }
 
-std::span<Datum> own_items(const Datum& container, std::size_t count) noexcept {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the caller has allocated the items as changeable
-  return {const_cast<Datum*>(container.address<Datum>()), count};
-}
-
 // Gives each row a list or a map of the values of `parts`, or unknown if one of them is.
 void gather(const Kernels& parts, Datum::Kind kind, TileScope& scope, Rows rows, Datum* out) {
   const std::size_t size = kind == Datum::Kind::map ? parts.size() / 2 : parts.size();

@@ -14,7 +14,7 @@
 
 namespace cellflow::detail {
 
-// The results of consecutive items of one chunk. Each call of add() or add_failure() is for the next items.
+// The results of consecutive items of one chunk. Each call that adds any is for the next items.
 //
 // Threads: one at a time.
 class ResultBlock {
@@ -24,8 +24,9 @@ class ResultBlock {
   ResultBlock& operator=(const ResultBlock&) = delete;
   virtual ~ResultBlock() = default;
 
-  // Takes the first `count` rows of `results`, which it must copy.
-  virtual void add(Column results, std::size_t count) = 0;
+  // These copy what they are given. add_from_tile() takes the first `count` rows of `results`.
+  virtual void add(const Datum& result) = 0;
+  virtual void add_from_tile(Column results, std::size_t count) = 0;
   virtual void add_failure(const Failure& failure) = 0;
 
   virtual std::size_t bytes() const noexcept = 0;

@@ -71,6 +71,12 @@ Datum kept_datum(Value value, TileMemory& memory);
 // so the copy may be far larger than the Datum, and is counted against the budget of `memory`.
 Value value_of(const Datum& datum, TileMemory& memory, std::size_t depth = 0);
 
+// Returns the first `count` Datums of a list or a map whose memory the caller has itself taken from the tile.
+inline std::span<Datum> own_items(const Datum& container, std::size_t count) noexcept {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the caller has allocated the items as changeable
+  return {const_cast<Datum*>(container.address<Datum>()), count};
+}
+
 // The items of a list, whichever way the Datum holds them.
 class ListItems {
  public:

@@ -13,10 +13,6 @@ namespace {
 // A body that has more variables than this gets fewer rows, so that its columns stay within about a megabyte.
 constexpr std::size_t most_datums_in_tile = std::size_t{64} * 1024;
 
-bool is_branch(const PlanNode& node) noexcept {
-  return node.kind == NodeKind::branch || node.kind == NodeKind::subgraph;
-}
-
 bool has_form(const PlanNode& node, TileForm form) noexcept {
   return node.kind == NodeKind::function && node.function->tile_form() == form;
 }

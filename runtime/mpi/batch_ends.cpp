@@ -71,8 +71,7 @@ void BatchEnds::write_results(std::span<const Outcome<Value>> results, const std
     const std::unique_ptr<ResultBlock> block = batch_.output().start_block(records);
     for (const Outcome<Value>& result : results.first(count)) {
       if (result.ok()) {
-        const Datum text = plain_datum(result.value());
-        block->add(Column(&text), 1);
+        block->add(plain_datum(result.value()));
       } else {
         block->add_failure(*result.error());
       }

@@ -15,15 +15,16 @@ class RunningUnit::Results final : public ResultBlock {
   explicit Results(RunningUnit& owner) noexcept : owner_(owner) {}
 
   // A result is a text, null or false.
-  void add(Column results, std::size_t count) override {
-    for (std::size_t i = 0; i < count; ++i) {
-      const Datum& result = results[i];
-      Value value;
-      if (result.kind == Datum::Kind::text) value = result.text();
-      if (result.kind == Datum::Kind::boolean) value = false;
-      outcomes_.emplace_back(std::move(value));
-      bytes_ += sizeof(Outcome<Value>) + result.size;
-    }
+  void add(const Datum& result) override {
+    Value value;
+    if (result.kind == Datum::Kind::text) value = result.text();
+    if (result.kind == Datum::Kind::boolean) value = false;
+    outcomes_.emplace_back(std::move(value));
+    bytes_ += sizeof(Outcome<Value>) + result.size;
+  }
+
+  void add_from_tile(Column results, std::size_t count) override {
+    for (std::size_t i = 0; i < count; ++i) add(results[i]);
   }
 
   void add_failure(const Failure& failure) override {

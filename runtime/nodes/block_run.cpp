@@ -101,18 +101,12 @@ void BlockRun::skip_the_rest_of(const PlanNode& node) const noexcept {
   }
 }
 
-// A failure comes before a cancel, and a cancel before a pause. Of the same kind, the first declared node comes first.
 const Value& BlockRun::first_failure() const noexcept {
   const Slot* first = view_.slots;
-  std::pair first_rank(Failure::Kind::paused, UINT32_MAX);
+  FirstFailure failures;
   for (const Step& step : block_.steps) {
     const Slot& slot = view_.slots[step.first_output];
-    if (slot.status() != SlotStatus::failed) continue;
-    const std::pair rank(read<Failure>(slot.peek()).kind(), step.node);
-    if (rank < first_rank) {
-      first = &slot;
-      first_rank = rank;
-    }
+    if (slot.status() == SlotStatus::failed && failures.comes_first(slot.peek(), step.node)) first = &slot;
   }
   return first->peek();
 }

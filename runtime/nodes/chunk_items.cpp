@@ -72,9 +72,9 @@ void ChunkTiles::run_tile(TaskRunner& runner, const ItemChunk& items, std::size_
   RowFlags left;
   std::size_t row = 0;
   while (row != rows) {
-    std::size_t marked = tile_.has_marks() ? row : rows;
-    while (marked != rows && !tile_.mark(marked).is_mark()) ++marked;
-    if (marked != row) results_for(parts, items, first + row, marked - row).add(results.from(row), marked - row);
+    const std::size_t marked = tile_.next_marked_row(row, rows);
+    if (marked != row)
+      results_for(parts, items, first + row, marked - row).add_from_tile(results.from(row), marked - row);
     if (marked != rows) left.set(marked);
     row = std::min(rows, marked + 1);
     leave_for(ChunkWork::Kind::singles, parts, first + marked, first + row);
@@ -127,8 +127,7 @@ void ChunkSingles::collect(Parts& parts) {
   if (failed) {
     results.add_failure(read<Failure>(outcome));
   } else {
-    const Datum result = plain_datum(outcome);
-    results.add(Column(&result), 1);
+    results.add(plain_datum(outcome));
   }
   ++next_;
 }

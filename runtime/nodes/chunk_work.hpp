@@ -88,7 +88,6 @@ class ChunkWork {
   bool can_write() const noexcept { return !results_.empty() && results_.begin()->first == next_to_write_; }
   std::unique_ptr<ResultBlock> take_block() noexcept;
   void note_written(std::size_t block_bytes) noexcept;
-  std::size_t result_bytes() const noexcept { return result_bytes_; }
 
   bool is_drained() const noexcept { return arrived_.empty() && next_to_write_ == admitted_; }
   std::uint64_t items_admitted() const noexcept { return admitted_; }

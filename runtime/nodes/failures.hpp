@@ -2,8 +2,11 @@
 // the plan has made beforehand.
 #pragma once
 
+#include <cellflow/failure.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <utility>
 
 #include "runtime/graph/frame_view.hpp"
 #include "runtime/graph/plan_data.hpp"
@@ -24,5 +27,21 @@ Value cancellation(const PlanData& plan, std::uint32_t node, const FrameView& vi
 Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept;
 Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept;
 Value stopped_before_start(const PlanData& plan, StopState::Reason reason) noexcept;
+
+// Finds the failure that a block or a loop reports. A failure comes before a cancel, and a cancel before a pause. Of
+// the same kind, the lowest position comes first: that of the first declared node, or of the first iteration.
+class FirstFailure {
+ public:
+  // Returns whether this failure comes before all those that were given earlier.
+  bool comes_first(const Value& failure, std::size_t position) noexcept {
+    const std::pair rank(read<Failure>(failure).kind(), position);
+    if (rank >= first_rank_) return false;
+    first_rank_ = rank;
+    return true;
+  }
+
+ private:
+  std::pair<Failure::Kind, std::size_t> first_rank_{Failure::Kind::paused, SIZE_MAX};
+};
 
 }  // namespace cellflow::detail

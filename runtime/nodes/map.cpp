@@ -13,8 +13,8 @@ namespace {
 
 class MapRangeTask final : public ParallelLoop::RangeTask {
  public:
-  explicit MapRangeTask(MapLoop& map) noexcept
-      : RangeTask(map), map_(map), results_(map.results()), stop_(map.stop()), tiles_(map) {
+  explicit MapRangeTask(MapLoop& map) : RangeTask(map), map_(map), results_(map.results()), stop_(map.stop()) {
+    if (map.compound().tile_form != TileForm::none) tiles_ = TiledRange::make(map);
     const std::vector<Operand>& yields = map.block(0).results;
     if (yields.size() == 1) {
       only_result_ = yields[0];
@@ -73,17 +73,17 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
 
   // Returns false if the current index must run by itself.
   bool advance_in_tile(TaskRunner& runner) {
-    if (!tiles_.has_begun(position()) && !tiles_.has_covered(position()) && !is_worth_a_tile()) return false;
-    TiledRange::Progress progress = tiles_.advance(runner, position(), range_end(), range_may_change());
+    if (!tiles_->has_begun(position()) && !is_worth_a_tile()) return false;
+    TiledRange::Progress progress = tiles_->advance(runner, position(), range_end(), range_may_change());
     next_index(progress.finished);
-    if (progress.failure.is_null()) return progress.finished != 0 || tiles_.has_begun(position());
+    if (progress.failure.is_null()) return !progress.runs_alone;
     give_up(std::move(progress.failure));
     return true;
   }
 
   void take_over_from(const RangeTask& giver) noexcept override {
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-static-cast-downcast): all the tasks of a map are of this class
-    tiles_.take_over_from(static_cast<const MapRangeTask&>(giver).tiles_);
+    if (tiles_) tiles_->take_over_from(*static_cast<const MapRangeTask&>(giver).tiles_);
   }
 
   [[gnu::always_inline]] void attach() {
@@ -145,13 +145,13 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
   void finish_part() noexcept override {
     if (attached_) body_->iteration.detach();
     attached_ = false;
-    tiles_.forget();
+    if (tiles_) tiles_->forget();
   }
 
   const MapLoop& map_;
   LoopResults& results_;
   const StopState& stop_;
-  TiledRange tiles_;
+  std::unique_ptr<TiledRange> tiles_;  // null if the map never runs in tiles
   std::unique_ptr<Body> body_;
   ListWriter* only_list_ = nullptr;  // set if the body yields exactly one value, only_result_
   Operand only_result_;

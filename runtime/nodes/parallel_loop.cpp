@@ -71,21 +71,16 @@ bool ParallelLoop::add_task(TaskRunner& runner, std::size_t begin, std::size_t e
   return true;
 }
 
-// A failure comes before a cancel, and a cancel before a pause. Of the same kind, the lowest index comes first.
 Value ParallelLoop::take_lowest_failure() noexcept {
   Value lowest;
-  std::pair lowest_rank(Failure::Kind::paused, SIZE_MAX);
+  FirstFailure failures;
   RangeTask* task = failed_.load(relaxed);
   failed_.store(nullptr, relaxed);
   while (task != nullptr) {
     RangeTask* failed = task;
     task = failed->next_failed_;
     Value failure = std::move(failed->failure_);
-    const std::pair rank(read<Failure>(failure).kind(), failed->failure_index_);
-    if (rank < lowest_rank) {
-      lowest = std::move(failure);
-      lowest_rank = rank;
-    }
+    if (failures.comes_first(failure, failed->failure_index_)) lowest = std::move(failure);
     if (failed != first_task_.get()) delete failed;
   }
   return lowest;

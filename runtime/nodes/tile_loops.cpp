@@ -32,7 +32,7 @@ class TileRun::InnerLoop {
     active.select(rows, [&](std::size_t row) { return admit(row); });
     start_carried(active);
     for (std::size_t round = 0; !active.empty(); ++round) run_round(active, round);
-    if (tile_.pure_) return;
+    if (tile_.pure_ || tile_.map_left_as_datums_ == &node_) return;
     for (const TileRow row : tile_.still_wanted(rows)) {
       if (!output(0)[row].is_mark()) finish_typed_lists(row);
     }
@@ -44,11 +44,6 @@ class TileRun::InnerLoop {
 
   bool is_while() const noexcept { return node_.kind == NodeKind::while_loop; }
   Datum* output(std::size_t index) const noexcept { return tile_.cells(level_, node_.first_output + index); }
-
-  static std::span<Datum> yields_in(const Datum& list) noexcept {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): admit() has allocated the items as changeable
-    return {const_cast<Datum*>(list.address<Datum>()), list.size};
-  }
 
   // Returns the length of the row's lists, or nullopt if they cannot be iterated in a pure tile.
   std::optional<std::size_t> pure_size(std::size_t row) const noexcept {
@@ -172,7 +167,7 @@ class TileRun::InnerLoop {
       const Column results = tile_.column(body_.results[i], room);
       Datum* const outputs = output(i);
       if (i < lists_) {
-        for (const TileRow row : rows) yields_in(outputs[row])[round] = results[row];
+        for (const TileRow row : rows) own_items(outputs[row], round + 1).back() = results[row];
       } else {
         for (const TileRow row : rows) outputs[row] = results[row];
       }

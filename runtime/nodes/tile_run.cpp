@@ -76,11 +76,28 @@ Column TileRun::column(const Operand& operand, Datum& room) noexcept {
   return Column::repeating(room);
 }
 
-bool TileRun::is_made_for_result(std::size_t index) const noexcept {
-  if (body_.results.size() != 1 || index != 0 || body_.results[0].level != own_level_) return false;
-  return std::ranges::any_of(body_.steps, [&](const Step& step) {
+const PlanNode* TileRun::map_that_makes_result() const noexcept {
+  if (body_.results.size() != 1 || body_.results[0].level != own_level_) return nullptr;
+  const auto found = std::ranges::find_if(body_.steps, [&](const Step& step) {
     return plan_.nodes[step.node].kind == NodeKind::map && step.first_output == body_.results[0].slot;
   });
+  return found != body_.steps.end() ? &plan_.nodes[found->node] : nullptr;
+}
+
+bool TileRun::leave_result_as_datums() noexcept {
+  const PlanNode* const map = map_that_makes_result();
+  if (map == nullptr || map->outputs != 1) return false;
+  const bool has_successor = std::ranges::any_of(body_.steps, [&](const Step& step) {
+    return std::ranges::count(plan_.nodes[step.node].predecessor_slots, map->first_output) != 0;
+  });
+  if (!has_successor) map_left_as_datums_ = map;
+  return !has_successor;
+}
+
+std::size_t TileRun::next_marked_row(std::size_t row, std::size_t end) const noexcept {
+  if (!has_marks_) return end;
+  while (row != end && !marks_[row].is_mark()) ++row;
+  return row;
 }
 
 std::size_t TileRun::rows_that_fit(std::size_t rows) noexcept {
@@ -153,19 +170,14 @@ void TileRun::run_block(const Block& block, RowSet& rows, Datum* marks) {
   });
 }
 
-// Ranks the marks as BlockRun::first_failure() ranks failures. Returns null if no node of the block has a mark.
+// Returns null if no node of the block has a mark.
 Datum TileRun::first_mark(const Block& block, std::size_t row) noexcept {
   Datum first;
-  std::pair first_rank(Failure::Kind::paused, UINT32_MAX);
+  FirstFailure failures;
   for (const Step& step : block.steps) {
     const Datum& output = cells(level_, step.first_output)[row];
     if (output.kind == Datum::Kind::unknown) return output;
-    if (output.kind != Datum::Kind::failed) continue;
-    const std::pair rank(read<Failure>(output.value()).kind(), step.node);
-    if (rank < first_rank) {
-      first = output;
-      first_rank = rank;
-    }
+    if (output.kind == Datum::Kind::failed && failures.comes_first(output.value(), step.node)) first = output;
   }
   return first;
 }
@@ -174,8 +186,7 @@ void TileRun::run_step(const Step& step, Rows rows) {
   const PlanNode& node = plan_.nodes[step.node];
   if (interruption_) return;
   // A branch is gone through again, since only that finds the arm in which the row was left.
-  const bool is_branch = node.kind == NodeKind::branch || node.kind == NodeKind::subgraph;
-  if (!is_branch && std::ranges::find(turns_taken_, step.node) != turns_taken_.end()) return;
+  if (!is_branch(node) && std::ranges::find(turns_taken_, step.node) != turns_taken_.end()) return;
   RowSet ready;
   if (has_marks_) {
     Datum* const outputs = outputs_of(node);
@@ -194,7 +205,7 @@ void TileRun::run_step(const Step& step, Rows rows) {
     for (const TileRow row : rows) mark_unknown(node, row);
   } else if (node.kind == NodeKind::function) {
     run_function(step, rows);
-  } else if (is_branch) {
+  } else if (is_branch(node)) {
     run_branch(node, rows);
   } else {
     run_loop(step.node, rows);

@@ -53,8 +53,8 @@ class TileRun {
   // Returns the index after that of the last row that still matters.
   std::uint64_t end_index() const noexcept { return first_index_ + end_row_; }
 
-  // Whether any row may have a mark. If so, mark() is null for a row that has its results.
-  bool has_marks() const noexcept { return has_marks_; }
+  // Returns the first row from `row` up to `end` that has a mark instead of its results, or `end` if there is none.
+  std::size_t next_marked_row(std::size_t row, std::size_t end) const noexcept;
   const Datum& mark(std::size_t row) const noexcept { return marks_[row]; }
 
   // Returns a column of the body's results, or of nulls if it has no such result. It is valid until the next call.
@@ -63,8 +63,12 @@ class TileRun {
     return index < body_.results.size() ? column(body_.results[index], result_room_) : Column::repeating(result_room_);
   }
 
-  // Whether that result is a list that a C++ map in the body has made, and no other result is the same.
-  bool is_made_for_result(std::size_t index) const noexcept;
+  // Whether the body's only result is a list that a C++ map in the body has made.
+  bool has_own_list_as_result() const noexcept { return map_that_makes_result() != nullptr; }
+
+  // Asks for that list as a Datum of the kind `list`, which spares making a vector of it. Returns false if some node
+  // needs the vector.
+  bool leave_result_as_datums() noexcept;
 
   TileMemory& memory() noexcept { return memory_; }
 
@@ -95,6 +99,7 @@ class TileRun {
   Column column(const Operand& operand, Datum& room) noexcept;
 
   void prepare(const Block& block);
+  const PlanNode* map_that_makes_result() const noexcept;
   bool run_body() noexcept;
   Rows still_wanted(Rows rows) const noexcept;
 
@@ -128,7 +133,8 @@ class TileRun {
   std::vector<std::uint64_t> path_;
   std::vector<const PlanNode*> inner_maps_;
   std::vector<std::unique_ptr<LoopResults>> inner_results_;  // one for each of inner_maps_, in a C++ loop
-  std::vector<std::size_t> level_slots_;                     // the most slots of any frame at each level
+  const PlanNode* map_left_as_datums_ = nullptr;
+  std::vector<std::size_t> level_slots_;  // the most slots of any frame at each level
 
   std::vector<Column> arguments_;
   std::vector<Datum> argument_rooms_;

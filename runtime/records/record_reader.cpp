@@ -323,15 +323,4 @@ void RecordReader::check_for_fault() const {
   if (has_fault()) throw InputError(fault_);
 }
 
-std::unique_ptr<Chunk> RecordReader::next(const std::stop_token& stop) {
-  for (;;) {
-    check_for_fault();
-    std::unique_ptr<Chunk> chunk = read(stop);
-    if (!chunk) return nullptr;
-    split(*chunk);
-    join(*chunk);
-    if (!chunk->records.empty()) return chunk;
-  }
-}
-
 }  // namespace cellflow::detail

@@ -49,9 +49,6 @@ class RecordReader {
   bool has_fault() const noexcept { return !fault_.empty(); }
   void check_for_fault() const;
 
-  // Takes all these steps, until it has a chunk with records. Returns null at the end of the input.
-  std::unique_ptr<Chunk> next(const std::stop_token& stop);
-
   RecordFormat& format() const noexcept { return *format_; }
   const std::string& name() const noexcept { return name_; }
 

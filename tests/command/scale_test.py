@@ -43,6 +43,26 @@ class Scale(CommandTest):
         for flags in [[], ["--db", "runs.db"], ["--db", "runs.db", "--resume"]]:
             self.assertLess(self.peak_megabytes(*run, *flags), 200, flags)
 
+    def test_at_totals_a_large_batch_saves_only_what_is_slower_to_compute(self):
+        self.flow(
+            "inputs: {n: int, xs: list}\nnodes: {each: {map: {x: xs}, yield: x * n}}\n"
+            f"outputs: {{n: n, total: size(each), text: \"'{'a' * 1000}'\"}}"
+        )
+        count = 60_000
+        # The list of the last record is too long for a tile.
+        self.write("in.jsonl", [{"n": n, "xs": [1] * (200 if n == count - 1 else 1)} for n in range(count)])
+        run = ["run", "flow.yaml", "-i", "in.jsonl", "-o", "out.csv"]
+        self.cellflow(*run)
+        expected = self.read("out.csv")
+        self.cellflow(*run, "--db", "runs.db", "--trace", "totals")
+        self.assertTrue(self.read("out.csv") == expected)
+        self.assertLess((self.folder / "runs.db").stat().st_size, len(expected) * 2 / 3)
+        self.cellflow(*run, "--db", "runs.db", "--trace", "totals", "--resume")
+        self.assertTrue(self.read("out.csv") == expected)
+        self.assertRegex(self.errors, r"\(\d{4,5} from an earlier run\)")
+        self.run_flow([{"n": count - 1, "xs": [1] * 200}], "--db", "runs.db", "--resume")
+        self.assertIn("(1 from an earlier run)", self.errors)
+
     def test_the_other_records_go_on_behind_a_slow_one(self):
         self.write(
             "worker.sh",

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "runtime/expression/compiler.hpp"
+#include "runtime/graph/tile_data.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/records/record_reader.hpp"
 #include "state/encoding/binary.hpp"
@@ -51,6 +52,28 @@ void fuzz_expression(std::string_view text) {
   if (!may_be_costly(text)) tolerating([&] { cel::evaluate(text).to_json(); });
 }
 
+void read_in_every_way(const RecordFormat& format, const RecordLayout& layout, const InputRecord& record) {
+  tolerating([&] { format.whole(record.text); });
+  List values(layout.size());
+  const bool is_read = tolerating([&] { format.read(record.text, values.data()); });
+
+  const Datum item = Datum::pointing_at(Datum::Kind::object, &record);
+  const Column items(&item);
+  std::vector<Datum> row(layout.size() + 1);
+  TileMemory memory(SIZE_MAX);
+  const Atomic<std::uint8_t> stop{0};
+  const Atomic<bool> interrupt{false};
+  TileCall call{&items, row.data(), 1, first_rows(1), &memory, &stop, &interrupt};
+  try {
+    format.read_tile(call);
+    if (row[0].is_mark()) return;
+    require(is_read, "a tile refuses what a record by itself does");
+    for (std::size_t i = 0; i < layout.fields.size(); ++i)
+      require(to_bytes(value_of(row[i], memory)) == to_bytes(values[i]), "a tile reads the same values");
+  } catch (const TileOverBudget&) {  // NOLINT(bugprone-empty-catch): such a record runs by itself
+  }
+}
+
 // The first byte picks the format and the columns.
 void fuzz_records(std::string_view bytes) {
   if (bytes.empty()) return;
@@ -64,15 +87,15 @@ void fuzz_records(std::string_view bytes) {
   tolerating<InputError>([&] {
     RecordReader reader({as_file(bytes.substr(1)), formats.at(choice % formats.size())}, layout);
     std::uint64_t line = 0;
-    while (const std::unique_ptr<Chunk> chunk = reader.next({})) {
+    while (const std::unique_ptr<Chunk> chunk = reader.read({})) {
+      reader.split(*chunk);
+      reader.join(*chunk);
       for (const InputRecord& record : chunk->records) {
         require(std::exchange(line, record.line) <= record.line, "records come in order");
-        if (record.problem != nullptr) continue;
-        List values(layout.size());
-        tolerating([&] { reader.format().read(record.text, values.data()); });
-        tolerating([&] { reader.format().whole(record.text); });
+        if (record.problem == nullptr) read_in_every_way(reader.format(), layout, record);
       }
     }
+    reader.check_for_fault();
     reader.format().last_notes();
   });
 }

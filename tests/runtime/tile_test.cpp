@@ -161,6 +161,19 @@ TEST_P(Tiles, RunInnerMapsOfAnyLengthAndNameTheFailedItem) {
   EXPECT_EQ(run({{"bad", 20'060'005}}).error()->context(), Context({2006, 5}));
 }
 
+TEST_P(Tiles, GiveAnInnerListBothToANodeAndAsTheResult) {
+  const std::vector<Ints> rows(2000, Ints{1, 2, 3});
+  std::atomic<Int> total = 0;
+  g.output("doubled", g.map("rows", g.constant(rows), [&](const Ref<Ints>& row) {
+    const auto doubled =
+        g.map("items", row, [&](Ref<Int> x) { return g.node("double", [](Int v) { return 2 * v; }, x); });
+    g.node("add", [&](const Ints& items) { total += items.back(); }, doubled);
+    return doubled;
+  }));
+  EXPECT_EQ(run({}).get<std::vector<Ints>>("doubled"), std::vector<Ints>(2000, Ints{2, 4, 6}));
+  EXPECT_EQ(total, 12'000);
+}
+
 TEST_P(Tiles, StopAtTheNextItemAfterACancel) {
   std::stop_source stop;
   std::atomic<std::size_t> late_calls = 0;

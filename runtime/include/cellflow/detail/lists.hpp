@@ -180,6 +180,10 @@ class ListWriter {
   // Returns the storage into which Words may be written without put(), or null if there is none. Call resize() first.
   virtual std::byte* words() noexcept { return nullptr; }
 
+  // If each item of this list is itself a vector of numbers, put_numbers() can make it straight from a tile's Datums.
+  virtual bool takes_numbers() const noexcept { return false; }
+  virtual void put_numbers(std::size_t /*index*/, std::span<const Datum> /*numbers*/) {}
+
   // Returns false if this kind of list cannot hold a failure.
   virtual bool put_failure(std::size_t /*index*/, const Failure& /*failure*/) { return false; }
 
@@ -226,6 +230,11 @@ class VectorWriter final : public StagingWriter<T> {
   Value finish() override { return wrap<std::vector<T>>(this->take_all()); }
 };
 
+template <class T>
+inline constexpr bool is_vector_of_numbers = false;
+template <Inline Number>
+inline constexpr bool is_vector_of_numbers<std::vector<Number>> = true;
+
 // Writes straight into the resulting vector. It cannot serve bools, since a vector packs several of those into one
 // word.
 template <class T>
@@ -235,6 +244,16 @@ class VectorWriter<T> final : public ListWriter {
   void resize(std::size_t size) override { items_.resize(size); }
   void put(std::size_t index, Value&& value) override { items_[index] = take<T>(std::move(value)); }
   std::byte* words() noexcept override { return Word<T> ? reinterpret_cast<std::byte*>(items_.data()) : nullptr; }
+  bool takes_numbers() const noexcept override { return is_vector_of_numbers<T>; }
+
+  void put_numbers([[maybe_unused]] std::size_t index, [[maybe_unused]] std::span<const Datum> numbers) override {
+    if constexpr (is_vector_of_numbers<T>) {
+      T& item = items_[index];
+      item.reserve(numbers.size());
+      for (const Datum& number : numbers) item.push_back(read_datum<typename T::value_type>(number));
+    }
+  }
+
   Value finish() override { return wrap<std::vector<T>>(std::exchange(items_, {})); }
   void discard() noexcept override { items_ = std::vector<T>(); }
 

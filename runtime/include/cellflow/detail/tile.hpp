@@ -171,12 +171,13 @@ enum class TileForm : std::uint8_t {
 
 // One call of a function on a tile.
 struct TileCall {
-  // Relaxed, in both: the flags publish nothing, and may be seen one row late. The hints keep a loop over
-  // rows free of jumps.
+  // Relaxed, in both: the flags publish nothing, and may be seen one row late. Testing both at once leaves a
+  // loop over rows with one branch fewer.
   bool is_stopped() const noexcept { return stop->load(std::memory_order_relaxed) != 0; }
   bool must_return() const noexcept {
-    return __builtin_expect(static_cast<long>(is_stopped()), 0) != 0 ||
-           __builtin_expect(static_cast<long>(interrupt->load(std::memory_order_relaxed)), 0) != 0;
+    const unsigned either =
+        stop->load(std::memory_order_relaxed) | (interrupt->load(std::memory_order_relaxed) ? 1U : 0U);
+    return __builtin_expect(either, 0) != 0;
   }
 
   const Column* arguments;
