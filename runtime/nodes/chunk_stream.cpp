@@ -159,6 +159,13 @@ class ChunkStream final : public CompoundTask, private Cutoff {
 
   bool can_write() const noexcept { return failure_.is_null() && work_->can_write(); }
 
+  // Waking the writer after each short chore would take a core from the lanes too often. While a chore is left, its end
+  // brings another call of advance().
+  bool is_time_to_write() const noexcept {
+    constexpr Ticks shortest_pause = 1000 * ticks_per_microsecond;
+    return block(0).waits || !work_->has_chore() || ticks_between(last_write_, ticks_now()) >= shortest_pause;
+  }
+
   void account_for(Lane& lane, const ChunkWork::Chore& chore) {
     Value failure = std::move(lane.failure);
     if (chore.kind == Kind::split) {
@@ -214,7 +221,10 @@ class ChunkStream final : public CompoundTask, private Cutoff {
     }
     try {
       start_lane_if_needed();
-      if (!writing_ && can_write()) start_job(writer_, writing_);
+      if (!writing_ && can_write() && is_time_to_write()) {
+        start_job(writer_, writing_);
+        last_write_ = ticks_now();
+      }
       if (!reading_ && !input_ended_ && work_->should_read()) start_job(reader_, reading_);
     } catch (...) {
       end_with(current_failure());
@@ -319,6 +329,7 @@ class ChunkStream final : public CompoundTask, private Cutoff {
   std::vector<std::unique_ptr<ChunkTiles>> spare_tiles_;  // a tile never waits, so there are no more than threads
   std::size_t most_lanes_ = 1;
   std::size_t busy_lanes_ = 0;
+  Ticks last_write_ = 0;
   bool lane_is_starting_ = false;
   bool started_ = false;
   bool input_ended_ = false;

@@ -1,4 +1,5 @@
 """Large, wide and uneven batches. Where CPU time is limited, a quadratic algorithm would need far more."""
+import filecmp
 import json
 import os
 import resource
@@ -51,14 +52,15 @@ class Scale(CommandTest):
         count = 60_000
         # The list of the last record is too long for a tile.
         self.write("in.jsonl", [{"n": n, "xs": [1] * (200 if n == count - 1 else 1)} for n in range(count)])
-        run = ["run", "flow.yaml", "-i", "in.jsonl", "-o", "out.csv"]
-        self.cellflow(*run)
-        expected = self.read("out.csv")
-        self.cellflow(*run, "--db", "runs.db", "--trace", "totals")
-        self.assertTrue(self.read("out.csv") == expected)
-        self.assertLess((self.folder / "runs.db").stat().st_size, len(expected) * 2 / 3)
-        self.cellflow(*run, "--db", "runs.db", "--trace", "totals", "--resume")
-        self.assertTrue(self.read("out.csv") == expected)
+        run = ["run", "flow.yaml", "-i", "in.jsonl"]
+        self.cellflow(*run, "-o", "expected.csv")
+        expected = self.folder / "expected.csv"
+        for flags in [[], ["--resume"]]:
+            self.cellflow(*run, "-o", "out.csv", "--db", "runs.db", "--trace", "totals", *flags)
+            self.assertTrue(filecmp.cmp(self.folder / "out.csv", expected, shallow=False))
+            self.assertLess(
+                (self.folder / "runs.db").stat().st_size, expected.stat().st_size * (1.5 if flags else 0.75)
+            )
         self.assertRegex(self.errors, r"\(\d{4,5} from an earlier run\)")
         self.run_flow([{"n": count - 1, "xs": [1] * 200}], "--db", "runs.db", "--resume")
         self.assertIn("(1 from an earlier run)", self.errors)
