@@ -17,10 +17,12 @@ cellflow_add_library(cellflow_workflow workflow
   expression/pattern.cpp
   expression/string_functions.cpp
   expression/term.cpp
+  records/date_format.cpp
   records/dates.cpp
   records/descriptor.cpp
   records/encoding.cpp
   records/json.cpp
+  records/json_tokens.cpp
   records/record_key.cpp
   records/record_layout.cpp
   records/text_fields.cpp
@@ -69,6 +71,7 @@ add_library(cellflow_cli OBJECT
   records/csv_format.cpp
   records/csv_header.cpp
   records/csv_row.cpp
+  records/file_watch.cpp
   records/input_text.cpp
   records/json_formats.cpp
   records/json_record.cpp
@@ -77,7 +80,7 @@ add_library(cellflow_cli OBJECT
   records/output_text.cpp
   records/record_reader.cpp)
 target_include_directories(cellflow_cli PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(cellflow_cli PUBLIC cellflow_workflow simdjson::simdjson CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(cellflow_cli PUBLIC cellflow_workflow simdjson::simdjson ${CELLFLOW_RE2} CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 cellflow_set_flags(cellflow_cli)
 cellflow_count_coverage(cellflow_cli)
 

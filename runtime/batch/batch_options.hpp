@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,9 +14,12 @@
 
 namespace cellflow::detail {
 
+enum class OutputFormat : std::uint8_t { jsonl, json, csv, tsv };
+
 struct BatchOptions {
   InputOptions input{};
   std::string output = "-";
+  std::optional<OutputFormat> output_format{};  // if it is not set, the name of the output tells it
   std::string rejects{};
   bool raw_csv = false;
   std::uint64_t max_failures = 0;  // 0 means any number
@@ -41,13 +45,15 @@ struct BatchCounts {
   std::uint64_t all() const noexcept { return succeeded + dropped + failed; }
 
   BatchCounts operator+(const BatchCounts& more) const noexcept {
-    return {succeeded + more.succeeded, dropped + more.dropped, failed + more.failed, resumed + more.resumed};
+    return {succeeded + more.succeeded, dropped + more.dropped, failed + more.failed, resumed + more.resumed,
+            guarded_cells + more.guarded_cells};
   }
 
   std::uint64_t succeeded = 0;
   std::uint64_t dropped = 0;
   std::uint64_t failed = 0;
-  std::uint64_t resumed = 0;  // succeeded or dropped records whose result was saved by an earlier run
+  std::uint64_t resumed = 0;        // succeeded or dropped records whose result was saved by an earlier run
+  std::uint64_t guarded_cells = 0;  // cells of CSV that got an apostrophe; see CsvStyle::raw
 };
 
 // Receives notes, warnings and the first few failures. Any thread may call it.

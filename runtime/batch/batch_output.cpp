@@ -22,12 +22,35 @@ bool has_extension(const std::string& path, std::string_view extension) {
   return name.ends_with(extension);
 }
 
+OutputFormat output_format_of(const BatchOptions& options) {
+  if (options.output_format) return *options.output_format;
+  if (has_extension(options.output, ".csv")) return OutputFormat::csv;
+  if (has_extension(options.output, ".tsv")) return OutputFormat::tsv;
+  return has_extension(options.output, ".json") ? OutputFormat::json : OutputFormat::jsonl;
+}
+
+void check_name(const std::string& name, bool has_format) {
+  for (const char* ending : {".gz", ".zip", ".zst", ".xz", ".bz2", ".lz4", ".7z"}) {
+    if (has_extension(name, ending))
+      throw Error(name + " would not be compressed; write to standard output, and pipe that through gzip or the like");
+  }
+  for (const char* ending : {".xlsx", ".xls", ".ods", ".parquet"}) {
+    if (!has_format && has_extension(name, ending))
+      throw Error(name + " would hold JSON Lines; name a .jsonl, .json, .csv or .tsv file");
+  }
+}
+
 }  // namespace
+
+void check_output_names(const BatchOptions& options) {
+  check_name(options.output, options.output_format.has_value());
+  check_name(options.rejects, /*has_format=*/false);
+}
 
 ResultFormat result_format_for(const BatchOptions& options) {
   ResultFormat format{.is_saved = options.saves};
-  if (has_extension(options.output, ".csv")) format.csv = CsvStyle{',', options.raw_csv};
-  if (has_extension(options.output, ".tsv")) format.csv = CsvStyle{'\t', options.raw_csv};
+  if (output_format_of(options) == OutputFormat::csv) format.csv = CsvStyle{',', options.raw_csv};
+  if (output_format_of(options) == OutputFormat::tsv) format.csv = CsvStyle{'\t', options.raw_csv};
   return format;
 }
 
@@ -103,8 +126,12 @@ class BatchOutput::Block final : public ResultBlock {
     records_ = records_.subspan(count);
   }
 
-  char* put_output(char* out, std::string_view result) const noexcept {
-    const std::string_view output = owner_.format_.parts_of(result).output;
+  char* put_output(char* out, std::string_view result) noexcept {
+    std::string_view output = owner_.format_.parts_of(result).output;
+    while (output.ends_with(ResultFormat::guard_mark)) {
+      output.remove_suffix(1);
+      ++counts_.guarded_cells;
+    }
     if (owner_.as_array_) return put_text_at(put_text_at(out, ",\n"), output);
     return put_text_at(put_text_at(out, output), "\n");
   }
@@ -159,7 +186,7 @@ BatchOutput::BatchOutput(const BatchOptions& options, const WorkflowSpec& spec, 
       saved_(saved),
       report_(report),
       format_(result_format_for(options)),
-      as_array_(has_extension(options.output, ".json")),
+      as_array_(output_format_of(options) == OutputFormat::json),
       output_(options.output) {
   if (!options.rejects.empty()) rejects_.emplace(options.rejects);
   if (!format_.csv) return;

@@ -19,6 +19,9 @@
 
 namespace cellflow::detail {
 
+// Throws Error if the name of the output or of the rejects promises a format that would not be written.
+void check_output_names(const BatchOptions& options);
+
 ResultFormat result_format_for(const BatchOptions& options);
 
 // Everything that a batch writes: its output, its rejects and its saved results. The run's threads turn results into

@@ -25,6 +25,10 @@ struct ResultBuffers {
   OutputText row;  // for a record that runs by itself, the CSV row that follows the JSON
 };
 
+void end_csv_row(OutputText& text) {
+  for (std::size_t cells = text.take_guarded_cells(); cells != 0; --cells) text.append(ResultFormat::guard_mark);
+}
+
 class ResultFunction final : public Function {
  public:
   ResultFunction(NamedTerms outputs, ResultFormat format) : outputs_(std::move(outputs)), format_(std::move(format)) {
@@ -50,6 +54,7 @@ class ResultFunction final : public Function {
       }
     }
     if (format_.has_json()) end_object(text);
+    end_csv_row(row);
     text.append(row.text());
     outputs->publish(Value(text.text()));
   }
@@ -108,6 +113,7 @@ class ResultFunction final : public Function {
       if (format_.csv) {
         for (std::size_t i = 0; i < columns.size(); ++i)
           text.append_csv(columns[i][row], i, columns.size(), *format_.csv);
+        end_csv_row(text);
       }
       return true;
     } catch (const Error&) {
@@ -138,6 +144,7 @@ Value result_from_saved(std::string_view json, const ResultFormat& format) {
     text.append_csv(plain_datum(output.second), position, outputs.as_map().size(), *format.csv);
     ++position;
   }
+  end_csv_row(text);
   return text.text();
 }
 

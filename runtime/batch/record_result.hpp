@@ -14,6 +14,9 @@ namespace cellflow::detail {
 
 // A result is a JSON object, or a CSV row, or both with a line feed between them. It has no line feed at its end.
 struct ResultFormat {
+  // A row is followed by one of these for each cell that was guarded. It cannot end with one itself.
+  static constexpr char guard_mark = '\r';
+
   struct Parts {
     std::string_view json;
     std::string_view output;  // what goes into the output file

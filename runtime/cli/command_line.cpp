@@ -8,6 +8,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <cctype>
 #include <cellflow/error.hpp>
 #include <cellflow/version.hpp>
 #include <charconv>
@@ -24,6 +25,7 @@
 #include <vector>
 
 #include "runtime/cli/inspect_commands.hpp"
+#include "runtime/records/csv_row.hpp"
 #include "runtime/records/output_file.hpp"
 #include "state/cells/span_log.hpp"
 #include "state/encoding/text.hpp"
@@ -88,14 +90,40 @@ Shard parse_shard(const std::string& text) {
   throw CLI::ValidationError("--shard", "it must be I/N with I from 0 to N - 1, as in 0/8");
 }
 
+char parse_separator(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  const bool is_one_character = text.size() == 1 && static_cast<unsigned char>(text[0]) < 0x80;
+  if (is_one_character && std::isalnum(text[0]) == 0 && text.find_first_of("\"'\r\n") == std::string::npos)
+    return text[0];
+  throw CLI::ValidationError("--separator",
+                             "it must be tab, or one ASCII character that is no letter, digit, quote or line end");
+}
+
+std::string is_one_line(const std::string& text) {
+  return text.empty() || text.find_first_of("\r\n") != std::string::npos ? "it must be a text within one line" : "";
+}
+
 void add_reading_flags(CLI::App& command, InputOptions& input) {
   command.add_option("--input-format", input.format, "By default, told by the name and the first bytes")
       ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}).description(""))
       ->type_name("jsonl|json|csv|tsv");
   command.add_option("--encoding", input.encoding, "The input's, if not UTF-8, UTF-16 or Windows-1252")
       ->type_name("NAME");
-  add_choice(command, "--decimal", input.decimal_mark, {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}},
-             "The decimal mark of numbers in CSV");
+  add_choice(command, "--decimal", input.csv.decimal_mark,
+             {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}}, "The decimal mark of numbers in CSV");
+  const auto set_separator = [&input](const std::string& text) { input.csv.separator = parse_separator(text); };
+  command
+      .add_option_function<std::string>("--separator", set_separator,
+                                        "One character, or tab; by default, told by the header")
+      ->type_name("CHAR");
+  add_choice(command, "--quote", input.csv.quote, {{"double", '"'}, {"single", '\''}, {"none", CsvDialect::no_quote}},
+             "What encloses a cell of CSV; with none, quotes are ordinary text");
+  command.add_option("--comment", input.comment, "Skips the lines that start with this text")
+      ->type_name("TEXT")
+      ->check(is_one_line);
+  command.add_option("--null", input.csv.nulls, "A cell of CSV that counts as empty, such as NA; it can be repeated")
+      ->type_name("TEXT")
+      ->allow_extra_args(false);
 }
 
 void add_run_flags(CLI::App& run, RunFlags& flags) {
@@ -111,6 +139,12 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   add_file("-o,--output", batch.output,
            "JSON Lines; or CSV, TSV or a JSON array by its name. It appears only when it is complete.\nWithout it, "
            "standard output");
+  add_choice(run, "--output-format", batch.output_format,
+             {{"jsonl", OutputFormat::jsonl},
+              {"json", OutputFormat::json},
+              {"csv", OutputFormat::csv},
+              {"tsv", OutputFormat::tsv}},
+             "By default, told by the output's name");
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
   add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
             "Stops at the Nth failure, and writes no output file");

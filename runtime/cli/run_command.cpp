@@ -19,9 +19,11 @@
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/distinct_files.hpp"
+#include "runtime/cli/layout.hpp"
 #include "runtime/cli/process_limits.hpp"
 #include "runtime/executor/thread_count.hpp"
 #include "runtime/records/descriptor.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -37,7 +39,20 @@ std::string summary(const std::string& workflow, const BatchCounts& counts, Cloc
   if (counts.resumed != 0) text << " (" << counts.resumed << " from an earlier run)";
   text << " in " << std::fixed << std::setprecision(2) << std::chrono::duration<double>(Clock::now() - start).count()
        << " s";
+  if (counts.guarded_cells != 0) {
+    text << "; " << counted(counts.guarded_cells, "cell")
+         << " that a spreadsheet would take for a formula got a ' in front, which --raw-csv leaves out";
+  }
   return text.str();
+}
+
+void check_needs_no_input(const WorkflowSpec& spec) {
+  for (const InputField& field : spec.layout.fields) {
+    if (!field.default_value)
+      throw Error("the input " + in_quotes(field.name) +
+                  " has no default, so the workflow needs records; give them with --input FILE, or --input - for "
+                  "standard input");
+  }
 }
 
 // Waits for the run to end, and calls `tick` regularly. The first signal cancels the run, and a second one ends the
@@ -96,14 +111,9 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   options.saves = !flags.database.empty();
   options.saves_every_result = flags.trace != TraceLevel::totals;
   options.threads = flags.threads != 0 ? flags.threads : threads_in_force();
-  for (const std::string& name : {options.output, options.rejects}) {
-    if (name.ends_with(".gz"))
-      throw Error(name + " would not be compressed; write to standard output, and pipe that through gzip");
-    for (const char* ending : {".xlsx", ".xls", ".ods", ".parquet", ".zip", ".zst", ".xz", ".bz2"}) {
-      if (name.ends_with(ending)) throw Error(name + " would hold JSON Lines; name a .jsonl, .json, .csv or .tsv file");
-    }
-  }
+  check_output_names(options);
   const Flow flow(flags.flow);
+  if (options.input.path.empty()) check_needs_no_input(*flow.spec);
   check_distinct_files(flags, *flow.spec);
   Console console;
   Batch batch(flow.spec, flow.params, flow.functions, options, [&](const std::string& line) { console.say(line); });

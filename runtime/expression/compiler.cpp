@@ -217,6 +217,11 @@ class Compiler {
     }
     const Shape like_arguments = parts.shapes[0] == Shape::integers ? Shape::integer : common_shape(parts.shapes);
     const Shape number = like_arguments == Shape::other ? Shape::unknown : like_arguments;
+    if (parts.terms.size() > Builtin::argument_limit) {
+      Parts one_list;
+      one_list.add({make_list(std::move(parts.terms)), Shape::other, list_kernel(parts.kernels)});
+      parts = std::move(one_list);
+    }
     return {make_call(*function, std::move(parts.terms)),
             function->result == Shape::unknown ? number : function->result, call_kernel(*function, parts.kernels)};
   }

@@ -40,6 +40,7 @@ struct Builtin {
   // Whether a call is written `f(x)`, `x.f()` or either way.
   enum class Style : std::uint8_t { function, method, both };
 
+  // A function that allows more arguments than this must also take them as one list, and is then given that.
   static constexpr std::size_t argument_limit = 8;
 
   std::string_view name;

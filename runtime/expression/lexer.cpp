@@ -120,7 +120,7 @@ Value Lexer::scan_number() {
   const bool whole = at_ == whole_end;
   const int base = hex ? 16 : 10;
   const auto [end, error] = whole ? std::from_chars(text_.data() + digits, text_.data() + at_, integer, base)
-                                  : std::from_chars(text_.data() + digits, text_.data() + at_, real);
+                                  : number_from_chars(text_.substr(digits, at_ - digits), real);
   if (error != std::errc()) throw SourceError(start, "this number is out of range");
   return whole ? Value(integer) : Value(real);
 }

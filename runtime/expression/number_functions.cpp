@@ -13,6 +13,7 @@
 
 #include "runtime/expression/functions.hpp"
 #include "runtime/expression/operators.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {
@@ -29,7 +30,7 @@ Value parse_number(const Arguments& args) {
   std::string_view text = args.text(0);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = number_from_chars(text, number);
   if (error != std::errc() || end != text.data() + text.size()) cannot_convert(args);
   return number;
 }

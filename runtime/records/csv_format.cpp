@@ -21,7 +21,12 @@ namespace cellflow::detail {
 namespace {
 
 constexpr const char* bad_quote_message =
-    "a quote is never closed, or has text after it; a quote inside a cell is written twice";
+    "a quote is never closed, or has text after it; a quote inside a cell is written twice. If quotes are ordinary "
+    "text in this file, say so with --quote none";
+
+constexpr const char* ambiguous_quote_message =
+    "a quoted cell has several lines that each look like a whole row. If quotes are ordinary text in this file, say so "
+    "with --quote none; if it is one cell, with --quote double";
 
 // Each thread reuses one row, so that scanning allocates nothing.
 CsvRow& own_row() noexcept {
@@ -32,14 +37,19 @@ CsvRow& own_row() noexcept {
 // Reads CSV and TSV rows, and matches their columns to the layout's inputs by the names in the header.
 class CsvFormat final : public RecordFormat {
  public:
-  CsvFormat(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark,
-            std::vector<std::string>& notes)
-      : description_(List{std::string(1, header.separator), Value::of(header.names), Value::of(mark)}),
-        separator_(header.separator),
+  CsvFormat(CsvHeader header, const RecordLayout& layout, const CsvOptions& options, std::vector<std::string>& notes)
+      : description_(List{std::string{header.dialect.separator, header.dialect.quote}, Value::of(header.names),
+                          Value::of(options.decimal_mark), Value::of(options.nulls)}),
+        dialect_(header.dialect),
+        quote_is_given_(options.quote.has_value()),
         names_(std::move(header.names)),
+        header_width_(names_.size()),
         layout_(layout),
-        mark_(mark.value_or(separator_ == ';' ? DecimalMark::usually_comma : DecimalMark::usually_point)),
+        nulls_(options.nulls),
+        mark_(options.decimal_mark.value_or(dialect_.separator == ';' ? DecimalMark::usually_comma
+                                                                      : DecimalMark::usually_point)),
         mark_uses_(layout.fields.size()) {
+    nulls_.insert(nulls_.end(), layout.nulls.begin(), layout.nulls.end());
     while (names_.size() > 1 && trimmed(names_.back()).empty()) names_.pop_back();
     if (names_.empty()) throw Error(std::string("in the header, ") + bad_quote_message);
     // Some files put a space after each separator, as in "id, name, price". That space is not part of the field.
@@ -51,20 +61,20 @@ class CsvFormat final : public RecordFormat {
       for (std::size_t i = 1; i < names_.size(); ++i) names_[i].erase(0, 1);
     }
     trimmed_first_name_ = trimmed(names_[0]);
-    match_columns(notes);
+    match_columns(header.advice, notes);
   }
 
   std::optional<Cut> cut(std::string_view text, bool last) override {
     std::optional<Cut> line = cut_line(text, last);
     if (!line) return line;
-    if (line->record.find('"') == std::string_view::npos) {
+    if (!dialect_.has_quote(line->record)) {
       const bool blank =
-          std::ranges::all_of(line->record, [&](char c) { return c == separator_ || c == ' ' || c == '\t'; });
+          std::ranges::all_of(line->record, [&](char c) { return c == dialect_.separator || c == ' ' || c == '\t'; });
       if (blank) line->record = {};
       return line;
     }
     CsvRow& row = own_row();
-    row.scan(text, separator_);
+    row.scan(text, dialect_);
     const bool whole = row.state == CsvRow::State::whole;
     const bool may_continue = whole ? row.size == text.size() : row.state == CsvRow::State::open_quote;
     if (!last && text.size() <= longest_record && may_continue) return std::nullopt;
@@ -72,7 +82,7 @@ class CsvFormat final : public RecordFormat {
     // for records. Below, a size of 0 means that only the first line is rejected.
     std::size_t size = row.size;
     if (!whole) {
-      const std::optional<std::size_t> end = end_of_broken_row(text, line->size, separator_);
+      const std::optional<std::size_t> end = end_of_broken_row(text, line->size, dialect_);
       if (!end && !last && text.size() <= longest_record) return std::nullopt;
       size = end.value_or(0);
     } else if (size >= line->size && !fits_header(row) &&
@@ -82,10 +92,14 @@ class CsvFormat final : public RecordFormat {
     if (size == 0)
       return Cut{.size = line->size, .lines = line->lines, .record = line->record, .problem = bad_quote_message};
     const std::string_view all = text.substr(0, size + 1);
-    return Cut{.size = all.size(),
-               .lines = static_cast<std::size_t>(std::ranges::count(all, '\n')),
-               .record = row.is_blank() ? "" : without_line_end(all),
-               .problem = whole ? nullptr : bad_quote_message};
+    Cut cut{.size = all.size(),
+            .lines = static_cast<std::size_t>(std::ranges::count(all, '\n')),
+            .record = row.is_blank() ? "" : without_line_end(all),
+            .problem = whole ? nullptr : bad_quote_message};
+    if (whole && cut.size > line->size && !quote_is_given_ &&
+        could_be_several_rows(cut.record, dialect_, header_width_))
+      cut.problem = ambiguous_quote_message;
+    return cut;
   }
 
   void read(std::string_view record, Value* values) const override {
@@ -94,7 +108,7 @@ class CsvFormat final : public RecordFormat {
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const InputField& field = layout_.fields[i];
       *values = columns_[i] == std::string_view::npos ? field.from_data(nullptr)
-                                                      : field.from_text(field_text(row, columns_[i], buffer), mark_);
+                                                      : read_field(field, field_text(row, columns_[i], buffer));
       ++values;
       if (field.type == InputField::Type::real && columns_[i] != std::string_view::npos)
         note_mark(i, row.fields[columns_[i]].raw);
@@ -102,6 +116,7 @@ class CsvFormat final : public RecordFormat {
     if (!layout_.whole_record && layout_.record_keys.empty()) return;
     Map map;
     for (const std::size_t column : record_columns_) map.set(names_[column], field_text(row, column, buffer));
+    if (keeps_unnamed_field(row)) map.set("", field_text(row, names_.size(), buffer));
     *values = std::move(map);
   }
 
@@ -110,7 +125,7 @@ class CsvFormat final : public RecordFormat {
     for_each_row(call.rows, [&](std::size_t row) {
       const InputRecord& record = record_in_row(call, row);
       const RowCells values{.first = call.outputs + row, .stride = call.output_stride};
-      fields.scan_record(record.text, separator_);
+      fields.scan_record(record.text, dialect_);
       if (record.problem != nullptr || !read_row(fields, values, *call.memory)) values[0] = Datum::unknown();
     });
   }
@@ -121,15 +136,18 @@ class CsvFormat final : public RecordFormat {
     Map map;
     for (std::size_t column = 0; column < names_.size(); ++column)
       map.set(names_[column], field_text(row, column, buffer));
-    // A map would lose a field if two columns have the same name, so the row's text is returned in that case.
-    return map.size() == names_.size() ? Value(std::move(map)) : Value(record);
+    // A map would lose a field whose column has no name, or that of another, so the row's text is returned then.
+    return map.size() == names_.size() && !has_extra_text(row) ? Value(std::move(map)) : Value(record);
   }
 
   std::string context(bool decoded) const override {
     const bool mark_is_given = mark_ == DecimalMark::point || mark_ == DecimalMark::comma;
     if (decoded) return Value(List{Value::of(names_), mark_is_given ? Value::of(mark_) : Value()}).to_json();
-    return Value(List{Value::of(names_), std::string(1, separator_), space_after_separator_, Value::of(mark_)})
-        .to_json();
+    List context{Value::of(names_), std::string(1, dialect_.separator), space_after_separator_, Value::of(mark_)};
+    // Stored keys depend on this text, so it grows only where these options are used.
+    if (dialect_.quote != '"' || !nulls_.empty())
+      context.emplace_back(List{Value::of(nulls_), static_cast<int>(dialect_.quote)});
+    return Value(std::move(context)).to_json();
   }
 
   Value description() const override { return description_; }
@@ -170,7 +188,7 @@ class CsvFormat final : public RecordFormat {
 
   // Finds the column of each input, and those of `record`. An exact match is preferred to one that ignores case and
   // spaces.
-  void match_columns(std::vector<std::string>& notes) {
+  void match_columns(const std::string& header_advice, std::vector<std::string>& notes) {
     std::unordered_map<std::string_view, std::vector<std::size_t>> by_name;
     std::unordered_map<std::u32string, std::vector<std::size_t>> by_folded_name;
     for (std::size_t i = 0; i < names_.size(); ++i) {
@@ -184,7 +202,7 @@ class CsvFormat final : public RecordFormat {
       columns_.push_back(found.empty() ? std::string_view::npos : found[0]);
       if (!found.empty()) continue;
       const std::string missing = "there is no column " + in_quotes(field.column);
-      if (!field.default_value) throw Error(missing + advice(field.column, names_));
+      if (!field.default_value) throw Error(missing + advice(field.column, names_) + header_advice);
       notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
     }
     for (std::size_t i = 0; i < names_.size(); ++i) {
@@ -197,13 +215,14 @@ class CsvFormat final : public RecordFormat {
 
   // Returns false if the row must run by itself.
   bool read_row(const CsvRow& row, RowCells values, TileMemory& memory) const {
-    if (row.state != CsvRow::State::whole || !fits_header(row) || is_the_header(row)) return false;
+    if (row.state != CsvRow::State::whole || !fits_header(row) || is_the_header(row) || keeps_unnamed_field(row))
+      return false;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const InputField& field = layout_.fields[i];
       const std::size_t column = columns_[i];
       const Datum value = column == std::string_view::npos
                               ? field.from_data(nullptr, memory)
-                              : field.from_text(lasting_text(row, column, memory), mark_, memory);
+                              : field.from_text(unless_null(lasting_text(row, column, memory)), mark_, memory);
       if (value.is_mark()) return false;
       values[i] = value;
       if (field.type == InputField::Type::real && column != std::string_view::npos)
@@ -222,11 +241,37 @@ class CsvFormat final : public RecordFormat {
     return true;
   }
 
-  // Returns whether the row has a field for every column, and only empty fields beyond those.
+  // Returns an empty text for one that the user has declared to mean that there is no value.
+  std::string_view unless_null(std::string_view text) const noexcept {
+    return !nulls_.empty() && std::ranges::count(nulls_, trimmed(text)) != 0 ? std::string_view() : text;
+  }
+
+  Value read_field(const InputField& field, std::string_view text) const {
+    text = unless_null(text);
+    try {
+      return field.from_text(text, mark_);
+    } catch (const Error& error) {
+      if (!often_means_null(text)) throw;
+      throw Error(error.what() + (". If that means that there is no value, say so with --null '" +
+                                  std::string(trimmed(text)) + "', and give the input a default"));
+    }
+  }
+
+  // Whether a field beyond the named columns is filled.
+  bool has_extra_text(const CsvRow& row) const noexcept {
+    return std::ranges::any_of(std::span(row.fields).subspan(names_.size()),
+                               [](const CsvField& extra) { return !trimmed(extra.raw).empty(); });
+  }
+
+  // A row needs a field for every named column. Further ones must be empty, unless it has just as many as the header.
   bool fits_header(const CsvRow& row) const noexcept {
-    return row.fields.size() >= names_.size() &&
-           std::ranges::all_of(std::span(row.fields).subspan(names_.size()),
-                               [](const CsvField& extra) { return trimmed(extra.raw).empty(); });
+    return row.fields.size() == header_width_ || (row.fields.size() >= names_.size() && !has_extra_text(row));
+  }
+
+  // If only the last column has no name, `record` has its text under the empty name, where there is any.
+  bool keeps_unnamed_field(const CsvRow& row) const noexcept {
+    return layout_.whole_record && header_width_ == names_.size() + 1 && has_extra_text(row) &&
+           std::ranges::count(names_, "") == 0;
   }
 
   bool each_line_fits_header(std::string_view lines) const {
@@ -234,7 +279,7 @@ class CsvFormat final : public RecordFormat {
     std::size_t start = 0;
     while (start < lines.size()) {
       const std::size_t end = std::min(lines.size(), lines.find('\n', start));
-      row.scan(lines.substr(start, end - start), separator_);
+      row.scan(lines.substr(start, end - start), dialect_);
       if (!row.is_blank() && (row.state != CsvRow::State::whole || !fits_header(row))) return false;
       start = end + 1;
     }
@@ -253,14 +298,14 @@ class CsvFormat final : public RecordFormat {
 
   std::string_view field_text(const CsvRow& row, std::size_t column, std::string& buffer) const {
     const std::string_view text = row.fields[column].text(buffer);
-    if (space_after_separator_ && column != 0 && !row.fields[column].quoted && text.starts_with(' '))
+    if (space_after_separator_ && column != 0 && !row.fields[column].is_quoted() && text.starts_with(' '))
       return text.substr(1);
     return text;
   }
 
   // As field_text(), but the result points into the record or into `memory`.
   std::string_view lasting_text(const CsvRow& row, std::size_t column, TileMemory& memory) const {
-    if (!row.fields[column].quoted && !space_after_separator_) return row.fields[column].raw;
+    if (!row.fields[column].is_quoted() && !space_after_separator_) return row.fields[column].raw;
     std::string buffer;
     const std::string_view text = field_text(row, column, buffer);
     return buffer.empty() ? text : memory.copy(text).text();
@@ -283,23 +328,26 @@ class CsvFormat final : public RecordFormat {
   // scans another row.
   const CsvRow& checked_row(std::string_view record) const {
     CsvRow& row = own_row();
-    row.scan_record(record, separator_);
+    row.scan_record(record, dialect_);
     if (row.state != CsvRow::State::whole) throw Error(bad_quote_message);
     if (!fits_header(row)) {
       throw Error("the row has " + std::to_string(row.fields.size()) + " cells, and the header " +
                   std::to_string(names_.size()) +
                   (row.fields.size() > names_.size() ? "; a cell with the separator in it needs quotes" : "") +
-                  (names_.size() == 1 && separator_ == ',' ? ", or --decimal comma if it is a number" : ""));
+                  (names_.size() == 1 && dialect_.separator == ',' ? ", or --decimal comma if it is a number" : ""));
     }
     if (is_the_header(row)) throw Error("the row repeats the header");
     return row;
   }
 
   const Value description_;
-  const char separator_;
-  std::vector<std::string> names_;
+  const CsvDialect dialect_;
+  const bool quote_is_given_;
+  std::vector<std::string> names_;  // without the unnamed columns at the end
+  const std::size_t header_width_;  // with them
   std::string_view trimmed_first_name_;
   const RecordLayout& layout_;
+  std::vector<std::string> nulls_;
   const DecimalMark mark_;
   mutable std::vector<std::atomic<std::uint8_t>> mark_uses_;  // the MarkUse bits seen in each field of the layout
   bool space_after_separator_ = false;
@@ -312,16 +360,21 @@ class CsvFormat final : public RecordFormat {
 std::unique_ptr<RecordFormat> make_format(const Value& description, const RecordLayout& layout) {
   if (description.is_null()) return make_json_lines(layout);
   std::vector<std::string> ignored_notes;  // the process that read the header has shown them
-  CsvHeader header{.separator = description.at(0).as_string().at(0),
+  const std::string_view dialect = description.at(0).as_string();
+  CsvHeader header{.dialect = {.separator = dialect.at(0), .quote = dialect.at(1)},
                    .names = description.at(1).as<std::vector<std::string>>()};
-  return make_csv(std::move(header), layout, description.at(2).as<std::optional<DecimalMark>>(), ignored_notes);
+  const CsvOptions options{.separator = header.dialect.separator,
+                           .decimal_mark = description.at(2).as<std::optional<DecimalMark>>(),
+                           .nulls = description.at(3).as<std::vector<std::string>>()};
+  return make_csv(std::move(header), layout, options, ignored_notes);
 }
 
-std::unique_ptr<RecordFormat> make_csv(CsvHeader header, const RecordLayout& layout, std::optional<DecimalMark> mark,
+std::unique_ptr<RecordFormat> make_csv(CsvHeader header, const RecordLayout& layout, const CsvOptions& options,
                                        std::vector<std::string>& notes) {
   // In a single column of numbers with decimal commas, a comma must not separate fields.
-  if (header.names.size() == 1 && header.separator == ',' && mark == DecimalMark::comma) header.separator = ';';
-  return std::make_unique<CsvFormat>(std::move(header), layout, mark, notes);
+  const bool is_one_column = header.names.size() == 1 && header.dialect.separator == ',' && !options.separator;
+  if (is_one_column && options.decimal_mark == DecimalMark::comma) header.dialect.separator = ';';
+  return std::make_unique<CsvFormat>(std::move(header), layout, options, notes);
 }
 
 }  // namespace cellflow::detail

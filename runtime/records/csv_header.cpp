@@ -25,6 +25,7 @@ struct Candidate {
   }
 
   CsvHeader header;
+  std::size_t start = 0;    // the offset of the row in the text
   std::size_t matches = 0;  // how many of the workflow's columns the row has
   bool has_all_required = true;
   bool before_blank_line = false;
@@ -33,9 +34,15 @@ struct Candidate {
 // Reads the first rows of a text with each possible separator, and picks the header among them.
 class HeaderSearch {
  public:
-  HeaderSearch(const std::string& text, const std::function<bool()>& more, const RecordLayout& layout, char usual)
-      : text_(text), more_(more), layout_(layout), separators_(usual + std::string(",;\t|")) {
-    separators_.erase(separators_.rfind(usual), 1);
+  HeaderSearch(const std::string& text, const std::function<bool()>& more, const RecordLayout& layout,
+               const HeaderHints& hints)
+      : text_(text),
+        more_(more),
+        layout_(layout),
+        hints_(hints),
+        separators_(hints.usual_separator + std::string(",;\t|")) {
+    separators_.erase(separators_.rfind(hints.usual_separator), 1);
+    if (hints.options.separator) separators_ = *hints.options.separator;
   }
 
   std::optional<CsvHeader> run() {
@@ -46,9 +53,11 @@ class HeaderSearch {
       const std::string_view line = trimmed(std::string_view(text_).substr(start, end - start));
       std::size_t next = end + 1;
       const std::size_t at = line.starts_with('"') ? 1 : 0;
-      if (rows_.empty() && line.size() >= at + 4 && is_same_name(line.substr(at, 4), "sep=")) {
+      if (!hints_.comment.empty() && std::string_view(text_).substr(start).starts_with(hints_.comment)) {
+        // A comment is no row.
+      } else if (rows_.empty() && line.size() >= at + 4 && is_same_name(line.substr(at, 4), "sep=")) {
         // A first line such as "sep=;" names the separator. If that is a tab, trimmed() has removed it.
-        separators_ = std::string(1, line.size() == at + 4 ? '\t' : line[at + 4]);
+        separators_ = hints_.options.separator.value_or(line.size() == at + 4 ? '\t' : line[at + 4]);
       } else if (line.find_first_not_of(",;\t|\" ") == std::string_view::npos) {
         note_blank_line();
       } else {
@@ -62,10 +71,31 @@ class HeaderSearch {
       start = next;
     }
     if (found_ || rows_.empty()) return found_;
-    return best_guess().header;
+    return unmatched_header();
   }
 
  private:
+  // Returns the best guess, where no row has all the required columns.
+  CsvHeader unmatched_header() const {
+    if (rows_.size() < rows_searched) return best_guess().header;
+    const std::string limit = "the header must be among the first " + std::to_string(rows_searched) + " rows";
+    const auto starts_with = [&](const std::vector<Candidate>& row, std::string_view prefix) {
+      return std::string_view(text_).substr(row[0].start).starts_with(prefix);
+    };
+    const auto has_match = [](const Candidate& candidate) { return candidate.matches != 0; };
+    const auto is_comment = [&](const auto& row) {
+      return starts_with(row, "#") && std::ranges::none_of(row, has_match);
+    };
+    if ((starts_with(rows_[0], "##") || starts_with(rows_[0], "# ")) && std::ranges::all_of(rows_, is_comment)) {
+      throw Error(limit + ", and those look like comments; skip them with --comment " +
+                  (starts_with(rows_[0], "##") ? "'##'" : "'#'"));
+    }
+    const Candidate& guess = best_guess();
+    CsvHeader header = guess.header;
+    if (guess.matches == 0) header.advice = ". Or else " + limit + ", not counting those that --comment skips";
+    return header;
+  }
+
   void note_blank_line() {
     if (rows_.empty()) return;
     for (std::size_t i = 0; i < separators_.size(); ++i) rows_.back()[i].before_blank_line = true;
@@ -91,18 +121,20 @@ class HeaderSearch {
 
   Candidate read_with(std::size_t start, char separator) const {
     constexpr std::size_t longest_header = std::size_t{1} << 20U;
+    const CsvDialect dialect{.separator = separator, .quote = hints_.options.quote.value_or('"')};
     CsvRow row;
     for (;;) {
-      row.scan(std::string_view(text_).substr(start, longest_header), separator);
+      row.scan(std::string_view(text_).substr(start, longest_header), dialect);
       const bool may_continue = row.state == CsvRow::State::open_quote || start + row.size == text_.size();
       if (!may_continue || text_.size() >= start + longest_header) break;
       if (!read_more()) break;
     }
     // Even a read that finds no more text can move text_, which the row's fields point into.
-    row.scan(std::string_view(text_).substr(start, longest_header), separator);
-    Candidate candidate{.header = CsvHeader{.separator = separator,
+    row.scan(std::string_view(text_).substr(start, longest_header), dialect);
+    Candidate candidate{.header = CsvHeader{.dialect = dialect,
                                             .end = std::min(text_.size(), start + row.size + 1),
-                                            .rows_skipped = rows_.size()}};
+                                            .rows_skipped = rows_.size()},
+                        .start = start};
     if (row.state != CsvRow::State::whole) row.fields.clear();
     std::string buffer;
     for (const CsvField& field : row.fields) {
@@ -136,13 +168,18 @@ class HeaderSearch {
   }
 
   // Finds the separator that splits the most rows into the same number of fields, which must be more than one. Returns
-  // its index in separators_, and that number of fields.
+  // its index in separators_, and that number of fields. A line inside a quoted field counts towards that field's row.
   std::pair<std::size_t, std::size_t> most_consistent_separator() const {
     std::pair<std::size_t, std::size_t> best{0, 1};
     std::pair<std::size_t, std::size_t> best_rank{0, 0};
     for (std::size_t separator = 0; separator < separators_.size(); ++separator) {
       std::map<std::size_t, std::size_t> rows_by_width;
-      for (const auto& row : rows_) ++rows_by_width[row[separator].header.names.size()];
+      const CsvHeader* whole_row = nullptr;
+      for (const auto& row : rows_) {
+        const Candidate& line = row[separator];
+        if (whole_row == nullptr || whole_row->names.empty() || line.start >= whole_row->end) whole_row = &line.header;
+        ++rows_by_width[whole_row->names.size()];
+      }
       const auto [width, rows] = *std::ranges::max_element(
           rows_by_width, {}, [](const auto& entry) { return std::pair(entry.second, entry.first); });
       if (width > 1 && std::pair(rows, width) > best_rank) {
@@ -189,6 +226,7 @@ class HeaderSearch {
   const std::string& text_;
   const std::function<bool()>& more_;
   const RecordLayout& layout_;
+  const HeaderHints& hints_;
   std::string separators_;
   std::vector<std::vector<Candidate>> rows_;  // for each row that is not blank, one candidate per separator
   std::optional<CsvHeader> found_;            // a row with all the required columns
@@ -197,8 +235,8 @@ class HeaderSearch {
 }  // namespace
 
 std::optional<CsvHeader> find_csv_header(const std::string& text, const std::function<bool()>& more,
-                                         const RecordLayout& layout, char usual_separator) {
-  return HeaderSearch(text, more, layout, usual_separator).run();
+                                         const RecordLayout& layout, const HeaderHints& hints) {
+  return HeaderSearch(text, more, layout, hints).run();
 }
 
 }  // namespace cellflow::detail

@@ -13,8 +13,9 @@ namespace {
 
 // Returns the offset of the quote that closes the one at `opening`, or npos. Doubled quotes are skipped.
 std::size_t closing_quote(std::string_view text, std::size_t opening) noexcept {
-  std::size_t at = text.find('"', opening + 1);
-  while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  const char quote = text[opening];
+  std::size_t at = text.find(quote, opening + 1);
+  while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == quote) at = text.find(quote, at + 2);
   return at;
 }
 
@@ -53,15 +54,39 @@ std::size_t end_of_plain_field(std::string_view text, std::size_t at, char separ
   return at;
 }
 
+enum class Look : std::uint8_t { anything, number, quoted, text };
+
+// The field with the stray quote can look like anything, and so can an empty one.
+Look look_of(std::string_view field, char quote) noexcept {
+  field = trimmed(field);
+  if (field.empty() || field.starts_with(quote) != field.ends_with(quote)) return Look::anything;
+  if (field.starts_with(quote)) return Look::quoted;
+  return field.find_first_not_of("0123456789+-.,:/") == std::string_view::npos ? Look::number : Look::text;
+}
+
+// Prose has commas too. So a line counts as a row only if it has numbers where the first row has, and no space after a
+// separator where that row has none.
+bool looks_like(const CsvRow& line, const CsvRow& first, char quote) noexcept {
+  for (std::size_t i = 0; i < line.fields.size(); ++i) {
+    const std::string_view own = line.fields[i].raw;
+    const std::string_view model = first.fields[i].raw;
+    if (i != 0 && own.starts_with(' ') && !model.starts_with(' ')) return false;
+    const Look own_look = look_of(own, quote);
+    const Look model_look = look_of(model, quote);
+    if (own_look != model_look && own_look != Look::anything && model_look != Look::anything) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string_view CsvField::text(std::string& buffer) const {
-  const auto needs_converting = [](ByteWord word) { return bytes_equal(word, '"') | bytes_equal(word, '\r'); };
-  if (!quoted || !any_byte(raw, needs_converting)) return raw;
+  const auto needs_converting = [this](ByteWord word) { return bytes_equal(word, quote) | bytes_equal(word, '\r'); };
+  if (!is_quoted() || !any_byte(raw, needs_converting)) return raw;
   buffer.clear();
   for (std::size_t at = 0; at < raw.size(); ++at) {
     // Skip the first byte of a doubled quote or of a CRLF.
-    if (raw[at] == '"' || raw.substr(at, 2) == "\r\n") ++at;
+    if (raw[at] == quote || raw.substr(at, 2) == "\r\n") ++at;
     buffer += raw[at];
   }
   return buffer;
@@ -69,19 +94,21 @@ std::string_view CsvField::text(std::string& buffer) const {
 
 // Scans the field that begins at `start`, and sets `size` to the offset of its end. Many TSV files do not use quoting,
 // so with a tab separator, a field that has text after its closing quote on the same line is read as plain text.
-void CsvRow::scan_field(std::string_view text, std::size_t start, char separator) {
+void CsvRow::scan_field(std::string_view text, std::size_t start, CsvDialect dialect) {
+  const char separator = dialect.separator;
   const auto ends_a_field = [&](std::size_t at) {
     return at >= text.size() || text[at] == separator || text[at] == '\n';
   };
-  const bool is_plain = start < text.size() && text[start] != ' ' && text[start] != '"';
-  const std::size_t opening = is_plain ? std::string_view::npos : text.find_first_not_of(' ', start);
-  if (opening != std::string_view::npos && text[opening] == '"') {
+  const auto is_padding = [&](std::size_t at) { return at < text.size() && text[at] == ' ' && separator != ' '; };
+  std::size_t opening = start;
+  while (is_padding(opening)) ++opening;
+  if (opening < text.size() && dialect.is_quote(text[opening])) {
     const std::size_t closing = closing_quote(text, opening);
     const std::string_view inside = text.substr(opening + 1, closing - opening - 1);
     size = closing == std::string_view::npos ? text.size() : closing + 1;
-    while (size < text.size() && (text[size] == ' ' || text[size] == '\r')) ++size;
+    while (is_padding(size) || (size < text.size() && text[size] == '\r')) ++size;
     if (closing != std::string_view::npos && ends_a_field(size)) {
-      fields.emplace_back() = {.raw = inside, .quoted = true};
+      fields.emplace_back() = {.raw = inside, .quote = dialect.quote};
       return;
     }
     if (closing == std::string_view::npos || separator != '\t' || inside.find('\n') != std::string_view::npos) {
@@ -93,24 +120,24 @@ void CsvRow::scan_field(std::string_view text, std::size_t start, char separator
   fields.emplace_back().raw = {text.data() + start, size - start};
 }
 
-[[gnu::flatten]] void CsvRow::scan(std::string_view text, char separator) {
+[[gnu::flatten]] void CsvRow::scan(std::string_view text, CsvDialect dialect) {
   fields.clear();
   state = State::whole;
   std::size_t start = 0;
   for (;;) {
-    scan_field(text, start, separator);
+    scan_field(text, start, dialect);
     if (state != State::whole) return;
     if (size == text.size() || text[size] == '\n') break;
     start = size + 1;
   }
-  while (!fields.back().quoted && fields.back().raw.ends_with('\r')) fields.back().raw.remove_suffix(1);
+  while (!fields.back().is_quoted() && fields.back().raw.ends_with('\r')) fields.back().raw.remove_suffix(1);
 }
 
 // A record without quotes is one line. Its separators are found 64 bytes at a time, with no branch for each byte.
-void CsvRow::scan_record(std::string_view record, char separator) {
-  if (record.size() < sizeof(ByteWord) || separator == '\0' || record.ends_with('\r') ||
-      record.find('"') != std::string_view::npos) {
-    scan(record, separator);
+void CsvRow::scan_record(std::string_view record, CsvDialect dialect) {
+  const char separator = dialect.separator;
+  if (record.size() < sizeof(ByteWord) || separator == '\0' || record.ends_with('\r') || dialect.has_quote(record)) {
+    scan(record, dialect);
     return;
   }
   constexpr std::size_t stretch = 64;
@@ -140,10 +167,12 @@ void CsvRow::scan_record(std::string_view record, char separator) {
   fields.resize(count);
 }
 
-std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept {
-  if (std::ranges::count(text.substr(0, second_line), '"') % 2 == 0) return 0;
-  const auto is_delimiter = [&](char c) { return c == separator || c == '\n' || c == '\r'; };
-  for (std::size_t at = text.find('"', second_line); at != std::string_view::npos; at = text.find('"', at + 1)) {
+std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line,
+                                             CsvDialect dialect) noexcept {
+  const char quote = dialect.quote;
+  if (std::ranges::count(text.substr(0, second_line), quote) % 2 == 0) return 0;
+  const auto is_delimiter = [&](char c) { return c == dialect.separator || c == '\n' || c == '\r'; };
+  for (std::size_t at = text.find(quote, second_line); at != std::string_view::npos; at = text.find(quote, at + 1)) {
     const bool closes = at + 1 == text.size() || is_delimiter(text[at + 1]);
     // A quote at the start of a field belongs to another row.
     if (is_delimiter(text[text.find_last_not_of(' ', at - 1)]) && !closes) return 0;
@@ -151,14 +180,30 @@ std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t 
       const std::size_t end = text.find('\n', at);
       return end != std::string_view::npos ? std::optional(end) : std::nullopt;
     }
-    if (text[at + 1] == '"') ++at;  // skip a doubled quote
+    if (text[at + 1] == quote) ++at;  // skip a doubled quote
   }
   return std::nullopt;
 }
 
+bool could_be_several_rows(std::string_view record, CsvDialect dialect, std::size_t width) {
+  if (width < 2) return false;
+  const CsvDialect unquoted{.separator = dialect.separator, .quote = CsvDialect::no_quote};
+  CsvRow first;
+  first.scan(record, unquoted);
+  if (first.fields.size() != width) return false;
+  CsvRow line;
+  for (std::size_t start = first.size + 1; start < record.size(); start += line.size + 1) {
+    line.scan(record.substr(start), unquoted);
+    if (line.is_blank()) continue;
+    if (line.fields.size() != width) return false;
+    if (dialect.separator != '\t' && !looks_like(line, first, dialect.quote)) return false;
+  }
+  return true;
+}
+
 // A row with a single quoted, empty field is not blank: that is how a file with one column writes an empty value.
 bool CsvRow::is_blank() const noexcept {
-  return state == State::whole && (fields.size() != 1 || !fields[0].quoted) &&
+  return state == State::whole && (fields.size() != 1 || !fields[0].is_quoted()) &&
          std::ranges::all_of(fields, [](const CsvField& field) { return trimmed(field.raw).empty(); });
 }
 

@@ -9,14 +9,29 @@
 
 namespace cellflow::detail {
 
+// The two characters that give a CSV text its structure.
+struct CsvDialect {
+  static constexpr char no_quote = '\0';
+
+  bool is_quote(char letter) const noexcept { return letter == quote && quote != no_quote; }
+  bool has_quote(std::string_view text) const noexcept {
+    return quote != no_quote && text.find(quote) != std::string_view::npos;
+  }
+
+  char separator = ',';
+  char quote = '"';
+};
+
 // One field of a CSV row. It points into the text that was scanned.
 struct CsvField {
   // Returns the field's content. The result is `raw` itself, unless a quoted field has doubled quotes or CRLF line ends
   // to convert. In that case the result is built in `buffer`.
   std::string_view text(std::string& buffer) const;
 
-  std::string_view raw;  // the field as written, without its enclosing quotes
-  bool quoted = false;
+  bool is_quoted() const noexcept { return quote != CsvDialect::no_quote; }
+
+  std::string_view raw;               // the field as written, without its enclosing quotes
+  char quote = CsvDialect::no_quote;  // the quote that encloses it
 };
 
 // Splits one row of CSV text into fields.
@@ -28,10 +43,10 @@ struct CsvRow {
   };
 
   // Reads the row that `text` starts with. The row ends at a line feed outside quotes, or at the end of the text.
-  void scan(std::string_view text, char separator);
+  void scan(std::string_view text, CsvDialect dialect);
 
   // The same for a record that has been cut already, which is quicker.
-  void scan_record(std::string_view record, char separator);
+  void scan_record(std::string_view record, CsvDialect dialect);
 
   bool is_blank() const noexcept;
 
@@ -40,7 +55,7 @@ struct CsvRow {
   std::vector<CsvField> fields;
 
  private:
-  void scan_field(std::string_view text, std::size_t start, char separator);
+  void scan_field(std::string_view text, std::size_t start, CsvDialect dialect);
 };
 
 // Finds the end of a row that CsvRow::scan() found malformed. `second_line` is the offset of the line after the row's
@@ -48,6 +63,11 @@ struct CsvRow {
 // - the size of the row without its line feed, if a field with quotes inside continues past the first line;
 // - 0 if the row consists of its first line only;
 // - nullopt if the text is too short to tell.
-std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line, char separator) noexcept;
+std::optional<std::size_t> end_of_broken_row(std::string_view text, std::size_t second_line,
+                                             CsvDialect dialect) noexcept;
+
+// `record` is a well-formed row with a quoted field of several lines. Returns whether it could as well be several rows
+// of `width` fields, of which the first has a stray quote at the start of a field, and the last has one at the end.
+bool could_be_several_rows(std::string_view record, CsvDialect dialect, std::size_t width);
 
 }  // namespace cellflow::detail

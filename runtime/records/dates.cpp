@@ -1,3 +1,5 @@
+#include "runtime/records/dates.hpp"
+
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -13,6 +15,7 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/records/date_format.hpp"
 #include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
@@ -108,7 +111,8 @@ std::optional<Day> take_day(re2::StringPiece& rest, std::string_view text) {
 // Converts the text after a date to an ISO 8601 time, or returns nullopt if that text is not a time. Spreadsheets write
 // midnight after a plain date, so midnight without a time zone gives an empty string. Any other time is kept.
 std::optional<std::string> time_of_day(re2::StringPiece rest) {
-  static const RE2 time(R"([T ](\d\d?):([0-5]\d)(?::([0-6]\d)(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)");
+  static const RE2 time(
+      R"([T ](\d\d?):([0-5]\d)(?::([0-5]\d|60)(\.\d+)?)? ?(Z|UTC|GMT|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?)");
   if (rest.empty()) return "";
   int hour = 0;
   int minute = 0;
@@ -116,28 +120,59 @@ std::optional<std::string> time_of_day(re2::StringPiece rest) {
   std::string fraction;
   std::string zone;
   if (!RE2::FullMatch(rest, time, &hour, &minute, &second, &fraction, &zone) || hour > 23) return std::nullopt;
+  if (zone == "UTC" || zone == "GMT") zone = "Z";
+  if (zone.size() == 3) zone += ":00";
   const std::string text = iso_time(hour, minute, second.empty() ? 0 : std::stoi(second)) + fraction + zone;
   return text.find_first_not_of("T0:.") == std::string::npos ? "" : text;
 }
 
-std::string parse_with_format(std::string_view text, const std::string& format) {
+// Returns how many bytes of the text the format has read into `time`, or nullopt if the text does not start that way.
+std::optional<std::size_t> read_time(const std::string& text, const std::string& format, std::tm& time) noexcept {
   static const locale_t plain_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+  const char* const end = strptime_l(text.c_str(), format.c_str(), &time, plain_locale);
+  return end != nullptr ? std::optional(static_cast<std::size_t>(end - text.c_str())) : std::nullopt;
+}
+
+// strptime() has no %f, so this takes that directive out of the format, and its digits out of the text. Returns them
+// with a point in front, or an empty string if there are none. A text without them then does not fit the format.
+std::string take_fraction(std::string& text, std::string& format) {
+  if (format.find('f') == std::string::npos) return "";
+  for (const DateDirective& directive : directives_of(format)) {
+    if (directive.letter != 'f') continue;
+    const auto place = static_cast<std::size_t>(directive.text.begin() - format.data());
+    std::tm ignored{};
+    const std::size_t start = read_time(text, format.substr(0, place), ignored).value_or(text.size());
+    const std::string digits = text.substr(start, text.find_first_not_of("0123456789", start) - start);
+    if (digits.empty()) return "";
+    text.erase(start, digits.size());
+    format.erase(place, directive.text.size());
+    return '.' + digits;
+  }
+  return "";
+}
+
+std::string parse_with_format(std::string_view text, const std::string& format) {
   constexpr int unset = -100'000;
+  constexpr long no_zone = 1;  // No offset has seconds.
   std::tm time{};
   time.tm_mday = 1;
   time.tm_year = unset;
   time.tm_hour = unset;
-  const std::string field(trimmed(text));
-  const char* parsed_end = strptime_l(field.c_str(), format.c_str(), &time, plain_locale);
-  if (parsed_end != field.c_str() + field.size() || time.tm_year == unset)
+  time.tm_gmtoff = no_zone;
+  std::string field(trimmed(text));
+  std::string plain_format = format;
+  const std::string fraction = take_fraction(field, plain_format);
+  const bool is_read = read_time(field, plain_format, time) == field.size();
+  const bool has_zone = time.tm_gmtoff != no_zone;
+  const long zone_minutes = has_zone ? std::abs(time.tm_gmtoff) / 60 : 0;
+  if (!is_read || time.tm_year == unset || time.tm_sec > 60 || zone_minutes >= 24L * 60)
     throw Error(shown(text) + " does not fit the format " + in_quotes(format));
   if (time.tm_year + 1900 < 1000)
     throw Error(shown(text) + " has a short year, which %Y would take for an ancient one; %y reads two digits");
   std::string date = iso_date(day_of(time), text);
-  if (time.tm_hour != unset) date += iso_time(time.tm_hour, time.tm_min, time.tm_sec);
-  if (format.find("%z") == std::string::npos) return date;
-  const long minutes = std::abs(time.tm_gmtoff) / 60;
-  return date + (time.tm_gmtoff < 0 ? '-' : '+') + padded(minutes / 60) + ':' + padded(minutes % 60);
+  if (time.tm_hour != unset) date += iso_time(time.tm_hour, time.tm_min, time.tm_sec) + fraction;
+  if (!has_zone) return date;
+  return date + (time.tm_gmtoff < 0 ? '-' : '+') + padded(zone_minutes / 60) + ':' + padded(zone_minutes % 60);
 }
 
 // Handles the format "%s" in UTC, because strptime() would use the local time zone.
@@ -150,10 +185,11 @@ std::string from_unix_time(std::string_view text) {
 
 }  // namespace
 
-void check_date_format(const std::string& format) {
-  std::string part;
-  if (format != "%s" && RE2::PartialMatch(format, "^(?:[^%]|%.)*?(%[EO]?[VGgZs])", &part))
-    throw Error("a format cannot have " + part + (part == "%s" ? " beside anything else" : ", which would be ignored"));
+std::string date_param(std::string_view text) {
+  static const RE2 start_of_date(R"((\d{4}(-(0[1-9]|1[0-2]))?)?)");
+  if (RE2::FullMatch({text.data(), text.size()}, start_of_date)) return std::string(text);
+  const std::string date = parse_date(text, "");
+  return is_iso_date(text) ? std::string(text) : date;
 }
 
 bool is_iso_date(std::string_view text) {
@@ -173,7 +209,9 @@ bool is_iso_date(std::string_view text) {
   std::string_view zone = time.substr(9);
   if (starts_like(zone, ".0")) zone.remove_prefix(std::min(zone.size(), zone.find_first_not_of("0123456789", 1)));
   if (zone.empty()) return !time.starts_with("T00:00:00");  // Midnight without a zone is dropped.
-  return zone == "Z" || (zone.size() == 6 && (starts_like(zone, "+00:00") || starts_like(zone, "-00:00")));
+  if (zone.size() != 6) return zone == "Z";
+  return (starts_like(zone, "+00:00") || starts_like(zone, "-00:00")) && number_at(zone, 1, 2) < 24 &&
+         number_at(zone, 4, 2) < 60;
 }
 
 std::string parse_date(std::string_view text, const std::string& format) {

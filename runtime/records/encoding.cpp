@@ -73,7 +73,9 @@ void Decoder::decode(std::string_view bytes, std::string& out) {
   std::size_t out_left = (4 * in_left) + 16;
   out.resize(out.size() + out_left);
   char* to = out.data() + (out.size() - out_left);
-  const bool invalid = iconv(converter_, &from, &in_left, &to, &out_left) == SIZE_MAX && errno == EILSEQ;
+  // Some converters hold a letter back, in case a combining mark follows. A null input makes them give it up.
+  const bool invalid =
+      iconv(converter_, bytes.empty() ? nullptr : &from, &in_left, &to, &out_left) == SIZE_MAX && errno == EILSEQ;
   out.resize(out.size() - out_left);
   rest_.erase(0, invalid ? rest_.size() : rest_.size() - in_left);
   if (invalid) throw Error("the text is not valid " + encoding_);

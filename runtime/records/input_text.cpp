@@ -32,15 +32,23 @@ std::size_t chosen_block_size() noexcept {
 
 // Throws Error if the input starts with the signature of a well-known binary format.
 void refuse_other_formats(std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 7> formats{{
+  constexpr std::array<std::pair<std::string_view, const char*>, 10> formats{{
       {"PK\3\4", "a zip file or a spreadsheet; save it as CSV"},
       {"\xD0\xCF\x11\xE0", "a spreadsheet; save it as CSV"},
       {"PAR1\x15", "Parquet; convert it to JSON Lines or CSV"},
       {"SQLite format 3", "a database; export its rows as JSON Lines or CSV"},
       {"\x28\xB5\x2F\xFD", "compressed with zstd; pipe it through zstdcat"},
       {"\xFD\x37zXZ", "compressed with xz; pipe it through xzcat"},
-      {"BZh91AY", "compressed with bzip2; pipe it through bzcat"},
+      {"\x50\x2A\x4D\x18", "compressed with zstd; pipe it through zstdcat"},
+      {"\x04\x22\x4D\x18", "compressed with lz4; pipe it through lz4cat"},
+      {"\x1F\x9D", "compressed with compress; pipe it through zcat"},
+      {"7z\xBC\xAF", "a 7-Zip archive; unpack it first"},
   }};
+  if (start.size() >= 10 && start.starts_with("BZh") && start.substr(4, 6) == "1AY&SY")
+    throw Error("it is compressed with bzip2; pipe it through bzcat");
+  constexpr std::size_t tar_signature = 257;
+  if (start.find('\0') < tar_signature && start.find("ustar", tar_signature) == tar_signature)
+    throw Error("it is a tar archive; pipe it through tar -xO");
   for (const auto& [signature, what] : formats) {
     if (start.starts_with(signature)) throw Error(std::string("it is ") + what);
   }
@@ -78,6 +86,12 @@ class InputText::Inflater {
     stream_.avail_out = usual_block_size;
     int status = Z_OK;
     while (status != Z_BUF_ERROR && stream_.avail_out != 0 && (in_member || stream_.avail_in != 0)) {
+      // Tools that write in blocks pad the file with zeros.
+      if (!in_member && *stream_.next_in == 0) {
+        ++stream_.next_in;
+        --stream_.avail_in;
+        continue;
+      }
       status = inflate(&stream_, Z_NO_FLUSH);
       if (status != Z_OK && status != Z_BUF_ERROR && status != Z_STREAM_END) throw Error("the gzip data is damaged");
       in_member = status != Z_STREAM_END;
@@ -100,7 +114,10 @@ InputText::InputText(const std::string& path, const std::string& encoding)
       file_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
             "cannot open it") {
   struct stat status = {};
-  if (fstat(file_.number(), &status) == 0 && S_ISREG(status.st_mode)) file_size_ = status.st_size;
+  if (fstat(file_.number(), &status) == 0 && S_ISREG(status.st_mode)) {
+    file_size_ = status.st_size;
+    watch_ = std::make_unique<FileWatch>(file_, status);
+  }
   const auto read_signature = [&] {
     while (start_.size() < 4 && !start_.ends_with('\n')) {
       if (!read_unzipped(start_, {})) break;
@@ -132,6 +149,8 @@ bool InputText::read_file(std::string& out, const std::stop_token& stop) {
   // The start of the input tells its format, so that is read in one piece whatever the block size.
   const std::size_t size =
       file_.read_into(out, file_read_ == 0 ? std::max(block_size_, least_first_read) : block_size_);
+  if (watch_ && size != 0)
+    watch_->note_bytes(watch_->next_range(size), std::string_view(out).substr(out.size() - size));
   file_read_ += size;
   ended_ = size == 0;
   return !ended_;
@@ -180,24 +199,19 @@ bool InputText::read(std::string& out, const std::stop_token& stop) {
 std::optional<FileRange> InputText::skip_block() {
   const bool is_plain = !inflater_ && !decoder_ && lines_end_in_return_ == false && start_.empty();
   if (!is_plain || ended_ || !file_size_) return std::nullopt;
-  // Standard input may have been read from before, so the file's own position counts.
-  const off_t position = lseek(file_.number(), 0, SEEK_CUR);
-  if (position < 0 || static_cast<std::size_t>(position) + block_size_ > *file_size_) return std::nullopt;
+  if (watch_->position() + block_size_ > *file_size_) return std::nullopt;
   if (lseek(file_.number(), static_cast<off_t>(block_size_), SEEK_CUR) < 0) return std::nullopt;
   file_read_ += block_size_;
-  return FileRange{.offset = static_cast<std::size_t>(position), .size = block_size_};
+  return watch_->next_range(block_size_);
 }
 
 void InputText::read_range(const FileRange& range, std::string& out) const {
-  out.resize(range.size);
-  std::size_t done = 0;
-  while (done != range.size) {
-    const ssize_t got =
-        pread(file_.number(), out.data() + done, range.size - done, static_cast<off_t>(range.offset + done));
-    if (got == 0) throw Error("it became shorter while it was being read");
-    if (got < 0 && errno != EINTR) throw_system_error("cannot read it", errno);
-    if (got > 0) done += static_cast<std::size_t>(got);
-  }
+  read_file_range(file_, range, out);
+  watch_->note_bytes(range, out);
+}
+
+void InputText::check_unchanged() const {
+  if (watch_) watch_->check();
 }
 
 bool InputText::is_ready() const noexcept {

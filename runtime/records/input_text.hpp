@@ -8,13 +8,9 @@
 
 #include "runtime/records/descriptor.hpp"
 #include "runtime/records/encoding.hpp"
+#include "runtime/records/file_watch.hpp"
 
 namespace cellflow::detail {
-
-struct FileRange {
-  std::size_t offset;
-  std::size_t size;
-};
 
 // Reads the text of a file or a pipe. It decompresses gzip, drops a byte-order mark, and turns the line ends of a file
 // that uses bare carriage returns into line feeds. It converts the text to UTF-8 if the text is UTF-16 or UTF-32, or if
@@ -38,6 +34,9 @@ class InputText {
   std::optional<FileRange> skip_block();
   void read_range(const FileRange& range, std::string& out) const;
 
+  // Throws Error if the file has been truncated or rewritten. Every read must have ended before this call.
+  void check_unchanged() const;
+
   // Whether there is input, or its end, that read() would not have to wait for.
   bool is_ready() const noexcept;
 
@@ -60,6 +59,7 @@ class InputText {
   const std::size_t block_size_;
   Descriptor file_;
   std::optional<std::size_t> file_size_;
+  std::unique_ptr<FileWatch> watch_;  // null unless file_size_ is set
   std::size_t file_read_ = 0;
   std::unique_ptr<Inflater> inflater_;
   std::optional<Decoder> decoder_;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "runtime/records/json_document.hpp"
+#include "runtime/records/json_tokens.hpp"
 #include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
@@ -31,14 +32,13 @@ simdjson::error_code try_to_parse(std::string_view text, element& document) {
 element parse_document(std::string_view text) {
   element document;
   const simdjson::error_code error = try_to_parse(text, document);
-  switch (error) {
-    case simdjson::SUCCESS: return document;
-    case simdjson::DEPTH_ERROR: throw Error("the JSON is nested more than " + std::to_string(deepest_json) + " deep");
-    case simdjson::NUMBER_ERROR: throw Error("malformed JSON: a number is misspelled, or does not fit in 64 bits");
-    case simdjson::TAPE_ERROR:
-      throw Error("malformed JSON: a comma, colon, quote or bracket is missing or out of place");
-    default: throw Error(std::string("malformed JSON: ") + simdjson::error_message(error));
-  }
+  if (error == simdjson::SUCCESS) return document;
+  if (error == simdjson::DEPTH_ERROR)
+    throw Error("the JSON is nested more than " + std::to_string(deepest_json) + " deep");
+  std::string fault = error == simdjson::UTF8_ERROR ? "" : first_bad_token(text);
+  if (fault.empty() && error == simdjson::TAPE_ERROR)
+    fault = "a comma, colon, quote or bracket is missing or out of place";
+  throw Error("malformed JSON: " + (fault.empty() ? simdjson::error_message(error) : fault));
 }
 
 void refuse_repeated_key(std::string_view key) { throw Error("the JSON has the key " + shown(key) + " twice"); }

@@ -9,6 +9,7 @@
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/records/json_document.hpp"
 #include "runtime/records/json_tile.hpp"
+#include "runtime/records/json_tokens.hpp"
 #include "runtime/records/record_format.hpp"
 #include "state/encoding/byte_words.hpp"
 
@@ -28,6 +29,26 @@ bool needs_no_value(const InputField& field, JsonElement json) noexcept {
 // Whether the key is ASCII and has no spaces, so that folding does not change its size.
 bool keeps_its_size(std::string_view key) noexcept {
   return !any_byte(key, [](ByteWord word) { return bytes_below(word, '!') | (word & high_bits); });
+}
+
+// simdjson refuses an integer beyond 64 bits. It may be rounded only where the workflow has asked for a double.
+JsonElement parse_record(std::string_view text, const RecordLayout& layout) {
+  JsonElement document;
+  const simdjson::error_code error = try_to_parse(text, document);
+  if (error == simdjson::SUCCESS) return document;
+  const auto is_real = [&](std::string_view written_key) {
+    JsonElement key;
+    if (try_to_parse(written_key, key) != simdjson::SUCCESS) return false;
+    std::size_t reals = 0;
+    for (const InputField& field : layout.fields) {
+      if (!is_same_name(field.column, key.get_string().value_unsafe())) continue;
+      if (field.type != InputField::Type::real) return false;
+      ++reals;
+    }
+    return reals != 0;
+  };
+  if (error != simdjson::NUMBER_ERROR) return parse_document(text);
+  return parse_document(with_long_integers_as_reals(text, is_real));
 }
 
 }  // namespace
@@ -120,7 +141,7 @@ JsonRecordReader::JsonRecordReader(const RecordLayout& layout) : layout_(layout)
 }
 
 void JsonRecordReader::read(std::string_view text, Value* values) const {
-  const JsonElement document = parse_document(text);
+  const JsonElement document = parse_record(text, layout_);
   if (!document.is_object()) throw Error("a record must be a JSON object, not " + cel::describe(to_value(document)));
   const JsonObject object = document.get_object().value_unsafe();
   const std::span<const Matches::Match> matches = Matches::find(*this, object);

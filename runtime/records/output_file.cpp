@@ -9,7 +9,10 @@
 #include <cerrno>
 #include <climits>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
+#include "runtime/records/text_fields.hpp"
 #include "trace/store/resolved_path.hpp"
 
 namespace cellflow::detail {
@@ -18,6 +21,24 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string path_of(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+// Returns the descriptor of this process that a path such as /dev/fd/3 stands for, if any. Opening such a path would
+// open the file anew, and so lose the position and the appending mode that the shell has set up.
+std::optional<int> descriptor_named(fs::path path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  constexpr int most_links = 40;
+  std::error_code failure;
+  for (int links = 0; links < most_links && !failure; ++links) {
+    const fs::path folder = fs::absolute(path).parent_path();
+    if (fs::equivalent(folder, "/proc/self/fd", failure)) {
+      const std::optional<std::int64_t> number = parse_plain_int(path.filename().string());
+      return number && *number >= 0 && *number <= INT_MAX ? std::optional(static_cast<int>(*number)) : std::nullopt;
+    }
+    path = folder / fs::read_symlink(path, failure);
+  }
+  return std::nullopt;
+}
 
 // Runs `action`, and turns its errors into OutputErrors that start with the output's name.
 template <class Action>
@@ -44,10 +65,10 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::open_path(const std::string& path) {
-  if (path == "-" || path == "/dev/stdout") {
-    open_stream(STDOUT_FILENO);
-  } else if (path == "/dev/stderr") {
-    open_stream(STDERR_FILENO);
+  if (const std::optional<int> number = descriptor_named(path)) {
+    // This process opens all its own files with FD_CLOEXEC, so any other descriptor is one that it was given.
+    if (fcntl(*number, F_GETFD) != 0) throw Error("that descriptor is not open");
+    open_stream(*number);
   } else if (fs::exists(path) && !fs::is_regular_file(path)) {
     const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC), "cannot write it");
     open_stream(stream.number());

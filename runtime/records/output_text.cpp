@@ -1,6 +1,8 @@
 // For speed, this file writes the common values itself, exactly as JsonWriter would. JsonWriter writes the rest.
 #include "runtime/records/output_text.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <bit>
 #include <cellflow/value.hpp>
@@ -95,6 +97,12 @@ bool starts_a_formula(std::string_view text) noexcept {
   return first == '=' || first == '+' || first == '-' || first == '@' || first == '\t' || first == '\r';
 }
 
+// A spreadsheet takes such a text for a number, whichever its decimal mark.
+bool is_signed_number(std::string_view text) {
+  static const RE2 number(R"([-+][.,]?\d[\d.,]*([eE][-+]?\d+)?)");
+  return RE2::FullMatch({text.data(), text.size()}, number);
+}
+
 }  // namespace
 
 // One very large record must not make its thread hold that much memory for good.
@@ -107,6 +115,7 @@ void OutputText::reset(std::size_t limit) noexcept {
   size_ = 0;
   limit_ = limit;
   depth_ = 0;
+  guarded_cells_ = 0;
 }
 
 void OutputText::append_through_writer(const Value& value) {
@@ -191,7 +200,10 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
   const std::size_t start = size_;
   if (value.kind == Datum::Kind::text) {
     if (!is_utf8(value.text())) append_string(value.text());  // This throws the Error that says so.
-    if (!style.raw && starts_a_formula(value.text())) append('\'');
+    if (!style.raw && starts_a_formula(value.text()) && !is_signed_number(value.text())) {
+      append('\'');
+      ++guarded_cells_;
+    }
     append(value.text());
   } else if (value.kind != Datum::Kind::null) {
     append_other_json(value);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace cellflow::detail {
 
@@ -31,7 +32,11 @@ class OutputText {
   void shorten_to(std::size_t size) noexcept {
     size_ = size;
     depth_ = 0;
+    guarded_cells_ = 0;
   }
+
+  // Returns how many fields of CSV have been given an apostrophe since the last call.
+  std::size_t take_guarded_cells() noexcept { return std::exchange(guarded_cells_, 0); }
 
   void append(char byte) {
     *room_for(1) = byte;
@@ -71,6 +76,7 @@ class OutputText {
   std::size_t size_ = 0;
   std::size_t limit_ = SIZE_MAX;
   std::size_t depth_ = 0;  // how many lists and maps are open
+  std::size_t guarded_cells_ = 0;
   std::string scratch_;
 };
 

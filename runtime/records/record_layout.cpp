@@ -11,6 +11,7 @@
 
 #include "runtime/expression/kernel.hpp"
 #include "runtime/expression/operators.hpp"
+#include "runtime/records/dates.hpp"
 #include "runtime/records/json.hpp"
 #include "state/encoding/text.hpp"
 

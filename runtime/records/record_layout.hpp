@@ -88,6 +88,7 @@ struct RecordLayout {
   std::vector<InputField> fields{};
   bool whole_record = false;               // whether the workflow uses `record` as a whole
   std::vector<std::string> record_keys{};  // the keys that the workflow reads as `record.key`
+  std::vector<std::string> nulls{};        // the texts that count as an empty field in CSV
 };
 
 }  // namespace cellflow::detail

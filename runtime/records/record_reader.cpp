@@ -40,7 +40,7 @@ std::string extension_of(std::string path) {
 }  // namespace
 
 RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layout)
-    : name_(options.path == "-" ? "standard input" : options.path), layout_(layout) {
+    : name_(options.path == "-" ? "standard input" : options.path), layout_(layout), comment_(options.comment) {
   try {
     open(options, layout);
   } catch (const Error& error) {
@@ -76,10 +76,31 @@ std::size_t RecordReader::find_line_feed(std::size_t start) {
   return rest_.find('\n', start);
 }
 
+// Drops the comments before the first record, so that any number of them may come before the header.
+void RecordReader::skip_first_comments() {
+  std::size_t start = 0;
+  for (;;) {
+    const std::size_t end = find_line_feed(start);
+    const std::string_view line = std::string_view(rest_).substr(start, end - start);
+    if (!line.starts_with(comment_) && !trimmed(line).empty()) break;
+    if (end == std::string_view::npos && !ended_) break;
+    start += line.size();
+    if (end == std::string_view::npos) break;
+    ++start;
+    ++line_;
+    if (start > longest_record / 16) rest_.erase(0, std::exchange(start, 0));
+  }
+  rest_.erase(0, start);
+}
+
 std::string RecordReader::find_format(const InputOptions& options) {
   std::string named = options.format.empty() ? extension_of(options.path) : options.format;
   const std::size_t first = find_non_space(0);
   if (first == rest_.size()) return "jsonl";
+  if (options.csv.separator || options.csv.quote) {
+    if (named.starts_with("json")) throw Error("it is JSON, and --separator and --quote are for CSV");
+    return named == "tsv" ? named : "csv";
+  }
   if (named == "csv" || named == "tsv" || options.format == "jsonl") return named;
   if (rest_[first] != '{' && rest_[first] != '[') {
     // JSON Lines can start with a malformed line, so look at the start of the second line too.
@@ -107,14 +128,15 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   } else {
     text_.emplace(options.path, options.encoding);
     if (text_->is_surely_utf8()) encoding_ = Encoding::utf8;
+    if (!comment_.empty()) skip_first_comments();
   }
   const std::string format = find_format(options);
   format_ = format == "json" ? make_json_values(layout) : make_json_lines(layout);
   if (format.starts_with("json")) return;
   if (rest_.substr(0, 1024).find('\0') != std::string_view::npos) throw Error("it is not text");
 
-  std::optional<CsvHeader> header =
-      find_csv_header(rest_, [this] { return read_more(); }, layout, format == "tsv" ? '\t' : ',');
+  const HeaderHints hints{.options = options.csv, .usual_separator = format == "tsv" ? '\t' : ',', .comment = comment_};
+  std::optional<CsvHeader> header = find_csv_header(rest_, [this] { return read_more(); }, layout, hints);
   const std::size_t end = header ? header->end : rest_.size();
   line_ += static_cast<std::size_t>(std::ranges::count(std::string_view(rest_).substr(0, end), '\n'));
   rest_.erase(0, end);
@@ -122,13 +144,22 @@ void RecordReader::open(const InputOptions& options, const RecordLayout& layout)
   if (header->rows_skipped != 0)
     notes_.push_back("the header is taken to end at line " + std::to_string(line_ - 1) +
                      ", and what is above it is skipped");
-  format_ = make_csv(std::move(*header), layout, options.decimal_mark, notes_);
+  format_ = make_csv(std::move(*header), layout, options.csv, notes_);
+}
+
+// Cuts a comment, or else whatever the format finds.
+std::optional<RecordFormat::Cut> RecordReader::cut_next(std::string_view text, bool last) const {
+  if (comment_.empty() || !text.starts_with(comment_) || !format_->records_start_lines())
+    return format_->cut(text, last);
+  std::optional<RecordFormat::Cut> line = cut_line(text, last);
+  if (line) line->record = {};
+  return line;
 }
 
 // Cuts records from the front of `text`, for as long as it has whole ones.
 void RecordReader::cut_text(std::string_view& text, std::vector<InputRecord>& records, bool last) {
   while (!text.empty()) {
-    std::optional<RecordFormat::Cut> cut = skipping_line_ ? cut_line(text, true) : format_->cut(text, last);
+    std::optional<RecordFormat::Cut> cut = skipping_line_ ? cut_line(text, true) : cut_next(text, last);
     if (skipping_line_ && cut) {
       *cut = {.size = cut->size, .lines = cut->lines};
       skipping_line_ = cut->lines == 0;
@@ -248,7 +279,7 @@ void RecordReader::split(Chunk& chunk) const {
   chunk.records.reserve(expected_records_.load(std::memory_order_relaxed));  // Relaxed: it is only a hint.
   chunk.records.emplace_back();
   while (!text.empty()) {
-    const std::optional<RecordFormat::Cut> cut = format_->cut(text, false);
+    const std::optional<RecordFormat::Cut> cut = cut_next(text, false);
     if (!cut) break;
     add_record(chunk.records, *cut, guess.lines);
     guess.lines += cut->lines;
@@ -304,6 +335,11 @@ void RecordReader::find_records(Chunk& chunk) {
 
 void RecordReader::join(Chunk& chunk) {
   check_for_fault();
+  try {
+    if (chunk.is_last && text_) text_->check_unchanged();
+  } catch (const Error& error) {
+    chunk.read_error = error.what();
+  }
   if (chunk.read_error.empty()) {
     find_records(chunk);
   } else {

@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "runtime/records/chunk.hpp"
+#include "runtime/records/csv_options.hpp"
 #include "runtime/records/input_text.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
-#include "runtime/records/text_fields.hpp"
 
 namespace cellflow::detail {
 
@@ -23,7 +23,8 @@ struct InputOptions {
   std::string path{};    // "-" means standard input, and an empty path gives one empty record
   std::string format{};  // "jsonl", "json", "csv" or "tsv"; if empty, detected from the file name and the first bytes
   std::string encoding{};
-  std::optional<DecimalMark> decimal_mark{};
+  std::string comment{};  // if it is not empty, a line that starts with it is skipped
+  CsvOptions csv{};
 };
 
 // Splits an input into records, without parsing them. Failures are thrown as an InputError that names the input.
@@ -66,8 +67,10 @@ class RecordReader {
   void note_progress() noexcept;
   std::size_t find_non_space(std::size_t start);
   std::size_t find_line_feed(std::size_t start);
+  void skip_first_comments();
   std::string find_format(const InputOptions& options);
   void open(const InputOptions& options, const RecordLayout& layout);
+  std::optional<RecordFormat::Cut> cut_next(std::string_view text, bool last) const;
   bool can_put_off(const Chunk& chunk) const noexcept;
   void find_records(Chunk& chunk);
   void cut_rest(Chunk& chunk, std::vector<InputRecord>& records, bool last);
@@ -78,6 +81,7 @@ class RecordReader {
 
   std::string name_;
   const RecordLayout& layout_;
+  const std::string comment_;
   std::optional<InputText> text_;
   std::unique_ptr<RecordFormat> format_;
   bool ended_ = false;

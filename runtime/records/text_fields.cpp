@@ -21,7 +21,7 @@ namespace {
 template <class Number>
 std::optional<Number> parse_exactly(std::string_view text) noexcept {
   Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = number_from_chars(text, number);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
@@ -81,7 +81,7 @@ std::string plain_number(std::string_view text, DecimalMark mark, bool is_intege
   const char decimal = decimal_mark_of(text, mark, is_integer);
   std::string number(text.substr(0, text.find(decimal)));
   if (number.find_first_not_of("0123456789eE+-") != std::string::npos) {
-    static const RE2 grouped(R"([1-9]\d{0,2}([., '\x{A0}\x{202F}]\d{3})+)");
+    static const RE2 grouped(R"([1-9]\d{0,2}((\.\d{3})+|(,\d{3})+|('\d{3})+|([ \x{A0}\x{202F}]\d{3})+))");
     if (!RE2::FullMatch(number, grouped)) return "";
     std::erase_if(number, [](char c) { return c < '0' || c > '9'; });
   }
@@ -153,6 +153,13 @@ double parse_double(std::string_view text, DecimalMark mark) {
   if (!number) number = parse_exactly<double>(plain_number(trimmed(text), mark, false));
   if (number && std::isfinite(*number)) return *number;
   throw Error("expected a double, not " + shown(text));
+}
+
+bool often_means_null(std::string_view text) noexcept {
+  constexpr std::array<std::string_view, 15> words{"na",   "n/a", "#n/a", "n.a.", "<na>", "\\n", "null", "#null!",
+                                                   "none", "nil", "nan",  "nat",  "-",    ".",   "?"};
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return std::ranges::equal(trimmed(text), word, {}, lower_case); });
 }
 
 bool parse_bool(std::string_view text) {

@@ -1,4 +1,4 @@
-// Parses numbers, bools and dates as people and spreadsheets write them. The parse functions throw an Error that gives
+// Parses numbers and bools as people and spreadsheets write them. The parse functions throw an Error that gives
 // the cause if a text is invalid or could mean two things.
 #pragma once
 
@@ -36,16 +36,8 @@ bool parse_bool(std::string_view text);
 std::optional<std::int64_t> parse_plain_int(std::string_view text) noexcept;
 std::optional<double> parse_plain_double(std::string_view text, DecimalMark mark) noexcept;
 
-// Returns the date as ISO 8601 text. `format` is a strptime() format, or empty to accept the common spellings.
-std::string parse_date(std::string_view text, const std::string& format);
-
-// Throws Error if the format has a directive whose value parse_date() would ignore.
-void check_date_format(const std::string& format);
-
-bool is_iso_date(std::string_view text);
-
-// Returns true only if parse_date() without a format would return the text unchanged. It knows the usual ISO forms.
-bool is_finished_date(std::string_view text) noexcept;
+// Whether some well-known program writes this text where there is no value, as R writes NA.
+bool often_means_null(std::string_view text) noexcept;
 
 // Removes spaces, tabs, carriage returns and no-break spaces from both ends.
 std::string_view trimmed(std::string_view text) noexcept;

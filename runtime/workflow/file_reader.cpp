@@ -7,6 +7,9 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/expression/operators.hpp"
+#include "runtime/records/date_format.hpp"
+#include "runtime/records/dates.hpp"
 #include "runtime/workflow/node_reader.hpp"
 #include "runtime/workflow/spec.hpp"
 #include "runtime/workflow/spec_reading.hpp"
@@ -61,6 +64,17 @@ InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
   return field;
 }
 
+// Whether the text is a valid date that starts as ISO 8601 has it.
+bool is_written_as_date(std::string_view text) {
+  if (!is_iso_date(text.substr(0, 10))) return false;
+  try {
+    parse_date(text, "");
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 // How the expressions of a workflow use one name.
 struct NameUses {
   void add(const std::string* key) {
@@ -109,11 +123,12 @@ class FileReader {
   FileReader(FileLoader& loader, WorkflowSpec& spec) noexcept : loader_(loader), spec_(spec) {}
 
   void read(const Yaml& root) {
-    const Section top(root, "a workflow", {"name", "inputs", "params", "where", "nodes", "outputs"});
+    const Section top(root, "a workflow", {"name", "inputs", "nulls", "params", "where", "nodes", "outputs"});
     if (const auto name = top["name"]) spec_.name = text_of(*name, "the workflow's name");
     if (std::ranges::any_of(spec_.name, [](unsigned char letter) { return letter < ' '; }))
       root.where.fail("the workflow's name has a control character");
     read_inputs(top);
+    if (const auto nulls = top["nulls"]) read_nulls(*nulls);
     read_params(top);
     spec_.filter = optional_expression(top["where"]);
     const auto load = [&](const std::string& path, const Where& from) { return loader_.load(path, &from); };
@@ -139,12 +154,26 @@ class FileReader {
     }
   }
 
+  // Each text counts as it is spelled, so that `null` and `-999` need no quotes.
+  void read_nulls(const Yaml& list) {
+    if (list.kind != Yaml::Kind::list) list.where.fail("nulls takes a list, such as [NA]");
+    for (const Yaml::Pointer& item : list.items) {
+      if (item->kind != Yaml::Kind::scalar && item->kind != Yaml::Kind::null)
+        item->where.fail("each item of nulls is a text, such as NA");
+      spec_.layout.nulls.emplace_back(trimmed(item->kind == Yaml::Kind::null ? item->null_spelling : item->text));
+    }
+  }
+
   // A mistake in a param's value is reported before a mistake in its name.
   void read_params(const Section& top) {
     for (const auto& [key, yaml] : entries_of(top["params"], "params")) {
       Value value = yaml->to_value();
       const Name name = name_of(*key, "a param");
       spec_.param_names.push_back(name);
+      if (cel::is_string(value) && yaml->style == Yaml::Style::plain && is_written_as_date(yaml->text)) {
+        spec_.date_params.insert(name.text);
+        value = date_param(yaml->text);
+      }
       spec_.params.set(name.text, std::move(value));
     }
   }

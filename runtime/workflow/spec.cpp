@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "runtime/expression/operators.hpp"
+#include "runtime/records/dates.hpp"
 #include "runtime/records/json.hpp"
 #include "runtime/records/text_fields.hpp"
 #include "state/encoding/text.hpp"
@@ -99,7 +100,8 @@ Map params_of(const WorkflowSpec& spec, const Map& replaced, bool from_text) {
     if (own == nullptr)
       throw WorkflowError(spec.files[0] + ": unknown param " + in_quotes(name) + advice(name, keys_of(spec.params)));
     try {
-      const Value value = from_text ? param_from_text(*own, given.as_string()) : given.plain();
+      Value value = from_text ? param_from_text(*own, given.as_string()) : given.plain();
+      if (spec.date_params.contains(name) && cel::is_string(value)) value = date_param(value.as_string());
       params.set(name, cel::is_double(*own) && cel::is_number(value) ? Value(cel::to_double(value, {})) : value);
     } catch (const Error& error) {
       throw WorkflowError(spec.files[0] + ": the param " + in_quotes(name) + ": " + error.what());

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -196,7 +197,8 @@ struct WorkflowSpec {
   std::vector<Name> input_names{};  // in the order of the layout's fields
   Map params{};
   std::vector<Name> param_names{};
-  std::optional<Expression> filter{};  // the file's "where"
+  std::set<std::string> date_params{};  // those that the file gives as an unquoted date
+  std::optional<Expression> filter{};   // the file's "where"
   std::vector<NodeSpec> nodes{};
   Assignments outputs{};
 

@@ -97,6 +97,7 @@ class YamlTreeBuilder final : public YAML::EventHandler {
     if ((word == "null" || word == "~" || word == "Null" || word == "NULL") && is_a_key == key_is_due) {
       node.kind = is_a_key ? Yaml::Kind::scalar : Yaml::Kind::null;
       node.text = is_a_key ? word : "null";
+      node.null_spelling = word;
     } else if (!open_.empty() && open_.back().key) {
       node.where = open_.back().key->where;  // A missing value's mark points at whatever comes next.
     }
@@ -228,8 +229,7 @@ template <class Number>
 Value parse_number(const Yaml& scalar) {
   const std::string_view text = std::string_view(scalar.text).substr(scalar.text.starts_with('+') ? 1 : 0);
   Number number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc())
-    scalar.where.fail("this number is out of range");
+  if (number_from_chars(text, number).ec != std::errc()) scalar.where.fail("this number is out of range");
   return number;
 }
 

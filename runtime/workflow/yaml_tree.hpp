@@ -35,6 +35,7 @@ struct Yaml {
   Style style = Style::plain;
   Where where{};
   std::string text{};
+  std::string null_spelling{};  // the text of a null is always "null", and this is how the file has it
   std::vector<Pointer> items{};
   std::vector<Entry> entries{};  // no two have the same key
   std::size_t weight = 1;        // its approximate size with every alias expanded

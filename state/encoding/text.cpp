@@ -95,4 +95,17 @@ std::vector<std::string> keys_of(const Map& map) {
   return keys;
 }
 
+bool is_below_one(std::string_view number) noexcept {
+  const std::string_view digits = number.substr(0, number.find_first_of("eE"));
+  const std::string_view exponent = number.substr(digits.size());
+  const auto point = static_cast<std::int64_t>(std::min(digits.size(), digits.find('.')));
+  const auto first_digit = static_cast<std::int64_t>(digits.find_first_of("123456789"));
+  std::int64_t power = 0;
+  for (const char letter : exponent) {
+    if (letter >= '0' && letter <= '9') power = std::min<std::int64_t>((power * 10) + (letter - '0'), INT32_MAX);
+  }
+  if (exponent.find('-') != std::string_view::npos) power = -power;
+  return point - first_digit - (first_digit < point ? 1 : 0) + power < 0;
+}
+
 }  // namespace cellflow::detail

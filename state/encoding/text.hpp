@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace cellflow::detail {
@@ -33,6 +34,22 @@ std::optional<std::string> json_if_longer(const Value& value, std::size_t longes
 
 // Returns the value's JSON for use in a message. Long JSON is cut and ends with "...".
 std::string short_json(const Value& value);
+
+// Whether a decimal number that is not zero, and may have an exponent, lies between -1 and 1.
+bool is_below_one(std::string_view number) noexcept;
+
+// Works like std::from_chars(), except that a double which is too close to zero is read as zero.
+template <class Number>
+std::from_chars_result number_from_chars(std::string_view text, Number& number) noexcept {
+  std::from_chars_result result = std::from_chars(text.data(), text.data() + text.size(), number);
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (result.ec == std::errc::result_out_of_range && is_below_one(text)) [[unlikely]] {
+      number = text.starts_with('-') ? -0.0 : 0.0;
+      result.ec = std::errc();
+    }
+  }
+  return result;
+}
 
 template <class Named>
 std::vector<std::string> names_of(const std::vector<Named>& items) {

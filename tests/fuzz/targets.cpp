@@ -11,6 +11,9 @@
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/host/runtime_access.hpp"
+#include "runtime/records/csv_row.hpp"
+#include "runtime/records/date_format.hpp"
+#include "runtime/records/dates.hpp"
 #include "runtime/records/record_reader.hpp"
 #include "state/encoding/binary.hpp"
 
@@ -74,18 +77,45 @@ void read_in_every_way(const RecordFormat& format, const RecordLayout& layout, c
   }
 }
 
-// The first byte picks the format and the columns.
+// Each bit of `flags` stands for a flag of the command.
+InputOptions options_from(unsigned char flags) {
+  InputOptions options;
+  if ((flags & 1U) != 0) options.comment = "#";
+  if ((flags & 2U) != 0) options.csv.separator = (flags & 4U) != 0 ? ' ' : ';';
+  if ((flags & 8U) != 0) options.csv.quote = (flags & 16U) != 0 ? '\'' : CsvDialect::no_quote;
+  if ((flags & 32U) != 0) options.csv.nulls = {"NA"};
+  if ((flags & 64U) != 0) options.csv.decimal_mark = DecimalMark::comma;
+  if ((flags & 128U) != 0) options.encoding = "windows-1255";
+  return options;
+}
+
+// The first line is a format, and the rest is a date.
+void fuzz_date(std::string_view text) {
+  const std::string format(text.substr(0, text.find('\n')));
+  if (format.size() == text.size() || !tolerating([&] { check_date_format(format); })) return;
+  const std::string_view written = text.substr(format.size() + 1);
+  std::string date;
+  if (!tolerating([&] { date = parse_date(written, format); })) return;
+  require(is_iso_date(date), "a date becomes ISO 8601");
+  if (format.empty() && is_finished_date(written)) require(date == written, "a finished date stays as it is");
+}
+
+// The first byte picks the format and the columns. If its highest bit is set, the second byte picks the flags.
 void fuzz_records(std::string_view bytes) {
-  if (bytes.empty()) return;
+  if (bytes.size() < 2) return;
   const auto choice = static_cast<unsigned char>(bytes[0]);
+  const bool has_flags = (choice & 128U) != 0;
+  InputOptions options = options_from(has_flags ? static_cast<unsigned char>(bytes[1]) : 0);
+  options.path = as_file(bytes.substr(has_flags ? 2 : 1));
   RecordLayout layout{.whole_record = (choice & 8U) != 0};
   for (std::size_t type = 0; type < InputField::type_names.size() && (choice & 16U) == 0; ++type) {
     const std::string name(1, static_cast<char>('a' + type));
     layout.fields.push_back({name, name, static_cast<InputField::Type>(type), Value()});
   }
   constexpr std::array formats{"", "csv", "tsv", "csv", "", "json", "jsonl", "csv"};
+  options.format = formats.at(choice % formats.size());
   tolerating<InputError>([&] {
-    RecordReader reader({as_file(bytes.substr(1)), formats.at(choice % formats.size())}, layout);
+    RecordReader reader(options, layout);
     std::uint64_t line = 0;
     while (const std::unique_ptr<Chunk> chunk = reader.read({})) {
       reader.split(*chunk);
@@ -178,11 +208,9 @@ void fuzz_checkpoint(std::string_view bytes) {
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
-  const std::map<std::string_view, Target> targets{{"expression", fuzz_expression},
-                                                   {"records", fuzz_records},
-                                                   {"workflow", fuzz_workflow},
-                                                   {"context", fuzz_context},
-                                                   {"checkpoint", fuzz_checkpoint}};
+  const std::map<std::string_view, Target> targets{
+      {"expression", fuzz_expression}, {"records", fuzz_records}, {"date", fuzz_date},
+      {"workflow", fuzz_workflow},     {"context", fuzz_context}, {"checkpoint", fuzz_checkpoint}};
   const char* given = std::getenv("CELLFLOW_FUZZ");  // NOLINT(concurrency-mt-unsafe): nothing changes the environment
   const std::string_view name = given != nullptr ? given : "";
   require(targets.contains(name), "CELLFLOW_FUZZ names a folder of tests/fuzz/seeds");

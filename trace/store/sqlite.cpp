@@ -1,11 +1,13 @@
 #include "trace/store/sqlite.hpp"
 
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <climits>
 #include <cstddef>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -26,6 +28,19 @@ std::string immutable_uri(const std::string& path) {
   return uri + "?immutable=1";
 }
 
+// Names the folder of SQLite's temporary files, for a message.
+std::string temporary_file_name() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it only reads
+  const auto folder_variable = [](const char* name) -> const char* { return std::getenv(name); };
+  // SQLite takes the first of these that it can write to.
+  for (const char* folder :
+       {folder_variable("SQLITE_TMPDIR"), folder_variable("TMPDIR"), "/var/tmp", "/usr/tmp", "/tmp", "."}) {
+    if (folder != nullptr && access(folder, W_OK | X_OK) == 0)
+      return std::string("a temporary file in ") + folder + " (TMPDIR can name another folder)";
+  }
+  return "a temporary file (TMPDIR can name its folder)";
+}
+
 }  // namespace
 
 Connection::Connection(std::string path, Mode mode, Duration lock_timeout)
@@ -43,7 +58,7 @@ Connection::Connection(std::string path, Mode mode, Duration lock_timeout)
 
 void Connection::check(int result) const {
   if (result == SQLITE_OK) return;
-  std::string message = path_ + ": " + sqlite3_errmsg(handle_.get());
+  std::string message = (path_.empty() ? temporary_file_name() : path_) + ": " + sqlite3_errmsg(handle_.get());
   if (result == SQLITE_CORRUPT) message += "; it is damaged or cut short, so restore it, with any -wal file beside it";
   const int system_error = sqlite3_system_errno(handle_.get());
   if ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) && system_error != 0) {
