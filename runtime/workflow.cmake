@@ -1,8 +1,14 @@
 # Workflow files, and the command that runs them over records.
 cellflow_add_library(cellflow_workflow workflow
+  calls/event_loop.cpp
   calls/exec.cpp
+  calls/guardian.cpp
+  calls/pending_call.cpp
   calls/process.cpp
   calls/saved_calls.cpp
+  calls/spawn.cpp
+  calls/supervisor.cpp
+  calls/worker.cpp
   calls/worker_pool.cpp
   expression/characters.cpp
   expression/compiler.cpp
@@ -26,6 +32,7 @@ cellflow_add_library(cellflow_workflow workflow
   records/record_key.cpp
   records/record_layout.cpp
   records/text_fields.cpp
+  workflow/effect.cpp
   workflow/expression_functions.cpp
   workflow/file_reader.cpp
   workflow/lowering.cpp
@@ -52,7 +59,10 @@ add_library(cellflow_cli OBJECT
   batch/batch_output.cpp
   batch/batch_plan.cpp
   batch/record_result.cpp
+  batch/saved_answers.cpp
   batch/saved_batch.cpp
+  batch/saved_log.cpp
+  batch/saved_results.cpp
   cli/bench_command.cpp
   cli/clock_text.cpp
   cli/command_line.cpp

@@ -103,9 +103,9 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-set(topics batch examples faults inputs nodes processes resume tiles)
+set(topics batch effects examples faults inputs nodes processes resume tiles)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these use threads only as the others do
-  list(APPEND topics data expressions inspect mistakes)
+  list(APPEND topics data expressions inspect mistakes reading writing)
 endif()
 foreach(topic ${topics})
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
@@ -114,7 +114,8 @@ foreach(topic ${topics})
 endforeach()
 
 add_test(NAME Compatibility.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/command_test.py)
-set_tests_properties(Compatibility.command PROPERTIES ENVIRONMENT
+add_test(NAME Compatibility.record_keys COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/record_keys_test.py)
+set_tests_properties(Compatibility.command Compatibility.record_keys PROPERTIES ENVIRONMENT
   "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command")
 
 if(NOT CELLFLOW_SANITIZE) # a sanitizer cannot start under `ulimit -v`, and changes the use of memory and time

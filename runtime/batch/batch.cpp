@@ -50,19 +50,23 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
 BatchPlan Batch::make_plan(const Functions& functions) {
   ResultFormat result_format = result_format_for(options_);
   if (saved_) result_format.tiles_are_saved = [this] { return saved_->wants_cheap_results(); };
-  BatchPlan plan = BatchPlan::make(*spec_, params_, functions,
-                                   {.format = [this]() -> const RecordFormat& { return reader_.format(); },
-                                    .finish = [this] { finish(); },
-                                    .saved_calls = saved_,
-                                    .skips = options_.resumes || options_.spreads,
-                                    .result_format = std::move(result_format),
-                                    .threads = options_.threads});
+  BatchPlan plan =
+      BatchPlan::make(*spec_, params_, functions,
+                      {.format = [this]() -> const RecordFormat& { return reader_.format(); },
+                       .finish = [this] { finish(); },
+                       .saved_calls = saved_,
+                       .skips = options_.resumes || options_.spreads,
+                       .result_format = std::move(result_format),
+                       .threads = options_.threads,
+                       .call_events = CallEvents{.note = [this](const std::string& text) { note(text); },
+                                                 .fault = [this](const CallFault& fault) { note_fault(fault); }},
+                       .max_failures = options_.max_failures});
   std::ranges::for_each(plan.warnings, report_);
   return plan;
 }
 
 void Batch::report_notes() {
-  for (const std::string& note : reader_.take_notes()) report_(reader_.name() + ": note: " + note);
+  for (const std::string& text : reader_.take_notes()) report_(reader_.name() + ": note: " + text);
 }
 
 void Batch::open_store(CheckpointStore& store) {
@@ -74,13 +78,33 @@ void Batch::open_store(CheckpointStore& store) {
                                     .has_effects = plan_.has_effects,
                                     .saves_every_result = options_.saves_every_result,
                                     .record_context = reader_.format().context(plan_.has_effects)};
-  const std::string note = saved_->open(store, std::move(definition), options_.resumes);
-  if (!note.empty()) report_("note: " + note);
+  const std::string text = saved_->open(store, std::move(definition), options_.resumes);
+  if (!text.empty()) note(text);
 }
 
 RunHandle Batch::start(Runtime& runtime) {
   if (saved_) open_store(RuntimeAccess::checkpoint_store(runtime));
-  return runtime.submit(plan_.plan, {{"records", ChunkInput{this}}}, options_.run);
+  RunOptions options = options_.run;
+  options.stop_token = stop_at_fault_.get_token();
+  return runtime.submit(plan_.plan, {{"records", ChunkInput{this}}}, options);
+}
+
+void Batch::note_fault(const CallFault& fault) {
+  {
+    const std::lock_guard lock(fault_mutex_);
+    if (fault_.empty()) fault_ = fault.message;
+  }
+  stop_at_fault_.request_stop();
+  try {
+    if (saved_ && !fault.distrusted_source.empty()) saved_->distrust(fault.distrusted_source);
+  } catch (const TraceError&) {  // NOLINT(bugprone-empty-catch): a store that has failed reports that when it is closed
+  }
+}
+
+void Batch::end_programs() {
+  plan_.supervisor->wait_for_programs();
+  const std::lock_guard lock(fault_mutex_);
+  if (!fault_.empty()) throw Error(fault_);
 }
 
 std::unique_ptr<ItemChunk> Batch::read(const std::stop_token& stop) {
@@ -100,7 +124,7 @@ std::shared_ptr<Chunk> Batch::admit(const std::shared_ptr<Chunk>& chunk) {
     if (options_.shard.count != 1)
       std::erase_if(records, [&](const InputRecord& record) { return !options_.shard.has(record, decoder); });
   }
-  const std::size_t identified = saved_ ? saved_->identify(*chunk, reader_.format()) : records.size();
+  const std::size_t identified = saved_ ? saved_->identify(*chunk, reader_.format(), spec_->layout) : records.size();
   if (identified == records.size()) return reader_.has_fault() ? std::make_shared<Chunk>() : nullptr;
   auto rest = std::make_shared<Chunk>();
   rest->origin = chunk->origin ? chunk->origin : chunk;
@@ -125,8 +149,10 @@ std::shared_ptr<const Chunk> Batch::next_chunk(const std::stop_token& stop) {
 }
 
 // The plan calls this from its last node, so that the run's status in the database is the status of the batch.
+// A worker that is out of step may show that only as it ends, so nothing is committed before then.
 void Batch::finish() {
-  for (const std::string& note : reader_.format().last_notes()) report_(reader_.name() + ": note: " + note);
+  end_programs();
+  for (const std::string& text : reader_.format().last_notes()) report_(reader_.name() + ": note: " + text);
   output_.finish();
   finished_.store(true, std::memory_order_relaxed);  // Relaxed: finished() is called only after the run has ended.
   const BatchCounts last = counts();

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cellflow/runtime.hpp>
 #include <memory>
+#include <mutex>
 #include <stop_token>
+#include <string>
 
 #include "runtime/batch/batch_options.hpp"
 #include "runtime/batch/batch_output.hpp"
@@ -11,6 +13,7 @@
 #include "runtime/batch/saved_batch.hpp"
 #include "runtime/graph/chunk_ends.hpp"
 #include "runtime/records/record_reader.hpp"
+#include "runtime/threads/stop_state.hpp"
 
 namespace cellflow::detail {
 
@@ -29,8 +32,16 @@ class Batch final : private ChunkEnds {
   // if the batch cannot be resumed.
   void open_store(CheckpointStore& store);
 
-  // Runs the batch in this process. The Runtime must be shut down before the Batch is destroyed.
+  // Runs the batch in this process. Once the run has ended, call end_programs(), and then shut the Runtime down.
   RunHandle start(Runtime& runtime);
+
+  // Returns when none of the batch's programs is left. Throws Error if there has been a CallFault.
+  void end_programs();
+
+  void note(const std::string& text) const { report_("note: " + text); }
+
+  // Stops the run, and erases whatever the fault has put in doubt. Any thread may call it.
+  void note_fault(const CallFault& fault);
 
   // A caller that runs the records elsewhere uses these three functions instead of start(). next_chunk() returns the
   // next records, or null at the end. Their results go to output(), in the same order. finish() completes the outputs,
@@ -64,6 +75,9 @@ class Batch final : private ChunkEnds {
   const Map params_;
   const BatchOptions options_;
   const BatchReport report_;
+  std::stop_source stop_at_fault_ = make_stop_source();
+  std::mutex fault_mutex_;
+  std::string fault_;                        // the message of the first fault; guarded by fault_mutex_
   const std::shared_ptr<SavedBatch> saved_;  // null without a database
   const BatchPlan plan_;
   RecordReader reader_;

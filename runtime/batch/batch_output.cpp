@@ -68,7 +68,7 @@ class BatchOutput::Block final : public ResultBlock {
     const InputRecord& record = records_.front();
     records_ = records_.subspan(1);
     ++counts_.failed;
-    if (owner_.saved_ != nullptr) SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(record), std::nullopt);
+    if (owner_.saved_ != nullptr) owner_.saved_->add_result(texts_.saved, record, std::nullopt);
     if (owner_.rejects_) add_reject(record, failure);
     std::string line;
     if (counts_.failed <= failures_reported)
@@ -145,14 +145,16 @@ class BatchOutput::Block final : public ResultBlock {
 
   void save_results(Column results, std::size_t count, bool saves_new_results) {
     for (std::size_t i = 0; i < count; ++i) {
-      if (records_[i].saved) {
+      const InputRecord& record = records_[i];
+      if (record.saved) {
         ++counts_.resumed;
+        if (owner_.saved_->needs_saving_again(record)) owner_.saved_->add_result(texts_.saved, record, record.saved);
         continue;
       }
       if (!saves_new_results) continue;
       const std::string_view json =
           results[i].kind == Datum::Kind::null ? "" : owner_.format_.parts_of(results[i].text()).json;
-      SavedBatch::add_result(texts_.saved, owner_.saved_->key_for(records_[i]), json);
+      owner_.saved_->add_result(texts_.saved, record, json);
     }
   }
 

@@ -82,7 +82,10 @@ std::size_t most_processes(const Lowering& lowering, std::size_t threads) {
 
 BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts) {
   ValueGraph graph(spec.name);
-  Lowering lowering(graph, functions);
+  // While the records that are being retried could stop the batch, new ones are held back.
+  const CallSettings calls{.supervisor = std::make_shared<Supervisor>(std::move(parts.call_events)),
+                           .most_retrying = parts.max_failures != 0 ? parts.max_failures : SIZE_MAX};
+  Lowering lowering(graph, functions, calls);
   const auto body = [&](const Node& record) {
     if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
     const auto run = [&] { return run_record(graph, lowering, spec, params, record, parts); };
@@ -97,6 +100,7 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   };
   graph.helper({stream}, function_of(std::move(finish)));
   return {.plan = graph.compile(),
+          .supervisor = calls.supervisor,
           .warnings = lowering.warnings(),
           .outline = lowering.outline(),
           .has_effects = lowering.has_effects(),

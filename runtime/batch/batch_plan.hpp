@@ -2,6 +2,7 @@
 
 #include <cellflow/plan.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -25,6 +26,8 @@ struct BatchParts {
   bool skips = false;                             // whether a record can have a saved result, or be recalled
   ResultFormat result_format{};
   std::size_t threads = 1;
+  CallEvents call_events{};
+  std::uint64_t max_failures = 0;  // 0 means any number
 };
 
 // A plan that runs a workflow as the body of a stream over records. The plan's input is "records", a
@@ -37,6 +40,7 @@ struct BatchPlan {
   static BatchPlan make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts);
 
   Plan plan;
+  std::shared_ptr<Supervisor> supervisor;
   std::vector<std::string> warnings;
   std::deque<OutlineItem> outline;
   bool has_effects;       // whether there is an exec, worker or call node

@@ -35,6 +35,7 @@ class ScratchIndex : private ScratchDatabase {
   void add(std::string_view key, std::string_view value) {
     insert_.run(Blob{key}, Blob{value});
     filter_[filter_position(key)] = true;
+    is_used_.push_back(false);
   }
 
   std::optional<std::string> find(const RecordKey& key) {
@@ -44,9 +45,22 @@ class ScratchIndex : private ScratchDatabase {
       connection_.execute("CREATE INDEX by_key ON saved (key)");
     }
     std::optional<std::string> value;
-    if (select_.with(Blob{key.bytes()}).next_row()) value.emplace(select_.text(0));
+    select_.with(Blob{key.bytes()});
+    while (select_.next_row()) {
+      if (!value) value.emplace(select_.text(0));
+      is_used_[static_cast<std::size_t>(select_.integer(1))] = true;
+    }
     select_.reset();
     return value;
+  }
+
+  // Calls `visit` with each key that find() was never asked for, and its value, in the order of their adding.
+  template <class Visit>
+  void for_each_unused(Visit visit) {
+    Statement all(connection_, "SELECT key, value FROM saved ORDER BY rowid");
+    for (std::size_t position = 0; all.next_row(); ++position) {
+      if (!is_used_[position]) visit(all.text(0), all.text(1));
+    }
   }
 
  private:
@@ -57,7 +71,8 @@ class ScratchIndex : private ScratchDatabase {
   // A key is a hash, so this bit set tells of most absent keys that they are absent, without a query.
   std::vector<bool> filter_ = std::vector<bool>(filter_size);
   Statement insert_{connection_, "INSERT INTO saved VALUES (?, ?)"};
-  Statement select_{connection_, "SELECT value FROM saved WHERE key = ? ORDER BY rowid DESC"};
+  Statement select_{connection_, "SELECT value, rowid - 1 FROM saved WHERE key = ? ORDER BY rowid DESC"};
+  std::vector<bool> is_used_;  // for each row
   bool indexed_ = false;
 };
 

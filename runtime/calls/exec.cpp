@@ -1,18 +1,17 @@
 #include "runtime/calls/exec.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cellflow/error.hpp>
 #include <cerrno>
-#include <cstddef>
+#include <exception>
 #include <string_view>
 #include <utility>
 
+#include "runtime/calls/pending_call.hpp"
 #include "runtime/calls/process.hpp"
 #include "runtime/records/descriptor.hpp"
 #include "runtime/records/encoding.hpp"
@@ -21,7 +20,6 @@
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t pipe_read_size = 4096;
 constexpr std::size_t longest_error_tail = 1000;
 
 // Makes the program's standard input. It is an in-memory file and not a pipe, so that writing the input cannot block
@@ -38,110 +36,198 @@ Descriptor file_holding(const std::optional<std::string>& input) {
   return file;
 }
 
-Value parse_output(std::string text, OutputParse parse) {
+std::string_view without_last_line_end(std::string_view text) noexcept {
+  if (text.ends_with("\r\n")) return text.substr(0, text.size() - 2);
+  return text.ends_with('\n') ? text.substr(0, text.size() - 1) : text;
+}
+
+Value parse_output(std::string_view text, OutputParse parse) {
   if (parse == OutputParse::json) return parse_json(text);
   if (!is_utf8(text)) throw Error("it is not UTF-8");
-  if (parse == OutputParse::text) {
-    if (text.ends_with('\n')) text.pop_back();
-    return text;
-  }
+  if (parse == OutputParse::text) return without_last_line_end(text);
   List lines;
-  std::size_t start = 0;
-  while (start < text.size()) {
-    const std::size_t end = std::min(text.size(), text.find('\n', start));
-    lines.emplace_back(std::string_view(text).substr(start, end - start));
-    start = end + 1;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, std::min(text.size() - 1, text.find('\n')) + 1);
+    lines.emplace_back(without_last_line_end(line));
+    text.remove_prefix(line.size());
   }
   return lines;
 }
 
+}  // namespace
+
 // One run of a program. It collects all of the standard output, and the end of the standard error.
-class Execution {
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is never destroyed as a Listener
+class Executions::Execution final : private Process::Listener, public std::enable_shared_from_this<Execution> {
  public:
-  Execution(const std::vector<std::string>& command, const std::optional<std::string>& input,
-            const std::stop_token& stop)
-      : poller_(stop),
-        child_(command, file_holding(input).number(), output_.write_end.number(), errors_.write_end.number()) {
-    output_.write_end = {};
-    errors_.write_end = {};
+  Execution(Executions& owner, ExecRequest request, std::shared_ptr<PendingCall> call) noexcept
+      : owner_(owner), request_(std::move(request)), call_(std::move(call)) {}
+
+  const PendingCall& call() const noexcept { return *call_; }
+  bool has_started() const noexcept { return process_ != nullptr; }
+
+  void start(bool may_use_reserve) {
+    process_ = std::make_unique<Process>(owner_.host_, request_.command, file_holding(request_.input),
+                                         Process::Role::program, may_use_reserve);
+    request_.input.reset();
   }
 
-  // Waits for the end of the output and then for the end of the program, as a shell's $(...) does. Returns an empty
-  // string if the program succeeded, and otherwise a description of how it ended.
-  std::string wait() {
-    while (output_.read_end.number() >= 0) read_some(-1, -1);
-    std::optional<std::string> end = child_.finish();
-    while (!end) {
-      const int end_event = child_.end_event().number();
-      const int milliseconds = end_event < 0 ? 2 : -1;  // without an event to wait for, check every 2 ms
-      read_some(end_event, milliseconds);
-      end = child_.finish();
-    }
-    if (!end->empty()) read_pending_errors();
-    return *end;
-  }
-
-  std::string take_output() noexcept { return std::move(output_text_); }
-
-  std::string_view error_tail() const noexcept {
-    std::string_view tail = std::string_view(error_text_).substr(0, error_text_.find_last_not_of(" \t\r\n") + 1);
-    return tail.substr(tail.size() - std::min(tail.size(), longest_error_tail));
+  void watch() {
+    EventLoop& loop = owner_.host_.loop;
+    process_->listen(*this);
+    call_->when_stopped(loop, [this] { process_->terminate(); });
+    if (call_->timeout().count() == 0) return;
+    deadline_.emplace(loop, call_->timeout(), [this] {
+      note_errors();
+      call_->time_out();
+    });
   }
 
  private:
-  // Reads what is left in the standard error pipe, without waiting. The number of reads is limited, because a child of
-  // the program may still be writing.
-  void read_pending_errors() {
-    for (int reads = 0; reads < 32; ++reads) {
-      if (!read_some(-1, 0)) break;
+  void take_output(std::string_view bytes) override {
+    output_ += bytes;
+    if (output_.size() > longest_process_output) give_up("the program's output is longer than 64 MiB");
+  }
+
+  void take_errors(std::string_view bytes) override {
+    errors_ += bytes;
+    if (errors_.size() > 8 * longest_error_tail) errors_.erase(0, errors_.size() - (4 * longest_error_tail));
+  }
+
+  // As a shell's $(...) does, it waits for the end of both the output and the program.
+  void note_change() override {
+    const std::optional<std::string>& end = process_->end();
+    if (process_->is_gone()) {
+      close();
+      call_->fail(failure_);
+      owner_.remove(shared_from_this());
+    } else if (process_->is_terminating()) {
+      return;
+    } else if (process_->wants_terminal()) {
+      give_up(request_.command[0] + ' ' + wants_terminal_message);
+    } else if (end && process_->has_closed_output()) {
+      close();
+      conclude(*end);
+      owner_.remove(shared_from_this());
     }
   }
 
-  // Waits until a pipe or `extra_descriptor` is ready, and reads from the pipes that are. Either argument can be -1 for
-  // none. Returns whether the standard error pipe was ready.
-  bool read_some(int extra_descriptor, int milliseconds) {
-    std::array<pollfd, 3> events{{{.fd = output_.read_end.number(), .events = POLLIN, .revents = 0},
-                                  {.fd = errors_.read_end.number(), .events = POLLIN, .revents = 0},
-                                  {.fd = extra_descriptor, .events = POLLIN, .revents = 0}}};
-    poller_.wait(events, milliseconds);
-    const auto read = [](Pipe& pipe, const pollfd& event, std::string& text, std::size_t most) {
-      if (event.revents == 0) return;
-      const bool readable = (event.revents & POLLIN) != 0;
-      const std::size_t size = readable ? pipe.read_end.read_into(text, most) : 0;
-      if (size == 0) pipe.read_end = {};
-    };
-    read(output_, events[0], output_text_, output_text_.empty() ? pipe_read_size : 16 * pipe_read_size);
-    read(errors_, events[1], error_text_, pipe_read_size);
-    if (output_text_.size() > longest_process_output) throw Error("the program's output is longer than 64 MiB");
-    if (error_text_.size() > 2 * pipe_read_size) error_text_.erase(0, error_text_.size() - pipe_read_size);
-    return events[1].revents != 0;
+  void give_up(std::string failure) {
+    failure_ = std::move(failure);
+    deadline_.reset();
+    process_->terminate();
   }
 
-  Poller poller_;
-  Pipe output_;
-  Pipe errors_;
-  Process child_;
-  std::string output_text_;
-  std::string error_text_;
+  void close() {
+    deadline_.reset();
+    call_->when_stopped(owner_.host_.loop, nullptr);
+    process_->close(/*kills_group=*/process_->is_terminating());
+  }
+
+  std::string error_tail() const {
+    const std::string_view text = std::string_view(errors_).substr(0, errors_.find_last_not_of(" \t\r\n") + 1);
+    return valid_utf8(text.substr(text.size() - std::min(text.size(), longest_error_tail)));
+  }
+
+  // Puts the end of the standard error into the span, where no message has it.
+  void note_errors() const {
+    std::string tail = error_tail();
+    if (!tail.empty()) call_->node_context().set_metadata("stderr", std::move(tail));
+  }
+
+  void conclude(const std::string& end) const {
+    if (!end.empty()) {
+      const std::string tail = error_tail();
+      call_->fail(request_.command[0] + ' ' + end + (tail.empty() ? "" : ": ") + tail);
+      return;
+    }
+    note_errors();
+    try {
+      call_->answer(parse_output(output_, request_.parse));
+    } catch (const Error& error) {
+      call_->fail("the output of " + request_.command[0] + ": " + error.what());
+    }
+  }
+
+  Executions& owner_;
+  ExecRequest request_;
+  const std::shared_ptr<PendingCall> call_;
+  std::unique_ptr<Process> process_;
+  std::optional<EventLoop::Alarm> deadline_;
+  std::string output_;
+  std::string errors_;
+  std::string failure_ = "stopped";
 };
 
-}  // namespace
-
-Value execute(const std::vector<std::string>& command, const std::optional<std::string>& input, OutputParse parse,
-              const std::stop_token& stop) {
-  Execution execution(command, input, stop);
-  const std::string end = execution.wait();
-  if (!end.empty()) {
-    const std::string_view tail = execution.error_tail();
-    throw Error(command[0] + ' ' + end + (tail.empty() ? "" : ": ") + valid_utf8(tail));
+// The caller's thread starts the program where it can, since that takes far longer than watching it.
+void Executions::start(ExecRequest request, std::shared_ptr<PendingCall> call) {
+  auto execution = std::make_shared<Execution>(*this, std::move(request), std::move(call));
+  on_their_way_.fetch_add(1, std::memory_order_relaxed);  // Relaxed: see on_their_way_.
+  try {
+    if (!any_waiting_.load(std::memory_order_relaxed)) execution->start(/*may_use_reserve=*/false);  // Relaxed: a hint.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the loop tries again, and deals with the error
   }
   try {
-    std::string output = execution.take_output();
-    output.shrink_to_fit();
-    return parse_output(std::move(output), parse);
-  } catch (const Error& error) {
-    throw Error("the output of " + command[0] + ": " + error.what());
+    host_.loop.post([this, execution = std::move(execution)] { admit(execution); });
+  } catch (...) {
+    on_their_way_.fetch_sub(1, std::memory_order_relaxed);  // Relaxed: see on_their_way_.
+    throw;
   }
+}
+
+void Executions::admit(const std::shared_ptr<Execution>& execution) {
+  on_their_way_.fetch_sub(1, std::memory_order_relaxed);  // Relaxed: see on_their_way_.
+  if (execution->has_started()) {
+    running_.insert(execution);
+    execution->watch();
+  } else {
+    waiting_.push_back(execution);
+  }
+  start_waiting();
+}
+
+void Executions::start_waiting() {
+  while (!waiting_.empty() && try_to_start(waiting_.front())) waiting_.pop_front();
+  any_waiting_.store(!waiting_.empty(), std::memory_order_relaxed);  // Relaxed: see any_waiting_.
+}
+
+// Returns false if the program must go on waiting.
+bool Executions::try_to_start(const std::shared_ptr<Execution>& execution) {
+  const PendingCall& call = execution->call();
+  if (call.stop_token().stop_requested()) return true;
+  // Relaxed: see on_their_way_.
+  const bool is_alone = running_.empty() && on_their_way_.load(std::memory_order_relaxed) == 0;
+  try {
+    execution->start(/*may_use_reserve=*/is_alone);
+  } catch (const OutOfResources& error) {
+    if (is_alone) {
+      host_.events.fault({.message = std::string("no program can be started: ") + error.what()});
+      call.fail(std::current_exception());
+    } else if (!std::exchange(has_noted_shortage_, true)) {
+      host_.events.note(shortage_note(error));
+    }
+    return is_alone;
+  } catch (const Error&) {
+    call.fail(std::current_exception());
+    return true;
+  }
+  running_.insert(execution);
+  execution->watch();
+  return true;
+}
+
+void Executions::remove(const std::shared_ptr<Execution>& execution) {
+  host_.loop.dispose_of(execution);
+  running_.erase(execution);
+  start_waiting();
+}
+
+void Executions::abandon_all(const std::string& reason) {
+  const auto running = std::exchange(running_, {});
+  const auto waiting = std::exchange(waiting_, {});
+  any_waiting_.store(false, std::memory_order_relaxed);  // Relaxed: see any_waiting_.
+  for (const auto& execution : running) execution->call().fail(reason);
+  for (const auto& execution : waiting) execution->call().fail(reason);
 }
 
 }  // namespace cellflow::detail

@@ -1,140 +1,196 @@
 #include "runtime/calls/process.hpp"
 
-#include <spawn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cellflow/error.hpp>
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
-#include <sstream>
 #include <utility>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/calls/spawn.hpp"
 
 namespace cellflow::detail {
-
 namespace {
 
-std::string search_path() {
-  const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): as safe as starting the program is
-  return path != nullptr ? path : "/bin:/usr/bin";
+using Event = EventLoop::Watch::Event;
+
+// No descriptor tells that a process has been stopped, so each is checked this often.
+constexpr std::chrono::milliseconds longest_check_interval{250};
+
+constexpr std::chrono::seconds grace_after_sigterm{1};
+
+int first_reserved() noexcept {
+  constexpr int reserved = 20;
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return INT_MAX;
+  return static_cast<int>(std::min<rlim_t>(files.rlim_cur, INT_MAX)) - reserved;
 }
 
-// Returns the path of the program, or an empty string if it is not found.
-std::string find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return access(name.c_str(), X_OK) == 0 ? name : "";
-  std::istringstream folders(search_path());
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::string path = (folder.empty() ? "." : folder) + '/' + name;
-    if (access(path.c_str(), X_OK) == 0) return path;
-  }
-  return "";
-}
-
-// Each thread caches its last lookup, much as a shell does, because trying each folder of PATH costs a tenth of the
-// time that a short program takes.
-const std::string& cached_program_path(const std::string& name) {
-  static thread_local std::string key;
-  static thread_local std::string path;
-  if (std::string wanted = name + '\0' + search_path(); wanted != key) {
-    path = find_program(name);
-    key = std::move(wanted);
-  }
-  return path;
-}
-
-// Returns the signals that a child resets to their default action. The host process may ignore SIGPIPE and SIGXFSZ for
-// its own reasons, and a child should not inherit that. The set also has every signal that the host does not ignore,
-// which saves posix_spawn() one system call for each.
-sigset_t signals_to_reset() noexcept {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (int signal = 1; signal < NSIG; ++signal) {
-    struct sigaction action = {};
-    const bool ignored = sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_IGN;
-    if (!ignored || signal == SIGPIPE || signal == SIGXFSZ) sigaddset(&signals, signal);
-  }
-  return signals;
-}
-
-}  // namespace
-
-Process::Process(const std::vector<std::string>& command, int input, int output, int errors) {
-  std::vector<char*> arguments;
-  for (const std::string& argument : command) {
-    if (argument.find('\0') != std::string::npos)
-      throw Error("an argument cannot hold a NUL character, as " + shown(argument) + " does");
-    arguments.push_back(
-        const_cast<char*>(argument.c_str()));  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
-  }
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  int error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  if (error == 0 && errors >= 0) error = posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  static const sigset_t to_reset = signals_to_reset();
-  posix_spawnattr_setsigdefault(&attributes, &to_reset);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  const std::string& cached_path = cached_program_path(command[0]);
-  if (error == 0) {
-    // If the cached path is missing or no longer works, posix_spawnp() searches PATH again.
-    const bool started = !cached_path.empty() &&
-                         posix_spawn(&pid_, cached_path.c_str(), &actions, &attributes, arguments.data(), environ) == 0;
-    if (!started) error = posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
-  }
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw_system_error("cannot run " + shown(command[0]), error);
-}
-
-// The signals cannot reach an unrelated process, because the child's pid is not reused until the child is reaped.
-Process::~Process() {
-  if (pid_ == 0) return;
-  kill(-pid_, SIGKILL);
-  kill(pid_, SIGKILL);
-  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
-    // A signal interrupted the wait, so wait again.
-  }
-}
-
-std::optional<std::string> Process::status(int options) const {
-  siginfo_t info{};
-  if (waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | options) != 0)
-    return "ended, but something else has taken its status";
-  if (info.si_pid == 0) return std::nullopt;
+std::string describe_end(const siginfo_t& info) {
   if (info.si_code == CLD_EXITED)
     return info.si_status == 0 ? "" : "exited with status " + std::to_string(info.si_status);
   const char* name = sigabbrev_np(info.si_status);
   return "was killed by " + (name != nullptr ? "SIG" + std::string(name) : "signal " + std::to_string(info.si_status));
 }
 
-std::optional<std::string> Process::peek() const { return status(WNOWAIT); }
+}  // namespace
 
-std::optional<std::string> Process::finish() {
-  std::optional<std::string> result = status(0);
-  if (result) pid_ = 0;
-  return result;
+ProcessHost::ProcessHost(CallEvents given) : events(std::move(given)), first_reserved_descriptor(first_reserved()) {}
+
+std::string shortage_note(const OutOfResources& cause) {
+  return std::string("fewer programs run at once than concurrency allows, for lack of resources (") + cause.what() +
+         "); ulimit -a shows the limits";
 }
 
-const Descriptor& Process::end_event() {
-  if (end_event_) return *end_event_;
+void Process::Stream::close() noexcept {
+  watch.reset();
+  end = {};
+}
+
+Process::Process(ProcessHost& host, const std::vector<std::string>& command, const Descriptor& input, Role role,
+                 bool may_use_reserve)
+    : host_(host), role_(role), guarded_(std::in_place, host.guardian), check_interval_(longest_check_interval) {
+  Pipe output;
+  std::optional<Pipe> errors;
+  if (role == Role::program) errors.emplace();
+  if (role == Role::worker) fcntl(output.write_end.number(), F_SETFL, O_DIRECT);  // This puts the pipe in packet mode.
+  // The system always gives the lowest number that is free.
+  const int last_taken = (errors ? errors->write_end : output.write_end).number();
+  if (last_taken >= host.first_reserved_descriptor && !may_use_reserve)
+    throw_system_error("cannot make a pipe", EMFILE);
+  pid_ = spawn(command, {input.number(), output.write_end.number(), errors ? errors->write_end.number() : -1},
+               guarded_->line());
+  output_.end = std::move(output.read_end);
+  if (errors) errors_.end = std::move(errors->read_end);
+}
+
+void Process::listen(Listener& listener) {
+  listener_ = &listener;
+  for (Stream* stream : {&output_, &errors_}) {
+    if (stream->end.number() < 0) continue;
+    stream->watch.emplace(host_.loop, stream->end, Event::readable, [this, stream] {
+      read_from(*stream);
+      if (stream->end.number() < 0 && has_closed_output()) check();
+    });
+  }
+  // The pipe alone does not show that a worker has ended, because a child of the worker may keep it open.
+  if (role_ == Role::worker) watch_for_end();
+  check_later();
+}
+
+void Process::read_from(Stream& stream) {
+  std::array<char, 65'536> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): read() fills it
+  const ssize_t size = ::read(stream.end.number(), buffer.data(), buffer.size());
+  if (size < 0 && errno == EINTR) return;
+  if (size <= 0) stream.close();
+  if (size <= 0 || is_terminating_) return;
+  const std::string_view bytes(buffer.data(), static_cast<std::size_t>(size));
+  if (&stream == &output_) {
+    listener_->take_output(bytes);
+  } else {
+    listener_->take_errors(bytes);
+  }
+}
+
+// The number of reads is limited, because a child of the process may still be writing.
+void Process::read_what_is_left() {
+  for (Stream* stream : {&output_, &errors_}) {
+    for (int reads = 0; reads < 32 && stream->end.number() >= 0; ++reads) {
+      pollfd event{.fd = stream->end.number(), .events = POLLIN, .revents = 0};
+      if (poll(&event, 1, 0) <= 0) break;
+      read_from(*stream);
+    }
+  }
+}
+
+// Where the kernel has no pidfds, or descriptors are short, the checks take their place. They then start at once.
+void Process::watch_for_end() {
+  if (end_ || std::exchange(watches_end_, true)) return;
   const auto number = static_cast<int>(syscall(SYS_pidfd_open, pid_, 0));
-  return end_event_.emplace(number < 0 ? Descriptor() : Descriptor(number, {}));
+  Descriptor event = number < 0 ? Descriptor() : Descriptor(number, {});
+  if (number < 0 || number >= host_.first_reserved_descriptor) {
+    check_interval_ = std::chrono::milliseconds(1);
+    check_later();
+    return;
+  }
+  end_event_.end = std::move(event);
+  end_event_.watch.emplace(host_.loop, end_event_.end, Event::readable, [this] { check(); });
 }
 
-bool program_exists(const std::string& name) { return !find_program(name).empty(); }
+// The process is not reaped here, so that its id cannot go to another process while signals may be sent to it.
+void Process::read_status() {
+  siginfo_t info{};
+  if (waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0) {
+    end_ = "ended, but something else has taken its status";
+  } else if (info.si_pid != 0 && (info.si_code == CLD_STOPPED || info.si_code == CLD_TRAPPED)) {
+    wants_terminal_ = info.si_status == SIGTTIN || info.si_status == SIGTTOU;
+  } else if (info.si_pid != 0) {
+    end_ = describe_end(info);
+  }
+}
+
+void Process::check() {
+  if (pid_ == 0) return;
+  if (!end_) read_status();
+  if (end_) {
+    end_event_.close();
+    next_check_.reset();
+    read_what_is_left();
+  } else if (has_closed_output()) {
+    watch_for_end();
+  }
+  if (pid_ != 0) listener_->note_change();
+}
+
+void Process::check_later() {
+  next_check_.emplace(host_.loop, check_interval_, [this] {
+    check_interval_ = std::min(2 * check_interval_, longest_check_interval);
+    check_later();
+    check();
+  });
+}
+
+// The process itself is signalled too, if it has left its group.
+void Process::signal_group(int signal) const noexcept {
+  kill(-pid_, signal);
+  if (getpgid(pid_) != pid_) kill(pid_, signal);
+}
+
+// While a pipe is open, a child of the process may still be cleaning up.
+bool Process::is_gone() const noexcept {
+  return is_terminating_ && end_ && (was_killed_ || (has_closed_output() && errors_.end.number() < 0));
+}
+
+void Process::terminate() {
+  if (std::exchange(is_terminating_, true)) return;
+  signal_group(SIGTERM);
+  signal_group(SIGCONT);  // A stopped process would not act on SIGTERM.
+  watch_for_end();
+  check_interval_ = std::chrono::milliseconds(1);
+  check_later();
+  end_of_grace_.emplace(host_.loop, grace_after_sigterm, [this] {
+    signal_group(SIGKILL);
+    was_killed_ = true;
+    check();
+  });
+}
+
+void Process::close(bool kills_group) noexcept {
+  if (pid_ == 0) return;
+  if (kills_group) signal_group(SIGKILL);
+  for (Stream* stream : {&output_, &errors_, &end_event_}) stream->close();
+  next_check_.reset();
+  end_of_grace_.reset();
+  guarded_.reset();
+  reap(std::exchange(pid_, 0));
+}
 
 }  // namespace cellflow::detail

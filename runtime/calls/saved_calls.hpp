@@ -2,7 +2,6 @@
 
 #include <cellflow/node_context.hpp>
 #include <cellflow/value.hpp>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,13 +21,22 @@ class SavedCalls {
   SavedCalls& operator=(const SavedCalls&) = delete;
   virtual ~SavedCalls() = default;
 
-  // Returns what this node gave for this record and request in an earlier run. If there is no such answer, it calls
-  // `perform`, and saves and returns the result. `record` holds an InputRecord.
-  Value once(const Value& record, NodeContext& context, const Value& request, const std::function<Value()>& perform);
+  struct Call {
+    RecordKey key;
+    std::optional<RecordKey> old_key;  // see InputRecord::old_key
+    std::string source;                // the worker node that answers it, or else empty
+  };
+
+  // `record` holds an InputRecord.
+  static Call identify(const Value& record, const NodeContext& context, const Value& request, std::string source);
+
+  // Returns what the call gave in an earlier run. It saves that again, so that it is known to be still in use.
+  std::optional<Value> recall(const Call& call, const NodeContext& context);
+  void save(const Call& call, const NodeContext& context, const Value& answer);
 
   // Looks for the answer that an earlier run saved under this key.
   virtual std::optional<std::string> find(const RecordKey& key) = 0;
-  virtual void add(const RecordKey& key, std::string_view result) = 0;
+  virtual void add(const std::string& source, const RecordKey& key, std::string_view answer) = 0;
 };
 
 }  // namespace cellflow::detail

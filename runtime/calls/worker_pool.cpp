@@ -1,164 +1,115 @@
 #include "runtime/calls/worker_pool.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
-#include <cellflow/detail/json_writer.hpp>
 #include <cellflow/error.hpp>
-#include <cerrno>
-#include <chrono>
-#include <csignal>
-#include <cstddef>
-#include <string_view>
-#include <thread>
-#include <utility>
-
-#include "runtime/calls/process.hpp"
-#include "runtime/expression/operators.hpp"
-#include "runtime/records/descriptor.hpp"
-#include "runtime/records/json.hpp"
-#include "runtime/records/text_fields.hpp"
+#include <exception>
 
 namespace cellflow::detail {
-namespace {
 
-using Clock = std::chrono::steady_clock;
-
-// Returns the number of bytes written. If the pipe is closed, all the bytes count as written, and the host process
-// receives no SIGPIPE.
-std::size_t write_some(const Descriptor& pipe, std::string_view bytes) noexcept {
-  sigset_t broken_pipe;
-  sigset_t before;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-  const ssize_t written = write(pipe.number(), bytes.data(), bytes.size());
-  const bool closed = written < 0 && errno == EPIPE;
-  const timespec no_wait{};
-  if (closed) sigtimedwait(&broken_pipe, nullptr, &no_wait);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return closed ? bytes.size() : static_cast<std::size_t>(std::max<ssize_t>(written, 0));
+std::string WorkerPool::name() const {
+  return "the worker " + program_->command[0] + " of the node \"" + program_->source + '"';
 }
 
-}  // namespace
-
-// One worker process, and the pipes to its standard input and output.
-class WorkerPool::WorkerProcess {
- public:
-  explicit WorkerProcess(const std::vector<std::string>& command)
-      : process_(command, input_.read_end.number(), output_.write_end.number(), -1) {
-    input_.read_end = {};
-    output_.write_end = {};
-    fcntl(input_.write_end.number(), F_SETFL, O_NONBLOCK);
+void WorkerPool::ask(WorkerRequest request) {
+  if (!unreported_fault_.empty()) {
+    request.call->fail(std::exchange(unreported_fault_, {}));
+    return;
   }
-
-  // Returns false if the worker died while it was idle, or if it printed something without being asked. Such output
-  // would be mistaken for the next answer.
-  bool is_quiet() const noexcept {
-    pollfd event{.fd = output_.read_end.number(), .events = POLLIN, .revents = 0};
-    return poll(&event, 1, 0) == 0;
-  }
-
-  // Writes the request, and returns the one line that the worker answers, without its line feed. Throws Error.
-  std::string exchange(std::string_view request, const Poller& poller) {
-    std::string answer;
-    request.remove_prefix(write_some(input_.write_end, request));
-    std::size_t searched = 0;
-    while (answer.find('\n', searched) == std::string::npos) {
-      searched = answer.size();
-      if (searched > longest_process_output) throw Error("answered with a line of more than 64 MiB");
-      // The pipe alone does not show that the worker has ended, because a child of the worker may keep it open.
-      const int end_event = process_.end_event().number();
-      std::array<pollfd, 3> events{
-          {{.fd = output_.read_end.number(), .events = POLLIN, .revents = 0},
-           {.fd = request.empty() ? -1 : input_.write_end.number(), .events = POLLOUT, .revents = 0},
-           {.fd = end_event, .events = POLLIN, .revents = 0}}};
-      poller.wait(events);
-      if (events[1].revents != 0) request.remove_prefix(write_some(input_.write_end, request));
-      if (events[0].revents != 0) {
-        const std::size_t size = output_.read_end.read_into(answer, searched == 0 ? 4096 : 65'536);
-        if (size == 0) throw_no_answer();
-      } else if (events[2].revents != 0) {
-        throw_no_answer();
-      }
-    }
-    if (!request.empty()) throw Error("answered before it had read the request: " + shown(answer));
-    if (answer.find('\n') + 1 != answer.size())
-      throw Error("answered with more than one line: " + shown(answer) + "; print anything else to standard error");
-    answer.pop_back();
-    return answer;
-  }
-
-  void close_input() noexcept { input_.write_end = {}; }
-
-  // Waits until the worker ends or `time` comes. Returns how the worker failed, or an empty string if it succeeded or
-  // is still running.
-  std::string wait_until(Clock::time_point time) const {
-    while (!process_.peek() && Clock::now() < time) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    return process_.peek().value_or("");
-  }
-
- private:
-  [[noreturn]] void throw_no_answer() const {
-    const std::string end = wait_until(Clock::now() + std::chrono::milliseconds(200));
-    throw Error((end.empty() ? "ended" : end) + " without an answer");
-  }
-
-  Pipe input_;
-  Pipe output_;
-  Process process_;
-};
-
-WorkerPool::WorkerPool(std::vector<std::string> command) : command_(std::move(command)) {}
-
-WorkerPool::~WorkerPool() {
-  const Clock::time_point end = Clock::now() + std::chrono::seconds(2);
-  for (const auto& worker : idle_) worker->close_input();
-  for (const auto& worker : idle_) worker->wait_until(end);
+  waiting_.push_back(std::move(request));
+  hand_out_requests();
 }
 
-std::unique_ptr<WorkerPool::WorkerProcess> WorkerPool::take() {
-  for (;;) {
-    std::unique_ptr<WorkerProcess> worker;
-    {
-      const std::lock_guard lock(mutex_);
-      if (idle_.empty()) break;
-      worker = std::move(idle_.back());
+void WorkerPool::hand_out_requests() {
+  while (!waiting_.empty()) {
+    if (waiting_.front().call->stop_token().stop_requested()) {
+      waiting_.pop_front();
+    } else if (!idle_.empty()) {
+      Worker& worker = *idle_.back();
       idle_.pop_back();
+      WorkerRequest request = std::move(waiting_.front());
+      waiting_.pop_front();
+      worker.ask(std::move(request));
+    } else if (!start_worker()) {
+      return;
     }
-    if (worker->is_quiet()) return worker;
   }
-  return std::make_unique<WorkerProcess>(command_);
 }
 
-Value WorkerPool::ask(const Value& request, const std::stop_token& stop) {
-  std::string line;
-  JsonWriter::exact(line).value(request);
-  line += '\n';
-  const Poller poller(stop);
-  std::unique_ptr<WorkerProcess> worker = take();
+// It adds an idle worker, or fails the first request. Returns false if it did neither, and the request must wait.
+bool WorkerPool::start_worker() {
+  std::shared_ptr<Worker> worker;
   try {
-    line = worker->exchange(line, poller);
+    Worker::Owner& owner = *this;
+    worker = std::make_shared<Worker>(host_, *program_, owner, /*may_use_reserve=*/workers_.empty());
+  } catch (const OutOfResources& error) {
+    if (!workers_.empty()) {
+      if (!std::exchange(has_noted_shortage_, true)) host_.events.note(shortage_note(error));
+      return false;
+    }
+    host_.events.fault({.message = name() + " cannot be started: " + error.what()});
+    waiting_.front().call->fail(std::current_exception());
   } catch (const Error& error) {
-    throw Error("the worker " + command_[0] + ' ' + error.what());
+    note_failed_start(std::string("could not be started: ") + error.what());
+    waiting_.front().call->fail(std::current_exception());
   }
-  Value answer;
-  try {
-    answer = parse_json(line);
-  } catch (const Error& error) {
-    throw Error("the worker " + command_[0] + " answered " + shown(line) + ": " + error.what());
+  if (worker) {
+    workers_.emplace(worker.get(), worker);
+    idle_.push_back(worker.get());
+  } else {
+    waiting_.pop_front();
   }
-  {
-    const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(worker));
-  }
-  const Value* error = cel::is_map(answer) ? answer.as_map().find("$error") : nullptr;
-  if (error != nullptr && !error->is_null())
-    throw Error(cel::is_string(*error) ? std::string(error->as_string()) : error->to_json());
-  return answer;
+  return true;
+}
+
+void WorkerPool::retire_idle_workers() {
+  for (Worker* worker : std::exchange(idle_, {})) worker->retire();
+}
+
+void WorkerPool::note_answer(Worker& worker) {
+  has_answered_ = true;
+  failed_starts_ = 0;
+  idle_.push_back(&worker);
+  hand_out_requests();
+}
+
+void WorkerPool::note_retiring(Worker& worker) { std::erase(idle_, &worker); }
+
+void WorkerPool::note_gone(Worker& worker) {
+  std::erase(idle_, &worker);
+  host_.loop.dispose_of(workers_.at(&worker));
+  workers_.erase(&worker);
+  hand_out_requests();
+}
+
+// The request is handed out again once its worker is gone.
+void WorkerPool::take_back(WorkerRequest request) { waiting_.push_front(std::move(request)); }
+
+void WorkerPool::note_failed_start(const std::string& text) {
+  constexpr std::size_t most_failed_starts = 5;
+  ++failed_starts_;
+  if (failed_starts_ != most_failed_starts) return;
+  host_.events.fault(
+      {.message = name() + " has failed to start " + std::to_string(failed_starts_) + " times in a row: it " + text});
+}
+
+void WorkerPool::note_silence() {
+  if (has_answered_ || std::exchange(has_noted_silence_, true)) return;
+  host_.events.note(name() +
+                    " has not answered yet. It must flush each answer, as print(..., flush=True) does in Python, and "
+                    "not wait for the end of its input. If it only takes long to start, set \"startup\"");
+}
+
+void WorkerPool::note_out_of_step(const std::string& text) {
+  unreported_fault_ = name() + ' ' + text +
+                      ". So its answers may belong to other requests; print anything but answers to standard error";
+  host_.events.fault({.message = unreported_fault_, .distrusted_source = program_->source});
+}
+
+void WorkerPool::abandon_all(const std::string& reason) {
+  idle_.clear();
+  const auto workers = std::exchange(workers_, {});
+  const auto waiting = std::exchange(waiting_, {});
+  for (const auto& worker : workers) worker.second->abandon(reason);
+  for (const WorkerRequest& request : waiting) request.call->fail(reason);
 }
 
 }  // namespace cellflow::detail

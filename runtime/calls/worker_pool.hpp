@@ -1,39 +1,57 @@
 #pragma once
 
-#include <cellflow/value.hpp>
+#include <cstddef>
+#include <deque>
 #include <memory>
-#include <mutex>
-#include <stop_token>
 #include <string>
+#include <unordered_map>
+#include <utility>
 #include <vector>
+
+#include "runtime/calls/worker.hpp"
 
 namespace cellflow::detail {
 
 // The long-lived processes of one `worker` node. A new worker starts whenever a request finds none idle, so the node's
-// concurrency limits their number. A worker that dies, gives a malformed answer or is stopped is never used again.
+// concurrency limits their number. If this process is short of resources, the request waits for a worker instead.
 //
-// Threads: any number.
-class WorkerPool {
+// Threads: only that of the host's loop.
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is never destroyed as an Owner
+class WorkerPool final : private Worker::Owner {
  public:
-  explicit WorkerPool(std::vector<std::string> command);
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
+  WorkerPool(ProcessHost& host, std::shared_ptr<const WorkerProgram> program) noexcept
+      : host_(host), program_(std::move(program)) {}
 
-  // Closes each worker's standard input, and kills the workers that have not ended two seconds later.
-  ~WorkerPool();
+  void ask(WorkerRequest request);
+  void retire_idle_workers();
+  bool is_empty() const noexcept { return workers_.empty(); }
 
-  // Sends the request to a worker as one line of JSON, and blocks until the worker answers. Throws Error.
-  Value ask(const Value& request, const std::stop_token& stop);
+  // Kills every worker, and fails every call.
+  void abandon_all(const std::string& reason);
 
  private:
-  class WorkerProcess;
+  void note_answer(Worker& worker) override;
+  void note_retiring(Worker& worker) override;
+  void note_gone(Worker& worker) override;
+  void take_back(WorkerRequest request) override;
+  void note_failed_start(const std::string& text) override;
+  void note_silence() override;
+  void note_out_of_step(const std::string& text) override;
 
-  // Returns an idle worker that is still usable, or starts a new one.
-  std::unique_ptr<WorkerProcess> take();
+  void hand_out_requests();
+  bool start_worker();
+  std::string name() const;
 
-  const std::vector<std::string> command_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<WorkerProcess>> idle_;  // guarded by mutex_
+  ProcessHost& host_;
+  const std::shared_ptr<const WorkerProgram> program_;
+  std::unordered_map<const Worker*, std::shared_ptr<Worker>> workers_;
+  std::vector<Worker*> idle_;
+  std::deque<WorkerRequest> waiting_;
+  std::size_t failed_starts_ = 0;  // since the last answer
+  std::string unreported_fault_;   // the next request fails with it, for a host that does not listen to faults
+  bool has_answered_ = false;
+  bool has_noted_silence_ = false;
+  bool has_noted_shortage_ = false;
 };
 
 }  // namespace cellflow::detail

@@ -50,6 +50,18 @@ Time keep_newest(const std::string& path, std::uint64_t runs) {
   return first ? to_time(*first) : Time::clock::now();
 }
 
+// Deletes what batches have saved of records that left their input before `cutoff`. Returns the number of rows.
+std::int64_t delete_gone_entries(const std::string& path, std::optional<Time> cutoff) {
+  WritableDatabase database(path, TraceOptions().lock_timeout);
+  Connection& connection = database.connection();
+  const std::int64_t before_ns =
+      cutoff ? to_unix_ns(*cutoff)
+             : Statement(connection, "SELECT min(start_ns) FROM stored_runs").find().value_or(INT64_MAX);
+  Statement(connection, "DELETE FROM stored_checkpoints WHERE kind = ? AND number < ?")
+      .run(static_cast<int>(RowKind::batch_gone), before_ns);
+  return connection.integer("SELECT changes()");
+}
+
 std::string megabytes(std::int64_t bytes) { return fixed_text(static_cast<double>(bytes) / 1e6, 1) + " MB"; }
 
 std::string counted_signed(std::int64_t count, std::string_view noun) {
@@ -75,6 +87,8 @@ std::string prune_command(const InspectFlags& flags) {
   } else {
     cutoff = parse_period(flags.older_than, "--older-than").first;
   }
+  // With --keep, the start of the oldest run counts even if no run was deleted.
+  const std::int64_t gone = delete_gone_entries(flags.database, flags.keep ? std::nullopt : std::optional(cutoff));
   {
     Runtime runtime({.threads = 1, .trace = TraceOptions{.path = flags.database, .level = TraceLevel::off}});
     runtime.prune(cutoff);
@@ -86,6 +100,7 @@ std::string prune_command(const InspectFlags& flags) {
                      {"kept_runs", after.runs},
                      {"kept_durable_runs", after.durable_runs},
                      {"kept_batches", after.batches},
+                     {"deleted_results", gone},
                      {"bytes_before", before.bytes},
                      {"bytes_after", after.bytes}})
                .to_json() +
@@ -94,6 +109,7 @@ std::string prune_command(const InspectFlags& flags) {
   std::string text = "deleted " + counted_signed(before.runs - after.runs, "run") + " and kept " +
                      std::to_string(after.runs) + "; " + megabytes(before.bytes) + " is now " + megabytes(after.bytes) +
                      '\n';
+  if (gone != 0) text += "deleted " + counted_signed(gone, "saved result") + " of records that have left the input\n";
   if (after.batches != 0)
     text += "kept the saved records of " + counted_signed(after.batches, "workflow") + ", for --resume\n";
   if (after.durable_runs != 0)

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
+#include <future>
 #include <iomanip>
 #include <memory>
 #include <sstream>
@@ -75,6 +76,19 @@ int supervise(const RunHandle& run, const Descriptor& signals, const std::functi
   }
 }
 
+// Ending the programs can take seconds, and a second signal must not have to wait for that.
+void end_programs(Batch& batch, const Descriptor& signals, int first_signal) {
+  if (first_signal == 0) {
+    batch.end_programs();
+    return;
+  }
+  std::future<void> ended = std::async(std::launch::async, [&batch] { batch.end_programs(); });
+  while (ended.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+    if (take_signal(signals) != 0) _exit(static_cast<int>(exit_for_signal(first_signal)));
+  }
+  ended.get();
+}
+
 // Throws the error that stopped the batch, unless the cause was failed records or a signal.
 void throw_if_fatal(const Result& result) {
   if (result.status() != RunStatus::failed) return;
@@ -89,16 +103,15 @@ void throw_if_fatal(const Result& result) {
 
 Ending drive_here(const BatchRun& run) {
   const BatchOptions& options = run.flags.batch;
-  const std::size_t processes = run.batch.plan().processes;
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, options.threads);
-  make_room_for(processes);
+  make_room_for(run.batch.plan().processes);
   const Descriptor signals = catch_signals();
   Runtime runtime(
       {.threads = options.threads,
-       .trace = TraceOptions{.path = run.flags.database, .level = options.saves ? run.flags.trace : TraceLevel::off},
-       .limits = {.blocking_threads = Limits().blocking_threads + processes}});
+       .trace = TraceOptions{.path = run.flags.database, .level = options.saves ? run.flags.trace : TraceLevel::off}});
   const RunHandle handle = run.batch.start(runtime);
   const int signal = supervise(handle, signals, run.tick);
+  end_programs(run.batch, signals, signal);
   runtime.shutdown();
   const Result result = handle.get();
   throw_if_fatal(result);

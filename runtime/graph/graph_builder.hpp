@@ -102,6 +102,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   // The methods of Node call the functions below to change a node's Policy.
   static void set_blocking(const Node& ref);
+  static void set_self_timed_async(const Node& ref);
   static void add_resource(const Node& ref, std::string_view resource);
   static void set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit);
   static void set_timeout(const Node& ref, std::chrono::nanoseconds limit);

@@ -62,10 +62,11 @@ struct Compound {
 
 // Limits how many attempts of one node run at once, over all runs of all plans that contain the node.
 struct Concurrency {
-  explicit Concurrency(std::size_t size) noexcept : permits(size) {}
+  Concurrency(std::size_t size, std::size_t retrying) noexcept : permits(size), most_retrying(retrying) {}
 
-  std::size_t permits;  // 0 means as many as the node's first run has threads
-  std::once_flag made;  // guards the creation of `semaphore` on first use
+  std::size_t permits;        // 0 means as many as the node's first run has threads
+  std::size_t most_retrying;  // while so many executions are being retried, no first attempt starts
+  std::once_flag made;        // guards the creation of `semaphore` on first use
   std::shared_ptr<AsyncSemaphore> semaphore;
 };
 
@@ -77,6 +78,7 @@ struct Policy {
   std::vector<std::string> resources;  // sorted
   std::shared_ptr<Concurrency> concurrency;
   std::chrono::nanoseconds timeout{0};
+  bool keeps_own_time = false;  // whether an asynchronous function enforces the timeout itself
   Retry retry{.retries = 0};
   std::shared_ptr<const Function> fallback;
   std::vector<Operand> fallback_arguments;

@@ -71,6 +71,14 @@ void GraphBuilder::set_blocking(const Node& ref) {
   change.apply();
 }
 
+void GraphBuilder::set_self_timed_async(const Node& ref) {
+  PolicyChange change(ref, "make_asynchronous()");
+  change.require_function_node();
+  change.policy.call = Policy::Call::async;
+  change.policy.keeps_own_time = true;
+  change.apply();
+}
+
 void GraphBuilder::add_resource(const Node& ref, std::string_view resource) {
   PolicyChange change(ref, "uses()");
   change.require_function_node();

@@ -100,13 +100,15 @@ void ValueGraph::set_fallback(const Node& node, const std::vector<Node>& argumen
   GraphBuilder::set_fallback(node, std::move(function), arguments, output_types<Value>);
 }
 
-ValueGraph::SharedLimit ValueGraph::make_limit(std::size_t most_at_once) {
-  return std::make_shared<Concurrency>(most_at_once);
+ValueGraph::SharedLimit ValueGraph::make_limit(std::size_t most_at_once, std::size_t most_retrying) {
+  return std::make_shared<Concurrency>(most_at_once, most_retrying);
 }
 
 void ValueGraph::set_limit(const Node& node, SharedLimit limit) {
   GraphBuilder::set_concurrency(node, std::move(limit));
 }
+
+void ValueGraph::make_asynchronous(const Node& node) { GraphBuilder::set_self_timed_async(node); }
 
 Plan ValueGraph::compile() const { return graph_.compile(); }
 

@@ -138,11 +138,15 @@ class ValueGraph {
   static void set_fallback(const Node& node, const std::vector<Node>& arguments,
                            std::unique_ptr<const Function> function);
 
-  // A limit of 0 means the number of threads of the first run that uses the limit.
-  static SharedLimit make_limit(std::size_t most_at_once);
+  // A limit of 0 means the number of threads of the first run that uses the limit. While `most_retrying` executions
+  // that have no fallback are being retried, no first attempt starts.
+  static SharedLimit make_limit(std::size_t most_at_once, std::size_t most_retrying);
 
   // `node` must have been declared by function().
   static void set_limit(const Node& node, SharedLimit limit);
+
+  // The function of `node` then publishes nothing. It ends through a CompletionBase, and enforces the timeout itself.
+  static void make_asynchronous(const Node& node);
 
   Plan compile() const;
 

@@ -104,9 +104,6 @@ void BatchEnds::write(const std::stop_token& stop) {
     }
     if (stop.stop_requested()) return;
     if (input_failure_) std::rethrow_exception(input_failure_);
-    lock.unlock();
-    batch_.finish();
-    lock.lock();
   } catch (...) {
     if (!lock) lock.lock();
     failure_ = std::current_exception();

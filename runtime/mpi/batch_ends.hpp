@@ -35,8 +35,8 @@ class BatchEnds {
   // Queues results for writing. They must be the next results in input order.
   void put_results(std::vector<Outcome<Value>> results);
 
-  // Returns whether the batch has finished. If an exception ended the batch, this rethrows it. An error in the input is
-  // thrown only after all records before the error have been written.
+  // Returns whether every result has been written. If an exception ended the batch, this rethrows it. An error in the
+  // input is thrown only after all records before the error have been written.
   bool is_over();
 
  private:

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,9 +43,18 @@ class Coordinator {
       failure = std::current_exception();
     }
     ends_.reset();
+    // The ranks end their workers as they stop, which can still bring a fault to light.
     rank_.stop_all([this](const Message& message) {
       if (message.kind == Kind::save_call) save_call(message);
+      if (message.kind == Kind::fault) take_fault(message);
+      if (message.kind == Kind::signalled && signal_ == 0) signal_ = std::stoi(message.bytes);
     });
+    try {
+      batch_.end_programs();
+      if (!failure && signal_ == 0) batch_.finish();
+    } catch (...) {
+      failure = std::current_exception();
+    }
     return conclude(failure);
   }
 
@@ -79,6 +89,7 @@ class Coordinator {
                 .trace = flags.batch.saves ? flags.trace : TraceLevel::off,
                 .saves = flags.batch.saves,
                 .threads = 0,
+                .max_failures = flags.batch.max_failures,
                 .request_id = options_.request_id};
     std::map<std::string, std::size_t> ranks_sharing;
     for (const auto& [rank, hello] : hellos_) ++ranks_sharing[hello.host_and_cpus];
@@ -106,7 +117,7 @@ class Coordinator {
     const bool has_saved_calls = batch_.saved() != nullptr && batch_.saved()->has_saved_calls();
     WorkUnit unit{.id = 0, .run_ns = 0, .has_saved_calls = has_saved_calls, .records = {}};
     Clock::time_point next_tick;
-    while (signal_ == 0) {
+    while (signal_ == 0 && !has_fault_) {
       hand_out_records(unit);
       if (ends_->is_over()) return;
       poll_and_tick(next_tick);
@@ -132,9 +143,17 @@ class Coordinator {
 
   void save_call(const Message& message) noexcept {
     try {
-      batch_.saved()->add(key_in(message), std::string_view(message.bytes).substr(sizeof(RecordKey)));
+      ByteReader reader(std::string_view(message.bytes).substr(sizeof(RecordKey)));
+      const auto source = reader.value().as<std::string>();
+      batch_.saved()->add(source, key_in(message), reader.rest());
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next save of results reports the error
     }
+  }
+
+  void take_fault(const Message& message) {
+    const Value texts = from_bytes(message.bytes);
+    batch_.note_fault({.message = texts.at(0).as<std::string>(), .distrusted_source = texts.at(1).as<std::string>()});
+    has_fault_ = true;
   }
 
   void take_results(const Message& message) {
@@ -152,6 +171,10 @@ class Coordinator {
         ++ready_ranks_;
         return;
       case Kind::signalled: signal_ = std::stoi(message.bytes); return;
+      case Kind::fault: take_fault(message); return;
+      case Kind::note:
+        if (notes_.insert(message.bytes).second) batch_.note(message.bytes);
+        return;
       case Kind::results: take_results(message); return;
       case Kind::save_call: save_call(message); return;
       case Kind::find_call:
@@ -196,6 +219,8 @@ class Coordinator {
   std::size_t ready_ranks_ = 0;
   std::size_t threads_ = 0;  // the total over all ranks
   int signal_ = 0;
+  bool has_fault_ = false;
+  std::set<std::string> notes_;  // so that each is shown once, however many ranks send it
   std::shared_ptr<TraceWriter> writer_;
   std::unique_ptr<JobTrace> trace_;
   std::unique_ptr<Balancer> balancer_;

@@ -86,7 +86,7 @@ std::uint64_t Setup::digest_of(const Flow& flow) {
 std::string Setup::encode() const {
   return to_bytes(List{flow.path, Value::of(flow.params), Value::of(flow.plugins), digest, format,
                        csv ? Value(List{std::string(1, csv->separator), csv->raw}) : Value(), Value::of(trace), saves,
-                       threads, request_id});
+                       threads, max_failures, request_id});
 }
 
 Setup Setup::decode(std::string_view bytes) {
@@ -101,6 +101,7 @@ Setup Setup::decode(std::string_view bytes) {
           .trace = next,
           .saves = next,
           .threads = next,
+          .max_failures = next,
           .request_id = next};
 }
 
@@ -112,11 +113,12 @@ std::string WorkUnit::encode() const {
     put_text(out, record.saved.value_or(record.text));
     put_text(out, record.problem != nullptr ? record.problem : "");
     out += record.key.bytes();
+    put_text(out, record.old_key != nullptr ? *record.old_key : std::string_view());
   }
   return out;
 }
 
-WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& problems) {
+WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& texts) {
   ByteReader reader(bytes);
   WorkUnit unit{.id = reader.varint(),
                 .run_ns = take_signed(reader),
@@ -132,8 +134,10 @@ WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& probl
       record.text = take_text(reader);
     }
     const std::string_view problem = take_text(reader);
-    if (!problem.empty()) record.problem = problems.emplace_back(problem).c_str();
+    if (!problem.empty()) record.problem = texts.emplace_back(problem).c_str();
     std::ranges::copy(reader.bytes(sizeof(RecordKey)), record.key.data.begin());
+    const std::string_view old_key = take_text(reader);
+    if (!old_key.empty()) record.old_key = &texts.emplace_back(old_key);
   }
   return unit;
 }

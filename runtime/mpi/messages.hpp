@@ -45,12 +45,13 @@ struct Setup {
   TraceLevel trace;
   bool saves;
   std::size_t threads;
+  std::uint64_t max_failures;
   std::string request_id;
 };
 
 // Records for one rank to run, sorted by index. The records of a decoded unit point into the arguments of decode().
 struct WorkUnit {
-  static WorkUnit decode(std::string_view bytes, std::deque<std::string>& problems);
+  static WorkUnit decode(std::string_view bytes, std::deque<std::string>& texts);
   std::string encode() const;
 
   std::uint64_t id;

@@ -59,8 +59,8 @@ class RemoteCalls final : public SavedCalls {
     return bytes.empty() ? std::nullopt : std::optional(std::move(bytes));
   }
 
-  void add(const RecordKey& key, std::string_view result) override {
-    transport_.send({0, Kind::save_call, std::string(key.bytes()).append(result)});
+  void add(const std::string& source, const RecordKey& key, std::string_view answer) override {
+    transport_.send({0, Kind::save_call, std::string(key.bytes()).append(to_bytes(source)).append(answer)});
   }
 
   void expect_saved(bool any) {
@@ -106,10 +106,11 @@ class RankRunner::Work {
                                .saved_calls = setup_.saves ? saved_calls_ : nullptr,
                                .skips = true,
                                .result_format = {.csv = setup_.csv, .is_saved = setup_.saves},
-                               .threads = setup_.threads})),
+                               .threads = setup_.threads,
+                               .call_events = call_events(),
+                               .max_failures = setup_.max_failures})),
         limit_(tbb::global_control::max_allowed_parallelism, setup_.threads),
-        runtime_(
-            {.threads = setup_.threads, .limits = {.blocking_threads = Limits().blocking_threads + plan_.processes}}) {
+        runtime_({.threads = setup_.threads}) {
     make_room_for(plan_.processes);
     RuntimeAccess::keep_spans_in_memory(runtime_, setup_.trace);
   }
@@ -121,6 +122,11 @@ class RankRunner::Work {
   ~Work() {
     stop_.request_stop();
     saved_calls_->close();
+    try {
+      runtime_.shutdown();
+      plan_.supervisor->wait_for_programs();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the programs then end with this process
+    }
   }
 
   // Returns how many records this rank can run at once.
@@ -158,6 +164,15 @@ class RankRunner::Work {
   }
 
  private:
+  CallEvents call_events() {
+    return {.note = [this](const std::string& text) { transport_.send({0, Kind::note, text}); },
+            .fault =
+                [this](const CallFault& fault) {
+                  transport_.send({0, Kind::fault, to_bytes(List{fault.message, fault.distrusted_source})});
+                  stop_.request_stop();
+                }};
+  }
+
   const Flow& checked(const Flow& flow) const {
     if (Setup::digest_of(flow) == setup_.digest) return flow;
     throw Error(setup_.flow.path + " is not the same workflow there as on rank 0; copy it to every host");

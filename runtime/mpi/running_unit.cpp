@@ -66,7 +66,7 @@ class RunningUnit::Records final : public RecordItems {
   RunningUnit& owner_;
 };
 
-RunningUnit::RunningUnit(std::string message) : bytes_(std::move(message)), unit_(WorkUnit::decode(bytes_, problems_)) {
+RunningUnit::RunningUnit(std::string message) : bytes_(std::move(message)), unit_(WorkUnit::decode(bytes_, texts_)) {
   // The first record cannot be recalled, so every unit makes progress.
   for (InputRecord& record : std::span(unit_.records).subspan(1)) record.recalled = &recalled_;
 }

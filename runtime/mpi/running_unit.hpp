@@ -41,7 +41,7 @@ class RunningUnit final : public ChunkEnds {
 
   const Clock::time_point start_ = Clock::now();
   const std::string bytes_;  // the records point into these two
-  std::deque<std::string> problems_;
+  std::deque<std::string> texts_;
   WorkUnit unit_;
   std::atomic<bool> recalled_{false};
   bool is_read_ = false;

@@ -17,9 +17,11 @@ struct Message {
     hello,      // a Hello
     ready,      // the rank has loaded the workflow; holds its capacity
     error,      // the text of an error that ends the job
+    fault,      // a CallFault, as the list of its two texts
+    note,       // a note for the user
     signalled,  // the number of a signal that the rank received
     results,    // a WorkResults
-    save_call,  // the key of a call, followed by the answer to save
+    save_call,  // the key of a call, its source as an encoded value, and the answer to save
     find_call,  // the key of a call whose saved answer the rank needs
     stopped,    // the reply to `stop`
     // These kinds go to the RankRunner of any rank, including rank 0.

@@ -32,7 +32,7 @@ Permit& Attempt::queue_for(const std::shared_ptr<AsyncSemaphore>& resource, cons
   settings.permits = settings.permits.with(resource);
   settings.awaited = true;
   has_resources_ = true;
-  return *permits_.emplace_back(std::make_unique<Permit>(resource, owner));
+  return *permits_.emplace_back(std::make_unique<Permit>(resource, owner, SIZE_MAX, settings.is_urgent));
 }
 
 // The accesses to began_ and end_ are sequentially consistent. So if the function is called while another thread gives
@@ -164,10 +164,17 @@ CompletionBase::CompletionBase(NodeContext& context) noexcept : pending_(context
 
 NodeContext& CompletionBase::node_context() const noexcept { return pending_->attempt().context(); }
 
-// Both of these work on a copy of the pointer, since what the call leads to may destroy this Completion.
+// Those that end the attempt work on a copy of the pointer, since what the call leads to may destroy this Completion.
 bool CompletionBase::succeed(Slot* outputs) const noexcept {
   const std::shared_ptr<Pending> pending = pending_;
   return pending->attempt().succeed({outputs, pending->attempt().node().outputs});
+}
+
+std::chrono::nanoseconds CompletionBase::timeout() const noexcept { return pending_->attempt().node().policy->timeout; }
+
+void CompletionBase::time_out() const noexcept {
+  const std::shared_ptr<Pending> pending = pending_;
+  pending->attempt().give_up(Attempt::End::timeout);
 }
 
 bool CompletionBase::fail(std::exception_ptr error) const noexcept {

@@ -63,6 +63,7 @@ std::shared_ptr<Attempt> AttemptTask::make_attempt(const Function& function, std
                        .inputs_digest = key_digest(run().plan, run().recorder != nullptr, index_, view())};
   auto attempt = std::make_shared<Attempt>(std::move(facts), function, arguments, view(), run().waits.timers());
   attempt->settings = run().waits.job_settings();
+  attempt->settings.is_urgent = attempt_number() > 1;  // A retry goes ahead of new work.
   return attempt;
 }
 
@@ -126,6 +127,7 @@ Task* AttemptTask::failed(TaskRunner& runner, Value failure, SpanNotes* notes) n
   falling_back_ = may_recover && !retries && policy_.fallback;
   if (retries || falling_back_) span_.supersede();
   close_span(runner, notes, last_failure_);
+  if (retries) note_retry();
   if (retries) return after_backoff();
   return falling_back_ ? this : give_up(last_failure_);
 }

@@ -26,6 +26,9 @@ class AttemptTask : public NodeTask {
   // or conclude() returns.
   virtual Task* proceed(TaskRunner& runner) noexcept = 0;
 
+  // Is called when an attempt has failed, and another will follow.
+  virtual void note_retry() noexcept {}
+
   // Is called after the last attempt, before the node's parent is resumed.
   virtual void settle() noexcept {}
 

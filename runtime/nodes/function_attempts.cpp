@@ -32,13 +32,22 @@ class FunctionAttempts final : public AttemptTask {
     return conclude(runner, std::move(verdict));
   }
 
+  // With a fallback, the node cannot fail.
+  void note_retry() noexcept override {
+    if (own_semaphore_ != nullptr && !policy_.fallback && !hold_) hold_.emplace(*own_semaphore_);
+  }
+
+  void settle() noexcept override { hold_.reset(); }
+
   // The node's named resources come first. After them comes the semaphore of its own `concurrency`, if it has one.
-  const std::shared_ptr<AsyncSemaphore>& resource(std::size_t index) const {
+  const std::shared_ptr<AsyncSemaphore>& resource(std::size_t index) {
     if (index < node_.resources.size()) return run().waits.resource(node_.resources[index]);
     Concurrency& own = *policy_.concurrency;
     std::call_once(own.made, [&] {
-      own.semaphore = std::make_shared<AsyncSemaphore>(own.permits != 0 ? own.permits : run().threads);
+      own.semaphore =
+          std::make_shared<AsyncSemaphore>(own.permits != 0 ? own.permits : run().threads, own.most_retrying);
     });
+    own_semaphore_ = own.semaphore.get();
     return own.semaphore;
   }
 
@@ -87,7 +96,7 @@ class FunctionAttempts final : public AttemptTask {
   bool begin_async(Attempt& attempt) {
     wait_.begin();
     attempt.report_to(wait_);
-    if (policy_.timeout.count() != 0) {
+    if (policy_.timeout.count() != 0 && !policy_.keeps_own_time) {
       timer_.emplace(run().waits.timers(), instant_after(policy_.timeout),
                      [&attempt] { attempt.give_up(Attempt::End::timeout); });
     }
@@ -99,6 +108,8 @@ class FunctionAttempts final : public AttemptTask {
   std::shared_ptr<Attempt> attempt_;
   std::optional<Timer> timer_;
   std::exception_ptr thrown_;
+  AsyncSemaphore* own_semaphore_ = nullptr;
+  std::optional<AsyncSemaphore::Hold> hold_;
   bool begun_ = false;
 };
 

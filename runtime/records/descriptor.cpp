@@ -13,7 +13,9 @@
 namespace cellflow::detail {
 
 void throw_system_error(std::string_view what, int error) {
-  throw Error(std::string(what) + ": " + std::generic_category().message(error));
+  const std::string message = std::string(what) + ": " + std::generic_category().message(error);
+  if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN) throw OutOfResources(message);
+  throw Error(message);
 }
 
 Descriptor::Descriptor(int number, std::string_view failure) : number_(number) {
@@ -47,19 +49,13 @@ Poller::Poller(const std::stop_token& stop)
     : stop_event_(eventfd(0, EFD_CLOEXEC), "cannot make an event"),
       on_stop_(stop, [this] { eventfd_write(stop_event_.number(), 1); }) {}
 
-void Poller::wait(std::span<pollfd> events, int milliseconds) const {
-  std::array<pollfd, 4> all{{{.fd = stop_event_.number(), .events = POLLIN, .revents = 0}}};
-  std::ranges::copy(events, all.begin() + 1);
-  while (poll(all.data(), events.size() + 1, milliseconds) < 0) {
+void Poller::wait(const Descriptor& descriptor, short events) const {
+  std::array<pollfd, 2> both{{{.fd = stop_event_.number(), .events = POLLIN, .revents = 0},
+                              {.fd = descriptor.number(), .events = events, .revents = 0}}};
+  while (poll(both.data(), both.size(), -1) < 0) {
     if (errno != EINTR) throw_system_error("cannot wait", errno);
   }
-  if (all[0].revents != 0) throw Error("stopped");
-  std::copy_n(all.begin() + 1, events.size(), events.begin());
-}
-
-void Poller::wait(const Descriptor& descriptor, short events) const {
-  pollfd event{.fd = descriptor.number(), .events = events, .revents = 0};
-  wait({&event, 1});
+  if (both[0].revents != 0) throw Error("stopped");
 }
 
 }  // namespace cellflow::detail

@@ -2,9 +2,9 @@
 
 #include <poll.h>
 
+#include <cellflow/error.hpp>
 #include <cstddef>
 #include <functional>
-#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -12,7 +12,14 @@
 
 namespace cellflow::detail {
 
-// Throws an Error that reads "<what>: <the system's message for the errno value `error`>".
+// This process lacks descriptors, memory or processes. The same action may succeed once others have been freed.
+class OutOfResources : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws an Error that reads "<what>: <the system's message for the errno value `error`>". It is an OutOfResources
+// where that fits.
 [[noreturn]] void throw_system_error(std::string_view what, int error);
 
 // Owns a file descriptor. Its functions report failures by throwing Error.
@@ -48,13 +55,12 @@ struct Pipe {
   Descriptor write_end;
 };
 
-// Waits until descriptors are ready. A stop request interrupts the wait.
+// Waits until a descriptor is ready. A stop request interrupts the wait.
 class Poller {
  public:
   explicit Poller(const std::stop_token& stop);
 
-  // Works like poll(), for at most three descriptors. Throws Error once a stop has been requested.
-  void wait(std::span<pollfd> events, int milliseconds = -1) const;
+  // `events` are those of poll(). Throws Error once a stop has been requested.
   void wait(const Descriptor& descriptor, short events) const;
 
  private:

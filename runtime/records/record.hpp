@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace cellflow::detail {
@@ -28,6 +29,10 @@ struct InputRecord {
   std::uint64_t line = 0;         // the line on which the record starts, counted from 1
   const char* problem = nullptr;  // why the record cannot be parsed, if the reader already knows
   RecordKey key{};
+
+  // The bytes of the key that the first release gave the record. It is null unless the database may still have such
+  // keys.
+  const std::string* old_key = nullptr;
 
   // The record's output from an earlier run. The text is empty if `where` dropped the record.
   std::optional<std::string_view> saved{};

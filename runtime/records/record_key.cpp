@@ -5,10 +5,27 @@
 
 #include <bit>
 #include <cellflow/error.hpp>
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
+namespace {
+
+// Returns the entries of a map that have these keys, in the order of the keys. Any other value is returned as it is.
+Value entries_with(const Value& value, const std::vector<std::string>& keys) {
+  if (value.kind() != Value::Kind::map) return value;
+  Map entries;
+  for (const std::string& key : keys) {
+    if (const Value* found = value.as_map().find(key)) entries.set(key, *found);
+  }
+  return entries;
+}
+
+}  // namespace
 
 RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept {
   XXH128_canonical_t hash;
@@ -24,6 +41,26 @@ RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, st
   } catch (const Error&) {
     return key_of(record.text, seed);
   }
+}
+
+RecordKey key_of_inputs(const InputRecord& record, const RecordFormat& format, const RecordLayout& layout) {
+  constexpr std::uint64_t seed_of_values = 3;
+  constexpr std::uint64_t seed_of_text = 4;
+  if (record.problem != nullptr) return key_of(record.text, seed_of_text);
+  List values(layout.size());
+  try {
+    format.read(record.text, values.data());
+  } catch (const Error&) {
+    return key_of(record.text, seed_of_text);
+  }
+  for (std::size_t i = 0; i < layout.fields.size(); ++i) {
+    const InputField& field = layout.fields[i];
+    if (!field.used) values[i] = Value();
+    if (!field.used_keys.empty()) values[i] = entries_with(values[i], field.used_keys);
+  }
+  if (!layout.whole_record)
+    values.back() = layout.record_keys.empty() ? Value() : entries_with(values.back(), layout.record_keys);
+  return key_of(to_bytes(std::move(values)), seed_of_values);
 }
 
 bool Shard::has(const InputRecord& record, const RecordFormat* decoder) const {

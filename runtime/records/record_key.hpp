@@ -12,12 +12,14 @@ namespace cellflow::detail {
 
 RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept;
 
-// Hashes a record's content: its parsed value if `decoder` is given, and otherwise its text.
-//
-// Saving a file again can change its quotes, spaces and separators. Such a change must not repeat side effects, so a
-// workflow that has any passes a `decoder`. A workflow of pure expressions passes null, because running it again costs
-// less than parsing every record here.
+// Hashes a record's content: all of its parsed value if `decoder` is given, and otherwise its text.
 RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, std::uint64_t seed);
+
+// Hashes the typed values that the workflow reads from a record, or the text of a record that cannot be read.
+//
+// Saving a file again can change its columns, and how its numbers are spelled. That must not repeat side effects, so a
+// workflow that has any knows its records by this. For pure expressions, running again costs less than parsing here.
+RecordKey key_of_inputs(const InputRecord& record, const RecordFormat& format, const RecordLayout& layout);
 
 // One of several disjoint parts of an input.
 struct Shard {

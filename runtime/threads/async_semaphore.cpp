@@ -4,14 +4,34 @@
 
 namespace cellflow::detail {
 
-Permit::Permit(std::shared_ptr<AsyncSemaphore> semaphore, const void* owner, std::size_t longest_queue)
+AsyncSemaphore::Hold::Hold(AsyncSemaphore& semaphore) noexcept : semaphore_(semaphore) {
+  const std::lock_guard lock(semaphore_.mutex_);
+  ++semaphore_.holds_;
+}
+
+AsyncSemaphore::Hold::~Hold() {
+  const std::lock_guard lock(semaphore_.mutex_);
+  --semaphore_.holds_;
+  semaphore_.grant_to_queue();
+}
+
+void AsyncSemaphore::grant_to_queue() noexcept {
+  while (!queue_.empty() && can_grant(queue_.starts_with_urgent())) {
+    --free_;
+    Permit& next = *queue_.pop();
+    next.set(Permit::State::held);
+    if (next.granted_) next.granted_();
+  }
+}
+
+Permit::Permit(std::shared_ptr<AsyncSemaphore> semaphore, const void* owner, std::size_t longest_queue, bool is_urgent)
     : semaphore_(std::move(semaphore)) {
   const std::lock_guard lock(semaphore_->mutex_);
-  if (semaphore_->free_ != 0) {
+  if (semaphore_->can_grant(is_urgent)) {
     --semaphore_->free_;
     set(State::held);
   } else if (semaphore_->queue_.size() < longest_queue) {
-    position_ = semaphore_->queue_.push(this, owner);
+    position_ = semaphore_->queue_.push(this, owner, is_urgent);
     set(State::queued);
   }
 }
@@ -24,13 +44,8 @@ Permit::~Permit() {
     set(State::out);
   }
   if (!held()) return;
-  if (semaphore_->queue_.empty()) {
-    ++semaphore_->free_;
-    return;
-  }
-  Permit& next = *semaphore_->queue_.pop();
-  next.set(State::held);
-  if (next.granted_) next.granted_();
+  ++semaphore_->free_;
+  semaphore_->grant_to_queue();
 }
 
 // Relaxed: the mutex orders this read after every write.

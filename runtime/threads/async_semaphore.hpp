@@ -20,7 +20,20 @@ class Permit;
 // Progress: a mutex.
 class AsyncSemaphore {
  public:
-  explicit AsyncSemaphore(std::size_t permits) noexcept : free_(permits) {}
+  // While `most_holds` of these exist, only urgent Permits are granted. The semaphore must outlive it.
+  class Hold {
+   public:
+    explicit Hold(AsyncSemaphore& semaphore) noexcept;
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold();
+
+   private:
+    AsyncSemaphore& semaphore_;
+  };
+
+  explicit AsyncSemaphore(std::size_t permits, std::size_t most_holds = SIZE_MAX) noexcept
+      : most_holds_(most_holds), free_(permits) {}
 
   // The number of Permits in the queue. Relaxed: the count is only shown, and publishes nothing.
   std::size_t waiting() const noexcept { return waiting_.load(std::memory_order_relaxed); }
@@ -28,8 +41,14 @@ class AsyncSemaphore {
  private:
   friend class Permit;
 
+  // The caller of these two holds mutex_.
+  bool can_grant(bool is_urgent) const noexcept { return free_ != 0 && (is_urgent || holds_ < most_holds_); }
+  void grant_to_queue() noexcept;
+
+  const std::size_t most_holds_;
   std::mutex mutex_;
   std::size_t free_;
+  std::size_t holds_ = 0;
   FairQueue<Permit*> queue_;
   std::atomic<std::size_t> waiting_{0};
 };
@@ -40,9 +59,9 @@ class AsyncSemaphore {
 class Permit {
  public:
   // Different owners take turns in the queue. If `longest_queue` Permits are waiting already, this one is refused: it
-  // is neither held nor queued.
+  // is neither held nor queued. An urgent Permit goes ahead of the others.
   explicit Permit(std::shared_ptr<AsyncSemaphore> semaphore, const void* owner = nullptr,
-                  std::size_t longest_queue = SIZE_MAX);
+                  std::size_t longest_queue = SIZE_MAX, bool is_urgent = false);
   Permit(const Permit&) = delete;
   Permit& operator=(const Permit&) = delete;
   ~Permit();
@@ -63,6 +82,8 @@ class Permit {
   bool withdraw() noexcept;
 
  private:
+  friend class AsyncSemaphore;
+
   enum class State : std::uint8_t { out, queued, held };
 
   // The caller of these two holds the semaphore's mutex.

@@ -34,7 +34,7 @@ void BlockingPool::note_removed(Job& job) noexcept {
 
 void BlockingPool::submit(const std::shared_ptr<Job>& job) {
   const std::lock_guard lock(mutex_);
-  const auto position = queue_.push(job, job->settings.owner);
+  const auto position = queue_.push(job, job->settings.owner, job->settings.is_urgent);
   job->position_ = position;
   if (job->settings.awaited) ++awaited_jobs_;
   has_waiting_.store(true, std::memory_order_relaxed);  // Relaxed: see has_waiting().

@@ -30,7 +30,8 @@ class BlockingPool final : private StallHandler {
       const void* owner = nullptr;  // the jobs of different owners, such as runs, take turns
       HeldPermits permits{};
       femode_t float_mode{};
-      bool awaited = false;  // whether a stalled job may be waiting for this one
+      bool awaited = false;    // whether a stalled job may be waiting for this one
+      bool is_urgent = false;  // whether it goes ahead of the jobs that are waiting
     };
 
     Job() = default;

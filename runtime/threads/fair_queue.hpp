@@ -13,7 +13,7 @@ namespace cellflow::detail {
 // wait behind ten thousand of a long one.
 //
 // Items are served in rounds. A new item joins the round after that of its owner's last item, or the round after the
-// current one if that is later.
+// current one if that is later. Urgent items come before all rounds.
 //
 // Threads: one at a time.
 template <class T>
@@ -30,17 +30,19 @@ class FairQueue {
   std::size_t size() const noexcept { return entries_.size(); }
   bool empty() const noexcept { return entries_.empty(); }
 
-  Position push(T item, const void* owner) {
+  bool starts_with_urgent() const noexcept { return !empty() && entries_.begin()->first == urgent_round; }
+
+  Position push(T item, const void* owner, bool is_urgent) {
     Owner& known = owners_[owner];
-    const std::uint64_t round = std::max(round_, known.last_round) + 1;
+    const std::uint64_t round = is_urgent ? urgent_round : std::max(round_, known.last_round) + 1;
     const auto position = entries_.emplace(round, Entry{std::move(item), owner});
-    known = {round, known.items + 1};
+    known = {std::max(round, known.last_round), known.items + 1};
     return position;
   }
 
   // The queue must not be empty.
   T pop() noexcept {
-    round_ = entries_.begin()->first;
+    round_ = std::max(round_, entries_.begin()->first);
     return remove(entries_.begin());
   }
 
@@ -60,6 +62,8 @@ class FairQueue {
   }
 
  private:
+  static constexpr std::uint64_t urgent_round = 0;
+
   struct Owner {
     std::uint64_t last_round = 0;
     std::size_t items = 0;

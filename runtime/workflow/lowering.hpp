@@ -3,6 +3,7 @@
 
 #include <cellflow/workflow.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
@@ -13,15 +14,23 @@
 #include <vector>
 
 #include "runtime/calls/saved_calls.hpp"
+#include "runtime/calls/supervisor.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/value_graph.hpp"
+#include "runtime/workflow/effect.hpp"
 #include "runtime/workflow/expression_functions.hpp"
 #include "runtime/workflow/name_scope.hpp"
 #include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 
-class WorkerPool;
+struct WorkerProgram;
+
+// How the exec, worker and call nodes of a workflow are run.
+struct CallSettings {
+  std::shared_ptr<Supervisor> supervisor = std::make_shared<Supervisor>(CallEvents());
+  std::size_t most_retrying = SIZE_MAX;  // see ValueGraph::make_limit()
+};
 
 // One box in the diagram of a workflow: a node, an input or an output.
 struct OutlineItem {
@@ -46,7 +55,8 @@ class Lowering {
   // Declares the variable that holds a record's result, given the names at the top of the workflow.
   using MakeOutput = std::function<Node(const NameScope&)>;
 
-  Lowering(ValueGraph& graph, const Functions& functions) noexcept : graph_(graph), functions_(functions) {}
+  Lowering(ValueGraph& graph, const Functions& functions, CallSettings calls = {}) noexcept
+      : graph_(graph), functions_(functions), calls_(std::move(calls)) {}
 
   // The exec, worker and call nodes that are declared from now on look for their answers in `saved_calls`, and save
   // them there. `record` is the variable that holds the InputRecord.
@@ -88,7 +98,7 @@ class Lowering {
   // What the copies of one exec or worker node share when its file is included several times.
   struct Processes {
     ValueGraph::SharedLimit limit;
-    std::shared_ptr<WorkerPool> workers;
+    std::shared_ptr<const WorkerProgram> worker;
   };
 
   class LoopLowering;
@@ -118,12 +128,14 @@ class Lowering {
   Binding lower(const CallSpec& call, const NodeSpec& spec, const NameScope& scope);
   Binding lower(const ExecSpec& exec, const NodeSpec& spec, const NameScope& scope);
   Binding lower(const WorkerSpec& worker, const NodeSpec& spec, const NameScope& scope);
-  template <class Request, class Perform>
-  Node effect(const NodeSpec& spec, Binder& binder, bool takes_tags, Request request, Perform perform);
-  void limit_processes(const CommandSpec& command, const Node& node);
+  template <class Request>
+  Effect make_effect(Binder& binder, Request request, bool takes_tags, std::string source = {});
+  Node program_node(const NodeSpec& spec, const CommandSpec& command, const Binder& binder, Effect effect,
+                    Effect::Start start);
 
   ValueGraph& graph_;
   const Functions& functions_;
+  const CallSettings calls_;
   std::shared_ptr<SavedCalls> saved_calls_;  // null unless calls are saved
   Node record_;
   std::vector<std::string> warnings_;

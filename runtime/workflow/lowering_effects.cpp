@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runtime/calls/exec.hpp"
-#include "runtime/calls/process.hpp"
-#include "runtime/calls/worker_pool.hpp"
+#include "runtime/calls/spawn.hpp"
+#include "runtime/calls/worker.hpp"
 #include "runtime/expression/operators.hpp"
 #include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/lowering.hpp"
@@ -52,22 +52,16 @@ std::string fill(const cel::Terms& parts, cel::Scope& scope) {
 
 }  // namespace
 
-// Declares a node that has an effect. `request` makes one Value of all that the effect depends on, and `perform` has
-// the effect for that Value, unless the call's answer is already saved. With `takes_tags`, the `$tags` key of an answer
-// moves to the run's tags.
-template <class Request, class Perform>
-Node Lowering::effect(const NodeSpec& spec, Binder& binder, bool takes_tags, Request request, Perform perform) {
+template <class Request>
+Effect Lowering::make_effect(Binder& binder, Request request, bool takes_tags, std::string source) {
   has_effects_ = true;
-  const std::size_t record = saved_calls_ ? binder.add_argument(record_) : 0;
-  auto run = [request = std::move(request), perform = std::move(perform), saved_calls = saved_calls_, record,
-              takes_tags](cel::Scope& scope) {
-    const Value asked = request(scope);
-    const auto act = [&] { return perform(asked, *scope.context); };
-    Value result =
-        saved_calls ? saved_calls->once(scope.arguments[record].in(scope.levels), *scope.context, asked, act) : act();
-    return takes_tags ? take_tags(std::move(result), *scope.context, &asked) : result;
-  };
-  return function_node(spec, binder, function_of(std::move(run)));
+  // Compiled expressions cannot be copied, as a std::function must be.
+  const auto shared = std::make_shared<const Request>(std::move(request));
+  return {.request = [shared](cel::Scope& scope) -> Value { return (*shared)(scope); },
+          .takes_tags = takes_tags,
+          .saved_calls = saved_calls_,
+          .record_argument = saved_calls_ ? binder.add_argument(record_) : 0,
+          .source = std::move(source)};
 }
 
 Binding Lowering::lower(const CallSpec& call, const NodeSpec& spec, const NameScope& scope) {
@@ -86,7 +80,10 @@ Binding Lowering::lower(const CallSpec& call, const NodeSpec& spec, const NameSc
   const auto perform = [function = found->second.call](const Value& with, NodeContext& context) {
     return function(context, with.as_map()).plain();
   };
-  const Node node = effect(spec, names, /*takes_tags=*/true, std::move(request), perform);
+  Effect effect = make_effect(names, std::move(request), /*takes_tags=*/true);
+  const Node node = function_node(spec, names, function_of_effect(std::move(effect), perform));
+  if (spec.policies.retries != 0 && calls_.most_retrying != SIZE_MAX)
+    ValueGraph::set_limit(node, ValueGraph::make_limit(SIZE_MAX, calls_.most_retrying));
   if (found->second.blocking) {
     waits_ = true;
     node.blocking();
@@ -94,8 +91,10 @@ Binding Lowering::lower(const CallSpec& call, const NodeSpec& spec, const NameSc
   return {.variable = node};
 }
 
-// Makes the node blocking, and limits how many of its processes run at once. Also warns if its program is missing.
-void Lowering::limit_processes(const CommandSpec& command, const Node& node) {
+// Declares an exec or worker node, and limits how many of its processes run at once. Warns if its program is missing.
+Node Lowering::program_node(const NodeSpec& spec, const CommandSpec& command, const Binder& binder, Effect effect,
+                            Effect::Start start) {
+  Node node = function_node(spec, binder, async_function_of_effect(std::move(effect), std::move(start)));
   if (command.arguments[0].size() == 1 && !program_exists(command.program.text))
     warnings_.push_back(command.program.where.says(
         "warning: the program " + in_quotes(command.program.text) + " is not found" +
@@ -103,11 +102,12 @@ void Lowering::limit_processes(const CommandSpec& command, const Node& node) {
   waits_ = true;
   ValueGraph::SharedLimit& limit = processes_[&command].limit;
   if (!limit) {
-    limit = ValueGraph::make_limit(command.concurrency);
+    limit = ValueGraph::make_limit(command.concurrency, calls_.most_retrying);
     process_limits_.push_back(command.concurrency);
   }
   ValueGraph::set_limit(node, limit);
-  node.blocking();
+  ValueGraph::make_asynchronous(node);
+  return node;
 }
 
 // The request of an exec node is a list: the standard input or null, and then the words of the command.
@@ -133,14 +133,14 @@ Binding Lowering::lower(const ExecSpec& exec, const NodeSpec& spec, const NameSc
     for (const cel::Terms& argument : command) asked.emplace_back(fill(argument, values));
     return asked;
   };
-  const auto perform = [parse = exec.parse](const Value& asked, NodeContext& context) {
-    std::vector<std::string> arguments;
-    for (const Value& argument : std::span(asked.as_list()).subspan(1)) arguments.emplace_back(argument.as_string());
-    return execute(arguments, asked.as_list()[0].as<std::optional<std::string>>(), parse, context.stop_token());
+  const auto start = [supervisor = calls_.supervisor, parse = exec.parse](const Value& asked,
+                                                                          std::shared_ptr<PendingCall> call) {
+    ExecRequest run{.command = {}, .input = asked.at(0).as<std::optional<std::string>>(), .parse = parse};
+    for (const Value& argument : std::span(asked.as_list()).subspan(1)) run.command.emplace_back(argument.as_string());
+    supervisor->execute(std::move(run), std::move(call));
   };
-  const Node node = effect(spec, names, /*takes_tags=*/false, std::move(request), perform);
-  limit_processes(exec.command, node);
-  return {.variable = node};
+  Effect effect = make_effect(names, std::move(request), /*takes_tags=*/false);
+  return {.variable = program_node(spec, exec.command, names, std::move(effect), start)};
 }
 
 Binding Lowering::lower(const WorkerSpec& worker, const NodeSpec& spec, const NameScope& scope) {
@@ -159,14 +159,16 @@ Binding Lowering::lower(const WorkerSpec& worker, const NodeSpec& spec, const Na
     }
   }
   auto request = [with = compile(worker.with, names, "with")](cel::Scope& values) { return evaluate(with, values); };
-  std::shared_ptr<WorkerPool>& workers = processes_[&worker.command].workers;
-  if (!workers) workers = std::make_shared<WorkerPool>(std::move(command));
-  const auto perform = [pool = workers](const Value& with, NodeContext& context) {
-    return pool->ask(with, context.stop_token());
+  std::shared_ptr<const WorkerProgram>& program = processes_[&worker.command].worker;
+  if (!program) {
+    program = std::make_shared<const WorkerProgram>(
+        WorkerProgram{.command = std::move(command), .startup = worker.startup, .source = current_->id.substr(1)});
+  }
+  const auto start = [supervisor = calls_.supervisor, program](const Value& with, std::shared_ptr<PendingCall> call) {
+    supervisor->ask(program, with, std::move(call));
   };
-  const Node node = effect(spec, names, /*takes_tags=*/true, std::move(request), perform);
-  limit_processes(worker.command, node);
-  return {.variable = node};
+  Effect effect = make_effect(names, std::move(request), /*takes_tags=*/true, program->source);
+  return {.variable = program_node(spec, worker.command, names, std::move(effect), start)};
 }
 
 }  // namespace cellflow::detail

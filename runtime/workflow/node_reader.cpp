@@ -230,6 +230,7 @@ class NodeReader {
   static void read_kind(WorkerSpec& worker, NodeSource& source) {
     worker.command = read_command(source);
     worker.with = std::move(source.early.with);
+    if (const auto startup = source.section["startup"]) worker.startup = duration_of(*startup, "startup");
   }
 
   void read_loop_body(LoopSpec& loop, NodeSource& source) {

@@ -159,10 +159,12 @@ struct ExecSpec {
 // Sends a request to a long-lived process.
 struct WorkerSpec {
   static constexpr std::array keys{NodeKey{"worker", NodeKey::Trait::text}, NodeKey{"with"},
-                                   NodeKey{"concurrency", NodeKey::Trait::none}};
+                                   NodeKey{"concurrency", NodeKey::Trait::none},
+                                   NodeKey{"startup", NodeKey::Trait::none}};
 
   CommandSpec command;
   Assignments with;
+  std::chrono::nanoseconds startup{0};
 };
 
 // Messages list the kinds in this order. To add a kind, add its struct here. The compiler then asks for an overload of

@@ -53,7 +53,7 @@ class Batch(CommandTest):
         self.flow('nodes: {}\noutputs: {"a,b": record.v, n: -1.0}')
         records = [{"v": value} for value in ["=1+1", "-2", "\tx", 'say "hi"\n', None, [1, "é"], True, -2]]
         self.run_flow(records, "--output", "out.csv")
-        self.assertEqual(self.read("out.csv"), '"a,b",n\n\'=1+1,-1.0\n\'-2,-1.0\n\'\tx,-1.0\n"say ""hi""\n",-1.0\n,-1.0\n"[1,""é""]",-1.0\ntrue,-1.0\n-2,-1.0\n')
+        self.assertEqual(self.read("out.csv"), '"a,b",n\n\'=1+1,-1.0\n-2,-1.0\n\'\tx,-1.0\n"say ""hi""\n",-1.0\n,-1.0\n"[1,""é""]",-1.0\ntrue,-1.0\n-2,-1.0\n')
         self.run_flow(records[:1], "--output", "out.csv", "--raw-csv")
         self.assertEqual(self.read("out.csv"), '"a,b",n\n=1+1,-1.0\n')
 

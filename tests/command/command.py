@@ -32,6 +32,13 @@ def eventually(probe):
         time.sleep(0.005)
 
 
+def is_alive(pid):
+    try:
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class CommandTest(unittest.TestCase):
     maxDiff = None
 

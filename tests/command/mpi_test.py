@@ -94,10 +94,22 @@ class Mpi(RandomBatch):
         text = "Title\n\nid;lines;weight\n" + "".join(f"{i};[1];{'1.5' if i == 900 else '1,234'}\n" for i in range(1000))
         self.assert_as_plain("-i", "-", "-o", "out.csv", data=text.encode("utf-16"), status=0, ranks=[3])
 
+    def test_a_worker_that_is_out_of_step_fails_the_job_and_its_answers_are_not_kept(self):
+        script = "while read x; do [ -e babble ] && echo 0 && sleep 0.3; echo $x; done"
+        self.flow(f"nodes: {{a: {{worker: [sh, -c, '{script}'], with: {{n: record.n}}}}}}")
+        self.write("in.jsonl", [{"n": 1}])
+        self.write("babble", "")
+        status, _, errors = self.job(2, *RESUME)
+        self.assertEqual((status, self.read("out.jsonl")), (2, ""))
+        self.assertIn("may belong to other requests", errors)
+        (self.folder / "babble").unlink()
+        self.assertEqual(self.job(2, *RESUME)[0], 0)
+        self.assertEqual(parse_lines(self.read("out.jsonl")), [{"a": {"n": 1}}])
+
     def test_so_are_refusals(self):
         self.write("in.jsonl.gz", gzip.compress(self.orders(20_000).encode())[:-9])
         self.assert_as_plain("-i", "in.jsonl.gz", "-o", "out.csv", status=2, ranks=[2])
-        for flags, status in [(["-i", "absent"], 2), (["--resume"], 2), (["-o", "no/such"], 3), (["--db", "in.jsonl.gz"], 3), ([], 1)]:
+        for flags, status in [(["-i", "absent"], 2), (["--resume"], 2), (["-i", "-", "-o", "no/such"], 3), (["-i", "-", "--db", "in.jsonl.gz"], 3), ([], 2)]:
             self.assert_as_plain(*flags, status=status, ranks=[2])
 
     def test_only_rank_0_needs_the_data_and_all_need_the_same_workflow(self):

@@ -1,9 +1,8 @@
 """exec and worker."""
 import json
-import pathlib
 import unittest
 
-from command import CommandTest, eventually
+from command import CommandTest, eventually, is_alive
 
 WORKER = """
     import json, os, sys, time
@@ -15,13 +14,6 @@ WORKER = """
         os.write(1, (special.get(str(x), json.dumps({"x": x, "pid": os.getpid()})) + "\\n").encode())
     open("closed", "w")
     """
-
-
-def is_alive(pid):
-    try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 class Processes(CommandTest):

@@ -48,7 +48,7 @@ class Resume(CommandTest):
         self.assertEqual(self.ran(), ["first a", "second a"])
 
     def test_a_file_that_is_only_saved_again_repeats_no_effect(self):
-        for text, steps in [("word,n\na,1\n", 2), ('"word";"n"\r\n"a";1\r\n', 0), ("word,n\na,2\n", 2), ('{"word":"a"}', 2), ('{ "word": "\\u0061" }', 0)]:
+        for text, steps in [("word,n\na,1\n", 2), ('"word";"n"\r\n"a";1\r\n', 0), ("word,n\na,2\n", 0), ('{"word":"a"}', 0), ('{ "word": "\\u0061" }', 0)]:
             self.assertEqual(self.run_flow(self.write("in", text), *RESUME), [{"word": "a!"}])
             self.assertEqual(len(self.ran()), steps, text)
 

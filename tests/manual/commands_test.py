@@ -1,5 +1,6 @@
 """Runs the commands, workflows and queries of the README and the manual, as they are written there."""
 import collections
+import gzip
 import json
 import os
 import re
@@ -15,7 +16,7 @@ PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *sorted((R
 
 # How many blocks each page has of all but C++. A new one needs a test, and then a place here.
 HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml": 1, "command-line text": 1, "command-line json": 1,
-        "command-line sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1, "workflow-files yaml": 3, "workflow-files text": 1}
+        "command-line sh": 1, "input-files sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1, "workflow-files yaml": 3, "workflow-files text": 1}
 ELSEWHERE = {
     "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
     "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
@@ -84,6 +85,11 @@ class Manual(CommandTest):
         self.shell(blocks("command-line", "sh")[0])
         self.assertEqual(self.take_ids("totals.jsonl"), ["A1", "A2", "A3", "A4"])
         self.assertEqual(self.shell(re.search(r"`(cellflow eval '.*?)`", PAGES["expressions"])[1]), "60\n")
+
+    def test_the_flags_for_an_unusual_file(self):
+        self.write("variants.yaml", "inputs: {ID: string, QUAL: {type: double, default: null}}\nnodes: {row: {expr: '[ID, QUAL]'}}")
+        self.write("calls.vcf.gz", gzip.compress(b'##format=VCF\n#CHROM\tID\tQUAL\n1\t"a\t.\n'))
+        self.assertEqual(parse_lines(self.shell(blocks("input-files", "sh")[0])), [{"row": ['"a', None]}])
 
     def test_the_synopses_have_only_real_flags(self):
         for line in (blocks("command-line", "text")[0] + blocks("inspecting", "text")[0]).splitlines():

@@ -25,7 +25,8 @@ enum class RowKind : std::uint8_t {
   field = 7,
   batch = 8,
   batch_results = 9,
-  batch_calls = 10
+  batch_calls = 10,
+  batch_gone = 11
 };
 
 struct Key {

@@ -6,7 +6,9 @@
 
 #include <cellflow/error.hpp>
 #include <cerrno>
+#include <chrono>
 #include <system_error>
+#include <thread>
 
 namespace cellflow::detail {
 namespace {
@@ -21,6 +23,8 @@ bool still_named(int descriptor, const std::string& path) noexcept {
 }  // namespace
 
 WriterLock::WriterLock(const std::string& database) : path_(database + "-lock") {
+  // After a kill, a child that was just starting holds its copy of the lock for a moment.
+  const auto last_try = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
   // A writer that is closing removes the lock file, so a lock is valid only if the path still names the locked file.
   for (;;) {
     descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -33,7 +37,12 @@ WriterLock::WriterLock(const std::string& database) : path_(database + "-lock") 
       if (error != EAGAIN && error != EACCES) {
         throw TraceError(database + ": cannot lock it: " + std::generic_category().message(error));
       }
-      throw TraceError(database + ": another Runtime or process is writing it; share one Runtime, or use another file");
+      if (std::chrono::steady_clock::now() > last_try) {
+        throw TraceError(database +
+                         ": another Runtime or process is writing it; share one Runtime, or use another file");
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
     }
     if (still_named(descriptor_, path_)) return;
     close(descriptor_);

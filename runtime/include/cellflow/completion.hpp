@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cellflow/detail/function.hpp>
+#include <chrono>
 #include <concepts>
 #include <exception>
 #include <memory>
@@ -41,6 +42,10 @@ class CompletionBase {
 
   // Takes the values of the node's outputs.
   bool succeed(Slot* outputs) const noexcept;
+
+  // These two are for a node whose function keeps its own time. The timeout is zero if the node has none.
+  std::chrono::nanoseconds timeout() const noexcept;
+  void time_out() const noexcept;
 
  private:
   std::shared_ptr<Pending> pending_;

@@ -1,0 +1,215 @@
+#include "runtime/calls/worker.hpp"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cellflow/error.hpp>
+#include <cerrno>
+#include <utility>
+
+#include "runtime/expression/operators.hpp"
+#include "runtime/records/json.hpp"
+#include "runtime/records/text_fields.hpp"
+
+namespace cellflow::detail {
+namespace {
+
+constexpr std::chrono::seconds time_to_end{2};
+constexpr std::chrono::seconds long_silence{5};
+
+// A process closes its output a moment before it has a status.
+constexpr std::chrono::milliseconds time_for_status{200};
+
+bool is_json(std::string_view line) {
+  try {
+    parse_json(line);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::chrono::nanoseconds saturating_sum(std::chrono::nanoseconds first, std::chrono::nanoseconds second) noexcept {
+  return first + std::min(second, std::chrono::nanoseconds::max() - first);
+}
+
+}  // namespace
+
+Worker::Worker(ProcessHost& host, const WorkerProgram& program, Owner& owner, bool may_use_reserve)
+    : host_(host),
+      program_(program),
+      owner_(owner),
+      process_(host, program.command, input_.read_end, Process::Role::worker, may_use_reserve) {
+  input_.read_end = {};
+  fcntl(input_.write_end.number(), F_SETFL, O_NONBLOCK);
+  process_.listen(*this);
+}
+
+void Worker::ask(WorkerRequest request) {
+  request_ = std::move(request);
+  sent_ = 0;
+  asked_at_ = std::chrono::steady_clock::now();
+  PendingCall& call = *request_.call;
+  call.when_stopped(host_.loop, [this] { give_up("was stopped"); });
+  const std::chrono::nanoseconds startup = answers_ == 0 ? program_.startup : std::chrono::nanoseconds(0);
+  if (call.timeout().count() != 0)
+    deadline_.emplace(host_.loop, saturating_sum(call.timeout(), startup), [this] { note_deadline(); });
+  if (answers_ == 0)
+    silence_.emplace(host_.loop, saturating_sum(long_silence, startup), [this] { owner_.note_silence(); });
+  send_some();
+}
+
+// The loop's thread blocks SIGPIPE, so writing to a worker that has ended only fails.
+void Worker::send_some() {
+  const std::string_view rest = std::string_view(request_.line).substr(sent_);
+  const ssize_t written = write(input_.write_end.number(), rest.data(), rest.size());
+  const bool is_closed = written < 0 && errno == EPIPE;
+  sent_ += static_cast<std::size_t>(std::max<ssize_t>(written, 0));
+  if (is_closed || sent_ == request_.line.size()) {
+    writable_.reset();
+  } else if (!writable_) {
+    writable_.emplace(host_.loop, input_.write_end, EventLoop::Watch::Event::writable, [this] { send_some(); });
+  }
+}
+
+// A parser of JSON may leave the final line feed in the pipe.
+bool Worker::has_read_request() const noexcept {
+  int unread = 0;
+  ioctl(input_.write_end.number(), FIONREAD, &unread);
+  return request_.line.size() - sent_ + static_cast<std::size_t>(unread) <= 1;
+}
+
+void Worker::take_output(std::string_view bytes) {
+  output_ += bytes;
+  const bool has_line = bytes.find('\n') != std::string_view::npos;
+  if (!request_.call) {
+    retire();
+    if (has_line) check_unasked_lines(/*at_end=*/false);
+  } else if (has_line) {
+    take_answer();
+  }
+  if (output_.size() > longest_process_output) give_up("answered with a line of more than 64 MiB");
+}
+
+// Two lines in one write belong to one request, so they show no fault in any earlier answer.
+void Worker::take_answer() {
+  std::string line = std::exchange(output_, {});
+  if (line.find('\n') + 1 != line.size()) {
+    give_up("answered with more than one line: " + shown(line) + "; print anything else to standard error");
+    return;
+  }
+  line.pop_back();
+  Value answer;
+  try {
+    answer = parse_json(line);
+  } catch (const Error& error) {
+    give_up("answered " + shown(line) + ": " + error.what());
+    return;
+  }
+  // A worker's first answer may come early, since one that answers once need not read at all.
+  if (answers_ != 0 ? !has_read_request() : writable_.has_value()) {
+    const std::string text = "answered " + shown(line) + " before it had read the request";
+    if (answers_ != 0) owner_.note_out_of_step(text);
+    give_up(text);
+    return;
+  }
+  ++answers_;
+  longest_answer_ = std::max(longest_answer_, std::chrono::steady_clock::now() - asked_at_);
+  const std::shared_ptr<PendingCall> call = release_request().call;
+  const Value* error = cel::is_map(answer) ? answer.as_map().find("$error") : nullptr;
+  if (error != nullptr && !error->is_null()) {
+    call->fail(cel::is_string(*error) ? std::string(error->as_string()) : error->to_json());
+  } else {
+    call->answer(std::move(answer));
+  }
+  owner_.note_answer(*this);
+}
+
+// A line of JSON that nobody has asked for may be the true answer to the last request. Any other line cannot be.
+void Worker::check_unasked_lines(bool at_end) {
+  std::string_view rest = output_;
+  while (!rest.empty() && (at_end || rest.find('\n') != std::string_view::npos)) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    if (!is_json(line)) continue;
+    owner_.note_out_of_step("printed one line of JSON more than it had requests, " + shown(line));
+    process_.terminate();
+    break;
+  }
+  output_.erase(0, output_.size() - rest.size());
+}
+
+// A worker that is out of step is still working on its last answer, so it is given the time for that.
+void Worker::retire() {
+  if (std::exchange(is_retiring_, true)) return;
+  input_.write_end = {};
+  deadline_.emplace(host_.loop, time_to_end + (2 * longest_answer_), [this] { process_.terminate(); });
+  owner_.note_retiring(*this);
+}
+
+void Worker::note_deadline() {
+  if (answers_ == 0 && has_read_request()) owner_.note_silence();
+  if (answers_ == 0 && !has_read_request())
+    owner_.note_failed_start("timed out before it read its first request; if it needs longer, set \"startup\"");
+  request_.call->time_out();
+  give_up("timed out");
+}
+
+void Worker::note_change() {
+  if (process_.is_gone()) {
+    process_.close(/*kills_group=*/true);
+    if (request_.call) request_.call->fail("the worker " + program_.command[0] + ' ' + failure_);
+    release_request();
+    owner_.note_gone(*this);
+  } else if (process_.is_terminating()) {
+    return;
+  } else if (process_.wants_terminal()) {
+    give_up(wants_terminal_message);
+  } else if (process_.end()) {
+    note_end();
+  } else if (process_.has_closed_output() && !request_.call) {
+    retire();
+  } else if (process_.has_closed_output() && !std::exchange(awaits_status_, true)) {
+    deadline_.emplace(host_.loop, time_for_status, [this] { note_end(); });
+  }
+}
+
+void Worker::note_end() {
+  const std::string end = process_.end().value_or("");
+  const std::string text = end.empty() ? "ended" : end;
+  if (!request_.call) {
+    check_unasked_lines(/*at_end=*/true);
+  } else if (!has_read_request() && answers_ == 0) {
+    owner_.note_failed_start(text + " before it read its first request");
+  } else if (!has_read_request()) {
+    owner_.take_back(release_request());
+  }
+  give_up(text + " without an answer");
+}
+
+// The call fails only once the process is gone, so that its replacement does not run beside it.
+void Worker::give_up(const std::string& text) {
+  if (failure_.empty()) failure_ = text;
+  writable_.reset();
+  deadline_.reset();
+  silence_.reset();
+  output_.clear();
+  process_.terminate();
+  if (!std::exchange(is_retiring_, true)) owner_.note_retiring(*this);
+}
+
+WorkerRequest Worker::release_request() {
+  writable_.reset();
+  deadline_.reset();
+  silence_.reset();
+  if (request_.call) request_.call->when_stopped(host_.loop, nullptr);
+  return std::exchange(request_, {});
+}
+
+void Worker::abandon(const std::string& reason) const {
+  if (request_.call) request_.call->fail(reason);
+}
+
+}  // namespace cellflow::detail
