@@ -105,7 +105,7 @@ add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examp
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
 set(topics batch effects examples faults inputs nodes processes resume tiles)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these use threads only as the others do
-  list(APPEND topics data expressions inspect mistakes reading writing)
+  list(APPEND topics data expressions figures inspect mistakes reading writing)
 endif()
 foreach(topic ${topics})
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)

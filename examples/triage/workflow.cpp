@@ -48,7 +48,9 @@ Assessment classify(const std::string& text) {
   const auto mentions = [&](std::initializer_list<const char*> words) {
     return std::ranges::any_of(words, [&](const char* word) { return text.find(word) != std::string::npos; });
   };
-  if (mentions({"not breathing", "unconscious", "chest pain", "seizure"})) {
+  // "t breathe" is the end of "cannot breathe" and "can't breathe", whichever apostrophe that has.
+  if (mentions({"stopped breathing", "stops breathing", "t breathe", "not breathing", "'t breathing", "’t breathing",
+                "no pulse", "unconscious", "unresponsive", "passed out", "choking", "chest pain", "seizure"})) {
     return {"emergency",
             "critical",
             "signs of an emergency",
@@ -82,6 +84,19 @@ void wait_for(std::chrono::milliseconds delay, const std::stop_token& stop) {
     throw std::runtime_error("stopped");
 }
 
+// A case never loses a step, since it may have been completed already, or be what the case's severity calls for.
+std::vector<Action> merged(std::vector<Action> actions, const std::vector<Action>& more) {
+  for (const Action& action : more) {
+    const auto known = std::ranges::find(actions, action.id, &Action::id);
+    if (known == actions.end()) {
+      actions.push_back(action);
+    } else {
+      known->critical = known->critical || action.critical;
+    }
+  }
+  return actions;
+}
+
 Assessment recheck(const Fields& f, const Memory& memory, bool worse) {
   if (memory.get(f.kind).empty()) throw OutOfOrder("there is no assessment to recheck yet");
   const std::vector<std::string> order = severities();
@@ -102,13 +117,13 @@ cellflow::MemoryManager make_manager(const Fields& f) {
   manager.add_rule(rules::latch(f.escalation_required), repair);
   manager.add_rule(rules::subset_of(f.completed_steps, f.actions, "id"), repair);
 
-  // It writes what it was told. Keeping the severity up and the escalation on is the rules' work.
+  // It writes the severity that it was told. Keeping the severity up and the escalation on is the rules' work.
   const auto take = [f](const Memory& memory, const Assessment& assessment) {
     const bool escalate = !assessment.reason.empty();
     const Memory next = memory.with(f.kind, assessment.kind)
                             .with(f.description, assessment.description)
                             .with(f.severity, assessment.severity)
-                            .with(f.actions, assessment.actions)
+                            .with(f.actions, merged(memory.get(f.actions), assessment.actions))
                             .with(f.escalation_required, escalate);
     return escalate ? next.with_item(f.escalation_history, assessment.reason) : next;
   };

@@ -58,6 +58,7 @@ BatchPlan Batch::make_plan(const Functions& functions) {
                        .skips = options_.resumes || options_.spreads,
                        .result_format = std::move(result_format),
                        .threads = options_.threads,
+                       .input_name = options_.input.name(),
                        .call_events = CallEvents{.note = [this](const std::string& text) { note(text); },
                                                  .fault = [this](const CallFault& fault) { note_fault(fault); }},
                        .max_failures = options_.max_failures});

@@ -92,8 +92,12 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
     return parts.skips ? unless_skipped(graph, record, parts.result_format, run) : run();
   };
   const auto most_waiting = [&] { return 512 + (4 * most_processes(lowering, parts.threads)); };
+  const auto place = [name = parts.input_name](const Value& item) {
+    const std::uint64_t line = read<InputRecord>(item).line;
+    return line == 0 ? Map() : Map{{"input_file", name}, {"input_line", line}};
+  };
   const Node stream = graph.stream<InputRecord>(
-      {.input = "records", .item_name = "record", .body = body, .most_waiting = most_waiting});
+      {.input = "records", .item_name = "record", .body = body, .most_waiting = most_waiting, .place_of_item = place});
   auto finish = [finish_batch = std::move(parts.finish)](cel::Scope& /*scope*/) {
     finish_batch();
     return Value();

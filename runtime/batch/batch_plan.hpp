@@ -26,6 +26,7 @@ struct BatchParts {
   bool skips = false;                             // whether a record can have a saved result, or be recalled
   ResultFormat result_format{};
   std::size_t threads = 1;
+  std::string input_name{};  // as messages give it
   CallEvents call_events{};
   std::uint64_t max_failures = 0;  // 0 means any number
 };

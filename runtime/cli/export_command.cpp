@@ -2,6 +2,7 @@
 #include <cellflow/error.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <iostream>
 #include <ostream>
 #include <streambuf>
 #include <string>
@@ -18,6 +19,8 @@ class FileBuffer final : public std::streambuf {
  public:
   explicit FileBuffer(const std::string& path) : file_(path) {}
 
+  std::size_t size() const noexcept { return size_; }
+
   void commit() {
     file_.write(text_, {});
     file_.commit();
@@ -27,6 +30,7 @@ class FileBuffer final : public std::streambuf {
   std::streamsize xsputn(const char* bytes, std::streamsize size) override {
     constexpr std::size_t buffered_bytes = std::size_t{256} * 1024;
     text_.append(bytes, static_cast<std::size_t>(size));
+    size_ += static_cast<std::size_t>(size);
     if (text_.size() < buffered_bytes) return size;
     file_.write(text_, {});
     text_.clear();
@@ -35,6 +39,7 @@ class FileBuffer final : public std::streambuf {
 
   OutputFile file_;
   std::string text_;
+  std::size_t size_ = 0;
 };
 
 }  // namespace
@@ -55,6 +60,11 @@ std::string export_command(const InspectFlags& flags) {
     case ExportFormat::otlp: trace.write_otlp(run, out, flags.otlp); break;
   }
   file.commit();
+  constexpr std::size_t usual_request_limit = std::size_t{20} << 20U;
+  const bool is_one_request = flags.format == ExportFormat::otlp && flags.otlp.spans_per_line == SIZE_MAX;
+  if (is_one_request && file.size() > usual_request_limit)
+    std::cerr << "cellflow: note: this is one request of over 20 MiB, which collectors refuse; split it with "
+                 "--spans-per-line\n";
   return "";
 }
 

@@ -7,9 +7,38 @@
 
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
+#include "runtime/expression/operators.hpp"
+#include "runtime/records/json.hpp"
 
 namespace cellflow::detail {
 namespace {
+
+// A span's metadata, with what the runtime has put there taken out.
+struct Metadata {
+  bool is_a_fallback = false;
+  std::string place;  // of a batch's record
+  std::string rest;   // JSON
+};
+
+Metadata metadata_of(const Span& span) {
+  Metadata metadata;
+  if (span.metadata.empty()) return metadata;
+  const Value all = parse_json(span.metadata);
+  const Value* file = all.as_map().find("input_file");
+  const Value* line = all.as_map().find("input_line");
+  if (file != nullptr && line != nullptr && cel::is_string(*file))
+    metadata.place = std::string(file->as_string()) + ':' + line->to_json();
+  Map rest;
+  for (const auto& [key, value] : all.as_map()) {
+    if (key == "fallback" && span.attempt != 1) {
+      metadata.is_a_fallback = true;
+    } else if (metadata.place.empty() || (key != "input_file" && key != "input_line")) {
+      rest.set(key, value);
+    }
+  }
+  metadata.rest = Value(std::move(rest)).to_json();
+  return metadata;
+}
 
 void append_children(std::string& out, const SpanTree& tree);
 
@@ -77,14 +106,15 @@ class TreePrinter {
     const bool is_inside = own.parent == parent.node && own.node.starts_with(parent.node + '.');
     text += indent + printable(own.node.substr(is_inside ? parent.node.size() + 1 : 0)) + "  " +
             duration_text(own.duration_ns);
-    const bool is_a_fallback = own.metadata == R"({"fallback":true})";
-    if (own.attempt != 1) text += is_a_fallback ? "  fallback" : "  attempt " + std::to_string(own.attempt);
+    const Metadata metadata = metadata_of(own);
+    if (own.attempt != 1) text += metadata.is_a_fallback ? "  fallback" : "  attempt " + std::to_string(own.attempt);
     if (own.status != SpanStatus::ok) text += "  " + std::string(to_string(own.status));
     if (!own.error.empty() && !own.error.starts_with(own.node + '.')) text += ": " + printable(own.error);
     usage(own.usage);
     text += '\n';
-    for (const auto& [label, json] : {std::pair("in ", &own.inputs), {"out", &own.outputs}, {"meta", &own.metadata}}) {
-      if (json->size() > 2 && (!is_a_fallback || json != &own.metadata))
+    if (!metadata.place.empty() && own.parent_id == 0) text += indent + "  | at  " + printable(metadata.place) + '\n';
+    for (const auto& [label, json] : {std::pair("in ", &own.inputs), {"out", &own.outputs}, {"meta", &metadata.rest}}) {
+      if (json->size() > 2)
         text += indent + "  | " + label + ' ' + printable(*json, own.status == SpanStatus::ok ? 200 : 2000) + '\n';
     }
     has_failures = has_failures || own.status == SpanStatus::failed;

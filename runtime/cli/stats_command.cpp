@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cellflow/value.hpp>
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,7 +41,9 @@ Value to_json(const RunStats& stats) {
              {"nodes", std::move(nodes)}};
 }
 
-std::string node_table(const std::vector<NodeStats>& nodes) {
+// The node that took most time by itself comes first.
+std::string node_table(std::vector<NodeStats> nodes) {
+  std::ranges::stable_sort(nodes, std::greater(), &NodeStats::self_ns);
   const bool has_usage = std::ranges::any_of(nodes, [](const NodeStats& node) {
     return node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0;
   });

@@ -118,6 +118,8 @@ class Compiler {
   void add_node(std::uint32_t node) {
     PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
     added.wiring = wiring_digest(node);
+    const std::uint32_t parent = graph_.parent_of(node);
+    added.shown = added.helper && parent != GraphBuilder::none ? plan_.nodes[parent].shown : node;
     if (!added.reads.empty()) added.first_read = added.reads[0];
     if (added.kind == NodeKind::pause) plan_.can_pause = true;
     sort_distinct(added.reads);
@@ -129,7 +131,7 @@ class Compiler {
       plan_.first_after_collect = std::min(plan_.first_after_collect, first_node_affected_by(node));
     // A helper has the path of the node around it. It gets no parent, since that would be its own path.
     plan_.shape->nodes.push_back({.path = graph_.shown_path(node),
-                                  .parent = added.helper ? "" : graph_.shown_path(graph_.parent_of(node)),
+                                  .parent = added.helper ? "" : graph_.shown_path(parent),
                                   .kind = added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind),
                                   .hidden = added.helper});
   }
@@ -219,6 +221,7 @@ class Compiler {
     }
 
     Block& block = plan_.blocks.emplace_back();
+    block.owner = graph_.blocks[index].owner;
     for (const std::uint32_t position : ordering.order) add_step(block, nodes[position]);
     block.strands = std::move(ordering.strands);
     for (Strand& strand : block.strands) {

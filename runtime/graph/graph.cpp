@@ -131,6 +131,10 @@ void NodeBuilder::set_options(const MapOptions& options, bool collects) {
   compound().collects = collects;
 }
 
+void NodeBuilder::set_place_of_item(std::function<Map(const Value& item)> place) {
+  compound().place_of_item = std::move(place);
+}
+
 void NodeBuilder::set_options(const WhileOptions& options) { compound().while_options = options; }
 
 void NodeBuilder::read_list(const Node& list, const ListReader& reader) {

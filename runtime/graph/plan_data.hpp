@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -58,6 +59,7 @@ struct Compound {
   const StreamEnds* ends = nullptr;  // null for a stream of chunks
   Operand sink;
   StreamOptions stream_options;
+  std::function<Map(const Value& item)> place_of_item;  // may be empty; see ValueGraph::Stream
 };
 
 // Limits how many attempts of one node run at once, over all runs of all plans that contain the node.
@@ -115,6 +117,7 @@ struct PlanNode {
   bool repeated = false;                         // whether the node is inside a node that has retries
   bool runs_in_tile = false;                     // if not, a row of a tile that reaches the node runs by itself
   std::uint32_t task = 0;                        // the node's index among those of its block that need a NodeTask
+  std::uint32_t shown = 0;                       // its own index or, for a helper, that of the node whose span it is in
   std::uint32_t cost = 0;                        // the index, in a thread's costs, of the cost of one of its items
 };
 
@@ -151,6 +154,7 @@ struct Block {
   std::vector<std::uint32_t> successors;     // indices of strands
   std::vector<Operand> results;
   std::uint32_t tasks = 0;  // the number of steps that need a NodeTask
+  std::uint32_t owner = 0;  // the node that holds the block; the graph's top has none
   bool waits = false;
 
   // An index into a thread's costs. The block's own two costs start there, and one for each strand follows.
@@ -183,6 +187,9 @@ struct PlanData {
   std::span<const PlanVariable> outputs_of(const PlanNode& node) const noexcept {
     return std::span(variables).subspan(node.first_output_variable, node.outputs);
   }
+
+  // Whether the first node is a stream that can say where its items come from. See ValueGraph::Stream.
+  bool knows_places() const noexcept { return !nodes.empty() && nodes[0].compound && nodes[0].compound->place_of_item; }
 
   std::vector<PlanNode> nodes;
   std::vector<Block> blocks;  // the graph's top is the first

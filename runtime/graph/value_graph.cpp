@@ -171,6 +171,7 @@ Node ValueGraph::close_stream(NodeBuilder& node, const Stream& stream, const Nod
   GraphBuilder::rename(item, stream.item_name);
   add_body(node, [&] { return stream.body(item); });
   node.set_options(StreamOptions{.window = stream.most_waiting()});
+  node.set_place_of_item(stream.place_of_item);
   return close_with_output(node, variable_type<std::int64_t>);
 }
 

@@ -88,6 +88,10 @@ class ValueGraph {
     // Returns how many items may be waiting in a node at once. It is called after `body`, so that the number can depend
     // on the nodes that the body has declared.
     std::function<std::size_t()> most_waiting;
+
+    // Says where an item comes from. That goes into the metadata of each of its spans that fail. The stream must be the
+    // first node of the graph.
+    std::function<Map(const Value& item)> place_of_item{};
   };
 
   // A limit on how many attempts run at once, counted over all the nodes that share it and over all their runs.

@@ -90,7 +90,8 @@ class Coordinator {
                 .saves = flags.batch.saves,
                 .threads = 0,
                 .max_failures = flags.batch.max_failures,
-                .request_id = options_.request_id};
+                .request_id = options_.request_id,
+                .input_name = flags.batch.input.name()};
     std::map<std::string, std::size_t> ranks_sharing;
     for (const auto& [rank, hello] : hellos_) ++ranks_sharing[hello.host_and_cpus];
     for (const auto& [rank, hello] : hellos_) {

@@ -46,7 +46,7 @@ void JobTrace::add(int rank, const WorkResults& reply) {
   std::ranges::stable_sort(spans, {}, [](const auto& entry) { return entry.first; });
   const std::uint64_t base = static_cast<std::uint64_t>(rank) << id_bits_per_rank;
   for (auto& [rank_thread, span] : spans) {
-    if (!span.is_tally) span.id += base;
+    if (span.is_span()) span.id += base;
     if (span.parent_id != 0) span.parent_id += base;
     const std::uint32_t thread =
         (static_cast<std::uint32_t>(rank) * threads_per_rank) + (rank_thread % threads_per_rank);

@@ -86,7 +86,7 @@ std::uint64_t Setup::digest_of(const Flow& flow) {
 std::string Setup::encode() const {
   return to_bytes(List{flow.path, Value::of(flow.params), Value::of(flow.plugins), digest, format,
                        csv ? Value(List{std::string(1, csv->separator), csv->raw}) : Value(), Value::of(trace), saves,
-                       threads, max_failures, request_id});
+                       threads, max_failures, request_id, input_name});
 }
 
 Setup Setup::decode(std::string_view bytes) {
@@ -102,7 +102,8 @@ Setup Setup::decode(std::string_view bytes) {
           .saves = next,
           .threads = next,
           .max_failures = next,
-          .request_id = next};
+          .request_id = next,
+          .input_name = next};
 }
 
 std::string WorkUnit::encode() const {
@@ -184,9 +185,9 @@ WorkResults WorkResults::decode(std::string_view bytes) {
 }
 
 void put_span(std::string& out, std::uint32_t thread, const TraceEvent& span, std::int64_t shift_ns) {
-  put_numbers(out,
-              {thread, span.id, span.parent_id, as_unsigned(span.start_ns + shift_ns), as_unsigned(span.duration_ns),
-               span.node, static_cast<std::uint64_t>(span.status), span.is_tally ? 1U : 0U, span.path().size()});
+  put_numbers(out, {thread, span.id, span.parent_id, as_unsigned(span.start_ns + shift_ns),
+                    as_unsigned(span.duration_ns), span.node, static_cast<std::uint64_t>(span.status),
+                    static_cast<std::uint64_t>(span.form), span.path().size()});
   for (const std::uint64_t index : span.path()) put_varint(out, index);
   const SpanDetail* extra = span.detail.get();
   put_value(out, extra == nullptr
@@ -204,7 +205,7 @@ TraceEvent take_span(ByteReader& reader, std::uint32_t& thread) {
                   .duration_ns = take_signed(reader),
                   .node = static_cast<std::uint32_t>(reader.varint()),
                   .status = static_cast<SpanStatus>(reader.varint()),
-                  .is_tally = reader.varint() != 0};
+                  .form = static_cast<TraceEvent::Form>(reader.varint())};
   std::vector<std::uint64_t> path(reader.count());
   for (std::uint64_t& index : path) index = reader.varint();
   Value extra = reader.value();

@@ -47,6 +47,7 @@ struct Setup {
   std::size_t threads;
   std::uint64_t max_failures;
   std::string request_id;
+  std::string input_name;
 };
 
 // Records for one rank to run, sorted by index. The records of a decoded unit point into the arguments of decode().

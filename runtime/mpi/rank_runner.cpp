@@ -107,6 +107,7 @@ class RankRunner::Work {
                                .skips = true,
                                .result_format = {.csv = setup_.csv, .is_saved = setup_.saves},
                                .threads = setup_.threads,
+                               .input_name = setup_.input_name,
                                .call_events = call_events(),
                                .max_failures = setup_.max_failures})),
         limit_(tbb::global_control::max_allowed_parallelism, setup_.threads),

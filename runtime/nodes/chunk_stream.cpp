@@ -206,10 +206,10 @@ class ChunkStream final : public CompoundTask, private Cutoff {
     idle_lanes_.pop_back();
   }
 
-  void start_job(const std::shared_ptr<EndJob>& job, bool& busy) {
-    job->settings = run().waits.job_settings();
-    pool().submit(job);
-    busy = true;
+  void start_reader() {
+    reader_->settings = run().waits.job_settings();
+    pool().submit(reader_);
+    reading_ = true;
   }
 
   // Starts what can start, and ends the stream if nothing is left to do. It releases the lock, after which the stream
@@ -219,15 +219,17 @@ class ChunkStream final : public CompoundTask, private Cutoff {
       lock.unlock();
       return;
     }
+    bool starts_writer = false;
     try {
       start_lane_if_needed();
-      if (!writing_ && can_write() && is_time_to_write()) {
-        start_job(writer_, writing_);
-        last_write_ = ticks_now();
-      }
-      if (!reading_ && !input_ended_ && work_->should_read()) start_job(reader_, reading_);
+      if (!reading_ && !input_ended_ && work_->should_read()) start_reader();
+      starts_writer = !writing_ && can_write() && is_time_to_write();
     } catch (...) {
       end_with(current_failure());
+    }
+    if (starts_writer) {
+      writing_ = true;
+      last_write_ = ticks_now();
     }
     if (reading_ && input_ended_ && pool().withdraw(*reader_)) reading_ = false;
     if (writing_ && !failure_.is_null() && pool().withdraw(*writer_)) writing_ = false;
@@ -238,9 +240,24 @@ class ChunkStream final : public CompoundTask, private Cutoff {
     lock.unlock();
     interrupt.request_stop();
     if (over) run().tasks.post(*this);
+    if (starts_writer) start_writer();
   }
 
   // The functions below lock mutex_ themselves.
+
+  // The writer's thread often runs at once, in place of this one, and would then only wait for the mutex. So it is
+  // woken outside the mutex. `writing_` is set already, which keeps the stream from ending.
+  void start_writer() noexcept {
+    try {
+      writer_->settings = run().waits.job_settings();
+      pool().submit(std::shared_ptr(writer_));
+    } catch (...) {
+      std::unique_lock lock(mutex_);
+      writing_ = false;
+      end_with(current_failure());
+      advance(lock);
+    }
+  }
 
   // Takes the outcome of the lane's chore, if it has one, and gives it the next. Returns false if the lane is now idle.
   bool take_turn(Lane& lane) noexcept {

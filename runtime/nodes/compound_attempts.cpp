@@ -17,6 +17,8 @@ std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node
     const Operand& operand = plan.variables[read].operand;
     if (operand.level == own_level(view)) slots.push_back(operand.slot);
   }
+  // A span that fails inside the node reads the stream's item.
+  if (plan.knows_places() && view.path.size() == 1) slots.push_back(0);
   std::ranges::sort(slots);
   return slots;
 }

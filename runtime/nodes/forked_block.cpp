@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/nodes/fork_thresholds.hpp"
+#include "runtime/nodes/fork_times.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -16,7 +17,11 @@ Weight weight_of_strand(Ticks ticks) noexcept {
 }  // namespace
 
 ForkedBlock::ForkedBlock(BlockRun& block)
-    : block_(block), strands_(block.block().strands), threads_(block.run().threads), progress_(strands_.size()) {}
+    : block_(block),
+      strands_(block.block().strands),
+      threads_(block.run().threads),
+      progress_(strands_.size()),
+      is_traced_(block.run().spans != nullptr && !block.block().waits && block.parent_span() != 0) {}
 
 // Relaxed: every StrandTask has left, and the join counter has ordered that.
 ForkedBlock::~ForkedBlock() { delete spare_.load(std::memory_order_relaxed); }
@@ -132,7 +137,19 @@ void ForkedBlock::StrandTask::finish_strand(TaskRunner& runner) noexcept {
   if (brief_.size != 0) share(runner);
 }
 
+// The first task's time is inside the span of the node around the block already. That of any other comes on top.
+void ForkedBlock::StrandTask::trace_own_time(TaskRunner& runner) noexcept {
+  const BlockRun& block = owner_.block_;
+  const std::int64_t now = trace_time(block.run());
+  if (this == &owner_.first_) {
+    owner_.first_left_ns_ = now;
+  } else {
+    trace_correction(block.run(), runner, block.block().owner, now - std::exchange(start_ns_, 0));
+  }
+}
+
 Task* ForkedBlock::StrandTask::resume(TaskRunner& runner) noexcept {
+  if (owner_.is_traced_ && start_ns_ == 0) start_ns_ = trace_time(owner_.block_.run());
   if (current_ == none) {
     strand_start_ = 0;
     if (brief_.size > 1) share(runner);
@@ -145,8 +162,16 @@ Task* ForkedBlock::StrandTask::resume(TaskRunner& runner) noexcept {
   }
   ForkedBlock& owner = owner_;  // recycle() may delete this task
   const Ticks heavy_ticks = std::exchange(heavy_ticks_, 0);
-  if (this != &owner.first_) owner.recycle(this);
-  return owner.leave(heavy_ticks);
+  if (owner.is_traced_) trace_own_time(runner);
+  const bool is_first = this == &owner.first_;
+  if (!is_first) owner.recycle(this);
+  Task* const parent = owner.leave(heavy_ticks);
+  if (parent != nullptr && owner.is_traced_ && !is_first) {
+    // The time from the first task's end until now was a wait.
+    const BlockRun& block = owner.block_;
+    trace_correction(block.run(), runner, block.block().owner, owner.first_left_ns_ - trace_time(block.run()));
+  }
+  return parent;
 }
 
 // The block counts as worth forking only if its heavy strands add up to enough. Among many strands a few always look

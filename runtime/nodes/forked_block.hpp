@@ -91,6 +91,7 @@ class ForkedBlock {
     void spawn(TaskRunner& runner, StrandTask& other) noexcept;
     bool pick_next() noexcept;
     void finish_strand(TaskRunner& runner) noexcept;
+    void trace_own_time(TaskRunner& runner) noexcept;
 
     ForkedBlock& owner_;
     std::uint32_t current_ = none;
@@ -100,6 +101,7 @@ class ForkedBlock {
     std::uint32_t long_ = none;
     Ticks strand_start_ = 0;  // 0 if the clock has to be read again
     Ticks heavy_ticks_ = 0;
+    std::int64_t start_ns_ = 0;  // is set if this task's time is traced
   };
 
   StrandTask* new_task() noexcept;  // returns null if there is no memory
@@ -114,6 +116,10 @@ class ForkedBlock {
   Cost* costs_ = nullptr;  // those of the thread that started the block
   bool forks_ = false;     // false while a cheap block is only being timed
   StrandTask first_{*this};
+
+  // Whether the node around the block is told how long its threads have worked.
+  const bool is_traced_;
+  std::int64_t first_left_ns_ = 0;  // the join counter orders its write before its read
 
   alignas(cache_line) JoinCounter running_;
   Atomic<Ticks> heavy_ticks_{0};

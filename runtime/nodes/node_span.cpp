@@ -22,6 +22,18 @@ void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, Spa
   detail.outputs = values_json(outputs, run.spans->max_value_bytes);
 }
 
+// Notes where the item of the plan's stream comes from, if the block runs for one and the plan can say.
+void note_place(const BlockRun& block, SpanNotes* notes, SpanDetail& detail) {
+  const PlanData& plan = block.run().plan;
+  if (!plan.knows_places() || block.view().path.empty()) return;
+  const Map place = plan.nodes[0].compound->place_of_item(block.view().levels[main_level + 1][0].peek());
+  if (notes != nullptr && notes->any) {
+    for (const auto& [key, value] : place) notes->set_metadata(key, value);
+  } else if (!place.empty()) {
+    detail.metadata = Value(place).to_json();
+  }
+}
+
 }  // namespace
 
 void NodeSpan::close(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
@@ -44,6 +56,7 @@ void NodeSpan::close(const BlockRun& block, TaskRunner& runner, std::uint32_t no
       span.status = error.kind() == Failure::Kind::failed ? SpanStatus::failed : SpanStatus::cancelled;
       span.need_detail().superseded = superseded_;
       span.detail->error = traced_error(its_own ? std::string_view(error.message()) : error.what());
+      if (span.status == SpanStatus::failed) note_place(block, notes, *span.detail);
     }
     if (notes != nullptr && notes->any) [[unlikely]] {
       span.need_detail().usage = std::move(notes->usage);

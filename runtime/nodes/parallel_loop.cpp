@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/nodes/fork_thresholds.hpp"
+#include "runtime/nodes/fork_times.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -46,6 +47,9 @@ Task* ParallelLoop::resume(TaskRunner& runner) noexcept {
   cursor_.store(first_range, relaxed);
   running_.reset(1);
   first_task_->assign(0, first_range, runner.costs()[node().cost].get());
+  const bool traces_parts = run().spans != nullptr && width_ > 1 && !waits_ && span_id() != 0;
+  start_ns_ = traces_parts ? trace_time(run()) : untraced;
+  first_task_->part_start_ns_ = start_ns_;
   return first_task_.get();
 }
 
@@ -86,7 +90,10 @@ Value ParallelLoop::take_lowest_failure() noexcept {
   return lowest;
 }
 
+// The parts of a loop that has forked take the place of its own time.
 Task* ParallelLoop::finish(TaskRunner& runner) noexcept {
+  if (start_ns_ != untraced && forked_.load(relaxed))
+    trace_correction(run(), runner, index(), start_ns_ - trace_time(run()));
   return conclude(runner, take_lowest_failure(), limit_.load(relaxed));
 }
 
@@ -118,6 +125,7 @@ void ParallelLoop::RangeTask::assign(std::size_t begin, std::size_t end, Ticks i
 Task* ParallelLoop::RangeTask::resume(TaskRunner& runner) noexcept {
   const bool timed = loop_.in_ranges_;
   if (timed && range_start_ == 0) range_start_ = ticks_now();
+  if (loop_.start_ns_ != untraced && part_start_ns_ == untraced) part_start_ns_ = trace_time(loop_.run());
   if (loop_.waits_ && !started_) {
     started_ = true;
     loop_.task_is_ready_.store(false, relaxed);
@@ -135,6 +143,7 @@ Task* ParallelLoop::RangeTask::resume(TaskRunner& runner) noexcept {
     }
     if (has_worked && runner.should_yield()) {
       range_start_ = 0;
+      end_part(runner);
       return runner.yield(*this);
     }
   }
@@ -222,9 +231,15 @@ void ParallelLoop::RangeTask::give_up(Value failure) noexcept {
   loop_.ranges_may_change_.store(true, relaxed);
 }
 
+void ParallelLoop::RangeTask::end_part(TaskRunner& runner) noexcept {
+  if (part_start_ns_ == untraced || !loop_.forked_.load(relaxed)) return;
+  trace_part(loop_.run(), runner, loop_.index(), loop_.span_id(), std::exchange(part_start_ns_, untraced));
+}
+
 Task* ParallelLoop::RangeTask::leave(TaskRunner& runner) noexcept {
   ParallelLoop& loop = loop_;  // this task may be deleted below
   finish_part();
+  end_part(runner);
   if (loop.counts_waiting_iterations() && this != loop.first_task_.get()) loop.run().waiting_iterations.remove();
   if (items_done_ != 0) {
     Cost& cost = runner.costs()[loop.node().cost];

@@ -75,6 +75,7 @@ class ParallelLoop : public CompoundTask {
     void add_tasks_if_worth_it(TaskRunner& runner) noexcept;
     void keep_a_task_ready(TaskRunner& runner) noexcept;
     void adjust_range(TaskRunner& runner) noexcept;
+    void end_part(TaskRunner& runner) noexcept;
     Task* leave(TaskRunner& runner) noexcept;
 
     ParallelLoop& loop_;
@@ -85,6 +86,7 @@ class ParallelLoop : public CompoundTask {
     Ticks item_ticks_ = 0;   // 0 if unknown
     Ticks spent_ticks_ = 0;
     std::size_t items_done_ = 0;
+    std::int64_t part_start_ns_ = untraced;
     Value failure_;
     std::size_t failure_index_ = 0;
     bool gave_up_ = false;
@@ -112,6 +114,8 @@ class ParallelLoop : public CompoundTask {
   virtual Task* conclude(TaskRunner& runner, Value failure, std::size_t done) noexcept;
 
  private:
+  static constexpr std::int64_t untraced = INT64_MIN;
+
   bool add_task(TaskRunner& runner, std::size_t begin, std::size_t end, Ticks item_ticks,
                 const RangeTask* giver = nullptr) noexcept;
   bool counts_waiting_iterations() const noexcept { return waits_ && compound().map_options.concurrency == 0; }
@@ -124,6 +128,7 @@ class ParallelLoop : public CompoundTask {
   // only steer who does what, and all that the tasks produce is ordered by `running_`.
   alignas(cache_line) std::size_t size_ = 0;
   std::size_t width_ = 1;
+  std::int64_t start_ns_ = untraced;  // is set if this execution could fork, and its parts would be traced
   const bool waits_ = !compound().blocks.empty() && block(0).waits;
   bool in_ranges_ = false;                 // if not, one task takes every index at once
   Atomic<bool> ranges_may_change_{false};  // set once a task has failed, or has run out of work

@@ -40,7 +40,7 @@ std::string extension_of(std::string path) {
 }  // namespace
 
 RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layout)
-    : name_(options.path == "-" ? "standard input" : options.path), layout_(layout), comment_(options.comment) {
+    : name_(options.name()), layout_(layout), comment_(options.comment) {
   try {
     open(options, layout);
   } catch (const Error& error) {

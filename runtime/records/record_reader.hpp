@@ -20,6 +20,9 @@
 namespace cellflow::detail {
 
 struct InputOptions {
+  // What messages call the input.
+  std::string name() const { return path == "-" ? "standard input" : path; }
+
   std::string path{};    // "-" means standard input, and an empty path gives one empty record
   std::string format{};  // "jsonl", "json", "csv" or "tsv"; if empty, detected from the file name and the first bytes
   std::string encoding{};

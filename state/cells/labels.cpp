@@ -13,6 +13,8 @@
 #include <span>
 #include <system_error>
 
+#include "state/encoding/binary.hpp"
+
 namespace cellflow::detail {
 namespace {
 
@@ -35,6 +37,19 @@ std::string uuid(std::span<unsigned char> random) {
   return text;
 }
 
+// The last digits of a generated id are a hash of the others, so that it can be told from one that was given.
+constexpr std::size_t check_digits = 8;
+
+std::string with_check_digits(std::string_view id) {
+  std::string text(id.substr(0, id.size() - check_digits));
+  std::uint64_t hash = digest(std::string_view(text));
+  for (std::size_t i = 0; i < check_digits; ++i) {
+    text += "0123456789abcdef"[hash & 0xFU];
+    hash >>= 4U;
+  }
+  return text;
+}
+
 // Generates each id that is empty. The random bytes come from the kernel on every call, because a generator inside the
 // process would repeat its output after a fork.
 std::unique_ptr<const Ids> complete_ids(std::string_view request, std::string_view session, std::string_view user) {
@@ -43,12 +58,15 @@ std::unique_ptr<const Ids> complete_ids(std::string_view request, std::string_vi
     throw Error("cannot generate an id: " + std::generic_category().message(errno));
   }
   const auto id = [&](std::string_view given, std::size_t part) {
-    return given.empty() ? uuid(std::span(random).subspan(part * uuid_bytes, uuid_bytes)) : std::string(given);
+    return given.empty() ? with_check_digits(uuid(std::span(random).subspan(part * uuid_bytes, uuid_bytes)))
+                         : std::string(given);
   };
   return std::make_unique<const Ids>(Ids{id(request, 0), id(session, 1), id(user, 2)});
 }
 
 }  // namespace
+
+bool is_generated_id(std::string_view id) { return id.size() > check_digits && with_check_digits(id) == id; }
 
 void Labels::set_ids(std::string_view request_id, std::string_view session_id, std::string_view user_id) {
   // Relaxed: no other thread can reach the labels yet.

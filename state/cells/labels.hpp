@@ -20,6 +20,9 @@ struct Ids {
   std::string user;
 };
 
+// Whether Labels has made this id up.
+bool is_generated_id(std::string_view id);
+
 // The ids and tags of a State. Ids that were not given are generated on first use, so a run whose ids are never read
 // does not pay for them.
 //

@@ -60,7 +60,7 @@ class Questions(InspectTest):
         self.record()
         text = re.sub(r"  [\d.]+ [mun]?s", "", self.cellflow("show", "runs.db", "--context", "[2].[1]"))
         self.assertEqual(text.split("\n\n")[1].splitlines(), [
-            "[2]", "  priced  failed", '    | in  {"lines":[5,0]}', "    [2].[1]", "      net  failed: division by zero", '        | in  {"line":0}'])
+            "[2]", "  priced  failed", "    | at  in.jsonl:3", '    | in  {"lines":[5,0]}', "    [2].[1]", "      net  failed: division by zero", '        | in  {"line":0}'])
         tree = self.ask("show", "--iterations", "1")
         self.assertEqual((tree["folded_spans"], [child["context"] for child in tree["children"]]), (4, ["[2]"]))
         self.assertEqual(tree["children"][0]["children"][-1]["inputs"], {"line": 0})

@@ -1,5 +1,6 @@
 """An output holds what its name promises, and nothing that was there before is lost."""
 import os
+import resource
 import unittest
 
 from command import CommandTest
@@ -54,6 +55,21 @@ class Writing(CommandTest):
             self.assertEqual(self.run_to("--output-format", name), text)
             self.run_to("--output-format", name, "-o", "out.csv")
             self.assertEqual(self.read("out.csv"), text)
+
+    def test_a_full_temporary_folder_is_named(self):
+        self.flow("inputs: {n: int, text: string}\nnodes: {copy: {expr: text + string(n)}}")
+        records = [{"n": n, "text": "x" * 1_000_000} for n in range(30)]
+        self.run_flow(records, "--db", "runs.db", "--trace", "off")
+        # Records in another order are looked up in a temporary file, which these results do not fit into.
+        self.write("in.jsonl", records[::-1])
+        (self.folder / "scratch").mkdir()
+        self.cellflow(
+            *["run", "flow.yaml", "--input", "in.jsonl", "--db", "runs.db", "--resume"],
+            status=3,
+            env=os.environ | {"TMPDIR": "scratch"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000)),
+        )
+        self.assertIn("a temporary file in scratch (TMPDIR can name another folder)", self.errors)
 
 
 unittest.main()

@@ -20,6 +20,7 @@ HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml"
 ELSEWHERE = {
     "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
     "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
+    "inspecting sh": 1,  # command/figures_test.py
     "tracing sql": 5,  # command/inspect_test.py
     "memory text": 1,  # a message
 }

@@ -49,6 +49,22 @@ class Browser:
         [element] = self.command("POST", "/element", {"using": "css selector", "value": selector}).values()
         self.command("POST", f"/element/{element}/{action}", body)
 
+    def become_a_phone(self):
+        metrics = {"width": 390, "height": 844, "deviceScaleFactor": 2, "mobile": True}
+        self.command("POST", "/goog/cdp/execute", {"cmd": "Emulation.setDeviceMetricsOverride", "params": metrics})
+
+    def point(self, kind, place, presses):
+        steps = [{"type": "pointerMove", **place}, *[{"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}] * presses]
+        pointer = {"type": "pointer", "id": kind, "parameters": {"pointerType": kind}, "actions": steps}
+        self.command("POST", "/actions", {"actions": [pointer]})
+
+    def tap(self, x, y):
+        self.point("touch", {"x": x, "y": y}, 1)
+
+    def double_click(self, selector):
+        element = self.command("POST", "/element", {"using": "css selector", "value": selector})
+        self.point("mouse", {"origin": element, "x": 0, "y": 0}, 2)
+
     def messages(self):
         """What has gone to the console since the last call: errors of scripts, and refused requests."""
         return [entry["message"] for entry in self.command("POST", "/se/log", {"type": "browser"})]

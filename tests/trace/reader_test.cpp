@@ -23,6 +23,9 @@ std::vector<std::string> outline(const SpanTree& tree) {
 
 class Reading : public testing::Test {
  protected:
+  explicit Reading(std::size_t threads = 2)
+      : runtime({.threads = threads, .trace = {.path = folder.path(), .level = TraceLevel::values}}) {}
+
   std::int64_t run(const RunOptions& options = {}) {
     const Result result = runtime.run(g.compile(), {}, options);
     runtime.flush();
@@ -34,12 +37,14 @@ class Reading : public testing::Test {
 
   support::Folder folder;
   Graph g{"g"};
-  Runtime runtime{{.threads = 2, .trace = {.path = folder.path(), .level = TraceLevel::values}}};
+  Runtime runtime;
 };
 
-// The smaller run has no stored histograms.
+// The smaller run has no stored histograms. With one thread nothing forks, so the spans alone give every figure.
 class Figures : public Reading, public testing::WithParamInterface<std::size_t> {
  protected:
+  Figures() : Reading(1) {}
+
   void SetUp() override {
     const auto ask = [](NodeContext& context, Int x) {
       context.report_usage({"small", x, 2, 0.25});

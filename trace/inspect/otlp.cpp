@@ -1,12 +1,14 @@
 // Writes OTLP/JSON, in which ids are hex, enumerations are numbers, and 64-bit integers are decimal strings.
 #include <algorithm>
 #include <cellflow/value.hpp>
+#include <cellflow/version.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "state/cells/labels.hpp"
 #include "state/encoding/binary.hpp"
 #include "trace/inspect/queries.hpp"
 #include "trace/store/saturating.hpp"
@@ -18,6 +20,9 @@ namespace {
 
 constexpr int kind_internal = 1;
 constexpr int status_error = 2;
+
+// Where requests are split at all, they stay below the 4 MiB that strict collectors take.
+constexpr std::size_t most_line_bytes = 4'000'000;
 
 std::string hex(std::uint64_t number) {
   std::string digits(16, '0');
@@ -47,7 +52,15 @@ class Attributes {
   List all;
 };
 
-List attributes_of(const Span& span) {
+// The conventions ask for one of few values, and have "_OTHER" for an error of no known kind.
+const char* error_type_of(std::string_view error) noexcept {
+  const bool is_timeout =
+      error.find("timed out after ") != std::string_view::npos || error.ends_with("the deadline has passed");
+  if (is_timeout) return "timeout";
+  return error.ends_with("out of memory") ? "out_of_memory" : "_OTHER";
+}
+
+Attributes attributes_of(const Span& span) {
   Attributes attributes;
   attributes.text("cellflow.context", span.context.to_string());
   attributes.text("cellflow.status", to_string(span.status));
@@ -60,21 +73,22 @@ List attributes_of(const Span& span) {
   attributes.text("cellflow.inputs", span.inputs);
   attributes.text("cellflow.outputs", span.outputs);
   attributes.text("cellflow.metadata", span.metadata);
-  return std::move(attributes.all);
+  return attributes;
 }
 
-List attributes_of(const TracedRun& run) {
+Attributes attributes_of(const TracedRun& run) {
   Attributes attributes;
   attributes.integer("cellflow.run_id", run.id);
   attributes.text("cellflow.request_id", run.request_id);
   attributes.text("cellflow.status", to_string(run.status));
   attributes.integer("cellflow.dropped_spans", run.dropped_spans);
-  attributes.text("session.id", run.session_id);
-  attributes.text("user.id", run.user_id);
+  // An id that was made up stands for no real session or person.
+  attributes.text(is_generated_id(run.session_id) ? "cellflow.session_id" : "session.id", run.session_id);
+  attributes.text(is_generated_id(run.user_id) ? "cellflow.user_id" : "user.id", run.user_id);
   List tags;
   for (const std::string& tag : run.tags) tags.emplace_back(Map{{"stringValue", tag}});
   if (!tags.empty()) attributes.add("cellflow.tags", "arrayValue", Map{{"values", std::move(tags)}});
-  return std::move(attributes.all);
+  return attributes;
 }
 
 // Writes spans as lines that are each one ExportTraceServiceRequest. The ids are derived from stored data, so exporting
@@ -90,14 +104,15 @@ class RequestWriter {
     Attributes resource;
     resource.text("service.name", run.workflow);
     opening_ = R"({"resourceSpans":[{"resource":)" + Value(Map{{"attributes", resource.all}}).to_json() +
-               R"(,"scopeSpans":[{"scope":{"name":"cellflow"},"spans":[)";
+               R"(,"scopeSpans":[{"scope":{"name":"cellflow","version":")" CELLFLOW_VERSION R"("},"spans":[)";
   }
 
   // Returns an id that is unique within the run, is never zero, and differs from the ids of other runs in the same
   // trace.
   std::string span_id(std::uint64_t id) const { return hex((seed_ + id) | (std::uint64_t{1} << 63U)); }
 
-  void add(const Span& span, std::string_view parent_id, List attributes) {
+  void add(const Span& span, std::string_view parent_id, Attributes attributes) {
+    if (span.status == SpanStatus::failed) attributes.text("error.type", error_type_of(span.error));
     const auto time = [](std::int64_t ns) { return std::to_string(std::max<std::int64_t>(ns, 0)); };
     Map fields{{"traceId", trace_id_}, {"spanId", span_id(span.id)}};
     if (!parent_id.empty()) fields.set("parentSpanId", parent_id);
@@ -105,9 +120,12 @@ class RequestWriter {
     fields.set("kind", kind_internal);
     fields.set("startTimeUnixNano", time(span.start_ns));
     fields.set("endTimeUnixNano", time(saturating_sum(span.start_ns, span.duration_ns)));
-    fields.set("attributes", std::move(attributes));
+    fields.set("attributes", std::move(attributes.all));
     if (span.status == SpanStatus::failed) fields.set("status", Map{{"code", status_error}, {"message", span.error}});
-    write_text(out_, (in_line_ == 0 ? opening_ : ",") + Value(std::move(fields)).to_json());
+    const std::string text = Value(std::move(fields)).to_json();
+    if (spans_per_line_ != SIZE_MAX && line_bytes_ + text.size() > most_line_bytes) end_line();
+    write_text(out_, (in_line_ == 0 ? opening_ : ",") + text);
+    line_bytes_ += text.size() + 1;
     ++in_line_;
     if (in_line_ >= spans_per_line_) end_line();
   }
@@ -115,6 +133,7 @@ class RequestWriter {
   void end_line() {
     if (in_line_ == 0) return;
     in_line_ = 0;
+    line_bytes_ = 0;
     write_text(out_, "]}]}]}\n");
   }
 
@@ -125,6 +144,7 @@ class RequestWriter {
   const std::string trace_id_;
   std::string opening_;
   std::size_t in_line_ = 0;
+  std::size_t line_bytes_ = 0;
 };
 
 }  // namespace

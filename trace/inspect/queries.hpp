@@ -21,7 +21,7 @@ void write_otlp(const StoredRun& run, std::ostream& out, const OtlpOptions& opti
 
 // Returns the data for the report's timeline, whose size is bounded. `shown` gives each node's position in the report's
 // list of nodes.
-Value timeline_of(const StoredRun& run, std::int64_t elapsed_ns, const std::vector<std::uint32_t>& shown);
+Value timeline_of(const StoredRun& run, const RunStats& stats, const std::vector<std::uint32_t>& shown);
 
 // Returns a span with the id 0 that stands for the whole run.
 Span whole_run(const StoredRun& run);

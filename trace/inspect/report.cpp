@@ -132,12 +132,13 @@ Value report_data(const StoredRun& run) {
                               {"attempt", span.attempt},
                               {"superseded", span.superseded},
                               {"error", cut(span.error, 1200)},
+                              {"metadata", cut(span.metadata, 2400)},
                               {"inputs", cut(span.inputs, 2400)}});
   }
   return Map{{"run", describe(stats)},         {"nodes", describe_nodes(run, stats, chosen)},
              {"all_nodes", run.nodes.size()},  {"edges", std::move(edges)},
              {"all_edges", run.edges.size()},  {"failures", std::move(failures)},
-             {"more_failures", more_failures}, {"timeline", timeline_of(run, stats.elapsed_ns, shown)}};
+             {"more_failures", more_failures}, {"timeline", timeline_of(run, stats, shown)}};
 }
 
 }  // namespace

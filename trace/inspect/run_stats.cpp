@@ -40,15 +40,31 @@ void add_percentiles(const StoredRun& run, std::vector<NodeStats>& nodes) {
   }
 }
 
-// Returns the mean time of one execution of the node, including its retries.
-std::int64_t mean_ns(const NodeStats& node) noexcept {
-  return node.total_ns / static_cast<std::int64_t>(std::clamp<std::uint64_t>(node.spans - node.retries, 1, INT64_MAX));
+// Returns how many times the node was executed. Its retries are part of those executions.
+std::int64_t executions_of(const NodeStats& node) noexcept {
+  return static_cast<std::int64_t>(std::clamp<std::uint64_t>(node.spans - node.retries, 1, INT64_MAX));
+}
+
+// Returns each node's total time, but no more than threads have worked in it: the rest was a wait for a busy thread.
+// A node comes before those inside it.
+std::vector<std::int64_t> needed_times(const StoredRun& run, const std::vector<NodeStats>& nodes) {
+  std::vector<std::int64_t> times(nodes.size());
+  std::map<std::string_view, std::int64_t> work_inside;
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    const NodeStats& node = nodes[i];
+    if (node.spans == 0) continue;
+    const std::int64_t work_ns = saturating_sum(node.self_ns, work_inside[node.node]);
+    work_inside[node.parent] = saturating_sum(work_inside[node.parent], work_ns);
+    times[i] = run.nodes[i].waits ? node.total_ns : std::min(node.total_ns, work_ns);
+  }
+  return times;
 }
 
 // Finds the longest chains of dependent nodes, by visiting the plan's nodes in topological order.
 class CriticalPath {
  public:
-  explicit CriticalPath(const StoredRun& run) : run_(run), length_(run.nodes.size()), before_(run.nodes.size()) {
+  CriticalPath(const StoredRun& run, const std::vector<std::int64_t>& times)
+      : run_(run), length_(run.nodes.size()), before_(run.nodes.size()) {
     std::iota(before_.begin(), before_.end(), 0U);
     std::vector<Indices> successors(run.nodes.size());
     Indices waiting_for(run.nodes.size());
@@ -66,8 +82,8 @@ class CriticalPath {
       const std::uint32_t node = ready[next];
       // A nested node is weighted by its total time, so that an arm that is seldom taken counts for little.
       const NodeStats& stats = run.nodes[node].stats;
-      length_[node] =
-          saturating_sum(length_[node], stats.parent == run.summary.workflow ? mean_ns(stats) : stats.total_ns);
+      length_[node] = saturating_sum(
+          length_[node], stats.parent == run.summary.workflow ? times[node] / executions_of(stats) : times[node]);
       for (const std::uint32_t successor : successors[node]) {
         if (length_[node] > length_[successor]) {
           length_[successor] = length_[node];
@@ -117,16 +133,20 @@ RunStats stats_of(const StoredRun& run) {
     NodeStats& node = stats.nodes[i];
     const auto inner = time_inside.find(node.node);
     const std::int64_t inside_ns = inner == time_inside.end() ? 0 : std::max<std::int64_t>(inner->second, 0);
-    node.self_ns = node.total_ns > inside_ns ? node.total_ns - inside_ns : 0;
+    const std::int64_t worked_ns = saturating_sum(node.total_ns, run.nodes[i].extra_ns);
+    // What a node that can wait spends outside the nodes inside it is mostly a wait for their turn.
+    const bool only_waits = run.nodes[i].waits && inner != time_inside.end();
+    node.self_ns = worked_ns > inside_ns && !only_waits ? worked_ns - inside_ns : 0;
     if (!run.nodes[i].waits) stats.work_ns = saturating_sum(stats.work_ns, node.self_ns);
     if (run.nodes[i].waits && inner == time_inside.end())
       stats.waiting_ns = saturating_sum(stats.waiting_ns, node.self_ns);
   }
+  const std::vector<std::int64_t> times = needed_times(run, stats.nodes);
   std::erase_if(stats.nodes, [](const NodeStats& node) { return node.spans == 0; });
 
   const double capacity = static_cast<double>(stats.elapsed_ns) * static_cast<double>(run.summary.threads);
-  stats.efficiency = capacity > 0 ? static_cast<double>(stats.work_ns) / capacity : 0;
-  stats.critical_path_ns = CriticalPath(run).follow(run.summary.workflow, stats.critical_path);
+  stats.efficiency = capacity > 0 ? std::min(1.0, static_cast<double>(stats.work_ns) / capacity) : 0;
+  stats.critical_path_ns = CriticalPath(run, times).follow(run.summary.workflow, stats.critical_path);
   return stats;
 }
 

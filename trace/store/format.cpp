@@ -45,6 +45,13 @@ CREATE TABLE stored_losses (runs INTEGER NOT NULL, spans INTEGER NOT NULL);
 INSERT INTO stored_losses VALUES (0, 0);
 )sql";
 
+// The first release had no such table, and passes over it. So a writer adds it where it is missing, in the same format.
+constexpr const char* parts_table = R"sql(
+CREATE TABLE IF NOT EXISTS stored_parts (run_id INTEGER NOT NULL, thread INTEGER NOT NULL, start_ns INTEGER NOT NULL,
+  name INTEGER NOT NULL, span_id INTEGER NOT NULL, duration_ns INTEGER NOT NULL,
+  PRIMARY KEY (run_id, start_ns, thread, name)) WITHOUT ROWID;
+)sql";
+
 constexpr const char* views = R"sql(
 CREATE VIEW runs AS
 SELECT r.id, p.workflow, r.request_id, r.session_id, r.user_id, r.status, r.error, r.tags, r.start_ns, r.duration_ns,
@@ -226,13 +233,14 @@ WritableDatabase::WritableDatabase(const std::string& path, Duration lock_timeou
         "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; BEGIN IMMEDIATE;"
         "PRAGMA application_id = " +
         std::to_string(application_id) + "; PRAGMA user_version = " + std::to_string(format_version) + ';' + tables +
-        views + "COMMIT";
+        parts_table + views + "COMMIT";
     connection_.execute(create.c_str());
   }
   enter_wal_mode(connection_, lock_timeout);
   connection_.execute(
       "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 33554432;"
       "BEGIN IMMEDIATE; UPDATE stored_runs SET status = 'crashed' WHERE status = 'running'; COMMIT");
+  connection_.execute(parts_table);
 }
 
 }  // namespace cellflow::detail

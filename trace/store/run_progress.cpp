@@ -53,8 +53,12 @@ inline RunProgress::Totals& RunProgress::totals_of(const TraceEvent& span, PlanT
 
 std::int64_t RunProgress::count(const TraceEvent& span, PlanTable& plans) {
   Totals& node = totals_of(span, plans);
+  if (span.only_corrects_time()) {
+    node.extra_ns = saturating_sum(node.extra_ns, span.duration_ns);
+    return node.name_id;
+  }
   node.add(span);
-  if (span.is_tally) {
+  if (span.form == TraceEvent::Form::tally) {
     has_tallies = true;
   } else {
     ++spans;
@@ -78,7 +82,7 @@ std::string RunProgress::totals_json() const {
     append_field(node.max_ns);
     const bool with_durations = (has_tallies || (closing && spans >= spans_worth_a_histogram)) && node.spans > 1;
     if (node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0 || node.retries != 0 ||
-        with_durations) {
+        with_durations || node.extra_ns != 0) {
       append_field(node.prompt_tokens);
       append_field(node.completion_tokens);
       text += ',' + Value(node.cost).to_json();
@@ -90,6 +94,8 @@ std::string RunProgress::totals_json() const {
       std::ranges::for_each(node.durations.counts(), append_field);
       text += ']';
     }
+    if (node.extra_ns != 0 && !with_durations) text += ",null";
+    if (node.extra_ns != 0) append_field(node.extra_ns);
     text += ']';
   }
   return text + ']';

@@ -29,7 +29,8 @@ struct RunProgress {
     std::int64_t completion_tokens = 0;
     double cost = 0;
     std::uint64_t retries = 0;
-    Histogram durations{};  // empty until the second span, so that a small run allocates nothing
+    std::int64_t extra_ns = 0;  // what the parts and corrections add up to
+    Histogram durations{};      // empty until the second span, so that a small run allocates nothing
   };
 
   // Adds the span to the totals, and returns the id of its name.

@@ -140,7 +140,7 @@ bool SpanRow::try_format(std::span<const TraceEvent> events, const RunInfo& run)
     for (const TraceEvent& span : events) {
       // The node is checked too, since the span may be of a run that has ended, and had the same address.
       if (span.kind != TraceEvent::Kind::span || span.run != &run || span.node >= plan->name_ids.size()) return false;
-      if (span.is_tally) return false;
+      if (!span.is_span()) return false;
       if (buffer_.empty()) room_for(events.size() * usual_span_bytes);
       append(span, plan->name_ids[span.node]);
     }

@@ -35,6 +35,7 @@ SpanStore::SpanStore(const std::string& path, Duration lock_timeout, bool surviv
                   "UPDATE stored_runs SET status = ?2, error = ?3, tags = ?4, duration_ns = ?5, dropped_spans = ?6,"
                   " totals = ?7, spans = ?8 WHERE id = ?1"),
       insert_spans_(database_.connection(), "INSERT INTO stored_spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      insert_part_(database_.connection(), "INSERT OR IGNORE INTO stored_parts VALUES (?, ?, ?, ?, ?, ?)"),
       update_losses_(database_.connection(), "UPDATE stored_losses SET runs = runs + ?, spans = spans + ?") {
   if (survive_power_loss) database_.connection().execute("PRAGMA synchronous = FULL");
 }
@@ -85,11 +86,13 @@ void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread, co
 void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t thread) {
   RunInfo& run = *spans.front().run;
   RunProgress& progress = mark_changed(run);
-  const auto first_stored = std::ranges::find(spans, false, &TraceEvent::is_tally);
+  const auto first_stored = std::ranges::find_if(spans, &TraceEvent::is_span);
   if (first_stored != spans.end()) row_.start(*first_stored);
   for (const TraceEvent& span : spans) {
     const std::int64_t name_id = progress.count(span, plans_);
-    if (!span.is_tally) row_.append(span, name_id);
+    if (span.is_span()) row_.append(span, name_id);
+    if (span.form == TraceEvent::Form::part)
+      insert_part_.run(run.id, thread, span.start_ns, name_id, span.parent_id, span.duration_ns);
   }
   if (first_stored == spans.end()) return;
   row_.finish();
@@ -152,6 +155,7 @@ void SpanStore::commit(bool pruned) {
   changed_.clear();
   if (pruned) {
     plans_.prune();
+    database_.connection().execute("DELETE FROM stored_parts WHERE run_id NOT IN (SELECT id FROM stored_runs)");
     database_.connection().execute("PRAGMA incremental_vacuum");
   }
   database_.connection().execute("COMMIT");

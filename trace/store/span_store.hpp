@@ -53,6 +53,7 @@ class SpanStore {
   Statement insert_run_;
   Statement update_run_;
   Statement insert_spans_;
+  Statement insert_part_;
   Statement update_losses_;
   WriteBehind write_behind_{database_.connection().wal_path()};
   SpanRow row_;

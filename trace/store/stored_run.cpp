@@ -108,7 +108,7 @@ void read_totals(StoredRun& run) {
   Statement row(*run.connection,
                 "SELECT n.id, n.node, n.parent, sum(t.value ->> 1), sum(t.value ->> 2), sum(t.value ->> 3),"
                 " max(t.value ->> 4), sum(t.value ->> 5), sum(t.value ->> 6), sum(t.value ->> 7), sum(t.value ->> 8),"
-                " iif(count(*) = 1, t.value ->> 9, NULL)"
+                " iif(count(*) = 1, t.value ->> 9, NULL), sum(t.value ->> 10)"
                 " FROM stored_runs r CROSS JOIN json_each(r.totals) t CROSS JOIN stored_names n"
                 " WHERE r.id = ? AND n.id = t.value ->> 0 GROUP BY n.id");
   row.with(run.summary.id);
@@ -123,6 +123,7 @@ void read_totals(StoredRun& run) {
     node.stats.cost = row.optional_real(9).value_or(0);
     node.stats.retries = static_cast<std::uint64_t>(row.integer(10));
     node.durations = parse_histogram(row.text(11));
+    node.extra_ns = row.integer(12);
   }
 }
 
@@ -162,6 +163,21 @@ StoredRun StoredRun::need(const Snapshot& snapshot, std::int64_t id) {
   if (run) return std::move(*run);
   throw TraceError(snapshot.connection().path() + ": there is no run " + std::to_string(id) +
                    "; it never started, or was pruned");
+}
+
+void StoredRun::for_each_part(const std::function<void(const Part&)>& visit) const {
+  if (connection->integer("SELECT count(*) FROM sqlite_master WHERE name = 'stored_parts'") == 0) return;
+  Statement row(*connection, "SELECT name, thread, span_id, start_ns, duration_ns FROM stored_parts WHERE run_id = ?");
+  row.with(summary.id);
+  while (row.next_row()) {
+    const auto node = by_name_id.find(row.integer(0));
+    if (node == by_name_id.end()) refuse_damaged(connection->path());
+    visit({.node = node->second,
+           .thread = static_cast<std::uint32_t>(row.integer(1)),
+           .span_id = static_cast<std::uint64_t>(row.integer(2)),
+           .start_ns = row.integer(3),
+           .duration_ns = row.integer(4)});
+  }
 }
 
 std::int64_t StoredRun::elapsed_ns() const {

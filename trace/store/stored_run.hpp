@@ -2,6 +2,7 @@
 
 #include <cellflow/trace_reader.hpp>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -24,6 +25,16 @@ struct StoredRun {
     NodeStats stats;
     Histogram durations{};  // empty if the writer stored none
     bool waits = false;
+    std::int64_t extra_ns = 0;  // how much longer than its spans its tasks have run; negative if they had to wait
+  };
+
+  // One task's share in a loop that has forked.
+  struct Part {
+    std::uint32_t node;
+    std::uint32_t thread;
+    std::uint64_t span_id;  // that of the loop
+    std::int64_t start_ns;  // since the run's start
+    std::int64_t duration_ns;
   };
 
   static std::optional<StoredRun> find(const Snapshot& snapshot, std::int64_t id);
@@ -34,6 +45,8 @@ struct StoredRun {
 
   // Returns the run's duration or, if the run has not ended, the time to its last span.
   std::int64_t elapsed_ns() const;
+
+  void for_each_part(const std::function<void(const Part&)>& visit) const;
 
   Connection* connection;
   TracedRun summary;

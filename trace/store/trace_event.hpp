@@ -77,6 +77,15 @@ struct SpanDetail {
 struct TraceEvent {
   enum class Kind : std::uint8_t { span, run_start, run_end };
 
+  // What an event of the kind `span` stands for. The last two say how much longer or shorter than its span a node's
+  // threads have worked, which differs wherever the node has forked.
+  enum class Form : std::uint8_t {
+    span,
+    tally,       // see make_tally()
+    part,        // one task's share in a loop that has forked; parent_id is the id of the loop's span
+    correction,  // only a duration, which may be negative
+  };
+
   static constexpr std::size_t inline_depth = 5;
   static constexpr std::uint32_t named_in_detail = UINT32_MAX;
 
@@ -98,11 +107,14 @@ struct TraceEvent {
   // A tally stands for executions that have succeeded. It counts in its node's totals, and is not stored itself. It has
   // no id, so that member holds the number of executions, and duration_ns is the sum of their times.
   void make_tally(std::uint64_t count) noexcept {
-    is_tally = true;
+    form = Form::tally;
     id = count;
   }
 
-  std::uint64_t executions() const noexcept { return is_tally ? id : 1; }
+  std::uint64_t executions() const noexcept { return form == Form::tally ? id : 1; }
+
+  bool is_span() const noexcept { return form == Form::span; }
+  bool only_corrects_time() const noexcept { return form >= Form::part; }
 
   SpanDetail& need_detail() {
     if (!detail) detail = std::make_unique<SpanDetail>();
@@ -119,7 +131,7 @@ struct TraceEvent {
   Kind kind = Kind::span;
   SpanStatus status = SpanStatus::ok;
   std::uint8_t depth = 0;
-  bool is_tally = false;
+  Form form = Form::span;
   std::array<std::uint64_t, inline_depth> inline_path{};
 };
 

@@ -29,7 +29,9 @@ class MemoryLog final : public SpanLog {
   std::vector<Span> spans() const override {
     if (lost() != 0) throw TraceError(std::to_string(lost()) + " spans of this run were lost for want of memory");
     std::vector<Span> all;
-    events_.for_each([&](const StoredEvent& stored) { all.push_back(make_span(stored)); });
+    events_.for_each([&](const StoredEvent& stored) {
+      if (!stored.event.only_corrects_time()) all.push_back(make_span(stored));
+    });
     return all;
   }
 

@@ -67,10 +67,11 @@ RunTrace::RunTrace(TraceLevel level, const std::shared_ptr<TraceWriter>& writer,
 }
 
 void RunTrace::keep(std::uint32_t thread, TraceEvent&& span) noexcept {
+  const bool counts = !span.only_corrects_time();
   try {
     memory_->add(thread, std::move(span));
   } catch (const std::bad_alloc&) {
-    count_lost_span();
+    if (counts) count_lost_span();
   }
 }
 

@@ -47,7 +47,8 @@ class RunTrace {
   }
 
   void add(const TraceQueue::Claim* buffer, std::uint32_t thread, TraceEvent&& span) noexcept {
-    if (only_totals_ && !span.is_tally && span.status == SpanStatus::ok) span.make_tally(1);
+    if (only_totals_ && span.is_span() && span.status == SpanStatus::ok) span.make_tally(1);
+    if (only_totals_ && span.form == TraceEvent::Form::part) span.form = TraceEvent::Form::correction;
     if (memory_ != nullptr) {
       keep(thread, std::move(span));
       return;

@@ -57,7 +57,8 @@ class TraceWriter {
 
   void add_span(const TraceQueue::Claim& buffer, TraceEvent&& span) noexcept {
     RunInfo* run = span.run;
-    if (run == nullptr || !queue_.push(buffer, std::move(span))) count_dropped_span(run);
+    const bool counts = !span.only_corrects_time();
+    if ((run == nullptr || !queue_.push(buffer, std::move(span))) && counts) count_dropped_span(run);
   }
 
   // Every span of the run must have been added. The run must not be touched afterwards.

@@ -58,7 +58,7 @@ struct NodeStats {
   std::uint64_t failures = 0;
   std::uint64_t retries = 0;  // spans of an attempt after the first
   std::int64_t total_ns = 0;
-  std::int64_t self_ns = 0;  // total_ns minus the totals of the nodes directly inside; at least 0
+  std::int64_t self_ns = 0;  // the time that threads spent in the node, and not in one inside it
   std::int64_t p50_ns = 0;   // p50_ns and p99_ns are accurate to within 1.6%
   std::int64_t p99_ns = 0;
   std::int64_t max_ns = 0;

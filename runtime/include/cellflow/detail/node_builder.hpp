@@ -8,6 +8,7 @@
 #include <cellflow/ref.hpp>
 #include <cellflow/stream.hpp>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -104,6 +105,7 @@ class NodeBuilder {
   void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
   void set_options(const StreamOptions& options);
+  void set_place_of_item(std::function<Map(const Value& item)> place);
 
   // Sets the kind that the trace shows for this node. `kind` must be a string literal.
   void show_as(const char* kind);
