@@ -7,8 +7,6 @@
 
 namespace cellflow::detail {
 
-using Order = CheckpointStore::Order;
-
 void put_log_entry(std::string& block, const RecordKey& key, std::optional<std::string_view> value) {
   block += key.bytes();
   put_varint(block, value ? value->size() + 1 : 0);
@@ -17,14 +15,14 @@ void put_log_entry(std::string& block, const RecordKey& key, std::optional<std::
 
 CheckpointStore::Tail end_of_log(const CheckpointStore& store, RowKind kind, const std::string& name) {
   CheckpointStore::Tail tail{.name = name, .kind = kind};
-  for (const Row& last : store.read(KeyRange::named(kind, name), 1, Order::descending))
+  for (const Row& last : store.read(KeyRange::named(kind, name), 1, CheckpointStore::Order::descending))
     tail.next_sequence = static_cast<std::uint64_t>(last.key.number) + 1;
   return tail;
 }
 
 std::optional<LogEntry> LogCursor::peek() {
   if (taken_ == row_.data.size()) {
-    std::vector<Row> rows = store_->read(unread_, 1, Order::ascending);
+    std::vector<Row> rows = store_->read(unread_, 1, CheckpointStore::Order::ascending);
     if (rows.empty()) return std::nullopt;
     row_ = std::move(rows[0]);
     unread_.from = row_.key;
@@ -57,14 +55,15 @@ std::unique_ptr<ScratchIndex> LogCursor::index_rest() {
 GoneEntries::GoneEntries(CheckpointStore& store, std::string workflow, bool resumes)
     : store_(store),
       workflow_(std::move(workflow)),
-      has_earlier_(resumes &&
-                   !store.read(KeyRange::named(RowKind::batch_gone, workflow_), 1, Order::ascending).empty()),
+      has_earlier_(
+          resumes &&
+          !store.read(KeyRange::named(RowKind::batch_gone, workflow_), 1, CheckpointStore::Order::ascending).empty()),
       start_ns_(unix_time_ns()) {}
 
 std::optional<std::string> GoneEntries::find(const RecordKey& key) const {
   if (!has_earlier_) return std::nullopt;
   const KeyRange any_time = KeyRange::numbers(RowKind::batch_gone, workflow_, std::string(key.bytes()), 0, UINT64_MAX);
-  std::vector<Row> rows = store_.read(any_time, 1, Order::descending);
+  std::vector<Row> rows = store_.read(any_time, 1, CheckpointStore::Order::descending);
   return rows.empty() ? std::nullopt : std::optional(std::move(rows[0].data));
 }
 
