@@ -70,13 +70,11 @@ void SavedAnswers::discard_this_run(const std::string& source) {
 // An answer that this run has used has been saved again. One that it has not used may belong to a failed record that
 // has left the input.
 bool SavedAnswers::finish(bool all_succeeded, Changes& changes) {
-  if (all_succeeded) {
-    changes.emplace_back(all_rows(workflow_));
-    return false;
-  }
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, log] : logs_)
-    changes.emplace_back(KeyRange::numbers(RowKind::batch_calls, name, "", 0, log.first_of_this_run));
+  for (const auto& [name, log] : logs_) {
+    const std::uint64_t first_kept = all_succeeded ? UINT64_MAX : log.first_of_this_run;
+    changes.emplace_back(KeyRange::numbers(RowKind::batch_calls, name, "", 0, first_kept));
+  }
   return index_ && gone_.add_unused(*index_);
 }
 

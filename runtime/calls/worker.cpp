@@ -119,7 +119,8 @@ void Worker::take_answer() {
   longest_answer_ = std::max(longest_answer_, std::chrono::steady_clock::now() - asked_at_);
   const std::shared_ptr<PendingCall> call = release_request().call;
   const Value* error = cel::is_map(answer) ? answer.as_map().find("$error") : nullptr;
-  if (error != nullptr && !error->is_null()) {
+  has_just_refused_ = error != nullptr && !error->is_null();
+  if (has_just_refused_) {
     call->fail(cel::is_string(*error) ? std::string(error->as_string()) : error->to_json());
   } else {
     call->answer(std::move(answer));
@@ -153,6 +154,7 @@ void Worker::note_deadline() {
   if (answers_ == 0 && has_read_request()) owner_.note_silence();
   if (answers_ == 0 && !has_read_request())
     owner_.note_failed_start("timed out before it read its first request; if it needs longer, set \"startup\"");
+  if (answers_ != 0 && !has_read_request()) owner_.note_out_of_step("timed out before it had read the next request");
   request_.call->time_out();
   give_up("timed out");
 }
@@ -176,6 +178,8 @@ void Worker::note_change() {
   }
 }
 
+// A worker that fails before it has read a request was still at work on the one before, though that has had its answer.
+// Only one that ends in good order, or after it has reported an error, was not.
 void Worker::note_end() {
   const std::string end = process_.end().value_or("");
   const std::string text = end.empty() ? "ended" : end;
@@ -183,6 +187,8 @@ void Worker::note_end() {
     check_unasked_lines(/*at_end=*/true);
   } else if (!has_read_request() && answers_ == 0) {
     owner_.note_failed_start(text + " before it read its first request");
+  } else if (!has_read_request() && !end.empty() && !has_just_refused_) {
+    owner_.note_out_of_step(end + " after an answer, before it had read the next request");
   } else if (!has_read_request()) {
     owner_.take_back(release_request());
   }

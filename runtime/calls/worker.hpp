@@ -49,7 +49,7 @@ class Worker final : private Process::Listener {
     // It has read its first request, and has been silent for long.
     virtual void note_silence() = 0;
 
-    // It has printed more answers than it was asked for.
+    // It has printed more answers than it was asked for, or has answered before it had done its work.
     virtual void note_out_of_step(const std::string& text) = 0;
 
    protected:
@@ -101,6 +101,7 @@ class Worker final : private Process::Listener {
   std::string failure_;
   std::uint64_t answers_ = 0;
   std::chrono::nanoseconds longest_answer_{0};
+  bool has_just_refused_ = false;  // whether its last answer was an error
   bool is_retiring_ = false;
   bool awaits_status_ = false;
 };

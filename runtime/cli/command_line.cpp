@@ -394,6 +394,8 @@ void prepare_process() noexcept {
   }
   // With these signals ignored, a closed pipe or a file that is too large makes the write fail with an error.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  // If the parent has left SIGCHLD ignored, the system throws the status of each program away.
+  std::signal(SIGCHLD, SIG_DFL);
 }
 
 int run_command_line(int argc, char** argv, const Driver& across_ranks) {

@@ -104,6 +104,18 @@ class Records(EffectsTest):
         self.assertEqual(self.saved_bytes("11"), 0)
         self.assertEqual(calls_for("abcdx"), "ac")
 
+    def test_a_failed_record_keeps_its_calls_while_all_the_others_succeed(self):
+        self.flow(
+            """
+            nodes:
+              paid: {exec: [sh, -c, 'echo $0 >> ran', "${record.word}"]}
+              check: {expr: "record.word == 'x' ? 1 / 0 : 1", after: paid}
+            """
+        )
+        for words, status in [("ax", 1), ("a", 0), ("ax", 1)]:
+            self.run_flow([{"word": word} for word in words], *RESUME, status=status)
+        self.assertEqual(sorted(self.take_lines("ran")), ["a", "x"])
+
     def test_a_resume_waits_a_moment_for_the_lock(self):
         self.flow("nodes: {q: {expr: 1}}")
         with open(self.folder / "runs.db-lock", "wb") as lock:
@@ -235,6 +247,26 @@ class Workers(EffectsTest):
                 self.assertEqual(self.run_flow("in.jsonl", *RESUME), [{"same": n} for n in range(count)])
                 self.assertEqual(len(self.take_lines("asked")), count)
                 self.assertEqual(self.take_lines("ran").count("0"), 1)
+
+    def test_a_shifted_worker_that_then_dies_or_hangs_fails_the_batch(self):
+        for ending in ["exit 1", "kill -9 $$", "sleep 600"]:
+            with self.subTest(ending):
+                self.write("worker.sh", f"read x; echo 99; sleep 0.3; {ending}")
+                self.flow("nodes: {a: {worker: [sh, worker.sh], with: {n: record.n}, concurrency: 1, timeout: 2s}}")
+                self.run_flow(self.numbers(3), "-o", "out.jsonl", status=2)
+                self.assertIn("before it had read the next request. So its answers may belong to other", self.errors)
+                self.assertEqual(self.read("out.jsonl"), "")
+
+    def test_a_worker_may_exit_with_a_failure_after_it_has_reported_an_error(self):
+        self.write("worker.sh", """read x; echo '{"$error": "no"}'; sleep 0.1; exit 1""")
+        self.flow("nodes: {a: {worker: [sh, worker.sh], concurrency: 1}}")
+        self.run_flow(self.numbers(3), status=1)
+        self.assertEqual(self.rejects("error"), ["no"] * 3)
+
+    def test_a_parent_that_ignores_sigchld_hides_no_status(self):
+        self.flow("nodes: {a: {exec: [echo, fine]}}")
+        output = self.cellflow("run", "flow.yaml", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+        self.assertEqual(parse_lines(output), [{"a": "fine"}])
 
     def test_other_text_at_the_end_and_a_worker_that_answers_once_are_harmless(self):
         for script in ["cat; echo bye", "read x; echo $x"]:

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <string_view>
 
 namespace support {
 namespace {
@@ -36,6 +37,11 @@ void* allocate(std::size_t size, std::align_val_t alignment = std::align_val_t{a
   return posix_memalign(&memory, static_cast<std::size_t>(alignment), size) == 0 ? memory : nullptr;
 }
 
+bool is_in_tbb(const void* code) noexcept {
+  Dl_info place{};
+  return dladdr(code, &place) != 0 && std::string_view(place.dli_fname).find("libtbb") != std::string_view::npos;
+}
+
 void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
 
 }  // namespace
@@ -62,7 +68,17 @@ void* tbb::detail::r1::allocate(d1::small_object_pool*& pool, std::size_t number
   return support::next_fails() ? throw std::bad_alloc() : real(pool, number_of_bytes);
 }
 
-// The forms for arrays call these, or stay with a sanitizer.
+// oneTBB makes an array when it starts a worker, and is left unusable if that fails. So that one never fails here.
+void* operator new[](std::size_t size) {
+  // NOLINTNEXTLINE(cppcoreguidelines-no-malloc): operator delete frees it
+  return support::or_throw(support::is_in_tbb(__builtin_return_address(0)) ? std::malloc(size)
+                                                                           : support::allocate(size));
+}
+void* operator new[](std::size_t size, const std::nothrow_t& /*tag*/) noexcept { return support::allocate(size); }
+void operator delete[](void* memory) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+// The aligned forms for arrays call these, or stay with a sanitizer.
 void* operator new(std::size_t size) { return support::or_throw(support::allocate(size)); }
 void* operator new(std::size_t size, std::align_val_t alignment) {
   return support::or_throw(support::allocate(size, alignment));
