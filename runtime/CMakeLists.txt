@@ -68,6 +68,10 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/tile_run.cpp
   nodes/tile_tally.cpp
   nodes/tiled_range.cpp
+  requests/batch_function.cpp
+  requests/rate_limiter.cpp
+  requests/request.cpp
+  requests/request_queue.cpp
   threads/async_semaphore.cpp
   threads/async_wait.cpp
   threads/blocking_pool.cpp

@@ -40,6 +40,7 @@ cellflow_add_test(cellflow_tests
   runtime/memory_flow_test.cpp
   runtime/nesting_test.cpp
   runtime/quick_clock_test.cpp
+  runtime/request_test.cpp
   runtime/resume_test.cpp
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp

@@ -51,7 +51,7 @@ bool waits_itself(const PlanNode& node) noexcept {
   return node.kind == NodeKind::stream ||
          (policy != nullptr &&
           (policy->call != Policy::Call::in_line || !policy->resources.empty() || policy->concurrency ||
-           (policy->retry.retries != 0 && policy->retry.backoff.nanoseconds().count() != 0)));
+           policy->route || (policy->retry.retries != 0 && policy->retry.backoff.nanoseconds().count() != 0)));
 }
 
 bool is_repeated_inside(const PlanNode& node) noexcept {

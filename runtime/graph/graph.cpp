@@ -14,6 +14,7 @@
 #include "runtime/graph/compile.hpp"
 #include "runtime/graph/graph_builder.hpp"
 #include "runtime/graph/plan_owner.hpp"
+#include "runtime/requests/batch_function.hpp"
 
 namespace cellflow {
 
@@ -25,6 +26,11 @@ void Node::rename_variable(std::string_view name) const { GraphBuilder::rename(*
 
 Node Node::blocking() const {
   GraphBuilder::set_blocking(*this);
+  return *this;
+}
+
+Node Node::rate_limit(const RateLimit& limit) const {
+  GraphBuilder::set_rate_limit(*this, limit);
   return *this;
 }
 
@@ -107,6 +113,20 @@ void NodeBuilder::set_async_function(std::unique_ptr<const Function> function) {
   set_function(std::move(function));
   auto policy = std::make_shared<Policy>();
   policy->call = Policy::Call::async;
+  graph_.plan_node(node_).policy = std::move(policy);
+}
+
+void NodeBuilder::set_batch_function(BatchFunction function, const MicroBatch& batch) {
+  if (batch.size == 0 || batch.wait.is_negative())
+    throw GraphError(graph_.path_of(node_) + ": a MicroBatch needs a size above zero, and a wait that is not negative");
+  set_function(function_of_batches(std::move(function)));
+  auto policy = std::make_shared<Policy>();
+  policy->call = Policy::Call::async;
+  policy->makes_requests = true;
+  policy->route = std::make_shared<const Route>(Route{.batch_size = batch.size,
+                                                      .batch_wait = batch.wait.nanoseconds(),
+                                                      .concurrency = batch.concurrency,
+                                                      .sends_on_pool = true});
   graph_.plan_node(node_).policy = std::move(policy);
 }
 

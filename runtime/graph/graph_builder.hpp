@@ -105,6 +105,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   static void set_self_timed_async(const Node& ref);
   static void add_resource(const Node& ref, std::string_view resource);
   static void set_concurrency(const Node& ref, std::shared_ptr<Concurrency> limit);
+  static void set_rate_limit(const Node& ref, const RateLimit& limit);
+  static void set_route(const Node& ref, std::shared_ptr<const Route> route);
   static void set_timeout(const Node& ref, std::chrono::nanoseconds limit);
   static void set_retry(const Node& ref, const Retry& retry);
   static void set_fallback(const Node& ref, std::shared_ptr<const Function> function, std::span<const Node> inputs,

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "runtime/executor/cost.hpp"
+#include "runtime/requests/route.hpp"
 #include "state/cells/frame.hpp"
 #include "state/cells/schema_data.hpp"
 #include "trace/store/plan_shape.hpp"
@@ -80,7 +81,11 @@ struct Policy {
   std::vector<std::string> resources;  // sorted
   std::shared_ptr<Concurrency> concurrency;
   std::chrono::nanoseconds timeout{0};
-  bool keeps_own_time = false;  // whether an asynchronous function enforces the timeout itself
+  std::shared_ptr<const Route> route;  // may be null
+
+  // Whether the function is asynchronous and makes a Request, which follows the route and keeps the time itself.
+  bool makes_requests = false;
+
   Retry retry{.retries = 0};
   std::shared_ptr<const Function> fallback;
   std::vector<Operand> fallback_arguments;

@@ -1,6 +1,7 @@
 // The members of GraphBuilder that set a node's Policy.
 #include <algorithm>
 #include <cellflow/error.hpp>
+#include <cellflow/rate_limit.hpp>
 #include <chrono>
 #include <cmath>
 #include <cstdint>
@@ -75,7 +76,7 @@ void GraphBuilder::set_self_timed_async(const Node& ref) {
   PolicyChange change(ref, "make_asynchronous()");
   change.require_function_node();
   change.policy.call = Policy::Call::async;
-  change.policy.keeps_own_time = true;
+  change.policy.makes_requests = true;
   change.apply();
 }
 
@@ -92,6 +93,22 @@ void GraphBuilder::set_concurrency(const Node& ref, std::shared_ptr<Concurrency>
   PolicyChange change(ref, "concurrency");
   change.require_function_node();
   change.policy.concurrency = std::move(limit);
+  change.apply();
+}
+
+void GraphBuilder::set_rate_limit(const Node& ref, const RateLimit& limit) {
+  PolicyChange change(ref, "rate_limit()");
+  change.require_function_node();
+  Route route = change.policy.route ? *change.policy.route : Route();
+  if (route.limiter) change.refuse("was called twice; one RateLimit can hold several rates");
+  route.limiter = limit.limiter_;
+  change.policy.route = std::make_shared<const Route>(std::move(route));
+  change.apply();
+}
+
+void GraphBuilder::set_route(const Node& ref, std::shared_ptr<const Route> route) {
+  PolicyChange change(ref, "set_route()");
+  change.policy.route = std::move(route);
   change.apply();
 }
 

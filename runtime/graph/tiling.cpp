@@ -19,7 +19,7 @@ bool has_form(const PlanNode& node, TileForm form) noexcept {
 
 // Retries and fallbacks matter only after a failure, and a row that fails leaves the tile.
 bool matters_only_after_failure(const Policy& policy) noexcept {
-  return policy.call == Policy::Call::in_line && policy.resources.empty() && !policy.concurrency &&
+  return policy.call == Policy::Call::in_line && policy.resources.empty() && !policy.concurrency && !policy.route &&
          policy.timeout.count() == 0;
 }
 

@@ -108,6 +108,10 @@ void ValueGraph::set_limit(const Node& node, SharedLimit limit) {
   GraphBuilder::set_concurrency(node, std::move(limit));
 }
 
+void ValueGraph::set_route(const Node& node, std::shared_ptr<const Route> route) {
+  GraphBuilder::set_route(node, std::move(route));
+}
+
 void ValueGraph::make_asynchronous(const Node& node) { GraphBuilder::set_self_timed_async(node); }
 
 Plan ValueGraph::compile() const { return graph_.compile(); }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/graph/chunk_ends.hpp"
+#include "runtime/requests/route.hpp"
 
 namespace cellflow::detail {
 
@@ -149,8 +150,11 @@ class ValueGraph {
   // `node` must have been declared by function().
   static void set_limit(const Node& node, SharedLimit limit);
 
-  // The function of `node` then publishes nothing. It ends through a CompletionBase, and enforces the timeout itself.
+  // The function of `node` then publishes nothing. It makes a Request, which enforces the timeout itself.
   static void make_asynchronous(const Node& node);
+
+  // The Requests of `node` then wait as the Route says.
+  static void set_route(const Node& node, std::shared_ptr<const Route> route);
 
   Plan compile() const;
 

@@ -35,6 +35,7 @@ void Engine::shut_down(std::chrono::nanoseconds grace) {
   registry.drain(grace);
   const std::lock_guard lock(shutdown_mutex_);
   executor.stop();
+  request_queues.close();
   blocking_pool.stop();
   // The writer's destructor would commit too, but a Result that is reading its spans can keep the writer alive.
   if (writer) writer->wait_for_commit();

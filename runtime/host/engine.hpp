@@ -12,6 +12,7 @@
 #include "runtime/executor/executor.hpp"
 #include "runtime/host/capacity.hpp"
 #include "runtime/host/run_registry.hpp"
+#include "runtime/requests/request_queue.hpp"
 #include "runtime/threads/blocking_pool.hpp"
 #include "runtime/threads/process_mark.hpp"
 #include "runtime/threads/thread_scope.hpp"
@@ -49,6 +50,7 @@ class Engine {
   Executor executor;
   RunRegistry registry;  // holds claims in the executor
   BlockingPool blocking_pool;
+  RequestQueues request_queues{timers, blocking_pool};
 
  private:
   ProcessMark made_;

@@ -38,6 +38,9 @@ class Run final : public Task, private WaitServices {
 
   Timers& timers() const noexcept override { return engine_.timers; }
   BlockingPool& blocking_pool() const noexcept override { return engine_.blocking_pool; }
+  std::shared_ptr<RequestQueue> request_queue(const std::shared_ptr<const Route>& route) const override {
+    return engine_.request_queues.of(route, engine_.executor.threads());
+  }
   BlockingPool::Job::Settings job_settings() const noexcept override;
   const std::shared_ptr<AsyncSemaphore>& resource(std::uint32_t index) const noexcept override;
   std::shared_ptr<const State> share_state() const noexcept override { return {result_, &result_->state}; }

@@ -11,6 +11,7 @@
 #include "runtime/durable/session_firings.hpp"
 #include "runtime/executor/task_group.hpp"
 #include "runtime/graph/plan_data.hpp"
+#include "runtime/requests/request_queue.hpp"
 #include "runtime/threads/async_semaphore.hpp"
 #include "runtime/threads/blocking_pool.hpp"
 #include "runtime/threads/stop_state.hpp"
@@ -27,6 +28,7 @@ class WaitServices {
  public:
   virtual Timers& timers() const noexcept = 0;
   virtual BlockingPool& blocking_pool() const noexcept = 0;
+  virtual std::shared_ptr<RequestQueue> request_queue(const std::shared_ptr<const Route>& route) const = 0;
 
   // The settings for one of this run's jobs that holds no permit of its own.
   virtual BlockingPool::Job::Settings job_settings() const noexcept = 0;

@@ -2,6 +2,8 @@
 
 #include <cellflow/completion.hpp>
 
+#include "runtime/requests/request.hpp"
+
 namespace cellflow::detail {
 namespace {
 
@@ -68,6 +70,11 @@ void Attempt::work() noexcept {
     decided_by_call_ = !decided() && view_.is_cut_off() && decide(End::abandoned, {}, nullptr);
   }
   call(node().policy->timeout);
+}
+
+bool Attempt::is_unwanted() noexcept {
+  const std::lock_guard lock(mutex_);  // see work()
+  return !decided() && view_.is_cut_off();
 }
 
 void Attempt::finish() noexcept {
@@ -175,6 +182,17 @@ std::chrono::nanoseconds CompletionBase::timeout() const noexcept { return pendi
 void CompletionBase::time_out() const noexcept {
   const std::shared_ptr<Pending> pending = pending_;
   pending->attempt().give_up(Attempt::End::timeout);
+}
+
+bool CompletionBase::is_unwanted() const noexcept { return pending_->attempt().is_unwanted(); }
+
+void CompletionBase::abandon() const noexcept {
+  const std::shared_ptr<Pending> pending = pending_;
+  pending->attempt().give_up(Attempt::End::abandoned);
+}
+
+RequestSettings CompletionBase::request_settings_of(const NodeContext& context) {
+  return {.queue = context.attempt_->request_queue(), .job = context.attempt_->settings};
 }
 
 bool CompletionBase::fail(std::exception_ptr error) const noexcept {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/nodes/node_span.hpp"
+#include "runtime/requests/request_queue.hpp"
 #include "runtime/threads/async_wait.hpp"
 #include "runtime/threads/blocking_pool.hpp"
 
@@ -66,10 +67,16 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     has_notes_.store(true, std::memory_order_relaxed);  // Relaxed: the mutex guards the notes.
   }
 
-  // These three are called before the attempt begins. Different owners take turns at a resource.
+  // These four are called before the attempt begins. Different owners take turns at a resource.
   Permit& queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const void* owner);
   std::size_t resources() const noexcept { return permits_.size(); }
   void report_to(AsyncWait& wait) noexcept { wait_ = &wait; }
+  void send_through(std::shared_ptr<RequestQueue> queue) noexcept { request_queue_ = std::move(queue); }
+
+  const std::shared_ptr<RequestQueue>& request_queue() const noexcept { return request_queue_; }
+
+  // Whether the attempt is undecided, and the loop around its node has failed.
+  bool is_unwanted() noexcept;
 
   // An attempt begins in one of three ways: with call(), by being submitted to the blocking pool, or with
   // start_async(). start_async() leaves the timeout to its caller, and returns what the function threw.
@@ -111,6 +118,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   const std::stop_token token_ = source_.get_token();
   NodeContext context_{*this};
   AsyncWait* wait_ = nullptr;
+  std::shared_ptr<RequestQueue> request_queue_;
   std::weak_ptr<Pending> pending_;
   bool decided_by_call_ = false;
   bool has_resources_ = false;

@@ -5,6 +5,24 @@
 namespace cellflow::detail {
 namespace {
 
+// Waits for a node's rate limit. However it leaves the queue, its destructor wakes the node's task.
+class RateTicket final : public Waiter {
+ public:
+  RateTicket(const BlockingPool::Job::Settings& settings, const std::stop_token& stop, const FrameView& view,
+             AsyncWait& wait, std::exception_ptr& error) noexcept
+      : Waiter(stop, settings.owner, settings.is_urgent), view_(view), wait_(wait), error_(error) {}
+  ~RateTicket() override { wait_.wake(); }
+
+ private:
+  void depart(Group /*group*/, Place /*place*/) noexcept override {}
+  bool is_cut_off() const noexcept override { return view_.is_cut_off(); }
+  void turn_away(const std::exception_ptr& error) noexcept override { error_ = error; }
+
+  const FrameView& view_;
+  AsyncWait& wait_;
+  std::exception_ptr& error_;
+};
+
 class FunctionAttempts final : public AttemptTask {
  public:
   using AttemptTask::AttemptTask;
@@ -14,6 +32,7 @@ class FunctionAttempts final : public AttemptTask {
     try {
       if (!begun_) {
         if (!take_resources()) return nullptr;
+        if (!wait_for_rate_limit()) return nullptr;
         if (!begin()) return nullptr;
       }
     } catch (...) {
@@ -23,6 +42,7 @@ class FunctionAttempts final : public AttemptTask {
     timer_.reset();
     Attempt::Verdict verdict = attempt_ ? attempt_->take_verdict() : Attempt::Verdict();
     attempt_.reset();
+    has_ticket_ = false;
     begun_ = false;
     // An exception wins even if the function had completed first, so that it is never lost.
     if (thrown_) {
@@ -64,6 +84,25 @@ class FunctionAttempts final : public AttemptTask {
     return true;
   }
 
+  // The limit comes after the resources, so that the attempt is counted when it really starts.
+  bool wait_for_rate_limit() {
+    if (!policy_.route) return true;
+    if (!has_ticket_) {
+      std::shared_ptr<RequestQueue> queue = run().waits.request_queue(policy_.route);
+      if (policy_.makes_requests) {
+        attempt_->send_through(std::move(queue));
+        return true;
+      }
+      has_ticket_ = true;
+      wait_.begin();
+      queue->submit(std::make_shared<RateTicket>(attempt_->settings, stop().token(), view(), wait_, thrown_));
+      if (!wait_.suspend()) return false;
+    }
+    wait_.end();
+    if (thrown_) std::rethrow_exception(thrown_);
+    return true;
+  }
+
   bool begin() {
     if (stop().stopped() || view().is_cut_off()) return true;
     begun_ = true;
@@ -96,7 +135,7 @@ class FunctionAttempts final : public AttemptTask {
   bool begin_async(Attempt& attempt) {
     wait_.begin();
     attempt.report_to(wait_);
-    if (policy_.timeout.count() != 0 && !policy_.keeps_own_time) {
+    if (policy_.timeout.count() != 0 && !policy_.makes_requests) {
       timer_.emplace(run().waits.timers(), instant_after(policy_.timeout),
                      [&attempt] { attempt.give_up(Attempt::End::timeout); });
     }
@@ -110,6 +149,7 @@ class FunctionAttempts final : public AttemptTask {
   std::exception_ptr thrown_;
   AsyncSemaphore* own_semaphore_ = nullptr;
   std::optional<AsyncSemaphore::Hold> hold_;
+  bool has_ticket_ = false;
   bool begun_ = false;
 };
 

@@ -2,6 +2,7 @@
 #include <cellflow/node_context.hpp>
 
 #include "runtime/nodes/attempt.hpp"
+#include "runtime/requests/rate_limiter.hpp"
 #include "state/memory/memory_data.hpp"
 
 namespace cellflow {
@@ -10,6 +11,16 @@ namespace {
 template <class Number>
 void add_to(std::optional<Number>& sum, const std::optional<Number>& more) {
   if (more) sum = sum.value_or(0) + *more;
+}
+
+void count_tokens(const detail::PlanNode& node, const Usage& usage) {
+  const detail::Route* route = node.policy ? node.policy->route.get() : nullptr;
+  if (route == nullptr || !route->limiter) return;
+  const auto count = [](const std::optional<std::int64_t>& tokens) {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(tokens.value_or(0), 0));
+  };
+  route->limiter->add_tokens(count(usage.prompt_tokens) + count(usage.completion_tokens),
+                             std::chrono::steady_clock::now());
 }
 
 const Value* tags_in(const Value& value) {
@@ -68,7 +79,10 @@ void NodeContext::report_usage(const Usage& usage) {
     add_to(notes.usage.completion_tokens, usage.completion_tokens);
     add_to(notes.usage.cost, usage.cost);
   };
-  if (attempt_ != nullptr) attempt_->change_notes(add);
+  if (attempt_ != nullptr) {
+    count_tokens(attempt_->node(), usage);
+    attempt_->change_notes(add);
+  }
   if (notes_ != nullptr) add(*notes_);
 }
 

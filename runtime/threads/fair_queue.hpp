@@ -40,7 +40,8 @@ class FairQueue {
     return position;
   }
 
-  // The queue must not be empty.
+  // For these two, the queue must not be empty.
+  const T& front() const noexcept { return entries_.begin()->second.item; }
   T pop() noexcept {
     round_ = std::max(round_, entries_.begin()->first);
     return remove(entries_.begin());

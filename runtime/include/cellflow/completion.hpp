@@ -14,6 +14,7 @@ namespace cellflow {
 namespace detail {
 
 class Pending;
+struct RequestSettings;
 
 // All of a Completion that does not depend on its type.
 class CompletionBase {
@@ -46,6 +47,12 @@ class CompletionBase {
   // These two are for a node whose function keeps its own time. The timeout is zero if the node has none.
   std::chrono::nanoseconds timeout() const noexcept;
   void time_out() const noexcept;
+
+  // Whether the loop around the node has failed, so that the attempt may as well be abandoned.
+  bool is_unwanted() const noexcept;
+  void abandon() const noexcept;
+
+  static RequestSettings request_settings_of(const NodeContext& context);
 
  private:
   std::shared_ptr<Pending> pending_;

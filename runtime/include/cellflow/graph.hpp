@@ -68,6 +68,15 @@ class Graph {
   template <class T = void, class F, class... Ts>
   auto async_node(std::string_view name, F function, const Ref<Ts>&... inputs);
 
+  // Declares a node whose executions, over all iterations and runs, are gathered into batches. `function` takes a
+  // std::vector<T> and returns a vector of as many results, or of ItemResults if single items can fail. It runs on the
+  // blocking pool. Each execution is retried, traced and checkpointed by itself.
+  //
+  //   auto vector = g.batch_node("embed", [&](const std::vector<std::string>& texts) { return model.embed(texts); },
+  //                              text, {.size = 64, .wait = 20ms});
+  template <class F, class T>
+  auto batch_node(std::string_view name, F function, const Ref<T>& input, const MicroBatch& batch = {});
+
   // Declares a node that puts the values of any number of Refs into a list.
   template <class T>
   Ref<std::vector<T>> gather(std::string_view name, const std::vector<Ref<T>>& inputs);

@@ -2,6 +2,7 @@
 
 #include <cellflow/duration.hpp>
 #include <cellflow/failure.hpp>
+#include <cellflow/rate_limit.hpp>
 #include <chrono>
 #include <concepts>
 #include <cstdint>
@@ -59,6 +60,10 @@ class Node {
   // thread.
   Node uses(std::string_view resource) const;
 
+  // Makes each attempt wait until the limit lets it start. Waiting holds no thread, and is no part of the timeout. For
+  // a batch_node(), a whole batch counts as one request.
+  Node rate_limit(const RateLimit& limit) const;
+
   // An attempt that runs for longer than `limit` fails, and is asked to stop through its token.
   Node timeout(Duration limit) const;
 
@@ -106,6 +111,7 @@ class Ref : public Node {
   }
   Ref blocking() const { return same(Node::blocking()); }
   Ref uses(std::string_view resource) const { return same(Node::uses(resource)); }
+  Ref rate_limit(const RateLimit& limit) const { return same(Node::rate_limit(limit)); }
   Ref timeout(Duration limit) const { return same(Node::timeout(limit)); }
   Ref retry(const Retry& policy) const { return same(Node::retry(policy)); }
   Ref retry(std::integral auto retries) const { return same(Node::retry(retries)); }

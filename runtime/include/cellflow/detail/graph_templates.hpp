@@ -181,6 +181,15 @@ auto Graph::async_node(std::string_view name, F function, const Ref<Ts>&... inpu
   }
 }
 
+template <class F, class T>
+auto Graph::batch_node(std::string_view name, F function, const Ref<T>& input, const MicroBatch& batch) {
+  using Bound = detail::BoundBatch<F, T>;
+  detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
+  node.add_argument(input);
+  node.set_batch_function(Bound{std::make_shared<const F>(std::move(function))}, batch);
+  return node.finish(std::tuple{node.output<typename Bound::Output>()});
+}
+
 template <class T>
 Ref<std::vector<T>> Graph::gather(std::string_view name, const std::vector<Ref<T>>& inputs) {
   detail::NodeBuilder node(builder(), detail::NodeKind::function, name);

@@ -5,6 +5,7 @@
 #include <cellflow/detail/function.hpp>
 #include <cellflow/detail/lists.hpp>
 #include <cellflow/memory.hpp>
+#include <cellflow/micro_batch.hpp>
 #include <cellflow/ref.hpp>
 #include <cellflow/stream.hpp>
 #include <cstdint>
@@ -102,6 +103,7 @@ class NodeBuilder {
   void add_argument(const Node& ref);
   void set_function(std::unique_ptr<const Function> function);
   void set_async_function(std::unique_ptr<const Function> function);
+  void set_batch_function(BatchFunction function, const MicroBatch& batch);
   void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
   void set_options(const StreamOptions& options);
