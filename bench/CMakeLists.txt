@@ -3,6 +3,7 @@ find_path(CELLFLOW_TASKFLOW_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR
 
 cellflow_add_program(cellflow_bench
   batch.cpp
+  calls.cpp
   catalogue.cpp
   cellflow_durable.cpp
   cellflow_graphs.cpp
@@ -19,6 +20,7 @@ cellflow_add_program(cellflow_bench
   programs.cpp
   shape_runs.cpp
   shapes.cpp
+  slow_service.cpp
   sqlite_rows.cpp
   tables.cpp
   work.cpp

@@ -185,6 +185,26 @@ void add_shapes(Workloads& list) {
   }
 }
 
+void add_calls(Workloads& list) {
+  list.push_back({"http",
+                  "request",
+                  "50,000 requests of 100 ms, with 1,000 in flight at once",
+                  {{"cellflow", ours, cellflow_http, all}, {"only the waiting", limit, ideal_http, one, once}},
+                  3});
+  list.push_back({"python",
+                  "record",
+                  "1,000,000 numbers are doubled in Python, in batches of 1,000",
+                  {{"cellflow", ours, cellflow_python, all}, {"multiprocessing.Pool", peer, pool_python, all}},
+                  3});
+  list.push_back({"cached",
+                  "record",
+                  "500,000 records find their answers in the cache, and are saved and traced",
+                  {{"cellflow", ours, cellflow_cached, all},
+                   {"--trace totals", variant, cellflow_cached_totals, all},
+                   {"2,000,000 records", variant, cellflow_cached_large, all, once}},
+                  3});
+}
+
 void add_programs(Workloads& list) {
   list.push_back({"filters",
                   "record",
@@ -234,7 +254,8 @@ std::string with_cost(const std::string& workload, std::int64_t ns) {
 
 std::vector<Workload> all_workloads() {
   Workloads list;
-  for (const auto add : {add_overheads, add_node_costs, add_sizes, add_state, add_shapes, add_programs}) add(list);
+  for (const auto add : {add_overheads, add_node_costs, add_sizes, add_state, add_shapes, add_calls, add_programs})
+    add(list);
   return list;
 }
 

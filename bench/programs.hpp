@@ -37,6 +37,14 @@ void cellflow_memory_large(benchmark::State& state);
 void cellflow_memory_small_saved(benchmark::State& state);
 void cellflow_memory_large_saved(benchmark::State& state);
 
+void cellflow_http(benchmark::State& state);
+void ideal_http(benchmark::State& state);
+void cellflow_python(benchmark::State& state);
+void pool_python(benchmark::State& state);
+void cellflow_cached(benchmark::State& state);
+void cellflow_cached_large(benchmark::State& state);
+void cellflow_cached_totals(benchmark::State& state);
+
 void cellflow_ranks(benchmark::State& state);
 void cellflow_threads(benchmark::State& state);
 void with_mimalloc(benchmark::State& state);

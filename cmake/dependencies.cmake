@@ -31,9 +31,12 @@ if(CELLFLOW_BUILD_WORKFLOW)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)
   find_library(CELLFLOW_RE2 re2)
-  if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2))
+  find_path(CELLFLOW_CURL_DIR curl/curl.h) # only its headers: the library is loaded when a workflow needs it
+  if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2
+          AND CELLFLOW_CURL_DIR))
     message(FATAL_ERROR "Workflow files and the cellflow command need more libraries. On Debian: apt-get install "
-                        "libsimdjson-dev libyaml-cpp-dev libre2-dev libcli11-dev zlib1g-dev libmimalloc-dev\n"
+                        "libsimdjson-dev libyaml-cpp-dev libre2-dev libcli11-dev zlib1g-dev libmimalloc-dev "
+                        "libcurl4-openssl-dev\n"
                         "For the C++ runtime alone, configure with -DCELLFLOW_BUILD_WORKFLOW=OFF.")
   endif()
 endif()

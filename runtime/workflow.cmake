@@ -1,14 +1,25 @@
 # Workflow files, and the command that runs them over records.
 cellflow_add_library(cellflow_workflow workflow
+  calls/call.cpp
+  calls/call_ledger.cpp
+  calls/call_node.cpp
+  calls/curl_library.cpp
   calls/event_loop.cpp
   calls/exec.cpp
   calls/guardian.cpp
+  calls/http_client.cpp
+  calls/http_request.cpp
+  calls/http_transfer.cpp
+  calls/output_parse.cpp
   calls/pending_call.cpp
   calls/process.cpp
   calls/saved_calls.cpp
+  calls/secrets.cpp
   calls/spawn.cpp
   calls/supervisor.cpp
+  calls/url.cpp
   calls/worker.cpp
+  calls/worker_answer.cpp
   calls/worker_pool.cpp
   expression/characters.cpp
   expression/compiler.cpp
@@ -32,22 +43,28 @@ cellflow_add_library(cellflow_workflow workflow
   records/record_key.cpp
   records/record_layout.cpp
   records/text_fields.cpp
-  workflow/effect.cpp
+  workflow/call_reader.cpp
   workflow/expression_functions.cpp
   workflow/file_reader.cpp
+  workflow/http_reader.cpp
   workflow/lowering.cpp
   workflow/lowering_bodies.cpp
-  workflow/lowering_effects.cpp
+  workflow/lowering_calls.cpp
+  workflow/lowering_http.cpp
+  workflow/lowering_programs.cpp
   workflow/name_scope.cpp
   workflow/node_reader.cpp
   workflow/source_file.cpp
   workflow/spec.cpp
   workflow/spec_reading.cpp
+  workflow/text_terms.cpp
   workflow/workflow.cpp
   workflow/yaml_tree.cpp)
 target_include_directories(cellflow_workflow PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/workflow/include>)
-target_include_directories(cellflow_workflow SYSTEM PRIVATE ${CELLFLOW_XXHASH_DIR})
-target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2})
+target_include_directories(cellflow_workflow SYSTEM PRIVATE ${CELLFLOW_XXHASH_DIR} ${CELLFLOW_CURL_DIR})
+cellflow_embed_page(${CMAKE_CURRENT_SOURCE_DIR}/calls python_host.py)
+target_include_directories(cellflow_workflow PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2} ${CMAKE_DL_LIBS})
 
 add_library(cellflow_allocator OBJECT cli/allocator.cpp)
 target_compile_features(cellflow_allocator PRIVATE cxx_std_20)
@@ -55,9 +72,13 @@ target_link_libraries(cellflow_allocator PUBLIC mimalloc)
 cellflow_set_flags(cellflow_allocator)
 
 add_library(cellflow_cli OBJECT
+  batch/answer_cache.cpp
   batch/batch.cpp
+  batch/batch_header.cpp
   batch/batch_output.cpp
   batch/batch_plan.cpp
+  batch/earlier_answers.cpp
+  batch/occurrence_counter.cpp
   batch/record_result.cpp
   batch/saved_answers.cpp
   batch/saved_batch.cpp
@@ -75,6 +96,7 @@ add_library(cellflow_cli OBJECT
   cli/process_limits.cpp
   cli/prune_command.cpp
   cli/run_command.cpp
+  cli/run_summary.cpp
   cli/runs_command.cpp
   cli/show_command.cpp
   cli/stats_command.cpp
@@ -119,6 +141,7 @@ if(MPI_CXX_FOUND)
     mpi/messages.cpp
     mpi/rank.cpp
     mpi/rank_runner.cpp
+    mpi/remote_calls.cpp
     mpi/running_unit.cpp
     mpi/transport.cpp)
   target_link_libraries(cellflow_mpi PRIVATE MPI::MPI_CXX)

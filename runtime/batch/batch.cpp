@@ -45,6 +45,8 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
       reader_(options_.input, spec_->layout),
       output_(options_, *spec_, reader_, saved_.get(), report_) {
   report_notes();
+  if (plan_.caches && !saved_)
+    note("without --db nothing is cached, and equal requests are made once only while in flight");
 }
 
 BatchPlan Batch::make_plan(const Functions& functions) {
@@ -78,9 +80,16 @@ void Batch::open_store(CheckpointStore& store) {
                                     .traits = std::move(traits),
                                     .has_effects = plan_.has_effects,
                                     .saves_every_result = options_.saves_every_result,
-                                    .record_context = reader_.format().context(plan_.has_effects)};
-  const std::string text = saved_->open(store, std::move(definition), options_.resumes);
+                                    .record_context = reader_.format().context(plan_.has_effects),
+                                    .layout = digest_of_inputs(spec_->layout)};
+  const std::string text = saved_->open(store, std::move(definition), if_saved());
   if (!text.empty()) note(text);
+}
+
+SavedBatch::IfSaved Batch::if_saved() const noexcept {
+  using IfSaved = SavedBatch::IfSaved;
+  if (options_.resumes) return options_.allows_changes ? IfSaved::resume_with_changes : IfSaved::resume;
+  return options_.limit != 0 ? IfSaved::leave_alone : IfSaved::replace;
 }
 
 RunHandle Batch::start(Runtime& runtime) {
@@ -103,13 +112,30 @@ void Batch::note_fault(const CallFault& fault) {
 }
 
 void Batch::end_programs() {
-  plan_.supervisor->wait_for_programs();
+  plan_.calls->supervisor.wait_for_programs();
   const std::lock_guard lock(fault_mutex_);
   if (!fault_.empty()) throw Error(fault_);
 }
 
+// A read that has run ahead of the limit may be waiting for a pipe, so reaching the limit stops it.
+std::unique_ptr<Chunk> Batch::read_chunk(const std::stop_token& stop) {
+  if (options_.limit == 0) return reader_.read(stop);
+  std::stop_source either = make_stop_source();
+  const auto forward = [&either] { either.request_stop(); };
+  const std::stop_callback on_stop(stop, forward);
+  const std::stop_callback on_limit(at_limit_.get_token(), forward);
+  return either.stop_requested() ? nullptr : reader_.read(either.get_token());
+}
+
+void Batch::apply_limit(Chunk& chunk) {
+  if (options_.limit == 0) return;
+  chunk.records.resize(std::min<std::uint64_t>(chunk.records.size(), options_.limit - admitted_));
+  admitted_ += chunk.records.size();
+  if (admitted_ == options_.limit) at_limit_.request_stop();
+}
+
 std::unique_ptr<ItemChunk> Batch::read(const std::stop_token& stop) {
-  std::unique_ptr<Chunk> chunk = reader_.read(stop);
+  std::unique_ptr<Chunk> chunk = read_chunk(stop);
   return chunk ? std::make_unique<StreamChunk>(*this, std::move(chunk)) : nullptr;
 }
 
@@ -118,12 +144,15 @@ std::unique_ptr<ItemChunk> Batch::read(const std::stop_token& stop) {
 // input is thrown for an empty chunk, so that the records before the fault still run.
 std::shared_ptr<Chunk> Batch::admit(const std::shared_ptr<Chunk>& chunk) {
   std::vector<InputRecord>& records = chunk->records;
-  if (!chunk->origin) {
+  if (!chunk->origin && at_limit_.stop_requested()) {
+    records.clear();
+  } else if (!chunk->origin) {
     reader_.join(*chunk);
     report_notes();
     const RecordFormat* decoder = plan_.has_effects ? &reader_.format() : nullptr;
     if (options_.shard.count != 1)
       std::erase_if(records, [&](const InputRecord& record) { return !options_.shard.has(record, decoder); });
+    apply_limit(*chunk);
   }
   const std::size_t identified = saved_ ? saved_->identify(*chunk, reader_.format(), spec_->layout) : records.size();
   if (identified == records.size()) return reader_.has_fault() ? std::make_shared<Chunk>() : nullptr;
@@ -139,7 +168,7 @@ std::shared_ptr<const Chunk> Batch::next_chunk(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::shared_ptr<Chunk> chunk = std::move(unadmitted_);
     if (!chunk) {
-      chunk = reader_.read(stop);
+      chunk = read_chunk(stop);
       if (!chunk) break;
       reader_.split(*chunk);
     }
@@ -154,7 +183,7 @@ std::shared_ptr<const Chunk> Batch::next_chunk(const std::stop_token& stop) {
 void Batch::finish() {
   end_programs();
   for (const std::string& text : reader_.format().last_notes()) report_(reader_.name() + ": note: " + text);
-  output_.finish();
+  output_.finish(/*is_cut_short=*/options_.limit != 0);
   finished_.store(true, std::memory_order_relaxed);  // Relaxed: finished() is called only after the run has ended.
   const BatchCounts last = counts();
   if (last.failed != 0)

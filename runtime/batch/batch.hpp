@@ -68,7 +68,10 @@ class Batch final : private ChunkEnds {
   bool may_stop_at_a_failure() const noexcept override { return options_.max_failures != 0; }
 
   BatchPlan make_plan(const Functions& functions);
+  SavedBatch::IfSaved if_saved() const noexcept;
   void report_notes();
+  std::unique_ptr<Chunk> read_chunk(const std::stop_token& stop);
+  void apply_limit(Chunk& chunk);
   std::shared_ptr<Chunk> admit(const std::shared_ptr<Chunk>& chunk);
 
   const std::shared_ptr<const WorkflowSpec> spec_;
@@ -83,6 +86,8 @@ class Batch final : private ChunkEnds {
   RecordReader reader_;
   BatchOutput output_;
   std::shared_ptr<Chunk> unadmitted_;  // what next_chunk() has left of its last chunk
+  std::uint64_t admitted_ = 0;         // records, if there is a limit
+  std::stop_source at_limit_ = make_stop_source();
   std::atomic<bool> finished_{false};
 };
 

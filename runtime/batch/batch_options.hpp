@@ -23,10 +23,12 @@ struct BatchOptions {
   std::string rejects{};
   bool raw_csv = false;
   std::uint64_t max_failures = 0;  // 0 means any number
+  std::uint64_t limit = 0;         // how many records run; 0 means all
   std::size_t threads = 1;
   bool saves = false;              // whether results and calls are saved in a database
   bool saves_every_result = true;  // see SavedBatch::wants_cheap_results()
   bool resumes = false;
+  bool allows_changes = false;
   bool spreads = false;  // whether MPI ranks run the records; their plans must equal this batch's plan
   RunOptions run{};
   Shard shard{};

@@ -247,11 +247,11 @@ void BatchOutput::stop_at_failure(const std::stop_token& stop) {
   throw RecordsFailed("stopped at failure " + std::to_string(options_.max_failures) + ", as --max-failures asks");
 }
 
-void BatchOutput::finish() {
+void BatchOutput::finish(bool is_cut_short) {
   const BatchCounts last = counts();
   if (as_array_) gathered_.output += last.succeeded == 0 ? "[]\n" : "\n]\n";
   flush({});
-  if (saved_ != nullptr) saved_->finish(last.failed == 0);
+  if (saved_ != nullptr) saved_->finish(/*has_seen_all=*/!is_cut_short);
   if (rejects_) rejects_->commit();
   output_.commit();
 }

@@ -42,7 +42,7 @@ class BatchOutput {
   void flush(const std::stop_token& stop);
 
   // Completes the files. Throws OutputError.
-  void finish();
+  void finish(bool is_cut_short);
 
   BatchCounts counts() const;
 

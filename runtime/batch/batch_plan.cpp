@@ -1,5 +1,6 @@
 #include "runtime/batch/batch_plan.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -71,11 +72,15 @@ Node unless_skipped(ValueGraph& graph, const Node& record, const ResultFormat& f
   return graph.branch({ValueGraph::Arm{.condition = test, .body = result}, ValueGraph::Arm{.body = run}});
 }
 
-// The most child processes that the workflow's nodes run at once.
-std::size_t most_processes(const Lowering& lowering, std::size_t threads) {
-  std::size_t processes = 0;
-  for (const std::size_t limit : lowering.process_limits()) processes += limit != 0 ? limit : threads;
-  return processes;
+CallLoad load_of(const Lowering& lowering, std::size_t threads) {
+  CallLoad load;
+  for (const CallWidth& width : lowering.call_widths()) {
+    const std::size_t requests = width.concurrency != 0 ? width.concurrency : threads;
+    if (width.holds == CallWidth::Holds::process) load.processes += requests;
+    if (width.holds == CallWidth::Holds::connection) load.connections += requests;
+    load.records += requests * width.batch_size;
+  }
+  return load;
 }
 
 }  // namespace
@@ -83,15 +88,21 @@ std::size_t most_processes(const Lowering& lowering, std::size_t threads) {
 BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts) {
   ValueGraph graph(spec.name);
   // While the records that are being retried could stop the batch, new ones are held back.
-  const CallSettings calls{.supervisor = std::make_shared<Supervisor>(std::move(parts.call_events)),
-                           .most_retrying = parts.max_failures != 0 ? parts.max_failures : SIZE_MAX};
-  Lowering lowering(graph, functions, calls);
+  Lowering lowering(graph, functions,
+                    {.events = std::move(parts.call_events),
+                     .is_counted = true,
+                     .reads_secrets = parts.runs,
+                     .sharers = parts.ranks,
+                     .most_retrying = parts.max_failures != 0 ? parts.max_failures : SIZE_MAX,
+                     .threads = parts.threads});
   const auto body = [&](const Node& record) {
     if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
     const auto run = [&] { return run_record(graph, lowering, spec, params, record, parts); };
     return parts.skips ? unless_skipped(graph, record, parts.result_format, run) : run();
   };
-  const auto most_waiting = [&] { return 512 + (4 * most_processes(lowering, parts.threads)); };
+  const auto most_waiting = [&] {
+    return std::min<std::size_t>(512 + (4 * load_of(lowering, parts.threads).records), 65'536);
+  };
   const auto place = [name = parts.input_name](const Value& item) {
     const std::uint64_t line = read<InputRecord>(item).line;
     return line == 0 ? Map() : Map{{"input_file", name}, {"input_line", line}};
@@ -104,12 +115,13 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   };
   graph.helper({stream}, function_of(std::move(finish)));
   return {.plan = graph.compile(),
-          .supervisor = calls.supervisor,
+          .calls = lowering.call_services(),
           .warnings = lowering.warnings(),
           .outline = lowering.outline(),
           .has_effects = lowering.has_effects(),
           .waits = lowering.waits(),
-          .processes = most_processes(lowering, parts.threads)};
+          .caches = lowering.caches(),
+          .load = load_of(lowering, parts.threads)};
 }
 
 }  // namespace cellflow::detail

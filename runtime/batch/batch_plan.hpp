@@ -29,6 +29,15 @@ struct BatchParts {
   std::string input_name{};  // as messages give it
   CallEvents call_events{};
   std::uint64_t max_failures = 0;  // 0 means any number
+  bool runs = true;                // false for a plan that is only checked or drawn
+  std::size_t ranks = 1;           // the processes that share its rate limits
+};
+
+// The most that the call nodes of a plan hold at once.
+struct CallLoad {
+  std::size_t processes = 0;
+  std::size_t connections = 0;
+  std::size_t records = 0;
 };
 
 // A plan that runs a workflow as the body of a stream over records. The plan's input is "records", a
@@ -41,12 +50,13 @@ struct BatchPlan {
   static BatchPlan make(const WorkflowSpec& spec, const Map& params, const Functions& functions, BatchParts parts);
 
   Plan plan;
-  std::shared_ptr<Supervisor> supervisor;
+  std::shared_ptr<CallServices> calls;
   std::vector<std::string> warnings;
   std::deque<OutlineItem> outline;
-  bool has_effects;       // whether there is an exec, worker or call node
-  bool waits;             // whether some node can wait
-  std::size_t processes;  // the most child processes that run at once
+  bool has_effects;  // whether there is a call node of any kind
+  bool waits;        // whether some node can wait
+  bool caches;       // whether some node has `cache`
+  CallLoad load;
 };
 
 }  // namespace cellflow::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -8,31 +9,38 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/batch/earlier_answers.hpp"
 #include "runtime/batch/saved_log.hpp"
+#include "runtime/calls/saved_calls.hpp"
 
 namespace cellflow::detail {
 
-// The logs of the answers of a batch's calls, which spare unfinished records from repeating those calls. Each worker
-// node has a log of its own, so that its answers can be discarded by themselves.
+// The logs of the answers of a batch's calls, which spare its records from repeating those calls after an interruption
+// or an edit. Each worker node has a log of its own, so that its answers can be discarded by themselves.
 //
 // Threads: any number.
 class SavedAnswers {
  public:
-  // Returns the range that has all the logs of a workflow.
-  static KeyRange all_rows(const std::string& workflow);
+  struct Settings {
+    std::string workflow;
+    std::uint64_t run;     // counted from 1; any later one resumes
+    std::uint64_t layout;  // see SavedAnswer
+    bool has_changed;      // whether the workflow has been changed since the batch began
+  };
 
-  SavedAnswers(CheckpointStore& store, std::string workflow, bool resumes, const GoneEntries& gone);
+  SavedAnswers(CheckpointStore& store, Settings settings, const GoneEntries& gone);
 
-  bool has_earlier() const noexcept { return index_ != nullptr || gone_.has_earlier(); }
-  std::optional<std::string> find(const RecordKey& key);
-  void add(const std::string& source, const RecordKey& key, std::string_view answer);
+  bool has_earlier() const noexcept { return has_earlier_logs_ || gone_.has_earlier(); }
+  std::optional<std::string> find(const std::string& source, const CallKey& key);
+  void add(const std::string& source, const CallKey& key, std::string_view answer);
 
   // Erases what this run has saved from the source, and saves nothing more from it.
   void discard_this_run(const std::string& source);
 
-  // Adds to `changes` the erasure of the answers of earlier runs, or of all answers if every record succeeded. Returns
-  // whether it has added anything to the gone entries.
-  bool finish(bool all_succeeded, Changes& changes);
+  // Drops the entries that have been replaced, and moves those whose record is not in the input to the gone entries.
+  // The erasure of their old rows is added to `changes`. `may_have_lost_records` is false if no record can have left
+  // the input. Returns whether it has added anything to the gone entries.
+  bool finish(const std::function<bool(const RecordKey&)>& is_in_input, bool may_have_lost_records, Changes& changes);
 
  private:
   struct Log {
@@ -41,17 +49,21 @@ class SavedAnswers {
     bool is_discarded = false;
   };
 
-  // The caller holds mutex_.
+  // The caller of these holds mutex_.
+  EarlierAnswers& earlier();
   Log& log_named(const std::string& name);
-  std::string log_name(const std::string& source) const;
+  void append(const std::string& log, const RecordKey& key, std::string_view value);
+  void save(const std::string& source, const CallKey& key, SavedAnswer saved);
 
   CheckpointStore& store_;
-  const std::string workflow_;
+  const Settings settings_;
   const GoneEntries& gone_;
+  bool has_earlier_logs_ = false;
 
   std::mutex mutex_;
   std::map<std::string, Log> logs_;
-  std::unique_ptr<ScratchIndex> index_;  // null if no earlier run has left an answer
+  std::unique_ptr<EarlierAnswers> earlier_;  // is read when it is first needed
+  std::uint64_t last_serial_ = 0;
 };
 
 }  // namespace cellflow::detail

@@ -2,95 +2,110 @@
 
 #include <utility>
 
-#include "runtime/durable/plan_identity.hpp"
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-using Order = CheckpointStore::Order;
+SavedResults::Earlier earlier_results(const BatchHeader& saved) {
+  const bool is_tidied = saved.is_finished && !saved.is_of_first_release;
+  return saved.runs == 1 || is_tidied ? SavedResults::Earlier::in_order : SavedResults::Earlier::any;
+}
 
-// The positions of the values in the list that header() stores. The first release stored only the first four.
-constexpr std::size_t traits_at = 0;
-constexpr std::size_t file_at = 1;
-constexpr std::size_t runs_at = 2;
-constexpr std::size_t finished_at = 3;
-constexpr std::size_t old_keys_at = 4;
-
-// The first release would find none of today's keys, and repeat every call. This trait makes it refuse to resume.
-constexpr const char* key_trait = "the way in which a newer cellflow knows records";
-
-bool is_of_first_release(const Value& header) { return header.as_list().size() <= old_keys_at; }
-
-SavedResults::Earlier earlier_results(const Value& header) {
-  const bool is_first_run = header.at(runs_at).as<std::int64_t>() == 1;
-  const bool is_tidied = header.at(finished_at).as<bool>() && !is_of_first_release(header);
-  return is_first_run || is_tidied ? SavedResults::Earlier::in_order : SavedResults::Earlier::any;
+std::string note_on_replacing(const BatchHeader& saved, bool has_answers) {
+  if (!saved.is_finished)
+    return "an unfinished batch of this workflow is replaced; --resume would have gone on with it";
+  if (!has_answers) return "";
+  return "the saved batch of this workflow is replaced, so its calls are made again unless they are cached; --resume "
+         "would have kept their answers";
 }
 
 }  // namespace
 
-Row SavedBatch::header(bool finished) const {
-  Map traits = definition_.traits;
-  if (definition_.has_effects) traits.set(key_trait, Map());
-  return {{RowKind::batch, definition_.workflow},
-          to_bytes(List{std::move(traits), definition_.file, earlier_runs_ + 1, finished, has_old_keys_})};
-}
-
-void SavedBatch::check_unchanged(const Value& saved) const {
-  const Map& saved_traits = saved.at(traits_at).as_map();
-  Map traits = definition_.traits;
-  if (saved_traits.find(key_trait) != nullptr) traits.set(key_trait, Map());
-  const std::string changes = changes_between(saved_traits, traits);
-  if (!changes.empty())
-    throw CheckpointError("cannot resume, since " + changes + ". Undo that, or run without --resume to start again");
-}
-
 void SavedBatch::check_not_renamed() const {
-  for (const Row& row : store_->read(KeyRange::names_from(RowKind::batch, ""), SIZE_MAX, Order::ascending)) {
-    if (from_bytes(row.data).at(file_at).as_string() != definition_.file) continue;
+  const KeyRange all = KeyRange::names_from(RowKind::batch, "");
+  for (const Row& row : store_->read(all, SIZE_MAX, CheckpointStore::Order::ascending)) {
+    if (BatchHeader::decode(row.data).file != definition_.file) continue;
     throw CheckpointError("cannot resume, since the workflow has changed its name from " + in_quotes(row.key.name) +
                           " to " + in_quotes(definition_.workflow) +
                           ". Undo that, or run without --resume to start again");
   }
 }
 
-std::string SavedBatch::open(CheckpointStore& store, Definition definition, bool resume) {
+// Returns a note for the user, or an empty string.
+std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes) {
+  const std::string changes = saved.changes_to(definition_.traits);
+  header_.runs = saved.runs + 1;
+  header_.has_old_keys = definition_.has_effects && saved.has_old_keys;
+  header_.keeps_all_calls = saved.keeps_all_calls || !saved.has_calls();
+  header_.has_changed = saved.has_changed || !changes.empty();
+  if (changes.empty()) return "";
+  const std::string refusal = "cannot resume, since " + changes + ". Undo that, or run without --resume to start again";
+  if (!header_.keeps_all_calls) {
+    throw CheckpointError(refusal + ". (An older cellflow began this batch, and did not keep the answers that " +
+                          "--allow-changes needs.)");
+  }
+  if (!allows_changes)
+    throw CheckpointError(refusal + ", or add --allow-changes to repeat only the calls whose request has changed");
+  has_outdated_results_ = true;
+  return changes + ". Every record is worked out again" +
+         (definition_.has_effects ? ", and a call is repeated only if its request has changed" : "");
+}
+
+std::string SavedBatch::open(CheckpointStore& store, Definition definition, IfSaved if_saved) {
+  database_ = &store;
   store_ = &store;
   definition_ = std::move(definition);
   const std::string& name = definition_.workflow;
   seed_ = digest(std::string_view(definition_.record_context));
+  cache_ = std::make_unique<AnswerCache>(store, name);
+  header_ = {.traits = definition_.traits, .file = definition_.file, .runs = 1};
+
+  const bool wants_to_resume = if_saved == IfSaved::resume || if_saved == IfSaved::resume_with_changes;
+  const KeyRange all_answers = rows_of_all_sources(RowKind::batch_calls, name);
   const std::optional<std::string> bytes = store.find({RowKind::batch, name});
-  const Value saved = bytes ? from_bytes(*bytes) : Value();
-  const bool resumes = resume && bytes;
-  if (resumes) {
-    check_unchanged(saved);
-    earlier_runs_ = saved.at(runs_at).as<std::int64_t>();
-    has_old_keys_ = definition_.has_effects && (is_of_first_release(saved) || saved.at(old_keys_at).as<bool>());
-  } else if (resume) {
-    check_not_renamed();
+  const BatchHeader saved = bytes ? BatchHeader::decode(*bytes) : BatchHeader();
+  std::string note;
+  if (!bytes) {
+    if (wants_to_resume) check_not_renamed();
+  } else if (wants_to_resume) {
+    note = go_on_from(saved, if_saved == IfSaved::resume_with_changes);
+  } else if (if_saved == IfSaved::replace) {
+    note = note_on_replacing(saved, !store.read(all_answers, 1, CheckpointStore::Order::ascending).empty());
+  } else {
+    stand_in_ = make_memory_store();
+    store_ = stand_in_.get();
+    note = "the saved batch of this workflow is left as it is, so this run saves only its trace and cached answers";
   }
+
+  const bool resumes = header_.runs != 1;
+  const bool keeps_results = resumes && !has_outdated_results_;
   if (definition_.has_effects) occurrences_ = std::make_unique<OccurrenceCounter>();
-  gone_ = std::make_unique<GoneEntries>(store, name, resumes);
-  results_ = std::make_unique<SavedResults>(store, name, resumes ? earlier_results(saved) : SavedResults::Earlier::none,
+  gone_ = std::make_unique<GoneEntries>(*store_, name, resumes);
+  if (has_outdated_results_) gone_->erase_results();
+  results_ = std::make_unique<SavedResults>(*store_, name,
+                                            keeps_results ? earlier_results(saved) : SavedResults::Earlier::none,
                                             definition_.has_effects ? gone_.get() : nullptr);
-  answers_ = std::make_unique<SavedAnswers>(store, name, resumes, *gone_);
-  Changes changes{header(false)};
-  if (!resumes) {
-    changes.insert(changes.end(), {KeyRange::named(RowKind::batch_results, name), SavedAnswers::all_rows(name),
-                                   KeyRange::named(RowKind::batch_gone, name)});
-  }
-  store.write(std::move(changes));
-  return !resume && bytes && !saved.at(finished_at).as<bool>()
-             ? "an unfinished batch of this workflow is replaced; --resume would have gone on with it"
-             : "";
+  answers_ = std::make_unique<SavedAnswers>(
+      *store_,
+      SavedAnswers::Settings{
+          .workflow = name, .run = header_.runs, .layout = definition_.layout, .has_changed = header_.has_changed},
+      *gone_);
+  Changes changes{header_row()};
+  if (!keeps_results) changes.emplace_back(KeyRange::named(RowKind::batch_results, name));
+  if (!resumes) changes.insert(changes.end(), {all_answers, KeyRange::named(RowKind::batch_gone, name)});
+  store_->write(std::move(changes));
+  return note;
 }
 
 // With effects, equal records must each be run, so every repetition gets a key of its own.
 RecordKey SavedBatch::key_of_occurrence(const RecordKey& content) {
   const std::int64_t before = occurrences_->count(content);
-  return before == 0 ? content : key_of(content.bytes(), static_cast<std::uint64_t>(before));
+  if (before == 0) return content;
+  const RecordKey own = key_of(content.bytes(), static_cast<std::uint64_t>(before));
+  occurrences_->count(own);  // finish() asks which keys are in the input.
+  return own;
 }
 
 std::size_t SavedBatch::identify(Chunk& chunk, const RecordFormat& format, const RecordLayout& layout) {
@@ -102,7 +117,7 @@ std::size_t SavedBatch::identify(Chunk& chunk, const RecordFormat& format, const
     InputRecord& record = chunk.records[count];
     record.key = definition_.has_effects ? key_of_occurrence(key_of_inputs(record, format, layout))
                                          : content_key(record, nullptr, seed_);
-    if (has_old_keys_)
+    if (header_.has_old_keys)
       record.old_key = &chunk.texts.emplace_back(key_of_occurrence(content_key(record, &format, seed_)).bytes());
     std::optional<std::string> output = results_->find(record);
     if (!output) continue;
@@ -128,15 +143,25 @@ void SavedBatch::save_results(std::string_view block) {
 void SavedBatch::distrust(const std::string& source) {
   results_->discard_this_run();
   answers_->discard_this_run(source);
+  cache_->discard_this_run(source);
 }
 
 // Writes commit in order, so what is moved to the gone entries is there before its old place is erased.
-void SavedBatch::finish(bool all_succeeded) {
+void SavedBatch::finish(bool has_seen_all) {
+  if (!has_seen_all) {
+    database_->wait_until_committed();
+    return;
+  }
   Changes changes;
-  const bool has_moved_results = results_->finish(changes);
-  const bool has_moved_answers = answers_->finish(all_succeeded, changes);
-  has_old_keys_ = has_old_keys_ && (has_moved_results || has_moved_answers || gone_->has_earlier());
-  changes.emplace_back(header(true));
+  bool has_moved = results_->finish(changes);
+  if (definition_.has_effects) {
+    const bool may_have_lost_records = !changes.empty() || has_outdated_results_ || header_.has_old_keys;
+    const auto is_in_input = [this](const RecordKey& record) { return occurrences_->has(record); };
+    if (answers_->finish(is_in_input, may_have_lost_records, changes)) has_moved = true;
+  }
+  header_.has_old_keys = header_.has_old_keys && (has_moved || gone_->has_earlier());
+  header_.is_finished = true;
+  changes.emplace_back(header_row());
   store_->commit(std::move(changes));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -8,6 +9,9 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/batch/answer_cache.hpp"
+#include "runtime/batch/batch_header.hpp"
+#include "runtime/batch/occurrence_counter.hpp"
 #include "runtime/batch/saved_answers.hpp"
 #include "runtime/batch/saved_log.hpp"
 #include "runtime/batch/saved_results.hpp"
@@ -20,7 +24,7 @@
 namespace cellflow::detail {
 
 // The part of a database that lets one workflow's batch be resumed: what the batch is, the results of its finished
-// records, and the answers of its exec, worker and call nodes. docs/database.md describes their format.
+// records, and the answers of its calls. docs/database.md describes their format.
 //
 // Threads: one thread at a time may call identify(), and one at a time save_results(). Any number may call the rest.
 class SavedBatch final : public SavedCalls {
@@ -32,11 +36,22 @@ class SavedBatch final : public SavedCalls {
     bool has_effects;
     bool saves_every_result;
     std::string record_context;  // what a record's meaning depends on besides its own text; it seeds content_key()
+    std::uint64_t layout;        // a digest of what key_of_inputs() covers
   };
 
-  // Without `resume`, it replaces the saved batch. With `resume`, it throws CheckpointError if the saved batch has a
-  // different definition. Returns a note for the user, or an empty string.
-  std::string open(CheckpointStore& store, Definition definition, bool resume);
+  // What to do if the store has a batch of this workflow already.
+  enum class IfSaved : std::uint8_t {
+    replace,
+    leave_alone,          // and save nothing but cached answers
+    resume,               // or throw CheckpointError, if its definition is another
+    resume_with_changes,  // which keeps only its answers, if its definition is another
+  };
+
+  // Returns a note for the user, or an empty string.
+  std::string open(CheckpointStore& store, Definition definition, IfSaved if_saved);
+
+  // Whether open() has left a saved batch alone.
+  bool saves_only_to_cache() const noexcept { return stand_in_ != nullptr; }
 
   // Gives each record its saved result if it has one, and its key if that or a call needs it. It stops once the results
   // fill a few megabytes, and returns how many records it has dealt with.
@@ -57,32 +72,44 @@ class SavedBatch final : public SavedCalls {
 
   // Whether an earlier run may have saved any calls.
   bool has_saved_calls() const noexcept { return answers_->has_earlier(); }
-  std::optional<std::string> find(const RecordKey& key) override { return answers_->find(key); }
-  void add(const std::string& source, const RecordKey& key, std::string_view answer) override {
+  std::optional<std::string> find(const std::string& source, const CallKey& key) override {
+    return answers_->find(source, key);
+  }
+  void add(const std::string& source, const CallKey& key, std::string_view answer) override {
     answers_->add(source, key, answer);
+  }
+  std::optional<std::string> find_cached(const RecordKey& request, std::chrono::nanoseconds oldest) override {
+    return cache_->find(request, oldest);
+  }
+  void add_cached(const std::string& source, const RecordKey& request, std::string_view answer) override {
+    cache_->add(source, request, answer);
   }
 
   // Erases the answers that the source has given in this run, and all results of this run, which may rest on them.
   void distrust(const std::string& source);
 
-  // Marks the batch as finished, and erases what it no longer needs. Returns after the commit.
-  void finish(bool all_succeeded);
+  // Returns once all is committed. If the run has seen the whole input, the batch is marked as finished, and what it no
+  // longer needs is erased.
+  void finish(bool has_seen_all);
 
  private:
-  bool needs_keys_in_order() const noexcept { return definition_.has_effects || earlier_runs_ != 0; }
-  void check_unchanged(const Value& saved) const;
+  bool needs_keys_in_order() const noexcept { return definition_.has_effects || header_.runs != 1; }
+  std::string go_on_from(const BatchHeader& saved, bool allows_changes);
   void check_not_renamed() const;
-  Row header(bool finished) const;
+  Row header_row() const { return {{RowKind::batch, definition_.workflow}, header_.encode()}; }
   RecordKey key_of_occurrence(const RecordKey& content);
 
-  CheckpointStore* store_ = nullptr;
+  CheckpointStore* database_ = nullptr;
+  CheckpointStore* store_ = nullptr;  // database_, or else stand_in_
   Definition definition_{};
   std::uint64_t seed_ = 0;
-  std::int64_t earlier_runs_ = 0;
-  bool has_old_keys_ = false;  // whether some entry may have the kind of key that InputRecord::old_key is
+  BatchHeader header_;
+  bool has_outdated_results_ = false;
   std::size_t bytes_saved_ = 0;
   std::atomic<bool> wants_cheap_results_{true};
 
+  std::unique_ptr<CheckpointStore> stand_in_;  // takes the place of the store if a saved batch is left alone
+  std::unique_ptr<AnswerCache> cache_;
   std::unique_ptr<OccurrenceCounter> occurrences_;  // null unless the workflow has effects
   std::unique_ptr<GoneEntries> gone_;
   std::unique_ptr<SavedResults> results_;

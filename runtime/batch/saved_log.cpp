@@ -3,9 +3,22 @@
 #include <vector>
 
 #include "state/cells/span_log.hpp"
-#include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
+namespace {
+
+// No workflow has a control character in its name.
+constexpr char before_source = '\n';
+
+}  // namespace
+
+std::string name_of_answers(const std::string& workflow, const std::string& source) {
+  return source.empty() ? workflow : workflow + before_source + source;
+}
+
+KeyRange rows_of_all_sources(RowKind kind, const std::string& workflow) {
+  return {.from = {kind, workflow}, .to = {kind, workflow + static_cast<char>(before_source + 1)}};
+}
 
 void put_log_entry(std::string& block, const RecordKey& key, std::optional<std::string_view> value) {
   block += key.bytes();
@@ -67,16 +80,37 @@ std::optional<std::string> GoneEntries::find(const RecordKey& key) const {
   return rows.empty() ? std::nullopt : std::optional(std::move(rows[0].data));
 }
 
+void GoneEntries::add(std::string_view key, std::string_view value) const {
+  Changes changes;
+  changes.emplace_back(
+      Row{.key = {RowKind::batch_gone, workflow_, std::string(key), start_ns_}, .data = std::string(value)});
+  store_.write(std::move(changes));
+}
+
 bool GoneEntries::add_unused(ScratchIndex& index) const {
   bool any = false;
   index.for_each_unused([&](std::string_view key, std::string_view value) {
-    Key row_key(RowKind::batch_gone, workflow_, std::string(key), start_ns_);
-    Changes changes;
-    changes.emplace_back(Row{.key = std::move(row_key), .data = std::string(value)});
-    store_.write(std::move(changes));
+    add(key, value);
     any = true;
   });
   return any;
+}
+
+void GoneEntries::erase_results() const {
+  constexpr std::size_t rows_at_once = 256;
+  KeyRange unread = KeyRange::named(RowKind::batch_gone, workflow_);
+  for (;;) {
+    const std::vector<Row> rows = store_.read(unread, rows_at_once, CheckpointStore::Order::ascending);
+    if (rows.empty()) break;
+    Changes changes;
+    for (const Row& row : rows) {
+      unread.from = row.key;
+      ++unread.from.number;
+      if (!row.data.starts_with(answer_mark)) changes.emplace_back(KeyRange{.from = row.key, .to = unread.from});
+    }
+    store_.write(std::move(changes));
+  }
+  store_.wait_until_committed();
 }
 
 }  // namespace cellflow::detail

@@ -11,6 +11,7 @@
 
 #include "runtime/batch/scratch_index.hpp"
 #include "runtime/records/record.hpp"
+#include "state/encoding/binary.hpp"
 #include "trace/store/checkpoint_store.hpp"
 
 namespace cellflow::detail {
@@ -19,6 +20,15 @@ struct LogEntry {
   std::string_view key;
   std::optional<std::string_view> value;  // absent for a failed record
 };
+
+// The first byte of a saved answer. No result starts with it, nor does an answer of the first release.
+inline constexpr char answer_mark = '\xFF';
+
+// Returns the name of the rows that hold a workflow's answers from one source; see SavedCalls.
+std::string name_of_answers(const std::string& workflow, const std::string& source);
+
+// Returns the range that has a workflow's rows of this kind, from all sources.
+KeyRange rows_of_all_sources(RowKind kind, const std::string& workflow);
 
 void put_log_entry(std::string& block, const RecordKey& key, std::optional<std::string_view> value);
 
@@ -64,8 +74,13 @@ class GoneEntries {
   bool has_earlier() const noexcept { return has_earlier_; }
   std::optional<std::string> find(const RecordKey& key) const;
 
+  void add(std::string_view key, std::string_view value) const;
+
   // Adds the entries of the index that have never been found in it. Returns whether there were any.
   bool add_unused(ScratchIndex& index) const;
+
+  // Erases the results, and keeps the answers. Returns after the commit.
+  void erase_results() const;
 
  private:
   CheckpointStore& store_;

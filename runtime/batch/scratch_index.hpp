@@ -76,21 +76,4 @@ class ScratchIndex : private ScratchDatabase {
   bool indexed_ = false;
 };
 
-// Counts how often each key occurs in the input.
-class OccurrenceCounter : private ScratchDatabase {
- public:
-  OccurrenceCounter() : ScratchDatabase("CREATE TABLE seen (key BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID") {}
-
-  // Counts one more occurrence of the key, and returns the number of earlier ones.
-  std::int64_t count(const RecordKey& key) {
-    const std::int64_t before = select_.find(Blob{key.bytes()}).value_or(0);
-    store_.run(Blob{key.bytes()}, before + 1);
-    return before;
-  }
-
- private:
-  Statement select_{connection_, "SELECT times FROM seen WHERE key = ?"};
-  Statement store_{connection_, "REPLACE INTO seen VALUES (?, ?)"};
-};
-
 }  // namespace cellflow::detail

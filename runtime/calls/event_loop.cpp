@@ -16,15 +16,17 @@ namespace {
 void add_to_epoll(const Descriptor& epoll, int descriptor, std::uint32_t events, std::uint64_t id) {
   epoll_event event{.events = events, .data = {.u64 = id}};
   if (epoll_ctl(epoll.number(), EPOLL_CTL_ADD, descriptor, &event) != 0)
-    throw_system_error("cannot watch a program", errno);
+    throw_system_error("cannot watch a program or a connection", errno);
 }
 
 }  // namespace
 
-EventLoop::Watch::Watch(EventLoop& loop, const Descriptor& descriptor, Event event, Handler handler)
-    : loop_(loop), descriptor_(descriptor.number()), id_(loop.new_id()) {
+EventLoop::Watch::Watch(EventLoop& loop, int descriptor, Event event, Handler handler)
+    : loop_(loop), descriptor_(descriptor), id_(loop.new_id()) {
   loop.watches_.emplace(id_, std::move(handler));
-  add_to_epoll(loop.epoll_, descriptor_, event == Event::readable ? EPOLLIN : EPOLLOUT, id_);
+  const std::uint32_t to_read = event != Event::writable ? std::uint32_t{EPOLLIN} : 0;
+  const std::uint32_t to_write = event != Event::readable ? std::uint32_t{EPOLLOUT} : 0;
+  add_to_epoll(loop.epoll_, descriptor_, to_read | to_write, id_);
 }
 
 // Closing the descriptor would not be enough, since a child that is just starting has a copy of it.

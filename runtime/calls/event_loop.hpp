@@ -26,9 +26,9 @@ class EventLoop {
   // Calls its handler whenever a descriptor is ready, for as long as it lives. The descriptor must outlive it.
   class Watch {
    public:
-    enum class Event : std::uint8_t { readable, writable };
+    enum class Event : std::uint8_t { readable, writable, either };
 
-    Watch(EventLoop& loop, const Descriptor& descriptor, Event event, Handler handler);
+    Watch(EventLoop& loop, int descriptor, Event event, Handler handler);
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
     ~Watch();

@@ -15,12 +15,14 @@
 #include "runtime/calls/process.hpp"
 #include "runtime/records/descriptor.hpp"
 #include "runtime/records/encoding.hpp"
-#include "runtime/records/json.hpp"
 
 namespace cellflow::detail {
 namespace {
 
 constexpr std::size_t longest_error_tail = 1000;
+
+// This much of the standard error is kept while the program runs, so that a long secret at its end stays whole.
+constexpr std::size_t errors_kept = std::size_t{16} * 1024;
 
 // Makes the program's standard input. It is an in-memory file and not a pipe, so that writing the input cannot block
 // if the program does not read it.
@@ -34,24 +36,6 @@ Descriptor file_holding(const std::optional<std::string>& input) {
     done += static_cast<std::size_t>(written);
   }
   return file;
-}
-
-std::string_view without_last_line_end(std::string_view text) noexcept {
-  if (text.ends_with("\r\n")) return text.substr(0, text.size() - 2);
-  return text.ends_with('\n') ? text.substr(0, text.size() - 1) : text;
-}
-
-Value parse_output(std::string_view text, OutputParse parse) {
-  if (parse == OutputParse::json) return parse_json(text);
-  if (!is_utf8(text)) throw Error("it is not UTF-8");
-  if (parse == OutputParse::text) return without_last_line_end(text);
-  List lines;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.size() - 1, text.find('\n')) + 1);
-    lines.emplace_back(without_last_line_end(line));
-    text.remove_prefix(line.size());
-  }
-  return lines;
 }
 
 }  // namespace
@@ -84,14 +68,18 @@ class Executions::Execution final : private Process::Listener, public std::enabl
   }
 
  private:
+  const Secrets& secrets() const noexcept { return *owner_.host_.secrets; }
+
   void take_output(std::string_view bytes) override {
     output_ += bytes;
-    if (output_.size() > longest_process_output) give_up("the program's output is longer than 64 MiB");
+    if (output_.size() > longest_output) give_up("the program's output is longer than 64 MiB");
   }
 
   void take_errors(std::string_view bytes) override {
     errors_ += bytes;
-    if (errors_.size() > 8 * longest_error_tail) errors_.erase(0, errors_.size() - (4 * longest_error_tail));
+    if (errors_.size() <= 2 * errors_kept) return;
+    errors_ = secrets().hidden_in_message(std::move(errors_));
+    errors_.erase(0, errors_.size() - std::min(errors_.size(), errors_kept));
   }
 
   // As a shell's $(...) does, it waits for the end of both the output and the program.
@@ -104,7 +92,7 @@ class Executions::Execution final : private Process::Listener, public std::enabl
     } else if (process_->is_terminating()) {
       return;
     } else if (process_->wants_terminal()) {
-      give_up(request_.command[0] + ' ' + wants_terminal_message);
+      give_up(request_.command.program() + ' ' + wants_terminal_message);
     } else if (end && process_->has_closed_output()) {
       close();
       conclude(*end);
@@ -125,7 +113,8 @@ class Executions::Execution final : private Process::Listener, public std::enabl
   }
 
   std::string error_tail() const {
-    const std::string_view text = std::string_view(errors_).substr(0, errors_.find_last_not_of(" \t\r\n") + 1);
+    const std::string errors = secrets().hidden_in_message(errors_);
+    const std::string_view text = std::string_view(errors).substr(0, errors.find_last_not_of(" \t\r\n") + 1);
     return valid_utf8(text.substr(text.size() - std::min(text.size(), longest_error_tail)));
   }
 
@@ -135,17 +124,18 @@ class Executions::Execution final : private Process::Listener, public std::enabl
     if (!tail.empty()) call_->node_context().set_metadata("stderr", std::move(tail));
   }
 
-  void conclude(const std::string& end) const {
+  void conclude(const std::string& end) {
     if (!end.empty()) {
       const std::string tail = error_tail();
-      call_->fail(request_.command[0] + ' ' + end + (tail.empty() ? "" : ": ") + tail);
+      call_->fail(request_.command.program() + ' ' + end + (tail.empty() ? "" : ": ") + tail);
       return;
     }
     note_errors();
+    secrets().hide_in_answer(output_);
     try {
       call_->answer(parse_output(output_, request_.parse));
     } catch (const Error& error) {
-      call_->fail("the output of " + request_.command[0] + ": " + error.what());
+      call_->fail("the output of " + request_.command.program() + ": " + error.what());
     }
   }
 

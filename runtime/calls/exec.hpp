@@ -2,24 +2,22 @@
 
 #include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <unordered_set>
-#include <vector>
+
+#include "runtime/calls/output_parse.hpp"
+#include "runtime/calls/spawn.hpp"
 
 namespace cellflow::detail {
 
 class PendingCall;
 struct ProcessHost;
 
-// How the standard output of a program becomes a Value.
-enum class OutputParse : std::uint8_t { text, lines, json };
-
 struct ExecRequest {
-  std::vector<std::string> command;
+  Command command;
   std::optional<std::string> input;
   OutputParse parse;
 };

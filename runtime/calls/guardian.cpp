@@ -16,7 +16,7 @@ Guardian::Guardian() : list_(memfd_create("groups", MFD_CLOEXEC), "cannot make a
                                  R"(while read -r group; do [ "$group" ] && kill -s KILL -- "-$group"; done <&1)";
   if (!program_exists("/bin/sh")) return;
   Pipe pipe;
-  shell_ = spawn({"/bin/sh", "-c", script}, {pipe.read_end.number(), list_.number(), -1}, {});
+  shell_ = spawn({.words = {"/bin/sh", "-c", script}}, {pipe.read_end.number(), list_.number(), -1}, {});
   lifeline_ = std::move(pipe.write_end);
 }
 

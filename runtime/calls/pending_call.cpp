@@ -1,6 +1,6 @@
 #include "runtime/calls/pending_call.hpp"
 
-#include <exception>
+#include <cellflow/error.hpp>
 #include <new>
 #include <utility>
 
@@ -8,12 +8,14 @@ namespace cellflow::detail {
 
 void PendingCall::answer(Value value) const noexcept {
   try {
-    Slot output;
-    output.publish(finish_(std::move(value), node_context()));
-    succeed(&output);
+    deliver_(*flight_, std::move(value));
   } catch (...) {
     fail(std::current_exception());
   }
+}
+
+void PendingCall::fail(const std::string& message) const {
+  fail(std::make_exception_ptr(Error(secrets_.hidden_in_message(message))));
 }
 
 void PendingCall::when_stopped(EventLoop& loop, std::function<void()> handler) {
@@ -26,7 +28,7 @@ void PendingCall::when_stopped(EventLoop& loop, std::function<void()> handler) {
   on_stop_.emplace(stop_token(), [&loop, call_handler] {
     try {
       loop.post(call_handler);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the program then runs to its own end
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call then runs to its own end
     }
   });
 }

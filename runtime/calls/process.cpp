@@ -15,8 +15,6 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/calls/spawn.hpp"
-
 namespace cellflow::detail {
 namespace {
 
@@ -41,9 +39,19 @@ std::string describe_end(const siginfo_t& info) {
   return "was killed by " + (name != nullptr ? "SIG" + std::string(name) : "signal " + std::to_string(info.si_status));
 }
 
+CallEvents hiding_secrets(const CallEvents& events, const std::shared_ptr<const Secrets>& secrets) {
+  CallEvents hiding = events;
+  hiding.note = [note = events.note, secrets](const std::string& text) { note(secrets->hidden_in_message(text)); };
+  hiding.fault = [report = events.fault, secrets](const CallFault& fault) {
+    report({.message = secrets->hidden_in_message(fault.message), .distrusted_source = fault.distrusted_source});
+  };
+  return hiding;
+}
+
 }  // namespace
 
-ProcessHost::ProcessHost(CallEvents given) : events(std::move(given)), first_reserved_descriptor(first_reserved()) {}
+ProcessHost::ProcessHost(const CallEvents& given, std::shared_ptr<const Secrets> known)
+    : secrets(std::move(known)), events(hiding_secrets(given, secrets)), first_reserved_descriptor(first_reserved()) {}
 
 std::string shortage_note(const OutOfResources& cause) {
   return std::string("fewer programs run at once than concurrency allows, for lack of resources (") + cause.what() +
@@ -55,13 +63,13 @@ void Process::Stream::close() noexcept {
   end = {};
 }
 
-Process::Process(ProcessHost& host, const std::vector<std::string>& command, const Descriptor& input, Role role,
-                 bool may_use_reserve)
+Process::Process(ProcessHost& host, const Command& command, const Descriptor& input, Role role, bool may_use_reserve)
     : host_(host), role_(role), guarded_(std::in_place, host.guardian), check_interval_(longest_check_interval) {
   Pipe output;
   std::optional<Pipe> errors;
-  if (role == Role::program) errors.emplace();
-  if (role == Role::worker) fcntl(output.write_end.number(), F_SETFL, O_DIRECT);  // This puts the pipe in packet mode.
+  if (role == Role::program || !host.secrets->empty()) errors.emplace();
+  if (role == Role::worker_in_order)
+    fcntl(output.write_end.number(), F_SETFL, O_DIRECT);  // This puts the pipe in packet mode.
   // The system always gives the lowest number that is free.
   const int last_taken = (errors ? errors->write_end : output.write_end).number();
   if (last_taken >= host.first_reserved_descriptor && !may_use_reserve)
@@ -76,13 +84,13 @@ void Process::listen(Listener& listener) {
   listener_ = &listener;
   for (Stream* stream : {&output_, &errors_}) {
     if (stream->end.number() < 0) continue;
-    stream->watch.emplace(host_.loop, stream->end, Event::readable, [this, stream] {
+    stream->watch.emplace(host_.loop, stream->end.number(), Event::readable, [this, stream] {
       read_from(*stream);
       if (stream->end.number() < 0 && has_closed_output()) check();
     });
   }
   // The pipe alone does not show that a worker has ended, because a child of the worker may keep it open.
-  if (role_ == Role::worker) watch_for_end();
+  if (role_ != Role::program) watch_for_end();
   check_later();
 }
 
@@ -122,7 +130,7 @@ void Process::watch_for_end() {
     return;
   }
   end_event_.end = std::move(event);
-  end_event_.watch.emplace(host_.loop, end_event_.end, Event::readable, [this] { check(); });
+  end_event_.watch.emplace(host_.loop, end_event_.end.number(), Event::readable, [this] { check(); });
 }
 
 // The process is not reaped here, so that its id cannot go to another process while signals may be sent to it.

@@ -5,25 +5,26 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "runtime/calls/call_events.hpp"
 #include "runtime/calls/event_loop.hpp"
 #include "runtime/calls/guardian.hpp"
+#include "runtime/calls/secrets.hpp"
+#include "runtime/calls/spawn.hpp"
 #include "runtime/records/descriptor.hpp"
 
 namespace cellflow::detail {
 
-inline constexpr std::size_t longest_process_output = std::size_t{64} << 20U;
-
 // What all the child processes of one workflow share.
 struct ProcessHost {
-  explicit ProcessHost(CallEvents given);
+  ProcessHost(const CallEvents& given, std::shared_ptr<const Secrets> known);
 
-  const CallEvents events;
+  const std::shared_ptr<const Secrets> secrets;
+  const CallEvents events;              // hides the secrets in what it passes on
   const int first_reserved_descriptor;  // those from here up to the limit are left for the rest of this process
   Guardian guardian;
   EventLoop loop;
@@ -35,8 +36,9 @@ struct ProcessHost {
 class Process {
  public:
   enum class Role : std::uint8_t {
-    program,  // its standard error is read too
-    worker,   // it shares this process's standard error, and no two of its writes are read as one
+    program,          // its standard error is read too
+    worker,           // it shares this process's standard error, unless there are secrets to hide from that
+    worker_in_order,  // the same, and no two of its writes are read as one
   };
 
   // Any of these functions may call terminate() or close().
@@ -56,8 +58,7 @@ class Process {
   };
 
   // Starts the program. Throws OutOfResources, also if it would take reserved descriptors without leave, or else Error.
-  Process(ProcessHost& host, const std::vector<std::string>& command, const Descriptor& input, Role role,
-          bool may_use_reserve);
+  Process(ProcessHost& host, const Command& command, const Descriptor& input, Role role, bool may_use_reserve);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process() { close(/*kills_group=*/true); }

@@ -29,7 +29,8 @@ extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* arg
 namespace cellflow::detail {
 namespace {
 
-std::string search_path() {
+std::string search_path(const Command& command) {
+  if (const auto own = command.environment.find("PATH"); own != command.environment.end()) return own->second;
   const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): as safe as starting the program is
   return path != nullptr ? path : "/bin:/usr/bin";
 }
@@ -40,9 +41,10 @@ bool is_program(const std::string& path) noexcept {
 }
 
 // Returns the path of the program, or an empty string if no folder of PATH has it.
-std::string find_program(const std::string& name) {
+std::string find_program(const Command& command) {
+  const std::string& name = command.program();
   if (name.find('/') != std::string::npos) return name;
-  std::istringstream folders(search_path());
+  std::istringstream folders(search_path(command));
   for (std::string folder; std::getline(folders, folder, ':');) {
     std::string path = (folder.empty() ? "." : folder) + '/' + name;
     if (is_program(path)) return path;
@@ -52,11 +54,11 @@ std::string find_program(const std::string& name) {
 
 // Each thread caches its last lookup, much as a shell does, because trying each folder of PATH costs a tenth of the
 // time that a short program takes.
-std::string& cached_program_path(const std::string& name) {
+std::string& cached_program_path(const Command& command) {
   static thread_local std::string key;
   static thread_local std::string path;
-  if (std::string wanted = name + '\0' + search_path(); wanted != key) {
-    path = find_program(name);
+  if (std::string wanted = command.program() + '\0' + search_path(command); wanted != key) {
+    path = find_program(command);
     key = std::move(wanted);
   }
   return path;
@@ -67,6 +69,7 @@ std::string& cached_program_path(const std::string& name) {
 struct ChildSetup {
   const char* path;
   char* const* arguments;
+  char* const* environment;
   std::array<int, 3> streams;
   PidLine pid_line;
   int error = 0;
@@ -118,7 +121,7 @@ __attribute__((no_sanitize("address", "thread"))) int become_program(void* share
   if (setup.pid_line.file >= 0) write_own_id(setup.pid_line);
   if (take_streams(setup.streams)) {
     reset_signals();
-    syscall(SYS_execve, setup.path, setup.arguments, environ);
+    syscall(SYS_execve, setup.path, setup.arguments, setup.environment);
   }
   setup.error = errno;
   return EXIT_FAILURE;
@@ -152,25 +155,53 @@ pid_t start_child(ChildSetup& setup) noexcept {
   throw Error(what + ": the interpreter of its first line, " + shown(line) + ", is not there");
 }
 
+// Returns the list of pointers that execve() takes. They point into `texts`.
+std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it is only read
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Returns each variable of the program's environment as "name=value", or nothing if it adds none to this process's.
+std::vector<std::string> whole_environment(const Command& command) {
+  std::vector<std::string> variables;
+  if (command.environment.empty()) return variables;
+  for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string variable = *entry;
+    if (!command.environment.contains(variable.substr(0, variable.find('=')))) variables.push_back(variable);
+  }
+  for (const auto& [name, value] : command.environment) {
+    if (value.find('\0') != std::string::npos) throw Error("env." + name + " cannot hold a NUL character");
+    variables.emplace_back(name).append("=").append(value);
+  }
+  return variables;
+}
+
 }  // namespace
 
-pid_t spawn(const std::vector<std::string>& command, const std::array<int, 3>& streams, PidLine pid_line) {
-  std::vector<char*> arguments;
-  for (const std::string& argument : command) {
-    if (argument.find('\0') != std::string::npos)
-      throw Error("an argument cannot hold a NUL character, as " + shown(argument) + " does");
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it is only read
-    arguments.push_back(const_cast<char*>(argument.c_str()));
+pid_t spawn(const Command& command, const std::array<int, 3>& streams, PidLine pid_line) {
+  for (const std::string& word : command.words) {
+    if (word.find('\0') != std::string::npos)
+      throw Error("an argument cannot hold a NUL character, as " + shown(word) + " does");
   }
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = pointers_to(command.words);
+  const std::vector<std::string> variables = whole_environment(command);
+  const std::vector<char*> environment = pointers_to(variables);
 
-  std::string& path = cached_program_path(command[0]);
+  std::string& path = cached_program_path(command);
   for (;;) {
-    ChildSetup setup{.path = path.c_str(), .arguments = arguments.data(), .streams = streams, .pid_line = pid_line};
+    ChildSetup setup{.path = path.c_str(),
+                     .arguments = arguments.data(),
+                     .environment = variables.empty() ? environ : environment.data(),
+                     .streams = streams,
+                     .pid_line = pid_line};
     const pid_t child = start_child(setup);
     if (setup.error == 0) return child;
-    std::string found_now = find_program(command[0]);
-    if (found_now == path) throw_cannot_run(command[0], path, setup.error);
+    std::string found_now = find_program(command);
+    if (found_now == path) throw_cannot_run(command.program(), path, setup.error);
     path = std::move(found_now);
   }
 }
@@ -181,6 +212,6 @@ void reap(pid_t child) noexcept {
   }
 }
 
-bool program_exists(const std::string& name) { return is_program(find_program(name)); }
+bool program_exists(const std::string& name) { return is_program(find_program({.words = {name}})); }
 
 }  // namespace cellflow::detail

@@ -4,10 +4,19 @@
 
 #include <array>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace cellflow::detail {
+
+// A program, and what it is started with.
+struct Command {
+  const std::string& program() const noexcept { return words.front(); }
+
+  std::vector<std::string> words;
+  std::map<std::string, std::string> environment{};  // is added to that of this process
+};
 
 // A place in a file, where a child writes its id as one line of text before it becomes the program.
 struct PidLine {
@@ -21,7 +30,7 @@ struct PidLine {
 // standard input, output and error; where one is -1, it inherits that of this process.
 //
 // Throws OutOfResources, or else an Error that says why the program cannot be run.
-pid_t spawn(const std::vector<std::string>& command, const std::array<int, 3>& streams, PidLine pid_line);
+pid_t spawn(const Command& command, const std::array<int, 3>& streams, PidLine pid_line);
 
 // Waits for a child to end, and frees its id.
 void reap(pid_t child) noexcept;

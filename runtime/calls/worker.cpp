@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <cellflow/error.hpp>
 #include <cerrno>
+#include <cstdio>
 #include <utility>
 
-#include "runtime/expression/operators.hpp"
+#include "runtime/calls/output_parse.hpp"
+#include "runtime/calls/worker_answer.hpp"
 #include "runtime/records/json.hpp"
 #include "runtime/records/text_fields.hpp"
 
@@ -41,7 +43,8 @@ Worker::Worker(ProcessHost& host, const WorkerProgram& program, Owner& owner, bo
     : host_(host),
       program_(program),
       owner_(owner),
-      process_(host, program.command, input_.read_end, Process::Role::worker, may_use_reserve) {
+      process_(host, program.command, input_.read_end,
+               has_ids() ? Process::Role::worker : Process::Role::worker_in_order, may_use_reserve) {
   input_.read_end = {};
   fcntl(input_.write_end.number(), F_SETFL, O_NONBLOCK);
   process_.listen(*this);
@@ -70,7 +73,8 @@ void Worker::send_some() {
   if (is_closed || sent_ == request_.line.size()) {
     writable_.reset();
   } else if (!writable_) {
-    writable_.emplace(host_.loop, input_.write_end, EventLoop::Watch::Event::writable, [this] { send_some(); });
+    writable_.emplace(host_.loop, input_.write_end.number(), EventLoop::Watch::Event::writable,
+                      [this] { send_some(); });
   }
 }
 
@@ -84,18 +88,21 @@ bool Worker::has_read_request() const noexcept {
 void Worker::take_output(std::string_view bytes) {
   output_ += bytes;
   const bool has_line = bytes.find('\n') != std::string_view::npos;
-  if (!request_.call) {
+  if (has_ids()) {
+    if (has_line) take_labelled_lines();
+  } else if (!request_.call) {
     retire();
     if (has_line) check_unasked_lines(/*at_end=*/false);
   } else if (has_line) {
     take_answer();
   }
-  if (output_.size() > longest_process_output) give_up("answered with a line of more than 64 MiB");
+  if (output_.size() > longest_output) give_up("answered with a line of more than 64 MiB");
 }
 
 // Two lines in one write belong to one request, so they show no fault in any earlier answer.
 void Worker::take_answer() {
   std::string line = std::exchange(output_, {});
+  host_.secrets->hide_in_answer(line);
   if (line.find('\n') + 1 != line.size()) {
     give_up("answered with more than one line: " + shown(line) + "; print anything else to standard error");
     return;
@@ -115,17 +122,67 @@ void Worker::take_answer() {
     give_up(text);
     return;
   }
+  conclude(std::move(answer));
+}
+
+void Worker::take_labelled_lines() {
+  const std::string lines = output_.substr(0, output_.rfind('\n') + 1);
+  output_.erase(0, lines.size());
+  for (std::size_t start = 0; start < lines.size() && !process_.is_terminating();) {
+    const std::size_t end = lines.find('\n', start);
+    take_labelled_line(lines.substr(start, end - start));
+    start = end + 1;
+  }
+}
+
+void Worker::take_labelled_line(std::string line) {
+  host_.secrets->hide_in_answer(line);
+  if (program_.protocol == WorkerProgram::Protocol::python && line.starts_with(R"({"$fatal")")) {
+    const std::string text = "cannot be loaded: " + parse_json(line).at("$fatal").as<std::string>();
+    owner_.note_unusable(text);
+    give_up(text);
+    return;
+  }
+  LabelledLine read = request_.call ? LabelledLine::read(line, request_.id) : LabelledLine();
+  if (read.kind == LabelledLine::Kind::stray) {
+    owner_.note_stray_line(line);
+  } else if (read.kind == LabelledLine::Kind::malformed) {
+    give_up("answered " + shown(line) + ": " + read.problem);
+  } else if (writable_) {
+    give_up("answered " + shown(line) + " before it had read the request");
+  } else {
+    conclude(std::move(read.value));
+  }
+}
+
+void Worker::conclude(Value answer) {
   ++answers_;
   longest_answer_ = std::max(longest_answer_, std::chrono::steady_clock::now() - asked_at_);
   const std::shared_ptr<PendingCall> call = release_request().call;
-  const Value* error = cel::is_map(answer) ? answer.as_map().find("$error") : nullptr;
-  has_just_refused_ = error != nullptr && !error->is_null();
-  if (has_just_refused_) {
-    call->fail(cel::is_string(*error) ? std::string(error->as_string()) : error->to_json());
+  const std::optional<std::string> error = error_in_answer(answer);
+  has_just_refused_ = error.has_value();
+  if (error) {
+    call->fail(*error);
   } else {
     call->answer(std::move(answer));
   }
   owner_.note_answer(*this);
+}
+
+// Whole lines are passed on, so that no secret is cut in two. Of an endless line, enough is held back for that.
+void Worker::take_errors(std::string_view bytes) {
+  constexpr std::size_t held_back = std::size_t{64} * 1024;
+  errors_ += bytes;
+  if (const std::size_t last = errors_.find_last_of("\r\n"); last != std::string::npos) pass_on_errors(last + 1);
+  if (errors_.size() < 4 * held_back) return;
+  errors_ = host_.secrets->hidden_in_message(std::move(errors_));
+  pass_on_errors(errors_.size() - std::min(errors_.size(), held_back));
+}
+
+void Worker::pass_on_errors(std::size_t size) {
+  const std::string text = host_.secrets->hidden_in_message(errors_.substr(0, size));
+  errors_.erase(0, size);
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
 }
 
 // A line of JSON that nobody has asked for may be the true answer to the last request. Any other line cannot be.
@@ -135,7 +192,8 @@ void Worker::check_unasked_lines(bool at_end) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
     if (!is_json(line)) continue;
-    owner_.note_out_of_step("printed one line of JSON more than it had requests, " + shown(line));
+    owner_.note_out_of_step("printed one line of JSON more than it had requests, " +
+                            shown(host_.secrets->hidden_in_message(std::string(line))));
     process_.terminate();
     break;
   }
@@ -154,7 +212,8 @@ void Worker::note_deadline() {
   if (answers_ == 0 && has_read_request()) owner_.note_silence();
   if (answers_ == 0 && !has_read_request())
     owner_.note_failed_start("timed out before it read its first request; if it needs longer, set \"startup\"");
-  if (answers_ != 0 && !has_read_request()) owner_.note_out_of_step("timed out before it had read the next request");
+  if (answers_ != 0 && !has_read_request() && !has_ids())
+    owner_.note_out_of_step("timed out before it had read the next request");
   request_.call->time_out();
   give_up("timed out");
 }
@@ -162,7 +221,8 @@ void Worker::note_deadline() {
 void Worker::note_change() {
   if (process_.is_gone()) {
     process_.close(/*kills_group=*/true);
-    if (request_.call) request_.call->fail("the worker " + program_.command[0] + ' ' + failure_);
+    pass_on_errors(errors_.size());
+    if (request_.call) request_.call->fail(program_.label + ' ' + failure_);
     release_request();
     owner_.note_gone(*this);
   } else if (process_.is_terminating()) {
@@ -184,10 +244,10 @@ void Worker::note_end() {
   const std::string end = process_.end().value_or("");
   const std::string text = end.empty() ? "ended" : end;
   if (!request_.call) {
-    check_unasked_lines(/*at_end=*/true);
+    if (!has_ids()) check_unasked_lines(/*at_end=*/true);
   } else if (!has_read_request() && answers_ == 0) {
     owner_.note_failed_start(text + " before it read its first request");
-  } else if (!has_read_request() && !end.empty() && !has_just_refused_) {
+  } else if (!has_read_request() && !end.empty() && !has_just_refused_ && !has_ids()) {
     owner_.note_out_of_step(end + " after an answer, before it had read the next request");
   } else if (!has_read_request()) {
     owner_.take_back(release_request());

@@ -7,27 +7,35 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "runtime/calls/pending_call.hpp"
 #include "runtime/calls/process.hpp"
 
 namespace cellflow::detail {
 
-// What the processes of one worker node are started with.
+// What the processes of one worker or python node are started with.
 struct WorkerProgram {
-  std::vector<std::string> command;
+  enum class Protocol : std::uint8_t {
+    in_order,  // the next line is the answer
+    ids,       // an answer repeats the id of its request
+    python,    // the same, and python_host.py says why if it cannot load the function
+  };
+
+  std::string label;  // what messages call it, such as "the worker ./score"
+  Command command;
+  Protocol protocol = Protocol::in_order;
   std::chrono::nanoseconds startup{0};  // what the first request of each process may take beyond the node's timeout
   std::string source;                   // the name under which the node's answers are saved
 };
 
 struct WorkerRequest {
   std::string line;
+  std::uint64_t id = 0;  // is in the line, unless the protocol is in_order
   std::shared_ptr<PendingCall> call{};
 };
 
-// One worker process. It is given one request at a time, and its next line is the answer. A worker that dies, gives a
-// malformed answer or is stopped is never used again.
+// One worker process. It is given one request at a time. A worker that dies, gives a malformed answer or is stopped is
+// never used again.
 //
 // Threads: only that of the host's loop.
 // NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is never destroyed as a Listener
@@ -52,6 +60,12 @@ class Worker final : private Process::Listener {
     // It has printed more answers than it was asked for, or has answered before it had done its work.
     virtual void note_out_of_step(const std::string& text) = 0;
 
+    // It has ids, and has printed a line that answers nothing.
+    virtual void note_stray_line(std::string_view line) = 0;
+
+    // It has said that it cannot work at all.
+    virtual void note_unusable(const std::string& text) = 0;
+
    protected:
     Owner() = default;
     Owner(const Owner&) = default;
@@ -74,11 +88,17 @@ class Worker final : private Process::Listener {
 
  private:
   void take_output(std::string_view bytes) override;
+  void take_errors(std::string_view bytes) override;
   void note_change() override;
 
+  bool has_ids() const noexcept { return program_.protocol != WorkerProgram::Protocol::in_order; }
+  void pass_on_errors(std::size_t size);
   void send_some();
   bool has_read_request() const noexcept;
   void take_answer();
+  void take_labelled_lines();
+  void take_labelled_line(std::string line);
+  void conclude(Value answer);
   void check_unasked_lines(bool at_end);
   void note_deadline();
   void note_end();
@@ -98,6 +118,7 @@ class Worker final : private Process::Listener {
   std::size_t sent_ = 0;
   Instant asked_at_;
   std::string output_;
+  std::string errors_;  // the last line of its standard error, while that is not whole
   std::string failure_;
   std::uint64_t answers_ = 0;
   std::chrono::nanoseconds longest_answer_{0};

@@ -3,11 +3,11 @@
 #include <cellflow/error.hpp>
 #include <exception>
 
+#include "runtime/records/text_fields.hpp"
+
 namespace cellflow::detail {
 
-std::string WorkerPool::name() const {
-  return "the worker " + program_->command[0] + " of the node \"" + program_->source + '"';
-}
+std::string WorkerPool::name() const { return program_->label + " of the node \"" + program_->source + '"'; }
 
 void WorkerPool::ask(WorkerRequest request) {
   if (!unreported_fault_.empty()) {
@@ -92,6 +92,7 @@ void WorkerPool::note_failed_start(const std::string& text) {
 }
 
 void WorkerPool::note_silence() {
+  if (program_->protocol == WorkerProgram::Protocol::python) return;
   if (has_answered_ || std::exchange(has_noted_silence_, true)) return;
   host_.events.note(name() +
                     " has not answered yet. It must flush each answer, as print(..., flush=True) does in Python, and "
@@ -103,6 +104,14 @@ void WorkerPool::note_out_of_step(const std::string& text) {
                       ". So its answers may belong to other requests; print anything but answers to standard error";
   host_.events.fault({.message = unreported_fault_, .distrusted_source = program_->source});
 }
+
+void WorkerPool::note_stray_line(std::string_view line) {
+  if (trimmed(line).empty() || std::exchange(has_noted_stray_line_, true)) return;
+  host_.events.note(name() + " has printed " + shown(line) +
+                    ", which has no id of a request. Such lines are ignored; print them to standard error");
+}
+
+void WorkerPool::note_unusable(const std::string& text) { host_.events.fault({.message = name() + ' ' + text}); }
 
 void WorkerPool::abandon_all(const std::string& reason) {
   idle_.clear();

@@ -12,8 +12,9 @@
 
 namespace cellflow::detail {
 
-// The long-lived processes of one `worker` node. A new worker starts whenever a request finds none idle, so the node's
-// concurrency limits their number. If this process is short of resources, the request waits for a worker instead.
+// The long-lived processes of one `worker` or `python` node. A new worker starts whenever a request finds none idle, so
+// the node's concurrency limits their number. If this process is short of resources, the request waits for a worker
+// instead.
 //
 // Threads: only that of the host's loop.
 // NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is never destroyed as an Owner
@@ -37,6 +38,8 @@ class WorkerPool final : private Worker::Owner {
   void note_failed_start(const std::string& text) override;
   void note_silence() override;
   void note_out_of_step(const std::string& text) override;
+  void note_stray_line(std::string_view line) override;
+  void note_unusable(const std::string& text) override;
 
   void hand_out_requests();
   bool start_worker();
@@ -51,6 +54,7 @@ class WorkerPool final : private Worker::Owner {
   std::string unreported_fault_;   // the next request fails with it, for a host that does not listen to faults
   bool has_answered_ = false;
   bool has_noted_silence_ = false;
+  bool has_noted_stray_line_ = false;
   bool has_noted_shortage_ = false;
 };
 

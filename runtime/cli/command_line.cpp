@@ -148,6 +148,8 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
   add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
             "Stops at the Nth failure, and writes no output file");
+  add_count(run, "--limit", batch.limit, {1, INT64_MAX},
+            "Runs only the first N records, as a trial; it never replaces a saved batch");
   add_count(run, "--threads", flags.threads, {1, 1024}, "By default, the CPUs that the process may use");
   run.add_option_function<std::string>(
          "--shard", [&batch](const std::string& text) { batch.shard = parse_shard(text); },
@@ -161,8 +163,12 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
               {"values", TraceLevel::values}},
              "What is traced; spans by default")
       ->needs(database);
-  run.add_flag("--resume", batch.resumes, "Runs only the records that are new, changed, failed or unfinished")
-      ->needs(database);
+  CLI::Option* resume =
+      run.add_flag("--resume", batch.resumes, "Runs only the records that are new, changed, failed or unfinished")
+          ->needs(database);
+  run.add_flag("--allow-changes", batch.allows_changes,
+               "Resumes a changed workflow, and repeats only the calls whose request has changed")
+      ->needs(resume);
   run.add_option("--tag", batch.run.tags, "Tags the run in the database")
       ->type_name("TAG")
       ->allow_extra_args(false)
@@ -175,6 +181,11 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
       ->needs(database);
   add_reading_flags(run, batch.input);
   run.add_flag("--raw-csv", batch.raw_csv, "Puts no ' before text that a spreadsheet would take for a formula");
+  add_count(run, "--progress", flags.progress_seconds, {1, 86'400},
+            "Prints a line of progress every N seconds, also where there is no terminal")
+      ->expected(0, 1)
+      ->default_str("10");
+  add_file("--summary", flags.summary, "Writes the counts of records, calls, tokens and cost as JSON");
   run.add_flag("-q,--quiet", flags.quiet, "Leaves out the progress and the summary");
 }
 
@@ -316,6 +327,9 @@ void add_database_commands(CLI::App& app, Action& action) {
       ->excludes(prune.add_option("--older-than", flags->older_than, "An age such as 7d, or a time")
                      ->type_name("TIME")
                      ->check(not_empty));
+  prune.add_option("--cache-older-than", flags->cache_older_than, "Deletes cached answers, which are otherwise kept")
+      ->type_name("TIME")
+      ->check(not_empty);
 }
 
 void add_mpi_command(CLI::App& app, Action& action, const Driver& across_ranks) {

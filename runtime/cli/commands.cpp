@@ -36,7 +36,7 @@ void load_plugin(const std::string& path, Functions& functions) {
 }
 
 BatchPlan checked_plan(const Flow& flow) {
-  BatchPlan plan = BatchPlan::make(*flow.spec, flow.params, flow.functions, {});
+  BatchPlan plan = BatchPlan::make(*flow.spec, flow.params, flow.functions, {.runs = false});
   for (const std::string& warning : plan.warnings) std::cerr << warning << '\n';
   return plan;
 }

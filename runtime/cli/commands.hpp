@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct RunFlags {
   std::string database;
   TraceLevel trace = TraceLevel::spans;
   bool quiet = false;
+  std::optional<std::uint64_t> progress_seconds;  // the value of --progress
+  std::string summary;
 };
 
 struct BenchFlags {

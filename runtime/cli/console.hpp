@@ -1,11 +1,14 @@
 #pragma once
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <iostream>
 #include <mutex>
 #include <string>
 #include <utility>
+
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 
@@ -28,7 +31,10 @@ class Console {
   }
 
   void show_progress(const std::string& line) {
-    if (isatty(STDERR_FILENO) == 1) put(line, true);
+    winsize terminal{};
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) return;
+    // A line that has wrapped could not be erased.
+    put(terminal.ws_col == 0 ? line : std::string(utf8_prefix(line, terminal.ws_col - 1U)), true);
   }
 
  private:

@@ -61,6 +61,7 @@ void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
   }
   add("the output", flags.batch.output, true);
   add("the rejects", flags.batch.rejects, true);
+  add("the summary", flags.summary, true);
 
   for (auto use = uses.begin(); use != uses.end(); ++use) {
     if (!use->written) continue;

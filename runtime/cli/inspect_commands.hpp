@@ -35,6 +35,7 @@ struct InspectFlags {
 
   std::optional<std::uint64_t> keep;
   std::string older_than;
+  std::string cache_older_than;
 };
 
 // Returns the run that `flags.run` names. A number is tried as a run id first, and then as a request id.

@@ -25,8 +25,8 @@ int take_signal(const Descriptor& signals) noexcept {
   return read(signals.number(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
 }
 
-void make_room_for(std::size_t processes) noexcept {
-  const rlim_t needed = 256 + (8 * processes);
+void make_room_for(std::size_t processes, std::size_t connections) noexcept {
+  const rlim_t needed = 256 + (8 * processes) + (2 * connections);
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed) return;
   files.rlim_cur = std::min(needed, files.rlim_max);

@@ -14,7 +14,7 @@ Descriptor catch_signals();
 // Returns a signal that has arrived, or 0 if none has.
 int take_signal(const Descriptor& signals) noexcept;
 
-// Raises the limit on open files to what `processes` child processes need, as far as the hard limit allows.
-void make_room_for(std::size_t processes) noexcept;
+// Raises the limit on open files to what child processes and connections need, as far as the hard limit allows.
+void make_room_for(std::size_t processes, std::size_t connections) noexcept;
 
 }  // namespace cellflow::detail

@@ -25,12 +25,14 @@ struct DatabaseCounts {
     Statement count(connection, "SELECT count(*) FROM stored_checkpoints WHERE kind = ?");
     batches = count.find(static_cast<int>(RowKind::batch)).value_or(0);
     durable_runs = count.find(static_cast<int>(RowKind::run_status)).value_or(0);
+    cached_answers = count.find(static_cast<int>(RowKind::cached_answer)).value_or(0);
   }
 
   std::int64_t runs;
   std::int64_t bytes;
   std::int64_t batches;
   std::int64_t durable_runs;
+  std::int64_t cached_answers;
 };
 
 // Deletes the traces of all but the newest `runs` runs. It goes by id, since runs overlap in time. Returns the cutoff
@@ -62,6 +64,12 @@ std::int64_t delete_gone_entries(const std::string& path, std::optional<Time> cu
   return connection.integer("SELECT changes()");
 }
 
+void delete_cached_answers(const std::string& path, Time cutoff) {
+  WritableDatabase database(path, TraceOptions().lock_timeout);
+  Statement(database.connection(), "DELETE FROM stored_checkpoints WHERE kind IN (?, ?) AND number < ?")
+      .run(static_cast<int>(RowKind::cached_answer), static_cast<int>(RowKind::cache_index), to_unix_ns(cutoff));
+}
+
 std::string megabytes(std::int64_t bytes) { return fixed_text(static_cast<double>(bytes) / 1e6, 1) + " MB"; }
 
 std::string counted_signed(std::int64_t count, std::string_view noun) {
@@ -71,7 +79,10 @@ std::string counted_signed(std::int64_t count, std::string_view noun) {
 }  // namespace
 
 std::string prune_command(const InspectFlags& flags) {
-  if (!flags.keep && flags.older_than.empty()) throw Error("prune needs --keep N or --older-than AGE");
+  if (!flags.keep && flags.older_than.empty() && flags.cache_older_than.empty())
+    throw Error("prune needs --keep N or --older-than AGE, or else --cache-older-than AGE");
+  std::optional<Time> cache_cutoff;
+  if (!flags.cache_older_than.empty()) cache_cutoff = parse_period(flags.cache_older_than, "--cache-older-than").first;
   const DatabaseCounts before = [&] {
     try {
       ReadableDatabase database(flags.database);
@@ -84,9 +95,10 @@ std::string prune_command(const InspectFlags& flags) {
   Time cutoff;
   if (flags.keep) {
     cutoff = keep_newest(flags.database, *flags.keep);
-  } else {
+  } else if (!flags.older_than.empty()) {
     cutoff = parse_period(flags.older_than, "--older-than").first;
   }
+  if (cache_cutoff) delete_cached_answers(flags.database, *cache_cutoff);
   // With --keep, the start of the oldest run counts even if no run was deleted.
   const std::int64_t gone = delete_gone_entries(flags.database, flags.keep ? std::nullopt : std::optional(cutoff));
   {
@@ -101,6 +113,8 @@ std::string prune_command(const InspectFlags& flags) {
                      {"kept_durable_runs", after.durable_runs},
                      {"kept_batches", after.batches},
                      {"deleted_results", gone},
+                     {"deleted_cached_answers", before.cached_answers - after.cached_answers},
+                     {"kept_cached_answers", after.cached_answers},
                      {"bytes_before", before.bytes},
                      {"bytes_after", after.bytes}})
                .to_json() +
@@ -110,6 +124,12 @@ std::string prune_command(const InspectFlags& flags) {
                      std::to_string(after.runs) + "; " + megabytes(before.bytes) + " is now " + megabytes(after.bytes) +
                      '\n';
   if (gone != 0) text += "deleted " + counted_signed(gone, "saved result") + " of records that have left the input\n";
+  if (cache_cutoff) {
+    text += "deleted " + counted_signed(before.cached_answers - after.cached_answers, "cached answer") + " and kept " +
+            std::to_string(after.cached_answers) + '\n';
+  } else if (after.cached_answers != 0) {
+    text += "kept " + counted_signed(after.cached_answers, "cached answer") + ", which --cache-older-than deletes\n";
+  }
   if (after.batches != 0)
     text += "kept the saved records of " + counted_signed(after.batches, "workflow") + ", for --resume\n";
   if (after.durable_runs != 0)

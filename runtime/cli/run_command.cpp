@@ -12,40 +12,24 @@
 #include <exception>
 #include <functional>
 #include <future>
-#include <iomanip>
 #include <memory>
-#include <sstream>
+#include <optional>
 #include <string>
 
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/distinct_files.hpp"
-#include "runtime/cli/layout.hpp"
 #include "runtime/cli/process_limits.hpp"
+#include "runtime/cli/run_summary.hpp"
 #include "runtime/executor/thread_count.hpp"
 #include "runtime/records/descriptor.hpp"
+#include "runtime/records/output_file.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-std::string summary(const std::string& workflow, const BatchCounts& counts, Clock::time_point start) {
-  std::ostringstream text;
-  text << workflow << ": " << counts.all() << (counts.all() == 1 ? " record, " : " records, ") << counts.succeeded
-       << " ok, ";
-  if (counts.dropped != 0) text << counts.dropped << " dropped, ";
-  text << counts.failed << " failed";
-  if (counts.resumed != 0) text << " (" << counts.resumed << " from an earlier run)";
-  text << " in " << std::fixed << std::setprecision(2) << std::chrono::duration<double>(Clock::now() - start).count()
-       << " s";
-  if (counts.guarded_cells != 0) {
-    text << "; " << counted(counts.guarded_cells, "cell")
-         << " that a spreadsheet would take for a formula got a ' in front, which --raw-csv leaves out";
-  }
-  return text.str();
-}
 
 void check_needs_no_input(const WorkflowSpec& spec) {
   for (const InputField& field : spec.layout.fields) {
@@ -99,12 +83,51 @@ void throw_if_fatal(const Result& result) {
   }
 }
 
+// Returns the function that shows a batch's progress: as one line that changes on a terminal, or with --progress as a
+// new line every so often.
+std::function<void()> progress_display(const RunFlags& flags, Console& console, std::function<RunSummary()> summary) {
+  if (flags.progress_seconds) {
+    const std::chrono::seconds interval(*flags.progress_seconds);
+    return [&console, summary = std::move(summary), interval, next = Clock::now() + interval]() mutable {
+      if (Clock::now() < next) return;
+      next = Clock::now() + interval;
+      console.say(summary().progress());
+    };
+  }
+  // Progress is not shown when the output goes to the terminal, where the two would be mixed up.
+  if (flags.quiet || (flags.batch.output == "-" && isatty(STDOUT_FILENO) == 1)) return [] {};
+  return [&console, summary = std::move(summary)] { console.show_progress(summary().progress()); };
+}
+
+// The file of --summary. It is opened before any record runs, so that a wrong path is found early.
+class SummaryFile {
+ public:
+  explicit SummaryFile(const std::string& path) {
+    if (!path.empty()) file_.emplace(path);
+  }
+
+  void write(const RunSummary& summary, const char* status) {
+    if (!file_) return;
+    file_->write(Value(summary.to_json(status)).to_json() + '\n', {});
+    file_->commit();
+  }
+
+ private:
+  std::optional<OutputFile> file_;
+};
+
+void say_summary(const RunSummary& summary, const RunFlags& flags, Console& console) {
+  if (flags.quiet || flags.batch.input.path.empty()) return;
+  console.say(summary.records());
+  if (const std::string calls = summary.calls(); !calls.empty()) console.say(calls);
+}
+
 }  // namespace
 
 Ending drive_here(const BatchRun& run) {
   const BatchOptions& options = run.flags.batch;
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, options.threads);
-  make_room_for(run.batch.plan().processes);
+  make_room_for(run.batch.plan().load.processes, run.batch.plan().load.connections);
   const Descriptor signals = catch_signals();
   Runtime runtime(
       {.threads = options.threads,
@@ -131,22 +154,27 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   Console console;
   Batch batch(flow.spec, flow.params, flow.functions, options, [&](const std::string& line) { console.say(line); });
 
-  // Progress is not shown when the output goes to the terminal, where the two would be mixed up.
-  const bool shows_progress = !flags.quiet && (options.output != "-" || isatty(STDOUT_FILENO) == 0);
-  const auto show_progress = [&] {
-    const std::string part =
-        batch.progress() < 0 ? "" : ", " + std::to_string(static_cast<int>(100 * batch.progress())) + "% read";
-    if (shows_progress) console.show_progress(summary(flow.spec->name, batch.counts(), start) + part);
-  };
-  const Ending ending = drive({.batch = batch, .flow = flow, .flags = flags, .tick = show_progress});
+  SummaryFile summary_file(flags.summary);
+  const auto summary = [&] { return RunSummary(batch, flow.spec->name, start); };
 
-  const BatchCounts counts = batch.counts();
-  if (!flags.quiet && !options.input.path.empty()) console.say(summary(flow.spec->name, counts, start));
-  if (batch.finished()) return counts.failed == 0 ? Exit::ok : Exit::records_failed;
+  Ending ending;
+  try {
+    ending = drive({.batch = batch, .flow = flow, .flags = flags, .tick = progress_display(flags, console, summary)});
+  } catch (...) {
+    summary_file.write(summary(), "error");  // What the calls have cost so far still counts.
+    throw;
+  }
+  say_summary(summary(), flags, console);
+  if (batch.finished()) {
+    summary_file.write(summary(), "finished");
+    return batch.counts().failed == 0 ? Exit::ok : Exit::records_failed;
+  }
   const bool interrupted = ending.signal != 0;
+  const bool can_resume = batch.saved() != nullptr && !batch.saved()->saves_only_to_cache();
+  summary_file.write(summary(), interrupted ? "interrupted" : "stopped");
   console.say("cellflow: " + (interrupted ? "interrupted" : ending.reason) +
               (options.output == "-" ? "" : "; " + options.output + " was not written") +
-              (options.saves ? "; what had finished is saved, and --resume goes on from there" : ""));
+              (can_resume ? "; what had finished is saved, and --resume goes on from there" : ""));
   return interrupted ? exit_for_signal(ending.signal) : Exit::records_failed;
 }
 

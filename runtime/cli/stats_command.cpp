@@ -29,7 +29,8 @@ Value to_json(const RunStats& stats) {
                            {"max_ns", node.max_ns},
                            {"prompt_tokens", node.prompt_tokens},
                            {"completion_tokens", node.completion_tokens},
-                           {"cost", node.cost}});
+                           {"cost", node.cost},
+                           {"cache_hits", node.cache_hits}});
   }
   return Map{{"run", detail::to_json(stats.run)},
              {"elapsed_ns", stats.elapsed_ns},
@@ -60,7 +61,11 @@ std::string node_table(std::vector<NodeStats> nodes) {
     // The last three columns are the tokens and the cost.
     for (std::vector<std::string>& row : rows) row.resize(row.size() - 3);
   }
-  return table("<<>>>>>>>>>>>", rows);
+  if (std::ranges::any_of(nodes, &NodeStats::cache_hits)) {
+    rows[0].emplace_back("cache hits");
+    for (std::size_t i = 0; i < nodes.size(); ++i) rows[i + 1].push_back(count_text(nodes[i].cache_hits));
+  }
+  return table("<<>>>>>>>>>>>>", rows);
 }
 
 std::string path_lines(const RunStats& stats) {

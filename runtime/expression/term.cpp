@@ -182,6 +182,10 @@ TermPointer make_local(std::size_t depth) {
   return term([depth](Scope& scope, Value& /*storage*/) -> const Value& { return *scope.locals[depth]; });
 }
 
+TermPointer make_extra(std::size_t index) {
+  return term([index](Scope& scope, Value& /*storage*/) -> const Value& { return scope.extras[index]; });
+}
+
 TermPointer make_error(std::string message) {
   return term([message = std::move(message)](Scope& /*scope*/) -> Value { throw Error(message); });
 }

@@ -26,6 +26,7 @@ struct Scope {
   Levels levels;
   NodeContext* context;                            // null outside a node
   std::array<const Value*, deepest_macro> locals;  // uninitialised until a macro sets its own entry
+  const Value* extras = nullptr;                   // values that the node itself has made; see make_extra()
   std::size_t items_visited = 0;                   // by all macros together
   std::size_t bytes_held = 0;                      // by the lists and maps that are being built
 };
@@ -62,6 +63,7 @@ using Terms = std::vector<TermPointer>;
 TermPointer make_constant(Value value);
 TermPointer make_argument(std::size_t index);
 TermPointer make_local(std::size_t depth);
+TermPointer make_extra(std::size_t index);  // reads Scope::extras
 TermPointer make_error(std::string message);
 TermPointer make_select(TermPointer map, std::string key, bool only_test);  // `only_test` makes has(map.key)
 TermPointer make_list(Terms items);

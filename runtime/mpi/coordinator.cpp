@@ -19,6 +19,7 @@
 #include "runtime/mpi/batch_ends.hpp"
 #include "runtime/mpi/job_trace.hpp"
 #include "runtime/mpi/messages.hpp"
+#include "runtime/mpi/remote_calls.hpp"
 #include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
@@ -46,6 +47,7 @@ class Coordinator {
     // The ranks end their workers as they stop, which can still bring a fault to light.
     rank_.stop_all([this](const Message& message) {
       if (message.kind == Kind::save_call) save_call(message);
+      if (message.kind == Kind::calls) add_counts(batch_.plan().calls->ledger, message.bytes);
       if (message.kind == Kind::fault) take_fault(message);
       if (message.kind == Kind::signalled && signal_ == 0) signal_ = std::stoi(message.bytes);
     });
@@ -136,17 +138,15 @@ class Coordinator {
     }
   }
 
-  static RecordKey key_in(const Message& message) {
-    RecordKey key;
-    std::ranges::copy(ByteReader(message.bytes).bytes(sizeof key), key.data.begin());
-    return key;
+  void pass_on_pause(const Message& message) {
+    for (int rank = 0; rank < rank_.transport().ranks(); ++rank) {
+      if (rank != message.rank) rank_.transport().send({rank, Kind::paused, message.bytes});
+    }
   }
 
   void save_call(const Message& message) noexcept {
     try {
-      ByteReader reader(std::string_view(message.bytes).substr(sizeof(RecordKey)));
-      const auto source = reader.value().as<std::string>();
-      batch_.saved()->add(source, key_in(message), reader.rest());
+      CallMessage::decode(message.bytes).save_in(*batch_.saved());
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next save of results reports the error
     }
   }
@@ -178,8 +178,11 @@ class Coordinator {
         return;
       case Kind::results: take_results(message); return;
       case Kind::save_call: save_call(message); return;
+      case Kind::calls: add_counts(batch_.plan().calls->ledger, message.bytes); return;
+      case Kind::pause: pass_on_pause(message); return;
       case Kind::find_call:
-        rank_.transport().send({message.rank, Kind::found_call, batch_.saved()->find(key_in(message)).value_or("")});
+        rank_.transport().send(
+            {message.rank, Kind::found_call, CallMessage::decode(message.bytes).find_in(*batch_.saved())});
         return;
       default: throw Error("rank " + std::to_string(message.rank) + ": " + std::move(message.bytes));
     }

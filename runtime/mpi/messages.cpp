@@ -136,7 +136,7 @@ WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& texts
     }
     const std::string_view problem = take_text(reader);
     if (!problem.empty()) record.problem = texts.emplace_back(problem).c_str();
-    std::ranges::copy(reader.bytes(sizeof(RecordKey)), record.key.data.begin());
+    record.key = take_key(reader);
     const std::string_view old_key = take_text(reader);
     if (!old_key.empty()) record.old_key = &texts.emplace_back(old_key);
   }

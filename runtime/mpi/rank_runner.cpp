@@ -14,8 +14,6 @@
 #include <deque>
 #include <exception>
 #include <future>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -23,10 +21,10 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/calls/saved_calls.hpp"
 #include "runtime/cli/process_limits.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/mpi/messages.hpp"
+#include "runtime/mpi/remote_calls.hpp"
 #include "runtime/mpi/running_unit.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/threads/stop_state.hpp"
@@ -41,53 +39,6 @@ using Clock = std::chrono::steady_clock;
 using Kind = Message::Kind;
 
 constexpr std::chrono::milliseconds recall_after{100};
-
-// Saves and finds calls by sending messages to the coordinator, which has the database. The coordinator replies to
-// `find_call` messages in the order in which they were sent.
-class RemoteCalls final : public SavedCalls {
- public:
-  explicit RemoteCalls(Transport& transport) noexcept : transport_(transport) {}
-
-  std::optional<std::string> find(const RecordKey& key) override {
-    std::unique_lock lock(mutex_);
-    if (closed_) throw Error("the job is stopping");
-    if (!any_saved_) return std::nullopt;
-    std::future<std::string> answer = pending_finds_.emplace_back().get_future();
-    transport_.send({0, Kind::find_call, std::string(key.bytes())});
-    lock.unlock();
-    std::string bytes = answer.get();
-    return bytes.empty() ? std::nullopt : std::optional(std::move(bytes));
-  }
-
-  void add(const std::string& source, const RecordKey& key, std::string_view answer) override {
-    transport_.send({0, Kind::save_call, std::string(key.bytes()).append(to_bytes(source)).append(answer)});
-  }
-
-  void expect_saved(bool any) {
-    const std::lock_guard lock(mutex_);
-    any_saved_ = any;
-  }
-
-  void take_found_call(std::string bytes) {
-    const std::lock_guard lock(mutex_);
-    pending_finds_.at(0).set_value(std::move(bytes));
-    pending_finds_.pop_front();
-  }
-
-  // Makes every find() throw, including those that are waiting for a reply.
-  void close() noexcept {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-    pending_finds_.clear();
-  }
-
- private:
-  Transport& transport_;
-  std::mutex mutex_;
-  std::deque<std::promise<std::string>> pending_finds_;
-  bool any_saved_ = false;
-  bool closed_ = false;
-};
 
 }  // namespace
 
@@ -109,10 +60,11 @@ class RankRunner::Work {
                                .threads = setup_.threads,
                                .input_name = setup_.input_name,
                                .call_events = call_events(),
-                               .max_failures = setup_.max_failures})),
+                               .max_failures = setup_.max_failures,
+                               .ranks = static_cast<std::size_t>(transport.ranks())})),
         limit_(tbb::global_control::max_allowed_parallelism, setup_.threads),
         runtime_({.threads = setup_.threads}) {
-    make_room_for(plan_.processes);
+    make_room_for(plan_.load.processes, plan_.load.connections);
     RuntimeAccess::keep_spans_in_memory(runtime_, setup_.trace);
   }
 
@@ -125,7 +77,8 @@ class RankRunner::Work {
     saved_calls_->close();
     try {
       runtime_.shutdown();
-      plan_.supervisor->wait_for_programs();
+      plan_.calls->supervisor.wait_for_programs();
+      send_counts(plan_.calls->ledger, transport_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the programs then end with this process
     }
   }
@@ -133,10 +86,11 @@ class RankRunner::Work {
   // Returns how many records this rank can run at once.
   std::size_t capacity() const noexcept {
     if (!plan_.waits) return setup_.threads;
-    return std::max(setup_.threads, plan_.processes != 0 ? plan_.processes : Limits().blocking_threads);
+    return std::max(setup_.threads, plan_.load.records != 0 ? plan_.load.records : Limits().blocking_threads);
   }
 
   RemoteCalls& saved_calls() const noexcept { return *saved_calls_; }
+  const CallServices& calls() const noexcept { return *plan_.calls; }
 
   void start(std::string bytes) {
     const auto running = std::make_shared<RunningUnit>(std::move(bytes));
@@ -166,12 +120,15 @@ class RankRunner::Work {
 
  private:
   CallEvents call_events() {
-    return {.note = [this](const std::string& text) { transport_.send({0, Kind::note, text}); },
-            .fault =
-                [this](const CallFault& fault) {
-                  transport_.send({0, Kind::fault, to_bytes(List{fault.message, fault.distrusted_source})});
-                  stop_.request_stop();
-                }};
+    return {
+        .note = [this](const std::string& text) { transport_.send({0, Kind::note, text}); },
+        .fault =
+            [this](const CallFault& fault) {
+              transport_.send({0, Kind::fault, to_bytes(List{fault.message, fault.distrusted_source})});
+              stop_.request_stop();
+            },
+        .pause = [this](const std::string& limiter,
+                        std::chrono::seconds time) { transport_.send({0, Kind::pause, encode_pause(limiter, time)}); }};
   }
 
   const Flow& checked(const Flow& flow) const {
@@ -196,6 +153,7 @@ class RankRunner::Work {
         });
         reply.lost_spans = log.lost();
       }
+      send_counts(plan_.calls->ledger, transport_);
       transport_.send({0, Kind::results, reply.encode()});
     } catch (const std::exception& error) {
       transport_.send({0, Kind::error, error.what()});
@@ -240,6 +198,8 @@ void RankRunner::handle(Message message) {
       transport_.send({0, Kind::ready, to_bytes(work_->capacity())});
     } else if (message.kind == Kind::work_unit) {
       work_->start(std::move(message.bytes));
+    } else if (message.kind == Kind::paused) {
+      begin_pause(work_->calls(), message.bytes);
     } else {
       work_->saved_calls().take_found_call(std::move(message.bytes));
     }

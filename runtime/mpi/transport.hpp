@@ -21,13 +21,16 @@ struct Message {
     note,       // a note for the user
     signalled,  // the number of a signal that the rank received
     results,    // a WorkResults
-    save_call,  // the key of a call, its source as an encoded value, and the answer to save
-    find_call,  // the key of a call whose saved answer the rank needs
+    save_call,  // a CallMessage with an answer to save
+    find_call,  // a CallMessage for which the rank needs the saved answer
+    calls,      // what the rank's CallLedger has counted since its last such message
+    pause,      // a Pause that the rank has begun
     stopped,    // the reply to `stop`
     // These kinds go to the RankRunner of any rank, including rank 0.
     setup,       // a Setup
     work_unit,   // a WorkUnit
     found_call,  // the reply to `find_call`; empty if no answer is saved
+    paused,      // a Pause that another rank has begun
     stop,
   };
 

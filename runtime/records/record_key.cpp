@@ -63,6 +63,22 @@ RecordKey key_of_inputs(const InputRecord& record, const RecordFormat& format, c
   return key_of(to_bytes(std::move(values)), seed_of_values);
 }
 
+RecordKey take_key(ByteReader& reader) {
+  RecordKey key;
+  std::ranges::copy(reader.bytes(sizeof key), key.data.begin());
+  return key;
+}
+
+std::uint64_t digest_of_inputs(const RecordLayout& layout) {
+  List parts{layout.whole_record, Value::of(layout.record_keys), Value::of(layout.nulls)};
+  for (const InputField& field : layout.fields) {
+    const List used{field.column, static_cast<int>(field.type), field.format, Value::of(field.default_value),
+                    Value::of(field.used_keys)};
+    parts.push_back(field.used ? Value(used) : Value());
+  }
+  return digest(std::string_view(to_bytes(std::move(parts))));
+}
+
 bool Shard::has(const InputRecord& record, const RecordFormat* decoder) const {
   return count == 1 || ByteReader(content_key(record, decoder, 0).bytes()).fixed() % count == number;
 }

@@ -7,10 +7,14 @@
 
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
+#include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
 
 RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept;
+
+// Reads the bytes of a key.
+RecordKey take_key(ByteReader& reader);
 
 // Hashes a record's content: all of its parsed value if `decoder` is given, and otherwise its text.
 RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, std::uint64_t seed);
@@ -20,6 +24,9 @@ RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, st
 // Saving a file again can change its columns, and how its numbers are spelled. That must not repeat side effects, so a
 // workflow that has any knows its records by this. For pure expressions, running again costs less than parsing here.
 RecordKey key_of_inputs(const InputRecord& record, const RecordFormat& format, const RecordLayout& layout);
+
+// Differs for two layouts if key_of_inputs() could give one record different keys under them.
+std::uint64_t digest_of_inputs(const RecordLayout& layout);
 
 // One of several disjoint parts of an input.
 struct Shard {

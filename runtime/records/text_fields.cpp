@@ -96,6 +96,11 @@ std::string shown(std::string_view text) {
   return Value(utf8_prefix(text, 60)).to_json() + (text.size() > 60 ? "..." : "");
 }
 
+std::string in_lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), lower_case);
+  return text;
+}
+
 std::string_view trimmed(std::string_view text) noexcept {
   constexpr std::string_view no_break = "\u00A0";
   const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };

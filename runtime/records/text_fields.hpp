@@ -44,6 +44,9 @@ std::string_view trimmed(std::string_view text) noexcept;
 
 inline char lower_case(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
+// Changes only the letters of ASCII.
+std::string in_lower_case(std::string text);
+
 // Quotes a field's text for an error message, and shortens it if it is long.
 std::string shown(std::string_view text);
 

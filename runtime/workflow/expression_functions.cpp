@@ -13,6 +13,12 @@ Map evaluate(const NamedTerms& terms, cel::Scope& scope) {
   return map;
 }
 
+std::function<Value(cel::Scope&)> function_of_with(NamedTerms terms) {
+  return [shared = std::make_shared<const NamedTerms>(std::move(terms))](cel::Scope& scope) -> Value {
+    return evaluate(*shared, scope);
+  };
+}
+
 cel::KernelPointer kernel_of_map(const NamedTerms& terms) {
   cel::Kernels parts;
   for (const auto& [name, expression] : terms) {

@@ -3,6 +3,7 @@
 
 #include <cellflow/detail/function.hpp>
 #include <cellflow/value.hpp>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -47,6 +48,9 @@ using NamedTerms = std::vector<std::pair<std::string, cel::Compiled>>;
 
 // Returns a map from the name of each expression to its value.
 Map evaluate(const NamedTerms& terms, cel::Scope& scope);
+
+// Returns a function that makes the same map. Unlike the terms, it can be copied.
+std::function<Value(cel::Scope&)> function_of_with(NamedTerms terms);
 
 // Returns the Kernel that makes the same map, or null if an expression has no Kernel.
 cel::KernelPointer kernel_of_map(const NamedTerms& terms);

@@ -10,6 +10,7 @@
 #include "runtime/expression/operators.hpp"
 #include "runtime/records/date_format.hpp"
 #include "runtime/records/dates.hpp"
+#include "runtime/workflow/call_reader.hpp"
 #include "runtime/workflow/node_reader.hpp"
 #include "runtime/workflow/spec.hpp"
 #include "runtime/workflow/spec_reading.hpp"
@@ -90,7 +91,7 @@ struct NameUses {
 using UsedNames = std::map<std::string, NameUses>;
 
 void note_uses(const Expression& expression, UsedNames& used) {
-  for (const cel::NameUse& use : cel::free_names(expression.syntax)) {
+  for (const cel::NameUse& use : expression.outside_names()) {
     // Inside ${...}, workflow_dir usually locates a program. That use does not count, so that a batch can still be
     // resumed after the folder has moved.
     if (use.name != "workflow_dir" || expression.start == 0) used[use.name].add(use.field);
@@ -123,13 +124,16 @@ class FileReader {
   FileReader(FileLoader& loader, WorkflowSpec& spec) noexcept : loader_(loader), spec_(spec) {}
 
   void read(const Yaml& root) {
-    const Section top(root, "a workflow", {"name", "inputs", "nulls", "params", "where", "nodes", "outputs"});
+    const Section top(root, "a workflow",
+                      {"name", "inputs", "nulls", "params", "secrets", "rate_limits", "where", "nodes", "outputs"});
     if (const auto name = top["name"]) spec_.name = text_of(*name, "the workflow's name");
     if (std::ranges::any_of(spec_.name, [](unsigned char letter) { return letter < ' '; }))
       root.where.fail("the workflow's name has a control character");
     read_inputs(top);
     if (const auto nulls = top["nulls"]) read_nulls(*nulls);
     read_params(top);
+    spec_.secrets = read_secrets(top["secrets"]);
+    spec_.rate_limits = read_rate_limits(top["rate_limits"]);
     spec_.filter = optional_expression(top["where"]);
     const auto load = [&](const std::string& path, const Where& from) { return loader_.load(path, &from); };
     spec_.nodes = read_top_nodes(top.need("nodes"), spec_, load);

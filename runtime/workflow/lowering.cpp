@@ -113,6 +113,7 @@ NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const
     const Value& param = params.at(name.text);
     scope.declare(name, "a param") = {.role = "a param", .constant = param, .shape = cel::shape_of(param)};
   }
+  declare_secrets(spec, scope);
   return scope;
 }
 
@@ -195,8 +196,11 @@ void Lowering::apply_policies(const PolicySpec& policies, const NameScope& scope
     node.after(earlier->variable);
     current_->uses.insert(earlier->origin);
   }
-  if (policies.retries != 0)
-    node.retry({.retries = policies.retries, .backoff = policies.backoff.value_or(Retry().backoff)});
+  if (policies.retries != 0) {
+    Retry retry{.retries = policies.retries, .backoff = policies.backoff.value_or(Retry().backoff)};
+    if (policies.retries_only_transient) retry.when = is_transient;
+    node.retry(retry);
+  }
   if (policies.timeout) node.timeout(*policies.timeout);
   if (!policies.fallback) return;
   Binder names = binder(scope);

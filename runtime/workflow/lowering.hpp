@@ -13,23 +13,27 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/calls/call_node.hpp"
+#include "runtime/calls/call_services.hpp"
 #include "runtime/calls/saved_calls.hpp"
-#include "runtime/calls/supervisor.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/value_graph.hpp"
-#include "runtime/workflow/effect.hpp"
 #include "runtime/workflow/expression_functions.hpp"
 #include "runtime/workflow/name_scope.hpp"
 #include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 
+struct Route;
 struct WorkerProgram;
 
-// How the exec, worker and call nodes of a workflow are run.
-struct CallSettings {
-  std::shared_ptr<Supervisor> supervisor = std::make_shared<Supervisor>(CallEvents());
-  std::size_t most_retrying = SIZE_MAX;  // see ValueGraph::make_limit()
+// How many requests one call node can have on their way.
+struct CallWidth {
+  enum class Holds : std::uint8_t { process, connection, thread };
+
+  Holds holds;              // what each request holds
+  std::size_t concurrency;  // 0 stands for the number of threads
+  std::size_t batch_size;
 };
 
 // One box in the diagram of a workflow: a node, an input or an output.
@@ -55,14 +59,15 @@ class Lowering {
   // Declares the variable that holds a record's result, given the names at the top of the workflow.
   using MakeOutput = std::function<Node(const NameScope&)>;
 
-  Lowering(ValueGraph& graph, const Functions& functions, CallSettings calls = {}) noexcept
-      : graph_(graph), functions_(functions), calls_(std::move(calls)) {}
+  Lowering(ValueGraph& graph, const Functions& functions, CallSettings calls = {})
+      : graph_(graph), functions_(functions), calls_(std::make_shared<CallServices>(std::move(calls))) {}
 
-  // The exec, worker and call nodes that are declared from now on look for their answers in `saved_calls`, and save
+  // The call nodes that are declared from now on look for their answers in `saved_calls`, and save
   // them there. `record` is the variable that holds the InputRecord.
   void save_calls(std::shared_ptr<SavedCalls> saved_calls, Node record);
 
-  // Makes the scope at the top of a workflow. It has the params, and `variables` for the inputs and then `record`.
+  // Makes the scope at the top of a workflow. It has the params, the secrets, and `variables` for the inputs and then
+  // `record`.
   NameScope top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables);
 
   // Declares the whole workflow for one record, which `read` takes from the values of `arguments`. The result is the
@@ -85,20 +90,36 @@ class Lowering {
   const std::vector<std::string>& warnings() const noexcept { return warnings_; }
   const std::deque<OutlineItem>& outline() const noexcept { return outline_; }
 
-  // Whether there is an exec, worker or call node.
+  // Whether there is a call node of any kind.
   bool has_effects() const noexcept { return has_effects_; }
 
   // Whether some node can wait.
   bool waits() const noexcept { return waits_; }
 
-  // The `concurrency` of each exec and worker node. 0 stands for the number of threads.
-  const std::vector<std::size_t>& process_limits() const noexcept { return process_limits_; }
+  // Whether some node has `cache`.
+  bool caches() const noexcept { return caches_; }
+
+  const std::vector<CallWidth>& call_widths() const noexcept { return call_widths_; }
+  const std::shared_ptr<CallServices>& call_services() const noexcept { return calls_; }
 
  private:
-  // What the copies of one exec or worker node share when its file is included several times.
-  struct Processes {
+  // What the copies of one call node share when its file is included several times.
+  struct SharedByCopies {
+    bool is_declared = false;
     ValueGraph::SharedLimit limit;
+    std::shared_ptr<const Route> route;
+    std::shared_ptr<RateLimiter> limiter;
+    std::string limiter_name;
+    std::shared_ptr<CallsInFlight> in_flight;
     std::shared_ptr<const WorkerProgram> worker;
+  };
+
+  // What the kind of an asynchronous call node decides about it.
+  struct AsyncCallKind {
+    CallNode node;
+    StartCall start;
+    CallWidth::Holds holds;
+    std::size_t concurrency;  // 0 stands for the number of threads, and SIZE_MAX for any number
   };
 
   class LoopLowering;
@@ -124,18 +145,26 @@ class Lowering {
   Binding branch_helper(const BranchSpec& branch, const NameScope& scope);
   Binding included_workflow(const IncludeSpec& include, const NameScope& scope);
 
-  // lowering_effects.cpp has the kinds that do something outside the workflow.
+  // lowering_programs.cpp has the kinds that call a function or a program, and lowering_http.cpp has the last.
   Binding lower(const CallSpec& call, const NodeSpec& spec, const NameScope& scope);
   Binding lower(const ExecSpec& exec, const NodeSpec& spec, const NameScope& scope);
   Binding lower(const WorkerSpec& worker, const NodeSpec& spec, const NameScope& scope);
-  template <class Request>
-  Effect make_effect(Binder& binder, Request request, bool takes_tags, std::string source = {});
-  Node program_node(const NodeSpec& spec, const CommandSpec& command, const Binder& binder, Effect effect,
-                    Effect::Start start);
+  Binding lower(const PythonSpec& python, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const HttpSpec& http, const NodeSpec& spec, const NameScope& scope);
+  void warn_of_missing_program(const CommandSpec& command);
+  Node worker_node(const NodeSpec& spec, const CallOptionsSpec& options, Binder& binder, const Assignments& with,
+                   WorkerProgram program, const Value& identity);
+
+  // lowering_calls.cpp has what all of those share.
+  void declare_secrets(const WorkflowSpec& spec, NameScope& scope);
+  SharedByCopies& shared_by_copies(const CallOptionsSpec& options);
+  std::shared_ptr<RateLimiter> named_limiter(const RateLimitSpec& limit);
+  void complete_call(CallNode& node, const CallOptionsSpec& options, Binder& binder, const Value& identity);
+  Node async_call_node(const NodeSpec& spec, const CallOptionsSpec& options, const Binder& binder, AsyncCallKind kind);
 
   ValueGraph& graph_;
   const Functions& functions_;
-  const CallSettings calls_;
+  const std::shared_ptr<CallServices> calls_;
   std::shared_ptr<SavedCalls> saved_calls_;  // null unless calls are saved
   Node record_;
   std::vector<std::string> warnings_;
@@ -145,8 +174,10 @@ class Lowering {
   std::set<std::string> ids_;     // the outline ids that nodes have taken
   bool has_effects_ = false;
   bool waits_ = false;
-  std::vector<std::size_t> process_limits_;
-  std::map<const CommandSpec*, Processes> processes_;
+  bool caches_ = false;
+  std::vector<CallWidth> call_widths_;
+  std::map<const CallOptionsSpec*, SharedByCopies> shared_;
+  std::map<std::string, const RateLimitSpec*> rate_limits_;  // the first use of each name
 };
 
 }  // namespace cellflow::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/calls/call_node.hpp"
 #include "runtime/graph/ordering.hpp"
 #include "state/encoding/text.hpp"
 
@@ -35,7 +36,7 @@ class Labelled final : public cel::Term {
 void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
   const NodeParts parts = parts_of(node);
   for (const Expression* expression : parts.expressions) {
-    for (cel::NameUse& use : cel::free_names(expression->syntax)) names.insert(std::move(use.name));
+    for (cel::NameUse& use : expression->outside_names()) names.insert(std::move(use.name));
   }
   for (const Name& name : node.policies.after) names.insert(name.text);
   for (const std::vector<NodeSpec>* body : parts.bodies) {
@@ -95,7 +96,7 @@ void Binder::check_quotes(const Expression& expression) {
   const std::string& name = expression.syntax.text;
   const std::string cure = "YAML takes the quotes for its own, so for the string write \"'" + name + "'\"";
   const Where& where = expression.scalar->where;
-  if (scope_.find(name) == nullptr)
+  if (std::ranges::count(all(), name) == 0)
     where.fail("unknown name " + in_quotes(name) + " in " + subject_ + "; " + cure + suggestion(name, all()));
   const std::string message = in_quotes(name) + " in " + subject_ + " is a name, not a string; " + cure +
                               ", and for the name leave the quotes out";
@@ -124,9 +125,29 @@ std::size_t Binder::add_argument(const Node& variable) {
   return arguments_.size() - 1;
 }
 
+std::vector<std::string> Binder::all() const {
+  std::vector<std::string> names = scope_.names();
+  names.insert(names.end(), current_->locals.begin(), current_->locals.end());
+  return names;
+}
+
+std::optional<cel::Compiled> Binder::find_local(const std::string& name) {
+  if (std::ranges::count(current_->locals, name) == 0) return std::nullopt;
+  const Binding* hidden = scope_.find(name);
+  if (hidden != nullptr && subject_ != "node " + in_quotes(name))
+    warn(current_->where(), in_quotes(name) + " in " + subject_ + " is the call's own, and hides " + hidden->role +
+                                " of that name; to use both, rename that one");
+  const auto position = std::ranges::find(CallLocals::names, name) - CallLocals::names.begin();
+  return cel::Compiled{cel::make_extra(static_cast<std::size_t>(position))};
+}
+
 std::optional<cel::Compiled> Binder::find(const std::string& name) {
+  if (std::optional<cel::Compiled> local = find_local(name)) return local;
   const Binding* binding = scope_.find(name);
   if (binding == nullptr) return std::nullopt;
+  if (!binding->secret_variable.empty())
+    current_->where().fail("the secret " + in_quotes(name) + " cannot be used here, in " + subject_ +
+                           "; a secret goes only into \"headers\", \"query\" and \"env\", by itself or joined with +");
   if (binding->constant)
     return cel::Compiled{cel::make_constant(*binding->constant), binding->shape,
                          cel::constant_kernel(*binding->constant)};

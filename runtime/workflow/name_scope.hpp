@@ -25,6 +25,7 @@ struct Binding {
   cel::Shape shape = cel::Shape::unknown;
   std::string origin{};  // the id of its OutlineItem, or empty if it has none
   bool is_node = false;
+  std::string secret_variable{};  // is not empty only for a secret, which has no value that an expression can read
 };
 
 // The names that are visible at the top of a workflow, or in one body inside it.
@@ -64,13 +65,15 @@ class Binder final : private cel::Names {
   // Returns the position of the new argument.
   std::size_t add_argument(const Node& variable);
 
+  const NameScope& scope() const noexcept { return scope_; }
   const std::vector<Node>& arguments() const noexcept { return arguments_; }
 
  private:
   std::optional<cel::Compiled> find(const std::string& name) override;
-  std::vector<std::string> all() const override { return scope_.names(); }
+  std::vector<std::string> all() const override;
   void note_uncertain_division(std::size_t offset) override;
 
+  std::optional<cel::Compiled> find_local(const std::string& name);
   void check_quotes(const Expression& expression);
   void warn(const Where& where, const std::string& message);
 

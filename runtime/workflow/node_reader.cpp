@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "runtime/workflow/call_reader.hpp"
 #include "runtime/workflow/spec_reading.hpp"
 #include "state/encoding/text.hpp"
 
@@ -16,6 +17,9 @@ namespace cellflow::detail {
 namespace {
 
 constexpr std::size_t most_nodes = 20'000;
+
+template <class Kind>
+constexpr bool is_call = requires(const Kind& kind) { kind.options; };
 
 template <class... Kinds>
 std::vector<KindSpec> one_of_each_kind(std::type_identity<std::variant<Kinds...>> /*variant*/) {
@@ -55,6 +59,9 @@ std::vector<NodeKey> keys_of_kind(const KindSpec& kind) {
   std::vector<NodeKey> keys{own.front()};
   for (const NodeKey& key : PolicySpec::keys) keys.push_back(key);
   for (const NodeKey& key : own.subspan(1)) keys.push_back(key);
+  if (std::visit([]<class Kind>(const Kind& /*spec*/) { return is_call<Kind>; }, kind)) {
+    for (const NodeKey& key : CallOptionsSpec::keys) keys.push_back(key);
+  }
   return keys;
 }
 
@@ -75,6 +82,7 @@ struct NodeSource {
   const std::string& path;   // the name, after the names of the nodes around it
   const Section& section;    // all the node's keys
   Yaml::Pointer kind_value;  // the value of the key that names its kind
+  PolicySpec& policies;
   EarlyKeys early;
 };
 
@@ -113,17 +121,6 @@ Assignments read_loop_lists(const Yaml::Pointer& yaml, const char* kind) {
   return lists;
 }
 
-CommandSpec read_command(const NodeSource& source) {
-  const Yaml& words = *source.kind_value;
-  if (words.items.empty())
-    words.where.fail("a command is a list of the program and its arguments, as in [wc, -l]; no shell splits it");
-  CommandSpec command;
-  for (const Yaml::Pointer& word : words.items) command.arguments.push_back(template_of(word));
-  command.program = {text_of(*words.items[0], "the program"), words.items[0]->where};
-  command.concurrency = source.early.concurrency;
-  return command;
-}
-
 // Reads the nodes of one file, at any depth.
 class NodeReader {
  public:
@@ -149,8 +146,12 @@ class NodeReader {
     std::vector<std::string> keys;
     for (const NodeKey& known : keys_of_kind(node.kind)) keys.emplace_back(known.name);
     const Section section(value, "the " + kind_name + ' ' + subject, keys);
-    NodeSource source{
-        .name = key.text, .path = path, .section = section, .kind_value = section[kind_name], .early = {}};
+    NodeSource source{.name = key.text,
+                      .path = path,
+                      .section = section,
+                      .kind_value = section[kind_name],
+                      .policies = node.policies,
+                      .early = {}};
     read_settings(section, node.policies, source.early);
 
     const bool outer_absorbs = absorbs_failures_;
@@ -209,28 +210,15 @@ class NodeReader {
     note_included(*include.workflow, source.path);
   }
 
-  static void read_kind(CallSpec& call, NodeSource& source) {
-    call.function = {text_of(*source.kind_value, "the function's name"), source.kind_value->where};
-    call.with = std::move(source.early.with);
-  }
-
-  static void read_kind(ExecSpec& exec, NodeSource& source) {
-    exec.command = read_command(source);
-    if (const auto parse = source.section["parse"])
-      exec.parse = static_cast<OutputParse>(choice_of(*parse, "parse", {"text", "lines", "json"}));
-    const Yaml::Pointer input = source.section["stdin"];
-    if (!input) return;
-    if (input->text.find("${") != std::string::npos) {
-      exec.input = template_of(input);
-    } else {
-      exec.input = expression_of(input);
-    }
-  }
-
-  static void read_kind(WorkerSpec& worker, NodeSource& source) {
-    worker.command = read_command(source);
-    worker.with = std::move(source.early.with);
-    if (const auto startup = source.section["startup"]) worker.startup = duration_of(*startup, "startup");
+  template <class Call>
+    requires is_call<Call>
+  void read_kind(Call& call, NodeSource& source) {
+    read_call(call, {.workflow = workflow_,
+                     .section = source.section,
+                     .kind_value = source.kind_value,
+                     .policies = source.policies,
+                     .with = source.early.with,
+                     .concurrency = source.early.concurrency});
   }
 
   void read_loop_body(LoopSpec& loop, NodeSource& source) {
@@ -249,7 +237,10 @@ class NodeReader {
     Map aspects{{"kind", name_of_kind(node.kind)}};
     for (const NodeKey& key : keys_of_kind(node.kind)) {
       if (key.trait == NodeKey::Trait::none) continue;
-      const Yaml::Pointer value = source.section[key.name];
+      Yaml::Pointer value = source.section[key.name];
+      if (value && key.trait == NodeKey::Trait::version)
+        value = value->kind == Yaml::Kind::map ? Section(*value, key.name, {"version", "ttl"})["version"] : nullptr;
+      if (!value && !key.counts_if_absent) continue;
       aspects.set(key.name, value ? canonical_yaml(*value, key.trait == NodeKey::Trait::expressions) : "nothing");
     }
     workflow_.traits.set("the node " + source.path, std::move(aspects));

@@ -1,5 +1,6 @@
 #include "runtime/workflow/spec.hpp"
 
+#include <algorithm>
 #include <cellflow/workflow.hpp>
 #include <string_view>
 
@@ -28,6 +29,13 @@ void add_expressions(NodeParts& parts, const Template& text) {
 
 void add_expressions(NodeParts& parts, const CommandSpec& command) {
   for (const Template& argument : command.arguments) add_expressions(parts, argument);
+  for (const NamedTemplate& variable : command.environment) add_expressions(parts, variable.text);
+}
+
+template <class Many>
+void add_expressions(NodeParts& parts, const std::variant<std::monostate, Expression, Many>& given) {
+  if (const auto* expression = std::get_if<Expression>(&given)) parts.expressions.push_back(expression);
+  if (const auto* many = std::get_if<Many>(&given)) add_expressions(parts, *many);
 }
 
 void add_loop(NodeParts& parts, const LoopSpec& loop) {
@@ -63,17 +71,34 @@ void add_parts(NodeParts& parts, const BranchSpec& branch) {
 
 void add_parts(NodeParts& parts, const IncludeSpec& include) { add_expressions(parts, include.with); }
 
-void add_parts(NodeParts& parts, const CallSpec& call) { add_expressions(parts, call.with); }
+void add_parts(NodeParts& parts, const CallSpec& call) {
+  add_expressions(parts, call.with);
+  add_expressions(parts, call.options.usage);
+}
 
 void add_parts(NodeParts& parts, const ExecSpec& exec) {
   add_expressions(parts, exec.command);
-  if (const auto* expression = std::get_if<Expression>(&exec.input)) parts.expressions.push_back(expression);
-  if (const auto* text = std::get_if<Template>(&exec.input)) add_expressions(parts, *text);
+  add_expressions(parts, exec.input);
+  add_expressions(parts, exec.options.usage);
 }
 
 void add_parts(NodeParts& parts, const WorkerSpec& worker) {
   add_expressions(parts, worker.command);
   add_expressions(parts, worker.with);
+  add_expressions(parts, worker.options.usage);
+}
+
+void add_parts(NodeParts& parts, const PythonSpec& python) {
+  add_expressions(parts, python.command);
+  add_expressions(parts, python.with);
+  add_expressions(parts, python.options.usage);
+}
+
+void add_parts(NodeParts& parts, const HttpSpec& http) {
+  parts.expressions = http.request_expressions();
+  add_expression(parts, http.yield);
+  add_expressions(parts, http.with);
+  add_expressions(parts, http.options.usage);
 }
 
 // Reads text as a value of the same type as `own`, which is the value that the file gives the param.
@@ -92,6 +117,22 @@ Value param_from_text(const Value& own, std::string_view text) {
 }
 
 }  // namespace
+
+std::vector<cel::NameUse> Expression::outside_names() const {
+  std::vector<cel::NameUse> uses = cel::free_names(syntax);
+  std::erase_if(uses, [&](const cel::NameUse& use) { return std::ranges::count(locals, use.name) != 0; });
+  return uses;
+}
+
+std::vector<const Expression*> HttpSpec::request_expressions() const {
+  NodeParts parts;
+  add_expressions(parts, url);
+  add_expressions(parts, query);
+  for (const NamedTemplate& header : headers) add_expressions(parts, header.text);
+  add_expressions(parts, json);
+  add_expressions(parts, body);
+  return parts.expressions;
+}
 
 Map params_of(const WorkflowSpec& spec, const Map& replaced, bool from_text) {
   Map params = spec.params;

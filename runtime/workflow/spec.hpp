@@ -14,56 +14,17 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/calls/exec.hpp"
-#include "runtime/expression/syntax.hpp"
 #include "runtime/records/record_layout.hpp"
-#include "runtime/workflow/yaml_tree.hpp"
+#include "runtime/workflow/call_spec.hpp"
+#include "runtime/workflow/spec_parts.hpp"
 
 namespace cellflow::detail {
-
-// A parsed expression, with the YAML scalar that it came from.
-struct Expression {
-  // The location in the file of the byte at `offset` in the expression.
-  Where where(std::size_t offset = 0) const { return scalar->where_in_text(start + offset); }
-
-  Yaml::Pointer scalar;
-  std::size_t start = 0;  // its offset in the scalar's text; 0 unless the expression is inside ${...}
-  cel::Syntax syntax;
-};
-
-struct Name {
-  std::string text;
-  Where where;
-};
-
-// One "name: expression" entry of a YAML map.
-struct Assignment {
-  Name name;
-  Expression value;
-};
-
-using Assignments = std::vector<Assignment>;
-
-// Text with ${expressions} in it.
-using Template = std::vector<std::variant<std::string, Expression>>;
 
 struct NodeSpec;
 struct WorkflowSpec;
 
-// A key of a node's YAML map, and how its value enters WorkflowSpec::traits.
-struct NodeKey {
-  enum class Trait : std::uint8_t {
-    expressions,  // the value holds expressions, whose spacing and comments do not count
-    text,         // the value counts letter for letter
-    none,         // the value changes only how a result is reached, or the traits describe it in other entries
-  };
-
-  const char* name;
-  Trait trait = Trait::expressions;
-};
-
-// Each kind of node has a struct below. Its `keys` are the keys that the kind accepts besides the policies, and the
-// first key is the name of the kind.
+// Each kind of node has a struct, below or in call_spec.hpp. Its `keys` are the keys that the kind accepts besides the
+// policies, and the first key is the name of the kind.
 
 // Evaluates one expression.
 struct ExprSpec {
@@ -131,46 +92,10 @@ struct IncludeSpec {
   Assignments with;
 };
 
-// Calls a C++ function that is registered in Functions.
-struct CallSpec {
-  static constexpr std::array keys{NodeKey{"call", NodeKey::Trait::text}, NodeKey{"with"}};
-
-  Name function;
-  Assignments with;
-};
-
-// The parts that exec and worker nodes share.
-struct CommandSpec {
-  Name program;                     // the first word as the file spells it, for messages
-  std::vector<Template> arguments;  // every word, the program included
-  std::size_t concurrency = 0;      // the most processes at once; 0 means the number of threads
-};
-
-// Starts a program each time that the node runs.
-struct ExecSpec {
-  static constexpr std::array keys{NodeKey{"exec", NodeKey::Trait::text}, NodeKey{"stdin", NodeKey::Trait::text},
-                                   NodeKey{"parse"}, NodeKey{"concurrency", NodeKey::Trait::none}};
-
-  CommandSpec command;
-  std::variant<std::monostate, Expression, Template> input;  // the program's standard input
-  OutputParse parse = OutputParse::text;
-};
-
-// Sends a request to a long-lived process.
-struct WorkerSpec {
-  static constexpr std::array keys{NodeKey{"worker", NodeKey::Trait::text}, NodeKey{"with"},
-                                   NodeKey{"concurrency", NodeKey::Trait::none},
-                                   NodeKey{"startup", NodeKey::Trait::none}};
-
-  CommandSpec command;
-  Assignments with;
-  std::chrono::nanoseconds startup{0};
-};
-
 // Messages list the kinds in this order. To add a kind, add its struct here. The compiler then asks for an overload of
 // NodeReader::read_kind() in node_reader.cpp, of add_parts() in spec.cpp, and of Lowering::lower().
-using KindSpec =
-    std::variant<ExprSpec, MapSpec, ForSpec, WhileSpec, BranchSpec, IncludeSpec, CallSpec, ExecSpec, WorkerSpec>;
+using KindSpec = std::variant<ExprSpec, MapSpec, ForSpec, WhileSpec, BranchSpec, IncludeSpec, CallSpec, ExecSpec,
+                              WorkerSpec, HttpSpec, PythonSpec>;
 
 // The settings that a node of any kind can have.
 struct PolicySpec {
@@ -183,6 +108,7 @@ struct PolicySpec {
   std::optional<Duration> backoff;
   std::optional<std::chrono::nanoseconds> timeout;
   std::optional<Expression> fallback;
+  bool retries_only_transient = false;  // see is_transient()
 };
 
 struct NodeSpec {
@@ -200,7 +126,9 @@ struct WorkflowSpec {
   Map params{};
   std::vector<Name> param_names{};
   std::set<std::string> date_params{};  // those that the file gives as an unquoted date
-  std::optional<Expression> filter{};   // the file's "where"
+  std::vector<SecretSpec> secrets{};
+  std::vector<RateLimitSpec> rate_limits{};
+  std::optional<Expression> filter{};  // the file's "where"
   std::vector<NodeSpec> nodes{};
   Assignments outputs{};
 
@@ -213,7 +141,7 @@ struct WorkflowSpec {
   Map limits{};
 
   std::size_t all_nodes = 0;         // counts nested and included nodes too
-  std::vector<std::string> files{};  // this file, and then all that it includes
+  std::vector<std::string> files{};  // this file, and then all that it includes or runs as Python
   std::string folder{};              // the absolute path of this file's folder
 };
 

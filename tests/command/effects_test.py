@@ -144,7 +144,9 @@ class Programs(EffectsTest):
 
     def test_a_program_may_clean_up_before_it_is_killed_and_before_its_retry(self):
         script = "mkdir lock || exit 9; trap 'sleep 0.2; rmdir lock' EXIT; trap exit TERM; echo >> began; sleep 600"
-        self.flow(f'nodes:\n  job: {{exec: [sh, -c, "{script}"], timeout: 500ms, retry: 1, backoff: 0ms, concurrency: 1}}')
+        self.flow(
+            f'nodes:\n  job: {{exec: [sh, -c, "{script}"], timeout: 500ms, retry: 1, backoff: 0ms, concurrency: 1}}'
+        )
         self.run_flow([{}], status=1)
         self.assertEqual((self.rejects("error"), self.take_lines("began")), (["timed out after 500 ms"], ["", ""]))
         self.assertFalse((self.folder / "lock").exists())
@@ -158,7 +160,9 @@ class Programs(EffectsTest):
 
     def test_a_retry_goes_ahead_of_new_records(self):
         script = "echo $0 >> ran; sleep 0.02; [ $0 != 0 ]"
-        self.flow(f"""nodes:\n  a: {{exec: [sh, -c, '{script}', "${{record.n}}"], retry: 1, backoff: 1s, concurrency: 2}}""")
+        self.flow(
+            f"""nodes:\n  a: {{exec: [sh, -c, '{script}', "${{record.n}}"], retry: 1, backoff: 1s, concurrency: 2}}"""
+        )
         self.run_flow(self.numbers(200), "--max-failures", "1", status=1)
         ran = self.take_lines("ran")
         self.assertEqual(ran.count("0"), 2)
@@ -176,23 +180,37 @@ class Programs(EffectsTest):
               b: {worker: [sh, -c, 'while read x; do sleep 0.05; echo $x; done'], with: {n: record.n}, concurrency: 32, fallback: "'lost'"}
             """
         )
-        output = self.cellflow("run", "flow.yaml", "-i", self.numbers(40), *RESUME, preexec_fn=limit(resource.RLIMIT_NOFILE, 64))
+        output = self.cellflow(
+            "run", "flow.yaml", "-i", self.numbers(40), *RESUME, preexec_fn=limit(resource.RLIMIT_NOFILE, 64)
+        )
         self.assertEqual(parse_lines(output), [{"a": str(n), "b": {"n": n}} for n in range(40)])
         self.assertIn("fewer programs run at once", self.errors)
 
     @unittest.skipIf(SANITIZED, "a sanitizer needs more descriptors and more addresses")
     def test_without_room_for_even_one_program_the_batch_stops(self):
         self.flow("nodes: {a: {exec: [echo], fallback: \"'lost'\"}}")
-        output = self.cellflow("run", "flow.yaml", "-i", self.numbers(3), status=2, preexec_fn=limit(resource.RLIMIT_NOFILE, 13))
+        output = self.cellflow(
+            "run", "flow.yaml", "-i", self.numbers(3), status=2, preexec_fn=limit(resource.RLIMIT_NOFILE, 13)
+        )
         self.assertEqual(output, "")
         self.assertIn("no program can be started", self.errors)
 
     @unittest.skipIf(SANITIZED, "a sanitizer needs more addresses")
     def test_many_programs_take_no_thread_each(self):
-        self.flow("nodes:\n  a: {exec: [sh, -c, 'echo >> began; read x < gate; ls /proc/$PPID/task | wc -l'], concurrency: 200, parse: json}")
+        self.flow(
+            "nodes:\n  a: {exec: [sh, -c, 'echo >> began; read x < gate; ls /proc/$PPID/task | wc -l'], concurrency: 200, parse: json}"
+        )
         os.mkfifo(self.folder / "gate")
         with open(self.folder / "gate", "r+b", buffering=0) as gate:
-            process = self.start("run", "flow.yaml", "-i", self.numbers(200), "--threads", "2", preexec_fn=limit(resource.RLIMIT_AS, 4 << 30))
+            process = self.start(
+                "run",
+                "flow.yaml",
+                "-i",
+                self.numbers(200),
+                "--threads",
+                "2",
+                preexec_fn=limit(resource.RLIMIT_AS, 4 << 30),
+            )
             eventually(lambda: len(self.read("began")) == 200)
             gate.write(b"\n" * 200)
             threads = [row["a"] for row in parse_lines(process.communicate()[0].decode())]
@@ -203,16 +221,32 @@ class Programs(EffectsTest):
         ours, theirs = os.openpty()
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
-        for kind, script in [("exec", "read x < /dev/tty"), ("exec", "stty -echo < /dev/tty; :"), ("worker", "read x < /dev/tty")]:
+        for kind, script in [
+            ("exec", "read x < /dev/tty"),
+            ("exec", "stty -echo < /dev/tty; :"),
+            ("worker", "read x < /dev/tty"),
+        ]:
             self.flow(f"nodes: {{a: {{{kind}: [sh, -c, '{script}']}}}}")
-            self.cellflow("run", "flow.yaml", status=1, start_new_session=True, preexec_fn=lambda: fcntl.ioctl(theirs, termios.TIOCSCTTY, 0))
+            self.cellflow(
+                "run",
+                "flow.yaml",
+                status=1,
+                start_new_session=True,
+                preexec_fn=lambda: fcntl.ioctl(theirs, termios.TIOCSCTTY, 0),
+            )
             self.assertIn("sh wants a terminal", self.errors)
 
     def test_windows_line_ends_are_dropped_or_named(self):
-        self.flow(r"nodes: {lines: {exec: [printf, 'a\r\n\r\nb\rc\r\n'], parse: lines}, text: {exec: [printf, 'a\r\n']}}")
+        self.flow(
+            r"nodes: {lines: {exec: [printf, 'a\r\n\r\nb\rc\r\n'], parse: lines}, text: {exec: [printf, 'a\r\n']}}"
+        )
         self.assertEqual(self.run_flow([{}]), [{"lines": ["a", "", "b\rc"], "text": "a"}])
         self.flow("nodes: {a: {exec: [./script]}}")
-        for script, cause in [(b"#!/bin/sh\r\necho\r\n", "CRLF"), (b"#!/no/such\n", "the interpreter"), (b"echo\n", "starts with #!")]:
+        for script, cause in [
+            (b"#!/bin/sh\r\necho\r\n", "CRLF"),
+            (b"#!/no/such\n", "the interpreter"),
+            (b"echo\n", "starts with #!"),
+        ]:
             (self.folder / self.write("script", script)).chmod(0o755)
             self.run_flow([{}], status=1)
             self.assertIn(cause, self.rejects("error")[0])
@@ -220,7 +254,9 @@ class Programs(EffectsTest):
     def test_the_standard_error_of_a_success_is_in_its_span(self):
         self.flow("nodes: {a: {exec: [sh, -c, 'echo careful >&2']}}")
         self.run_flow([{}], "--db", "runs.db")
-        self.assertEqual(self.query("SELECT metadata FROM spans WHERE metadata IS NOT NULL"), [('{"stderr":"careful"}',)])
+        self.assertEqual(
+            self.query("SELECT metadata FROM spans WHERE metadata IS NOT NULL"), [('{"stderr":"careful"}',)]
+        )
 
 
 class Workers(EffectsTest):
@@ -279,7 +315,10 @@ class Workers(EffectsTest):
         self.assertIn(b"It must flush each answer", process.stderr.readline())
 
     def test_a_worker_that_cannot_start_stops_the_batch(self):
-        for script, more, cause in [("exit 3", "", "exited with status 3"), ("sleep 600", ", timeout: 100ms", '"startup"')]:
+        for script, more, cause in [
+            ("exit 3", "", "exited with status 3"),
+            ("sleep 600", ", timeout: 100ms", '"startup"'),
+        ]:
             self.flow(f"nodes: {{a: {{worker: [sh, -c, 'echo >> starts; {script}'], concurrency: 1{more}}}}}")
             self.run_flow(self.numbers(200), status=2)
             self.assertRegex(self.errors, "failed to start 5 times in a row.*" + cause)

@@ -54,7 +54,9 @@ class Structure(ReadingTest):
 
     def test_a_last_column_without_a_name_may_be_filled(self):
         text = "id,qty,\na,1,\nb,2,check this\n"
-        self.assertEqual(self.rows("in.csv", text), [{"id": "a", "qty": "1"}, {"id": "b", "qty": "2", "": "check this"}])
+        self.assertEqual(
+            self.rows("in.csv", text), [{"id": "a", "qty": "1"}, {"id": "b", "qty": "2", "": "check this"}]
+        )
         self.flow("inputs: {qty: int}\nnodes: {}\noutputs: {qty: qty}")
         self.assertEqual(self.run_flow("in.csv"), [{"qty": 1}, {"qty": 2}])
         self.assertEqual(self.rows("in.csv", "id,qty\na,1,shifted\n", status=1), [])
@@ -107,7 +109,9 @@ class Cells(ReadingTest):
 
     def test_times_as_databases_write_them(self):
         cells = ["2021-06-07 08:09:10.125+02", "2021-06-07 08:09:10 UTC", "2016-12-31T23:59:60Z"]
-        self.assertEqual(self.values("date", cells), ["2021-06-07T08:09:10.125+02:00", "2021-06-07T08:09:10Z", cells[2]])
+        self.assertEqual(
+            self.values("date", cells), ["2021-06-07T08:09:10.125+02:00", "2021-06-07T08:09:10Z", cells[2]]
+        )
         for pattern, cell, value in [
             ("%d/%m/%Y %H:%M:%S.%f", "07/06/2021 08:09:10.125", "2021-06-07T08:09:10.125"),
             ("%F %T,%f%z", "2021-06-07 08:09:10,000001-0330", "2021-06-07T08:09:10.000001-03:30"),
@@ -125,7 +129,9 @@ class Cells(ReadingTest):
             self.assertEqual(len(self.rejects("line")), len(cells))
 
     def test_a_param_that_is_a_date_is_read_as_one(self):
-        self.flow("inputs: {placed: date}\nparams: {since: 2024-01-01}\nwhere: placed >= since\nnodes: {}\noutputs: {day: placed}")
+        self.flow(
+            "inputs: {placed: date}\nparams: {since: 2024-01-01}\nwhere: placed >= since\nnodes: {}\noutputs: {day: placed}"
+        )
         records = [{"placed": "2023-12-24"}, {"placed": "2023-12-26"}]
         for since in ["25/12/2023", "2023-12-25", "25 Dec 2023"]:
             self.assertEqual(self.run_flow(records, "-p", "since=" + since), [{"day": "2023-12-26"}])
@@ -140,8 +146,12 @@ class Cells(ReadingTest):
         self.assertEqual(self.values(declaration, cells, status=1), [2.0])
         for cell, error in zip(cells, self.rejects("error")):
             self.assertIn(f"--null '{cell}'", error)
-        self.assertEqual(self.values(declaration, cells, "--null", "NA", "--null", "\\N", "--null", "#N/A"), [None, None, None, 2.0])
-        self.flow("inputs: {x: {type: int, default: 0}}\nnulls: [NULL, -999]\nnodes: {}\noutputs: {x: x, raw: record.x}")
+        self.assertEqual(
+            self.values(declaration, cells, "--null", "NA", "--null", "\\N", "--null", "#N/A"), [None, None, None, 2.0]
+        )
+        self.flow(
+            "inputs: {x: {type: int, default: 0}}\nnulls: [NULL, -999]\nnodes: {}\noutputs: {x: x, raw: record.x}"
+        )
         self.assertEqual(
             self.run_flow(self.write("in.csv", "x\nNULL\n-999\nNA\n"), "--null", "NA"),
             [{"x": 0, "raw": "NULL"}, {"x": 0, "raw": "-999"}, {"x": 0, "raw": "NA"}],
@@ -175,7 +185,9 @@ class Cells(ReadingTest):
 class Bytes(ReadingTest):
     def test_the_last_letter_of_an_encoding_with_combining_marks_is_kept(self):
         for encoding, word in [("windows-1255", "שלום"), ("windows-1258", "Nam")]:
-            self.assertEqual(self.rows("in.csv", f"a,b\n1,{word}".encode(encoding), "--encoding", encoding), [{"a": "1", "b": word}])
+            self.assertEqual(
+                self.rows("in.csv", f"a,b\n1,{word}".encode(encoding), "--encoding", encoding), [{"a": "1", "b": word}]
+            )
 
     def test_compressed_files_as_other_tools_write_them(self):
         data = b"a,b\n1,2\n"
@@ -185,7 +197,11 @@ class Bytes(ReadingTest):
             member = tarfile.TarInfo("in.csv")
             member.size = len(data)
             tar.addfile(member, io.BytesIO(data))
-        for packed, cure in [(bz2.compress(data, 1), "bzcat"), (lzma.compress(data), "xzcat"), (archive.getvalue(), "tar -xO")]:
+        for packed, cure in [
+            (bz2.compress(data, 1), "bzcat"),
+            (lzma.compress(data), "xzcat"),
+            (archive.getvalue(), "tar -xO"),
+        ]:
             self.rows("in.dat", packed, status=2)
             self.assertIn(cure, self.errors)
 
@@ -207,7 +223,10 @@ class Bytes(ReadingTest):
         return process.wait()
 
     def test_an_input_that_is_cut_or_rewritten_keeps_the_old_output(self):
-        for change, cause in [(lambda file: file.truncate(2400), "became shorter"), (lambda file: file.write(b'{"m"'), "was rewritten")]:
+        for change, cause in [
+            (lambda file: file.truncate(2400), "became shorter"),
+            (lambda file: file.write(b'{"m"'), "was rewritten"),
+        ]:
             self.assertEqual(self.change_input_during_a_run(change), 2)
             self.assertIn(cause, self.errors)
             self.assertEqual(self.read("out.jsonl"), "old\n")

@@ -106,7 +106,8 @@ List describe_nodes(const StoredRun& run, const RunStats& stats, const std::vect
             {"max_ns", node.max_ns},
             {"prompt_tokens", node.prompt_tokens},
             {"completion_tokens", node.completion_tokens},
-            {"cost", node.cost}});
+            {"cost", node.cost},
+            {"cache_hits", node.cache_hits}});
     positions.emplace(planned.node, nodes.size() - 1);
   }
   return nodes;

@@ -26,7 +26,9 @@ enum class RowKind : std::uint8_t {
   batch = 8,
   batch_results = 9,
   batch_calls = 10,
-  batch_gone = 11
+  batch_gone = 11,
+  cached_answer = 12,
+  cache_index = 13
 };
 
 struct Key {

@@ -32,6 +32,7 @@ inline void RunProgress::Totals::add(const TraceEvent& span) {
   max_ns = std::max(max_ns, mean_ns);
   if (!span.detail) return;
   if (span.detail->attempt != 1) ++retries;
+  if (span.detail->metadata.find(R"("cached":true)") != std::string::npos) ++cache_hits;
   const Usage& usage = span.detail->usage;
   prompt_tokens = saturating_sum(prompt_tokens, usage.prompt_tokens.value_or(0));
   completion_tokens = saturating_sum(completion_tokens, usage.completion_tokens.value_or(0));
@@ -81,8 +82,9 @@ std::string RunProgress::totals_json() const {
     append_field(node.total_ns);
     append_field(node.max_ns);
     const bool with_durations = (has_tallies || (closing && spans >= spans_worth_a_histogram)) && node.spans > 1;
+    const bool with_extra = node.extra_ns != 0 || node.cache_hits != 0;
     if (node.prompt_tokens != 0 || node.completion_tokens != 0 || node.cost != 0 || node.retries != 0 ||
-        with_durations || node.extra_ns != 0) {
+        with_durations || with_extra) {
       append_field(node.prompt_tokens);
       append_field(node.completion_tokens);
       text += ',' + Value(node.cost).to_json();
@@ -94,8 +96,9 @@ std::string RunProgress::totals_json() const {
       std::ranges::for_each(node.durations.counts(), append_field);
       text += ']';
     }
-    if (node.extra_ns != 0 && !with_durations) text += ",null";
-    if (node.extra_ns != 0) append_field(node.extra_ns);
+    if (with_extra && !with_durations) text += ",null";
+    if (with_extra) append_field(node.extra_ns);
+    if (node.cache_hits != 0) append_field(node.cache_hits);
     text += ']';
   }
   return text + ']';

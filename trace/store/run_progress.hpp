@@ -29,6 +29,7 @@ struct RunProgress {
     std::int64_t completion_tokens = 0;
     double cost = 0;
     std::uint64_t retries = 0;
+    std::uint64_t cache_hits = 0;
     std::int64_t extra_ns = 0;  // what the parts and corrections add up to
     Histogram durations{};      // empty until the second span, so that a small run allocates nothing
   };

@@ -108,7 +108,7 @@ void read_totals(StoredRun& run) {
   Statement row(*run.connection,
                 "SELECT n.id, n.node, n.parent, sum(t.value ->> 1), sum(t.value ->> 2), sum(t.value ->> 3),"
                 " max(t.value ->> 4), sum(t.value ->> 5), sum(t.value ->> 6), sum(t.value ->> 7), sum(t.value ->> 8),"
-                " iif(count(*) = 1, t.value ->> 9, NULL), sum(t.value ->> 10)"
+                " iif(count(*) = 1, t.value ->> 9, NULL), sum(t.value ->> 10), sum(t.value ->> 11)"
                 " FROM stored_runs r CROSS JOIN json_each(r.totals) t CROSS JOIN stored_names n"
                 " WHERE r.id = ? AND n.id = t.value ->> 0 GROUP BY n.id");
   row.with(run.summary.id);
@@ -124,6 +124,7 @@ void read_totals(StoredRun& run) {
     node.stats.retries = static_cast<std::uint64_t>(row.integer(10));
     node.durations = parse_histogram(row.text(11));
     node.extra_ns = row.integer(12);
+    node.stats.cache_hits = static_cast<std::uint64_t>(row.integer(13));
   }
 }
 

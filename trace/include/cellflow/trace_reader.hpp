@@ -65,6 +65,7 @@ struct NodeStats {
   std::int64_t prompt_tokens = 0;
   std::int64_t completion_tokens = 0;
   double cost = 0;
+  std::uint64_t cache_hits = 0;  // spans whose metadata has "cached": true
 };
 
 struct RunStats {

@@ -4,7 +4,7 @@
 /**
  * @typedef {{node: string, label: string, parent: ?number, kind: string, critical: boolean, spans: number,
  *   failures: number, total_ns: number, self_ns: number, p50_ns: number, p99_ns: number, max_ns: number,
- *   prompt_tokens: number, completion_tokens: number, cost: number}} NodeStats
+ *   prompt_tokens: number, completion_tokens: number, cost: number, cache_hits: number}} NodeStats
  */
 
 /** @type {(id: string) => HTMLElement} */

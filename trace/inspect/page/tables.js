@@ -24,10 +24,11 @@ function showRun() {
 /** @type {(sortedBy: ?string) => void} */
 function showNodes(sortedBy) {
   const hasUsage = data.nodes.some((node) => node.prompt_tokens || node.completion_tokens || node.cost);
+  const hasHits = data.nodes.some((node) => node.cache_hits);
   const usage = [['prompt_tokens', 'Prompt tokens', count], ['completion_tokens', 'Completion tokens', count], ['cost', 'Cost', (cost) => Number(cost).toFixed(4)]];
   const columns = [['node', 'Node', String], ['self_ns', 'Self', duration], ['total_ns', 'Total', duration], ['failures', 'Failures', count],
     ['spans', 'Spans', count], ['p50_ns', 'p50', duration], ['p99_ns', 'p99', duration], ['max_ns', 'Max', duration],
-    ...(hasUsage ? usage : []), ['kind', 'Kind', String]];
+    ...(hasUsage ? usage : []), ...(hasHits ? [['cache_hits', 'Cache hits', count]] : []), ['kind', 'Kind', String]];
   const table = byId('nodes');
   table.replaceChildren();
   const head = add(table, 'tr');

@@ -20,6 +20,13 @@ namespace cellflow {
 namespace detail {
 struct FunctionsAccess;
 struct LoadedWorkflow;
+
+// Holds a function of a batch in the place of a function of one Map. A workflow recognises it by its type.
+struct ListCall {
+  Value operator()(NodeContext& context, const Map& with) const { return function(context, List{with}).at(0); }
+
+  std::function<Value(NodeContext&, const List&)> function;
+};
 }  // namespace detail
 
 // A workflow file cannot be read, or has a mistake. what() reads `orders.yaml:14:20: unknown name "totl" ...`.
@@ -30,6 +37,8 @@ class WorkflowError : public Error {
 
 // What the `call` nodes of a workflow can name. A function takes the node's `with` as a `const Map&`, after a
 // NodeContext& if it wants one, and returns a Value or anything that has a Codec. It is called concurrently.
+//
+// A function for a node with `batch` takes a `const List&` of such maps instead, and returns a list of as many answers.
 class Functions {
  public:
   // Both throw Error if the name is taken. A function that waits for something belongs on the blocking pool.
@@ -58,13 +67,21 @@ class Functions {
       return [function = std::move(function)](NodeContext& /*context*/, const Map& with) {
         return Value::of(function(with));
       };
-    } else {
-      static_assert(
-          std::is_invocable_v<const F&, NodeContext&, const Map&>,
-          "cellflow: a function for `call` is const-callable, and takes an optional NodeContext& and a const Map&");
+    } else if constexpr (std::is_invocable_v<const F&, NodeContext&, const Map&>) {
       return [function = std::move(function)](NodeContext& context, const Map& with) {
         return Value::of(function(context, with));
       };
+    } else if constexpr (std::is_invocable_v<const F&, const List&>) {
+      return detail::ListCall{[function = std::move(function)](NodeContext& /*context*/, const List& items) {
+        return Value::of(function(items));
+      }};
+    } else {
+      static_assert(std::is_invocable_v<const F&, NodeContext&, const List&>,
+                    "cellflow: a function for `call` is const-callable, and takes an optional NodeContext& and a const "
+                    "Map&, or for a batch a const List&");
+      return detail::ListCall{[function = std::move(function)](NodeContext& context, const List& items) {
+        return Value::of(function(context, items));
+      }};
     }
   }
 

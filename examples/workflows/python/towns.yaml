@@ -1,0 +1,18 @@
+# A Python function over batches. It corrects the spelling of towns, and one that it cannot place becomes null.
+#   cellflow run towns.yaml --input visits.csv
+name: towns
+inputs:
+  visitor: string
+  town: string
+nodes:
+  corrected:
+    python: spelling.py:correct
+    with:
+      name: town
+    batch:
+      size: 500
+      wait: 50ms
+    fallback: null
+outputs:
+  visitor: visitor
+  town: corrected
