@@ -49,6 +49,7 @@ cellflow_add_test(cellflow_tests
   runtime/submit_test.cpp
   runtime/tile_test.cpp
   runtime/waiting_test.cpp
+  runtime/workflow_call_test.cpp
   runtime/workflow_test.cpp
   state/state_test.cpp
   trace/reader_test.cpp
@@ -129,7 +130,8 @@ if(TARGET cellflow_mpi AND CELLFLOW_SANITIZE STREQUAL "thread") # the packaged O
   set_target_properties(cellflow_mpi PROPERTIES EXCLUDE_FROM_ALL ON)
 elseif(TARGET cellflow_mpi)
   add_test(NAME Command.mpi COMMAND bash ${root}/scripts/without-network.sh python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/mpi_test.py)
-  set_tests_properties(Command.mpi PROPERTIES COST 500 SKIP_RETURN_CODE 77 ENVIRONMENT
+  add_test(NAME Command.mpi_calls COMMAND bash ${root}/scripts/without-network.sh python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/mpi_calls_test.py)
+  set_tests_properties(Command.mpi Command.mpi_calls PROPERTIES COST 500 SKIP_RETURN_CODE 77 ENVIRONMENT
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;SANITIZER=${CELLFLOW_SANITIZE};ASAN_OPTIONS=detect_leaks=0")
 endif()
 

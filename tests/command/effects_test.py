@@ -176,8 +176,10 @@ class Programs(EffectsTest):
         self.flow(
             """
             nodes:
-              a: {exec: [sh, -c, 'sleep 0.05; echo $0', "${record.n}"], concurrency: 32, timeout: 30s, fallback: "'lost'"}
-              b: {worker: [sh, -c, 'while read x; do sleep 0.05; echo $x; done'], with: {n: record.n}, concurrency: 32, fallback: "'lost'"}
+              a: {exec: [sh, -c, 'sleep 0.05; echo $0', "${record.n}"], concurrency: 32,
+                  timeout: 30s, fallback: "'lost'"}
+              b: {worker: [sh, -c, 'while read x; do sleep 0.05; echo $x; done'], with: {n: record.n},
+                  concurrency: 32, fallback: "'lost'"}
             """
         )
         output = self.cellflow(
@@ -198,7 +200,8 @@ class Programs(EffectsTest):
     @unittest.skipIf(SANITIZED, "a sanitizer needs more addresses")
     def test_many_programs_take_no_thread_each(self):
         self.flow(
-            "nodes:\n  a: {exec: [sh, -c, 'echo >> began; read x < gate; ls /proc/$PPID/task | wc -l'], concurrency: 200, parse: json}"
+            "nodes:\n  a: {exec: [sh, -c, 'echo >> began; read x < gate; ls /proc/$PPID/task | wc -l'], "
+            "concurrency: 200, parse: json}"
         )
         os.mkfifo(self.folder / "gate")
         with open(self.folder / "gate", "r+b", buffering=0) as gate:

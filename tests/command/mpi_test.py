@@ -205,4 +205,5 @@ class Mpi(RandomBatch):
         self.finish(1)
 
 
-unittest.main()
+if __name__ == "__main__":
+    unittest.main()

@@ -1,14 +1,9 @@
 """The python node, and the options that it shares with workers: ids, batch and env."""
 
-import shutil
-import subprocess
 import sys
 import unittest
 
-from command import ROOT, parse_lines
 from service import ServiceTest
-
-EXAMPLES = ROOT / "examples" / "workflows"
 
 
 def numbered(count):
@@ -118,30 +113,6 @@ class Python(ServiceTest):
         process.stdin.write(b'{"n": 1}\n{"n": 2}\n')
         process.stdin.flush()
         self.assertEqual([process.stdout.readline(), process.stdout.readline()], [b'{"a":1}\n', b'{"a":2}\n'])
-
-
-class Examples(ServiceTest):
-    def run_example(self, path, *flags):
-        """With the command that is in the file's own comment."""
-        shutil.copytree((EXAMPLES / path).parent, self.folder, dirs_exist_ok=True)
-        command = next(line for line in (EXAMPLES / path).read_text().splitlines() if line.startswith("#   cellflow"))
-        rows = parse_lines(self.cellflow(*command.split()[2:], *flags))
-        self.assertNotIn("warning", self.errors)
-        return [list(row.values())[1] for row in rows]
-
-    def test_towns(self):
-        self.assertEqual(self.run_example("python/towns.yaml"), ["Lisbon", "Copenhagen", "Edinburgh", None])
-
-    def test_labels(self):
-        command = [sys.executable, EXAMPLES / "labels/mock_service.py", "--port", "0"]
-        mock = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        self.addCleanup(mock.kill)
-        base = "base=" + mock.stdout.readline().split()[-1]
-        self.set_variables(API_TOKEN="the-mock-token")
-        genres = ["crime", "science fiction", "romance", "other", "science fiction"]
-        for counts in ["5 calls made, 0 resumed, 1 cached", "0 calls made, 0 resumed, 5 cached"]:
-            self.assertEqual(self.run_example("labels/labels.yaml", "--param", base), genres)
-            self.assertIn(counts, self.errors)
 
 
 class Workers(ServiceTest):

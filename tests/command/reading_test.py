@@ -130,7 +130,8 @@ class Cells(ReadingTest):
 
     def test_a_param_that_is_a_date_is_read_as_one(self):
         self.flow(
-            "inputs: {placed: date}\nparams: {since: 2024-01-01}\nwhere: placed >= since\nnodes: {}\noutputs: {day: placed}"
+            "inputs: {placed: date}\nparams: {since: 2024-01-01}\nwhere: placed >= since\n"
+            "nodes: {}\noutputs: {day: placed}"
         )
         records = [{"placed": "2023-12-24"}, {"placed": "2023-12-26"}]
         for since in ["25/12/2023", "2023-12-25", "25 Dec 2023"]:

@@ -22,6 +22,15 @@ class Scale(CommandTest):
         self.assertEqual(process.returncode, 0)
         return usage.ru_maxrss / 1000
 
+    def test_equal_records_that_are_far_apart_keep_their_own_calls(self):
+        self.flow("inputs: {n: int}\nwhere: n < 2\nnodes: {a: {exec: [sh, -c, 'echo $$']}}")
+        self.write("in.jsonl", "".join('{"n":%d}\n' % (n % 450_000) for n in range(900_002)))
+        first = self.run_flow("in.jsonl", "--db", "runs.db", "--trace", "off")
+        self.assertEqual(len({row["a"] for row in first}), 6)
+        self.flow(self.read("flow.yaml").replace("n < 2", "n <= 1"))
+        resumed = self.run_flow("in.jsonl", "--db", "runs.db", "--trace", "off", "--resume", "--allow-changes")
+        self.assertEqual(resumed, first)
+
     def outputs(self, name):
         return [
             json.loads(line)

@@ -36,5 +36,11 @@ class RecordKeys(CommandTest):
         self.assertEqual(parse_lines(self.cellflow(*RUN)), LABELS)
         self.assertEqual(self.read("ran"), "second b\n")
 
+    def test_changes_are_refused_since_the_answers_of_finished_records_are_gone(self):
+        for _ in range(2):
+            self.cellflow(*RUN, "--param", "mark=?", "--allow-changes", status=2)
+            self.assertIn("An older cellflow began this batch", self.errors)
+            self.assertEqual(parse_lines(self.cellflow(*RUN)), LABELS)
+
 
 unittest.main()

@@ -16,11 +16,12 @@ PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *sorted((R
 
 # How many blocks each page has of all but C++. A new one needs a test, and then a place here.
 HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml": 1, "command-line text": 1, "command-line json": 1,
-        "command-line sh": 1, "input-files sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1, "workflow-files yaml": 3, "workflow-files text": 1}
+        "command-line sh": 1, "input-files sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1, "workflow-files yaml": 2, "workflow-files text": 1}
 ELSEWHERE = {
     "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
     "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
     "inspecting sh": 1,  # command/figures_test.py
+    "calls yaml": 4, "paying-once sh": 1,  # calls_test.py
     "tracing sql": 5,  # command/inspect_test.py
     "memory text": 1,  # a message
 }
@@ -107,7 +108,8 @@ class Manual(CommandTest):
         self.assertEqual(times.sub("", self.shell(command.removeprefix("$ "))), times.sub("", output))
 
     def test_workflow_fragments_and_a_mistake(self):
-        inputs, fibonacci, checksum = blocks("workflow-files", "yaml")
+        inputs, fibonacci = blocks("workflow-files", "yaml")
+        checksum = blocks("calls", "yaml")[2]
         self.flow(inputs + "params: {path: /dev/null}\nnodes:\n" + textwrap.indent(fibonacci + checksum + "day: {expr: placed}", "  "))
         (row,) = self.run_flow([{"id": "A", "Order Date": "04/03/2020"}])
         self.assertEqual((row["fibonacci"], row["checksum"][:8], row["day"]), ({"a": 13, "b": 21}, "e3b0c442", "2020-03-04"))

@@ -185,6 +185,13 @@ TEST_F(Manual, Resources) {
   EXPECT_EQ(runtime.run(g.compile()).get<Int>("rows"), 42);
 }
 
+TEST_F(Manual, RateLimitsAndMicroBatches) {
+  const auto text = g.constant("four");
+  const auto embed_all = [](const std::vector<std::string>& texts) { return Ints(texts.size(), 4); };
+#include "waiting_5.inc"
+  EXPECT_EQ(value_of(vector), 4);
+}
+
 TEST_F(Manual, Streams) {
   std::istringstream file("a\nbcd\n");
   const auto next_line = [](std::istream& in) {
@@ -194,7 +201,7 @@ TEST_F(Manual, Streams) {
   const auto measure = [](const std::string& line) { return line.size(); };
   Runtime runtime;
   testing::internal::CaptureStdout();
-#include "waiting_5.inc"
+#include "waiting_6.inc"
   EXPECT_EQ(testing::internal::GetCapturedStdout(), "1\n3\n");
   EXPECT_TRUE(result.ok());
 }
