@@ -45,7 +45,7 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
       reader_(options_.input, spec_->layout),
       output_(options_, *spec_, reader_, saved_.get(), report_) {
   report_notes();
-  if (plan_.caches && !saved_)
+  if (plan_.caching != Caching::none && !saved_)
     note("without --db nothing is cached, and equal requests are made once only while in flight");
 }
 
@@ -81,9 +81,12 @@ void Batch::open_store(CheckpointStore& store) {
                                     .has_effects = plan_.has_effects,
                                     .saves_every_result = options_.saves_every_result,
                                     .record_context = reader_.format().context(plan_.has_effects),
-                                    .layout = digest_of_inputs(spec_->layout)};
-  const std::string text = saved_->open(store, std::move(definition), if_saved());
-  if (!text.empty()) note(text);
+                                    .layout = digest_of_inputs(spec_->layout),
+                                    .call_nodes = {},
+                                    .scripts = spec_->scripts,
+                                    .caches_programs = plan_.caching == Caching::programs};
+  for (const auto& entry : plan_.calls->ledger) definition.call_nodes.insert(digest(std::string_view(entry.first)));
+  for (const std::string& text : saved_->open(store, std::move(definition), if_saved())) note(text);
 }
 
 SavedBatch::IfSaved Batch::if_saved() const noexcept {

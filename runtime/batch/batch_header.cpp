@@ -40,6 +40,7 @@ BatchHeader BatchHeader::decode(std::string_view bytes) {
                      .has_old_keys = values.size() == 4 || flag_at(4),
                      .keeps_all_calls = flag_at(5),
                      .has_changed = flag_at(6),
+                     .scripts = values.size() > 7 ? values[7].as_map() : Map(),
                      .is_of_first_release = values.size() == 4};
   for (const auto& [subject, aspects] : values.at(0).as_map()) {
     if (subject != key_trait) header.traits.set(subject, aspects);
@@ -51,7 +52,7 @@ std::string BatchHeader::encode() const {
   Map stored = traits;
   if (has_calls()) stored.set(key_trait, Map());
   return to_bytes(List{std::move(stored), file, static_cast<std::int64_t>(runs), is_finished, has_old_keys,
-                       keeps_all_calls, has_changed});
+                       keeps_all_calls, has_changed, scripts});
 }
 
 bool BatchHeader::has_calls() const {

@@ -25,6 +25,7 @@ struct BatchHeader {
   bool has_old_keys = false;    // whether some entry may have the kind of key that InputRecord::old_key is
   bool keeps_all_calls = true;  // false if the first release began the batch, since it kept only some answers
   bool has_changed = false;     // whether some run has been given --allow-changes, and has needed it
+  Map scripts{};                // see WorkflowSpec::scripts
 
   bool is_of_first_release = false;  // whether that release wrote this very row
 };

@@ -120,7 +120,7 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
           .outline = lowering.outline(),
           .has_effects = lowering.has_effects(),
           .waits = lowering.waits(),
-          .caches = lowering.caches(),
+          .caching = lowering.caching(),
           .load = load_of(lowering, parts.threads)};
 }
 

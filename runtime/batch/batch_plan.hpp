@@ -55,7 +55,7 @@ struct BatchPlan {
   std::deque<OutlineItem> outline;
   bool has_effects;  // whether there is a call node of any kind
   bool waits;        // whether some node can wait
-  bool caches;       // whether some node has `cache`
+  Caching caching;
   CallLoad load;
 };
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +26,7 @@ struct SavedAnswer {
   RecordKey request{};
   RecordKey record{};
   std::uint64_t layout = 0;  // two record keys can be compared only if this digest is the same for both
+  std::uint64_t node = 0;
   std::uint64_t position = 0;
 
   // These two name the call that was really made. They stay the same when its answer is saved again under another key.
@@ -38,14 +41,21 @@ struct SavedAnswer {
 //
 // A call is usually found by its exact key. But an edit of the workflow can change that key though the request is the
 // same: by renaming the node, say, or by reading one more column, which changes the key of every record. So once the
-// workflow has changed, a call may also *take over* an answer to the same request. Each answer still serves one call.
+// workflow has changed, a call may also *take over* an answer to the same request. That must be its own node's, or that
+// of a node which the workflow no longer has. Each answer still serves one call.
 //
 // Threads: one at a time.
 class EarlierAnswers : private ScratchDatabase {
  public:
-  // Each range of rows is a part of one log. `layout` is today's.
-  EarlierAnswers(const CheckpointStore& store, const std::vector<KeyRange>& logs, std::uint64_t layout,
-                 bool has_changed);
+  // What the workflow is like today.
+  struct Today {
+    std::uint64_t layout;
+    std::set<std::uint64_t> nodes;  // see CallKey::node
+    bool has_changed;               // since the batch began
+  };
+
+  // Each range of rows is a part of one log. The gone entries are read too if the workflow has changed.
+  EarlierAnswers(const CheckpointStore& store, const std::vector<KeyRange>& logs, const GoneEntries& gone, Today today);
 
   struct Found {
     std::string entry;
@@ -61,6 +71,7 @@ class EarlierAnswers : private ScratchDatabase {
     replaced,  // a newer entry stands for the same call or the same answer, so it cannot be found
   };
 
+  // Visits the entries of the logs.
   using Visit = std::function<void(const std::string& log, std::string_view key, std::string_view entry, Use use)>;
   void for_each(const Visit& visit);
 
@@ -70,9 +81,9 @@ class EarlierAnswers : private ScratchDatabase {
   std::optional<Found> find_exact(const RecordKey& key);
   std::optional<Found> take_over(Statement& search, const RecordKey& key);
 
-  const std::uint64_t layout_;
-  const bool has_changed_;
-  std::vector<Use> uses_;  // for each row
+  const Today today_;
+  std::size_t gone_rows_ = 0;  // the first rows, which come from the gone entries
+  std::vector<Use> uses_;      // for each row
   Statement insert_{connection_, "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?)"};
   Statement by_exact_{connection_, "SELECT rowid, entry FROM answers WHERE exact = ?"};
   Statement by_alias_{connection_, "SELECT rowid, entry FROM answers WHERE alias = ? ORDER BY rowid"};

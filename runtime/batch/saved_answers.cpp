@@ -29,7 +29,7 @@ EarlierAnswers& SavedAnswers::earlier() {
   rows.reserve(logs_.size());
   for (const auto& [name, log] : logs_)
     rows.push_back(KeyRange::numbers(RowKind::batch_calls, name, "", 0, log.first_of_this_run));
-  earlier_ = std::make_unique<EarlierAnswers>(store_, rows, settings_.layout, settings_.has_changed);
+  earlier_ = std::make_unique<EarlierAnswers>(store_, rows, gone_, settings_.today);
   return *earlier_;
 }
 
@@ -51,7 +51,8 @@ void SavedAnswers::append(const std::string& log, const RecordKey& key, std::str
 void SavedAnswers::save(const std::string& source, const CallKey& key, SavedAnswer saved) {
   saved.request = key.request;
   saved.record = key.record;
-  saved.layout = settings_.layout;
+  saved.layout = settings_.today.layout;
+  saved.node = key.node;
   saved.position = key.position;
   saved.run = settings_.run;
   if (saved.first_run == 0) {
@@ -64,8 +65,9 @@ void SavedAnswers::save(const std::string& source, const CallKey& key, SavedAnsw
 std::optional<std::string> SavedAnswers::find(const std::string& source, const CallKey& key) {
   if (!has_earlier()) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  std::optional<EarlierAnswers::Found> found = has_earlier_logs_ ? earlier().find(key) : std::nullopt;
+  std::optional<EarlierAnswers::Found> found = earlier().find(key);
   if (!found) {
+    if (settings_.today.has_changed) return std::nullopt;  // The gone entries have then been searched too.
     std::optional<std::string> gone = gone_.find(key.exact);
     if (!gone && key.old) gone = gone_.find(*key.old);
     if (!gone) return std::nullopt;
@@ -98,7 +100,7 @@ bool SavedAnswers::finish(const std::function<bool(const RecordKey&)>& is_in_inp
   const auto is_gone = [&](std::string_view entry, Use use) {
     const SavedAnswer saved = SavedAnswer::decode(entry);
     if (use != Use::none) return false;
-    return saved.is_of_first_release() || (saved.layout == settings_.layout && !is_in_input(saved.record));
+    return saved.is_of_first_release() || (saved.layout == settings_.today.layout && !is_in_input(saved.record));
   };
   const auto is_dropped = [](Use use) { return use == Use::copied || use == Use::replaced; };
 

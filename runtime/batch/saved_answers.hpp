@@ -23,9 +23,8 @@ class SavedAnswers {
  public:
   struct Settings {
     std::string workflow;
-    std::uint64_t run;     // counted from 1; any later one resumes
-    std::uint64_t layout;  // see SavedAnswer
-    bool has_changed;      // whether the workflow has been changed since the batch began
+    std::uint64_t run;  // counted from 1; any later one resumes
+    EarlierAnswers::Today today;
   };
 
   SavedAnswers(CheckpointStore& store, Settings settings, const GoneEntries& gone);

@@ -1,5 +1,7 @@
 #include "runtime/batch/saved_batch.hpp"
 
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "state/encoding/binary.hpp"
@@ -53,14 +55,33 @@ std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes
          (definition_.has_effects ? ", and a call is repeated only if its request has changed" : "");
 }
 
-std::string SavedBatch::open(CheckpointStore& store, Definition definition, IfSaved if_saved) {
+// An answer is known by its request, which does not show what a program does with it.
+std::vector<std::string> SavedBatch::notes_on_unseen_changes(const BatchHeader& saved) const {
+  std::vector<std::string> notes;
+  std::error_code ignored;
+  if (definition_.caches_programs && std::filesystem::exists(saved.file, ignored) &&
+      !std::filesystem::equivalent(saved.file, definition_.file, ignored)) {
+    notes.push_back(saved.file + " has the same name, " + in_quotes(definition_.workflow) +
+                    ", so the two share their cached answers; if they differ, give this workflow a name of its own");
+  }
+  if (header_.runs == 1 && !definition_.caches_programs) return notes;
+  for (const auto& [script, content] : definition_.scripts) {
+    const Value* before = saved.scripts.find(script);
+    if (before == nullptr || *before == content) continue;
+    notes.push_back(script + " has changed since the last run, and its saved or cached answers are still used. To " +
+                    "call it again, give the node a new \"cache: {version: ...}\"");
+  }
+  return notes;
+}
+
+std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition definition, IfSaved if_saved) {
   database_ = &store;
   store_ = &store;
   definition_ = std::move(definition);
   const std::string& name = definition_.workflow;
   seed_ = digest(std::string_view(definition_.record_context));
   cache_ = std::make_unique<AnswerCache>(store, name);
-  header_ = {.traits = definition_.traits, .file = definition_.file, .runs = 1};
+  header_ = {.traits = definition_.traits, .file = definition_.file, .runs = 1, .scripts = definition_.scripts};
 
   const bool wants_to_resume = if_saved == IfSaved::resume || if_saved == IfSaved::resume_with_changes;
   const KeyRange all_answers = rows_of_all_sources(RowKind::batch_calls, name);
@@ -87,16 +108,16 @@ std::string SavedBatch::open(CheckpointStore& store, Definition definition, IfSa
   results_ = std::make_unique<SavedResults>(*store_, name,
                                             keeps_results ? earlier_results(saved) : SavedResults::Earlier::none,
                                             definition_.has_effects ? gone_.get() : nullptr);
-  answers_ = std::make_unique<SavedAnswers>(
-      *store_,
-      SavedAnswers::Settings{
-          .workflow = name, .run = header_.runs, .layout = definition_.layout, .has_changed = header_.has_changed},
-      *gone_);
+  const EarlierAnswers::Today today{
+      .layout = definition_.layout, .nodes = definition_.call_nodes, .has_changed = header_.has_changed};
+  answers_ = std::make_unique<SavedAnswers>(*store_, SavedAnswers::Settings{name, header_.runs, today}, *gone_);
   Changes changes{header_row()};
   if (!keeps_results) changes.emplace_back(KeyRange::named(RowKind::batch_results, name));
   if (!resumes) changes.insert(changes.end(), {all_answers, KeyRange::named(RowKind::batch_gone, name)});
   store_->write(std::move(changes));
-  return note;
+  std::vector<std::string> notes = notes_on_unseen_changes(saved);
+  if (!note.empty()) notes.insert(notes.begin(), note);
+  return notes;
 }
 
 // With effects, equal records must each be run, so every repetition gets a key of its own.

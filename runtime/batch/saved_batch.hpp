@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/batch/answer_cache.hpp"
 #include "runtime/batch/batch_header.hpp"
@@ -37,6 +39,9 @@ class SavedBatch final : public SavedCalls {
     bool saves_every_result;
     std::string record_context;  // what a record's meaning depends on besides its own text; it seeds content_key()
     std::uint64_t layout;        // a digest of what key_of_inputs() covers
+    std::set<std::uint64_t> call_nodes;  // see CallKey::node
+    Map scripts;                         // see WorkflowSpec::scripts
+    bool caches_programs;                // whether some cached answers are known by the workflow's name
   };
 
   // What to do if the store has a batch of this workflow already.
@@ -47,8 +52,8 @@ class SavedBatch final : public SavedCalls {
     resume_with_changes,  // which keeps only its answers, if its definition is another
   };
 
-  // Returns a note for the user, or an empty string.
-  std::string open(CheckpointStore& store, Definition definition, IfSaved if_saved);
+  // Returns notes for the user.
+  std::vector<std::string> open(CheckpointStore& store, Definition definition, IfSaved if_saved);
 
   // Whether open() has left a saved batch alone.
   bool saves_only_to_cache() const noexcept { return stand_in_ != nullptr; }
@@ -95,6 +100,7 @@ class SavedBatch final : public SavedCalls {
  private:
   bool needs_keys_in_order() const noexcept { return definition_.has_effects || header_.runs != 1; }
   std::string go_on_from(const BatchHeader& saved, bool allows_changes);
+  std::vector<std::string> notes_on_unseen_changes(const BatchHeader& saved) const;
   void check_not_renamed() const;
   Row header_row() const { return {{RowKind::batch, definition_.workflow}, header_.encode()}; }
   RecordKey key_of_occurrence(const RecordKey& content);

@@ -96,20 +96,23 @@ bool GoneEntries::add_unused(ScratchIndex& index) const {
   return any;
 }
 
-void GoneEntries::erase_results() const {
+void GoneEntries::for_each(const std::function<void(const Row&)>& visit) const {
   constexpr std::size_t rows_at_once = 256;
   KeyRange unread = KeyRange::named(RowKind::batch_gone, workflow_);
   for (;;) {
     const std::vector<Row> rows = store_.read(unread, rows_at_once, CheckpointStore::Order::ascending);
-    if (rows.empty()) break;
-    Changes changes;
-    for (const Row& row : rows) {
-      unread.from = row.key;
-      ++unread.from.number;
-      if (!row.data.starts_with(answer_mark)) changes.emplace_back(KeyRange{.from = row.key, .to = unread.from});
-    }
-    store_.write(std::move(changes));
+    if (rows.empty()) return;
+    for (const Row& row : rows) visit(row);
+    unread.from = rows.back().key;
+    ++unread.from.number;
   }
+}
+
+void GoneEntries::erase_results() const {
+  for_each([this](const Row& row) {
+    const Key after(row.key.kind, row.key.name, row.key.part, row.key.number + 1);
+    if (!row.data.starts_with(answer_mark)) store_.write({KeyRange{.from = row.key, .to = after}});
+  });
   store_.wait_until_committed();
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -78,6 +79,8 @@ class GoneEntries {
 
   // Adds the entries of the index that have never been found in it. Returns whether there were any.
   bool add_unused(ScratchIndex& index) const;
+
+  void for_each(const std::function<void(const Row&)>& visit) const;
 
   // Erases the results, and keeps the answers. Returns after the commit.
   void erase_results() const;

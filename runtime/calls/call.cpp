@@ -43,6 +43,7 @@ Call::Call(const CallNode& node, const Operand* arguments, Levels levels, NodeCo
   cel::Scope scope(arguments, levels, &context);
   request_ = node.request(scope);
   if (node.in_flight || node.saved_calls) request_key_ = CallKey::key_of_request(node.identity, request_);
+  if (node.saved_calls && !node.in_flight) key_ = make_key();
 }
 
 cel::Scope Call::scope_with(const CallLocals& locals) const noexcept {
@@ -56,9 +57,9 @@ CallLocals Call::locals_of(const Value& answer) const {
   return {{answer.at(CallLocals::response), answer.at(CallLocals::status), answer.at(CallLocals::response_headers)}};
 }
 
-CallKey Call::key() const {
+CallKey Call::make_key() const {
   const Value& record = arguments_[node_->record_argument].in(levels_);
-  return CallKey::of(read<InputRecord>(record), *context_, request_key_, request_);
+  return CallKey::of(read<InputRecord>(record), *context_, node_->path_digest, request_key_, request_);
 }
 
 Value Call::value_of(const Value& answer) const {
@@ -98,7 +99,8 @@ std::optional<Value> Call::recall() const {
   if (std::optional<Value> cached = recall_from_cache()) return cached;
   if (!node_->saved_calls || context_->attempt() != 1 || node_->oldest_cached != SavedCalls::any_age)
     return std::nullopt;
-  const std::optional<std::string> saved = node_->saved_calls->find(node_->source, key());
+  const std::optional<std::string> saved =
+      node_->saved_calls->find(node_->source, node_->in_flight ? make_key() : key_);
   std::optional<Value> value = saved ? value_of_saved(*saved) : std::nullopt;
   if (!value) return std::nullopt;
   if (node_->in_flight) node_->saved_calls->add_cached(node_->source, request_key_, *saved);
@@ -111,7 +113,7 @@ void Call::save(const Value& answer) const {
   if (node_->in_flight) {
     node_->saved_calls->add_cached(node_->source, request_key_, to_bytes(answer));
   } else {
-    node_->saved_calls->add(node_->source, key(), to_bytes(answer));
+    node_->saved_calls->add(node_->source, key_, to_bytes(answer));
   }
 }
 

@@ -40,7 +40,7 @@ class Call {
   cel::Scope scope_with(const CallLocals& locals) const noexcept;
   CallLocals locals_of(const Value& answer) const;
   bool keeps_replies() const noexcept { return node_->yield && !node_->gathers; }
-  CallKey key() const;
+  CallKey make_key() const;
   Value value_of(const Value& answer) const;
   std::optional<Value> value_of_saved(const std::string& bytes) const;
   void save(const Value& answer) const;
@@ -53,6 +53,9 @@ class Call {
   NodeContext* context_;
   Value request_;
   RecordKey request_key_;
+
+  // Is set if the answer is saved for the record. A late answer can outlive the record, so it is made at the start.
+  CallKey key_;
 };
 
 }  // namespace cellflow::detail

@@ -1,5 +1,6 @@
 #include "runtime/calls/call_node.hpp"
 
+#include <atomic>
 #include <cellflow/error.hpp>
 #include <exception>
 #include <list>
@@ -72,13 +73,20 @@ class CallRequest final : public Request {
     std::optional<Value> value = call.recall();
     if (!value && call.node().in_flight) {
       if (!call.node().in_flight->join(call.request_key(), request)) return;
-      request->is_leader_ = true;
+      request->become_leader();
       value = call.recall_from_cache();  // The last leader may have left just after the first look.
     }
-    if (value) {
-      request->publish(std::move(*value));
-    } else {
+    if (!value) {
       submit(request);
+      return;
+    }
+    request->publish(std::move(*value));
+    for (const auto& follower : request->take_followers()) {
+      try {
+        begin(follower);
+      } catch (...) {
+        follower->fail(std::current_exception());
+      }
     }
   }
 
@@ -144,42 +152,35 @@ class CallRequest final : public Request {
     }
   }
 
+  // Relaxed, in both: the flag only decides which thread takes the followers, and their mutex orders the rest. Two
+  // threads compete if a function returns just as its timeout comes.
+  void become_leader() noexcept { is_leader_.store(true, std::memory_order_relaxed); }
+  bool resign() noexcept { return is_leader_.exchange(false, std::memory_order_relaxed); }  // Relaxed: see above.
+
   CallsInFlight::Followers take_followers() noexcept {
-    if (!std::exchange(is_leader_, false)) return {};
-    return call_.node().in_flight->leave(call_.request_key());
+    return resign() ? call_.node().in_flight->leave(call_.request_key()) : CallsInFlight::Followers();
   }
 
-  // Followers that need no request are dealt with here, one after another, so that any number of them takes no stack.
+  // This can run inside a stop request, so it must not wait for anything. Followers that need no request are passed
+  // over here, one after another, so that any number of them takes no stack.
   void hand_over() noexcept {
-    if (!is_leader_) return;
+    if (!resign()) return;
     while (const std::shared_ptr<CallRequest> next = call_.node().in_flight->next_leader(call_.request_key())) {
-      if (next->ends_without_request()) continue;
-      next->is_leader_ = true;
+      if (next->stop_token().stop_requested()) continue;
+      if (next->is_unwanted()) {
+        next->abandon();
+        continue;
+      }
+      next->become_leader();
       submit(next);
       return;
     }
   }
 
-  bool ends_without_request() const noexcept {
-    if (stop_token().stop_requested()) return true;
-    if (is_unwanted()) {
-      abandon();
-      return true;
-    }
-    try {
-      std::optional<Value> value = call_.recall_from_cache();
-      if (!value) return false;
-      publish(std::move(*value));
-    } catch (...) {
-      fail(std::current_exception());
-    }
-    return true;
-  }
-
   const StartCall& start_;
   Slot* const level_;  // an attempt has copies of its node's arguments, in one frame of its own
   const Call call_;
-  bool is_leader_ = false;
+  std::atomic<bool> is_leader_{false};
 };
 
 namespace {

@@ -7,6 +7,7 @@
 #include <cellflow/value.hpp>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -64,6 +65,7 @@ struct CallNode {
 
   std::shared_ptr<SavedCalls> saved_calls{};  // null unless calls are saved
   std::size_t record_argument = 0;            // with saved calls, the argument that holds the InputRecord
+  std::uint64_t path_digest = 0;              // see CallKey::node
   std::string source{};                       // see SavedCalls
 
   std::shared_ptr<const Secrets> secrets{};

@@ -18,11 +18,12 @@ struct CallKey {
   static RecordKey key_of_request(std::string_view identity, const Value& request);
 
   // `request_key` is the hash of `request`.
-  static CallKey of(const InputRecord& record, const NodeContext& context, const RecordKey& request_key,
-                    const Value& request);
+  static CallKey of(const InputRecord& record, const NodeContext& context, std::uint64_t node,
+                    const RecordKey& request_key, const Value& request);
 
   RecordKey request{};
   RecordKey record{};
+  std::uint64_t node = 0;          // the digest of the node's name in the CallLedger
   std::uint64_t position = 0;      // the record's place in the input
   RecordKey exact{};               // covers the record, the node, its context within the record, and the request
   std::optional<RecordKey> old{};  // what the first release had in place of `exact`; see InputRecord::old_key

@@ -3,6 +3,7 @@
 
 #include <cellflow/value.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -15,6 +16,13 @@ inline std::size_t next_character(std::string_view text, std::size_t at) noexcep
   ++at;
   while (at < text.size() && !starts_a_character(text[at])) ++at;
   return at;
+}
+
+// `character` is one valid sequence of two or more bytes.
+inline std::uint32_t code_point_of(std::string_view character) noexcept {
+  std::uint32_t code = static_cast<unsigned char>(character[0]) & (0x7FU >> character.size());
+  for (const char byte : character.substr(1)) code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
+  return code;
 }
 
 std::size_t count_characters(std::string_view text) noexcept;

@@ -11,7 +11,7 @@
 namespace cellflow::detail {
 
 std::string CallMessage::encode() const {
-  std::string bytes = to_bytes(List{is_cached, source, key.position, key.old.has_value(), oldest.count()});
+  std::string bytes = to_bytes(List{is_cached, source, key.position, key.old.has_value(), oldest.count(), key.node});
   for (const RecordKey& part : {key.request, key.record, key.exact, key.old.value_or(RecordKey())})
     bytes += part.bytes();
   return bytes + answer;
@@ -24,6 +24,7 @@ CallMessage CallMessage::decode(std::string_view bytes) {
                       .source = values.at(1).as<std::string>(),
                       .key = {.request = take_key(reader),
                               .record = take_key(reader),
+                              .node = values.at(5).as<std::uint64_t>(),
                               .position = values.at(2).as<std::uint64_t>(),
                               .exact = take_key(reader),
                               .old = take_key(reader)},

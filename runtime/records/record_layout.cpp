@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "runtime/expression/characters.hpp"
 #include "runtime/expression/kernel.hpp"
 #include "runtime/expression/operators.hpp"
 #include "runtime/records/dates.hpp"
@@ -34,8 +35,7 @@ wint_t take_in_lower_case(std::string_view& text) noexcept {
   const std::string_view character = text.substr(0, size);
   text.remove_prefix(size);
   if (size == 1) return static_cast<unsigned char>(lower_case(character[0]));
-  wint_t code = static_cast<unsigned char>(character[0]) & (0x7FU >> size);
-  for (const char byte : character.substr(1)) code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
+  const wint_t code = cel::code_point_of(character);
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   return unicode != nullptr ? towlower_l(code, unicode) : code;
 }

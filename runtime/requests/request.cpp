@@ -19,7 +19,6 @@ class Request::PoolJob final : public BlockingPool::Job {
     if (flight_->starts_over_if_first_is_stopped()) return;
     const ThreadScope scope({.permits = &settings.permits});
     try {
-      // The timer's thread only stops the attempts. All else that a timeout leads to happens on this thread.
       std::optional<Timer> timer;
       if (flight_->timeout().count() != 0)
         timer.emplace(timers_, instant_after(flight_->timeout()), [this] { stop_attempts(); });
@@ -27,20 +26,17 @@ class Request::PoolJob final : public BlockingPool::Job {
     } catch (...) {
       flight_->fail(std::current_exception());
     }
-    if (has_timed_out_) flight_->time_out();
   }
 
   // The first request is stopped last, so that none of the others starts over.
   void stop_attempts() noexcept {
-    has_timed_out_ = true;
-    for (const std::shared_ptr<Request>& request : std::views::reverse(flight_->requests())) request->time_out();
+    for (const std::shared_ptr<Request>& request : std::views::reverse(flight_->requests())) request->expire();
   }
 
   void finish() noexcept override { flight_.reset(); }
 
   std::shared_ptr<Flight> flight_;
   Timers& timers_;
-  bool has_timed_out_ = false;  // is read only after the Timer's destructor has waited for its action
 };
 
 Request::Request(NodeContext& context) : Request(context, request_settings_of(context)) {}

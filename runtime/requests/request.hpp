@@ -37,7 +37,7 @@ class Request : public CompletionBase, public Waiter {
   // Sends the request through its node's queue, or at once if the node has no Route.
   static void submit(const std::shared_ptr<Request>& request) noexcept;
 
-  // These two end the attempt without a value.
+  // These two end the attempt without a value. The timer's thread may call expire() while send() is at work.
   virtual void refuse(const std::exception_ptr& error) noexcept { fail(error); }
   virtual void expire() noexcept { time_out(); }
 

@@ -3,10 +3,13 @@
 #include <re2/re2.h>
 
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <string>
 #include <system_error>
 
 #include "runtime/expression/operators.hpp"
+#include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -192,6 +195,9 @@ void read_call(PythonSpec& python, const CallSource& source) {
   if (std::error_code ignored; !std::filesystem::is_regular_file(python.path, ignored))
     where.fail("there is no file " + python.path + "; the path starts from the workflow's folder");
   source.workflow.files.push_back(python.path);
+  std::ostringstream content;
+  content << std::ifstream(python.path).rdbuf();
+  source.workflow.scripts.set(file, digest(content.view()));
 
   const Yaml::Pointer interpreter = source.section["interpreter"];
   python.command.program =

@@ -98,6 +98,7 @@ ValueGraph::Condition Lowering::condition(const Expression& expression, const Na
 }
 
 NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables) {
+  if (current_ == &top_) top_folder_ = spec.folder;
   NameScope scope(spec);
   const auto bind = [&](const Name& name, const char* role, std::size_t index, cel::Shape shape, bool in_outline) {
     const std::string origin = current_ == &top_ && in_outline ? "input " + name.text : "";

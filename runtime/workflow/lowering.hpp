@@ -36,6 +36,9 @@ struct CallWidth {
   std::size_t batch_size;
 };
 
+// Which nodes of a workflow have `cache`: none, only http nodes, or others too.
+enum class Caching : std::uint8_t { none, only_http, programs };
+
 // One box in the diagram of a workflow: a node, an input or an output.
 struct OutlineItem {
   std::string id;
@@ -96,9 +99,7 @@ class Lowering {
   // Whether some node can wait.
   bool waits() const noexcept { return waits_; }
 
-  // Whether some node has `cache`.
-  bool caches() const noexcept { return caches_; }
-
+  Caching caching() const noexcept { return caching_; }
   const std::vector<CallWidth>& call_widths() const noexcept { return call_widths_; }
   const std::shared_ptr<CallServices>& call_services() const noexcept { return calls_; }
 
@@ -151,6 +152,7 @@ class Lowering {
   Binding lower(const WorkerSpec& worker, const NodeSpec& spec, const NameScope& scope);
   Binding lower(const PythonSpec& python, const NodeSpec& spec, const NameScope& scope);
   Binding lower(const HttpSpec& http, const NodeSpec& spec, const NameScope& scope);
+  Value home_of(const CallOptionsSpec& options) const;
   void warn_of_missing_program(const CommandSpec& command);
   Node worker_node(const NodeSpec& spec, const CallOptionsSpec& options, Binder& binder, const Assignments& with,
                    WorkerProgram program, const Value& identity);
@@ -174,7 +176,8 @@ class Lowering {
   std::set<std::string> ids_;     // the outline ids that nodes have taken
   bool has_effects_ = false;
   bool waits_ = false;
-  bool caches_ = false;
+  Caching caching_ = Caching::none;
+  std::string top_folder_;  // that of the outermost workflow
   std::vector<CallWidth> call_widths_;
   std::map<const CallOptionsSpec*, SharedByCopies> shared_;
   std::map<std::string, const RateLimitSpec*> rate_limits_;  // the first use of each name

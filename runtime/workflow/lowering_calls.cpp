@@ -107,15 +107,17 @@ void Lowering::complete_call(CallNode& node, const CallOptionsSpec& options, Bin
                                                             " has no tokens in \"usage\", so this limit counts none"));
   }
   if (options.cache) {
-    caches_ = true;
+    caching_ = std::max(caching_, current_->kind == "http" ? Caching::only_http : Caching::programs);
     node.in_flight = shared_by_copies(options).in_flight;
     node.oldest_cached = options.cache->ttl.value_or(SavedCalls::any_age);
   }
+  const std::string path = current_->id.substr(1);
+  node.path_digest = digest(std::string_view(path));
   node.saved_calls = saved_calls_;
   if (saved_calls_) node.record_argument = binder.add_argument(record_);
   node.secrets = calls_->secrets;
   node.note = calls_->settings.events.note;
-  if (calls_->settings.is_counted) node.account = {calls_, &calls_->ledger[current_->id.substr(1)]};
+  if (calls_->settings.is_counted) node.account = {calls_, &calls_->ledger[path]};
 }
 
 // A node that batches, caches or has a limiter waits in a RequestQueue, which counts only the requests that are really

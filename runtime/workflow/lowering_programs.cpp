@@ -1,5 +1,6 @@
 // The members of Lowering for the nodes that call a function or a program: call, exec, worker and python.
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -169,6 +170,11 @@ Binding Lowering::lower(const CallSpec& call, const NodeSpec& spec, const NameSc
   return {.variable = node};
 }
 
+// Says which file a node is in, in a way that stays the same when the whole workflow is moved.
+Value Lowering::home_of(const CallOptionsSpec& options) const {
+  return List{options.workflow, std::filesystem::path(options.folder).lexically_relative(top_folder_).string()};
+}
+
 void Lowering::warn_of_missing_program(const CommandSpec& command) {
   const auto is_path = [](const NamedTemplate& variable) { return variable.name.text == "PATH"; };
   if (command.arguments[0].size() != 1 || std::ranges::any_of(command.environment, is_path)) return;
@@ -215,7 +221,7 @@ Binding Lowering::lower(const WorkerSpec& worker, const NodeSpec& spec, const Na
                         .protocol = worker.has_ids ? WorkerProgram::Protocol::ids : WorkerProgram::Protocol::in_order,
                         .startup = worker.startup,
                         .source = ""};
-  const List identity{worker.options.workflow, command.words_without(worker.options.folder), command.environment};
+  const List identity{home_of(worker.options), command.words_without(worker.options.folder), command.environment};
   const Node node = worker_node(spec, worker.options, names, worker.with, std::move(program), identity);
   warn_of_missing_program(worker.command);
   return {.variable = node};
@@ -231,7 +237,8 @@ Binding Lowering::lower(const PythonSpec& python, const NodeSpec& spec, const Na
                         .source = ""};
   program.command.words.insert(program.command.words.end(), {"-c", page::python_host_py, python.path, python.function,
                                                              python.options.batch ? "batch" : "one"});
-  const List identity{python.options.workflow, python.target, command.environment};
+  const List identity{home_of(python.options), command.words_without(python.options.folder), python.target,
+                      command.environment};
   warn_of_missing_program(python.command);
   return {.variable = worker_node(spec, python.options, names, python.with, std::move(program), identity)};
 }

@@ -256,6 +256,9 @@ class NodeReader {
     for (const auto& [subject, aspects] : included.traits) workflow_.traits.set(subject + " in " + path, aspects);
     for (const auto& [subject, aspects] : included.limits) limits().set(subject + " in " + path, aspects);
     workflow_.traits.set("the params of " + path, Map{{"values", Value(included.params).to_json()}});
+    const auto folder = std::filesystem::path(included.folder).lexically_relative(workflow_.folder);
+    for (const auto& [script, content] : included.scripts)
+      workflow_.scripts.set((folder / script).lexically_normal().string(), content);
     for (const std::string& file : included.files) {
       if (std::ranges::count(workflow_.files, file) == 0) workflow_.files.push_back(file);
     }

@@ -140,6 +140,9 @@ struct WorkflowSpec {
   // turn a node's failure into a result, the node's limits affect the results, and so they are in `traits` instead.
   Map limits{};
 
+  // A digest of the content of each Python file, by the file's path from this workflow's folder.
+  Map scripts{};
+
   std::size_t all_nodes = 0;         // counts nested and included nodes too
   std::vector<std::string> files{};  // this file, and then all that it includes or runs as Python
   std::string folder{};              // the absolute path of this file's folder

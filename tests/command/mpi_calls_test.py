@@ -37,6 +37,15 @@ class RanksThatCall(ServiceTest):
         arrivals = sorted(request.time - start for request in service.requests)
         self.assertEqual([arrival >= number // 20 for number, arrival in enumerate(arrivals)], [True] * 50)
 
+    def test_a_job_stops_while_equal_requests_wait_for_one_another(self):
+        self.serve(lambda request: time.sleep(0.2) or Reply(status=400))
+        self.flow("nodes: {a: {http: URL, json: record.n % 20, cache: true, concurrency: 4}}")
+        self.write("in.jsonl", [{"n": n} for n in range(400)])
+        run = "run flow.yaml -i in.jsonl -o out.jsonl --db runs.db --max-failures 1".split()
+        command = [*MPIRUN, "-np", "2", PROGRAM + "-mpi", *run]
+        ended = subprocess.run(command, cwd=self.folder, input=b"", capture_output=True, timeout=240)
+        self.assertEqual(ended.returncode, 1, ended.stderr)
+
     def test_a_pause_holds_for_every_rank(self):
         def answer(request):
             if request is service.requests[0]:

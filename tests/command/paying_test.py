@@ -183,6 +183,19 @@ class Cache(PaidService):
             self.assertEqual(rows, [{"a": str(n), "b": {"n": n}, "c": 2 * n} for n in numbers])
             self.assertEqual([self.counts(node) for node in "abc"], [(new, 0, len(numbers) - new)] * 3)
 
+    def test_functions_of_one_name_in_two_folders_keep_apart_and_an_edit_is_noted(self):
+        for folder, factor in [("a", 1), ("b", 100)]:
+            (self.folder / folder).mkdir()
+            self.write(f"{folder}/step.py", f"def work(): return {factor}")
+            self.write(f"{folder}/flow.yaml", "nodes: {n: {python: 'step.py:work', cache: true}}")
+        self.flow("nodes: {a: {workflow: a/flow.yaml}, b: {workflow: b/flow.yaml}}")
+        self.run_flow([{}], *DB)
+        self.write("b/step.py", "def work(): return 200")
+        self.assertEqual(self.values([{}], *DB), [{"n": 1}, {"n": 100}])
+        self.assertIn("note: b/step.py has changed since the last run", self.errors)
+        self.cellflow("run", "a/flow.yaml", *DB)
+        self.assertIn('flow.yaml has the same name, "flow"', self.errors)
+
     def test_the_answers_of_a_worker_that_is_out_of_step_leave_the_cache(self):
         self.write("worker.sh", 'while read -r line; do echo "$line"; done; [ -e fixed ] || echo 1')
         self.flow("nodes: {a: {worker: [sh, worker.sh], with: {n: record.n}, cache: true, concurrency: 1}}")
@@ -237,6 +250,23 @@ class Edits(PaidService):
         self.assertEqual(self.paid(), sorted("aab" + "xa"))
         self.assertEqual(len(set(moved)), 5)
         self.assertLessEqual(set(serials), set(moved))
+
+    def test_a_new_node_does_not_take_the_answers_of_one_that_is_still_there(self):
+        self.flow(self.SERIALS)
+        serials = self.values(titles("abcde"), *DB)
+        node = self.SERIALS[self.SERIALS.index("      label:\n") : self.SERIALS.index("    outputs")]
+        waiting = node.replace("concurrency", "after: second\n        concurrency")
+        self.flow(self.SERIALS.replace(node, node.replace("label:", "second:") + waiting))
+        self.assertEqual(self.values(titles("abcde"), *CHANGES), serials)
+        self.assertEqual((self.counts(), self.counts("second")), ((0, 5, 0), (5, 0, 0)))
+
+    def test_the_answers_of_records_that_had_left_the_input_outlive_an_edit(self):
+        self.flow(self.SERIALS)
+        serials = self.values(titles("abcde"), *DB)
+        self.run_flow(titles("a"), *RESUME)
+        self.flow(self.SERIALS.replace("{label: label}", "{label: label + 0 * record.year}"))
+        self.assertEqual(self.values(titles("abcde"), *CHANGES), serials)
+        self.assertEqual(self.paid(), list("abcde"))
 
     def test_a_record_that_comes_back_after_an_edit_is_worked_out_again_from_its_answer(self):
         self.flow(UNCACHED)

@@ -93,6 +93,15 @@ class Secrets(ServiceTest):
         self.assertIn("the key is [secret token]", self.errors)
         self.assertEqual(["[secret token]" in message for message in self.rejects("error")], [True] * 3)
 
+    def test_one_that_is_not_ascii(self):
+        secret = f"pä\t😀{MARK}"
+        self.set_variables(API_TOKEN=secret)
+        spellings = [json.dumps(secret), urllib.parse.quote(secret), secret.encode().decode("latin-1"), secret]
+        spellings += [json.dumps(spellings[2]), secret.encode("ascii", "xmlcharrefreplace").decode()]
+        self.serve(lambda request: Reply(spellings[request.json].encode()))
+        self.flow("secrets: {token: API_TOKEN}\nnodes: {a: {http: URL, json: record.n, parse: text}}")
+        self.run_and_search([{"n": n} for n in range(len(spellings))], status=0)
+
     def test_a_redirect_takes_it_to_no_other_host(self):
         other = self.serve(lambda request: "there")
         targets = {"/same": "/here", "/other": other.url, "/echo": f"{other.url}/?key={urllib.parse.quote(SECRET)}"}

@@ -76,6 +76,18 @@ TEST_F(WorkflowCalls, AnEqualRequestTakesOverFromOneWhoseRunIsCancelled) {
   EXPECT_EQ(leader.get().status(), RunStatus::cancelled);
 }
 
+TEST_F(WorkflowCalls, ARetryDoesNotWaitForItsOwnAttemptThatHasTimedOut) {
+  Latch released;
+  options.functions.add_blocking("f", [&](const Map& with) {
+    if (++calls == 1) released.wait(200s);
+    return with.at("n");
+  });
+  const Result result = runtime.run(plan_of("cache: true, timeout: 200ms, retry: 50, backoff: 1ms"), {{"n", 7}});
+  released.count_down();
+  runtime.shutdown();
+  EXPECT_EQ(result.get<Int>("a"), 7);
+}
+
 TEST_F(WorkflowCalls, RandomCancelsLeaveEveryOtherRunItsOwnAnswer) {
   options.functions.add("f", [](const List& items) {
     List answers;
