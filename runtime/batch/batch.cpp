@@ -84,6 +84,7 @@ void Batch::open_store(CheckpointStore& store) {
                                     .layout = digest_of_inputs(spec_->layout),
                                     .call_nodes = {},
                                     .scripts = spec_->scripts,
+                                    .cached_nodes = plan_.calls->cached_nodes,
                                     .caches_programs = plan_.caching == Caching::programs};
   for (const auto& entry : plan_.calls->ledger) definition.call_nodes.insert(digest(std::string_view(entry.first)));
   for (const std::string& text : saved_->open(store, std::move(definition), if_saved())) note(text);

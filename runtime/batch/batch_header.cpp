@@ -34,14 +34,16 @@ Map in_common(const Map& own, const Map& other) {
 BatchHeader BatchHeader::decode(std::string_view bytes) {
   const List values = from_bytes(bytes).as_list();
   const auto flag_at = [&](std::size_t position) { return position < values.size() && values[position].as<bool>(); };
-  BatchHeader header{.file = values.at(1).as<std::string>(),
-                     .runs = values.at(2).as<std::uint64_t>(),
-                     .is_finished = flag_at(3),
-                     .has_old_keys = values.size() == 4 || flag_at(4),
-                     .keeps_all_calls = flag_at(5),
-                     .has_changed = flag_at(6),
-                     .scripts = values.size() > 7 ? values[7].as_map() : Map(),
-                     .is_of_first_release = values.size() == 4};
+  BatchHeader header{
+      .file = values.at(1).as<std::string>(),
+      .runs = values.at(2).as<std::uint64_t>(),
+      .is_finished = flag_at(3),
+      .has_old_keys = values.size() == 4 || flag_at(4),
+      .keeps_all_calls = flag_at(5),
+      .has_changed = flag_at(6),
+      .scripts = values.size() > 7 ? values[7].as_map() : Map(),
+      .cached_nodes = values.size() > 8 ? values[8].as<std::vector<std::string>>() : std::vector<std::string>(),
+      .is_of_first_release = values.size() == 4};
   for (const auto& [subject, aspects] : values.at(0).as_map()) {
     if (subject != key_trait) header.traits.set(subject, aspects);
   }
@@ -52,7 +54,7 @@ std::string BatchHeader::encode() const {
   Map stored = traits;
   if (has_calls()) stored.set(key_trait, Map());
   return to_bytes(List{std::move(stored), file, static_cast<std::int64_t>(runs), is_finished, has_old_keys,
-                       keeps_all_calls, has_changed, scripts});
+                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes)});
 }
 
 bool BatchHeader::has_calls() const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cellflow::detail {
 
@@ -26,6 +27,7 @@ struct BatchHeader {
   bool keeps_all_calls = true;  // false if the first release began the batch, since it kept only some answers
   bool has_changed = false;     // whether some run has been given --allow-changes, and has needed it
   Map scripts{};                // see WorkflowSpec::scripts
+  std::vector<std::string> cached_nodes{};
 
   bool is_of_first_release = false;  // whether that release wrote this very row
 };

@@ -1,5 +1,6 @@
 #include "runtime/batch/saved_batch.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -42,7 +43,7 @@ std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes
   header_.has_old_keys = definition_.has_effects && saved.has_old_keys;
   header_.keeps_all_calls = saved.keeps_all_calls || !saved.has_calls();
   header_.has_changed = saved.has_changed || !changes.empty();
-  if (changes.empty()) return "";
+  if (changes.empty() && !(allows_changes && header_.keeps_all_calls)) return "";
   const std::string refusal = "cannot resume, since " + changes + ". Undo that, or run without --resume to start again";
   if (!header_.keeps_all_calls) {
     throw CheckpointError(refusal + ". (An older cellflow began this batch, and did not keep the answers that " +
@@ -51,7 +52,7 @@ std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes
   if (!allows_changes)
     throw CheckpointError(refusal + ", or add --allow-changes to repeat only the calls whose request has changed");
   has_outdated_results_ = true;
-  return changes + ". Every record is worked out again" +
+  return (changes.empty() ? "nothing has changed" : changes) + ". Every record is worked out again" +
          (definition_.has_effects ? ", and a call is repeated only if its request has changed" : "");
 }
 
@@ -63,6 +64,12 @@ std::vector<std::string> SavedBatch::notes_on_unseen_changes(const BatchHeader& 
       !std::filesystem::equivalent(saved.file, definition_.file, ignored)) {
     notes.push_back(saved.file + " has the same name, " + in_quotes(definition_.workflow) +
                     ", so the two share their cached answers; if they differ, give this workflow a name of its own");
+  }
+  for (const std::string& node : header_.runs != 1 ? saved.cached_nodes : std::vector<std::string>()) {
+    const bool is_still_there = definition_.call_nodes.contains(digest(std::string_view(node)));
+    if (is_still_there && std::ranges::count(definition_.cached_nodes, node) == 0)
+      notes.push_back("the node " + node +
+                      " no longer has \"cache\", where its answers are, so its calls are made again");
   }
   if (header_.runs == 1 && !definition_.caches_programs) return notes;
   for (const auto& [script, content] : definition_.scripts) {
@@ -81,7 +88,11 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   const std::string& name = definition_.workflow;
   seed_ = digest(std::string_view(definition_.record_context));
   cache_ = std::make_unique<AnswerCache>(store, name);
-  header_ = {.traits = definition_.traits, .file = definition_.file, .runs = 1, .scripts = definition_.scripts};
+  header_ = {.traits = definition_.traits,
+             .file = definition_.file,
+             .runs = 1,
+             .scripts = definition_.scripts,
+             .cached_nodes = definition_.cached_nodes};
 
   const bool wants_to_resume = if_saved == IfSaved::resume || if_saved == IfSaved::resume_with_changes;
   const KeyRange all_answers = rows_of_all_sources(RowKind::batch_calls, name);

@@ -41,7 +41,8 @@ class SavedBatch final : public SavedCalls {
     std::uint64_t layout;        // a digest of what key_of_inputs() covers
     std::set<std::uint64_t> call_nodes;  // see CallKey::node
     Map scripts;                         // see WorkflowSpec::scripts
-    bool caches_programs;                // whether some cached answers are known by the workflow's name
+    std::vector<std::string> cached_nodes;
+    bool caches_programs;  // whether some cached answers are known by the workflow's name
   };
 
   // What to do if the store has a batch of this workflow already.
@@ -49,7 +50,7 @@ class SavedBatch final : public SavedCalls {
     replace,
     leave_alone,          // and save nothing but cached answers
     resume,               // or throw CheckpointError, if its definition is another
-    resume_with_changes,  // which keeps only its answers, if its definition is another
+    resume_with_changes,  // which keeps only its answers, whatever its definition is
   };
 
   // Returns notes for the user.

@@ -64,9 +64,19 @@ CallKey Call::make_key() const {
 
 Value Call::value_of(const Value& answer) const {
   if (!keeps_replies()) return node_->takes_tags ? take_tags(answer, *context_, &request_) : answer;
-  const CallLocals locals = locals_of(answer);
+  return yield_of(locals_of(answer));
+}
+
+Value Call::yield_of(const CallLocals& locals) const {
   cel::Scope scope = scope_with(locals);
-  return node_->yield->value(scope);
+  try {
+    return node_->yield->value(scope);
+  } catch (const Error& error) {
+    constexpr std::size_t longest = 300;
+    const std::string response = node_->secrets->hidden_in_message(locals.values[CallLocals::response].to_json());
+    throw Error(node_->secrets->hidden_in_message(error.what()) + "; the response was " +
+                std::string(utf8_prefix(response, longest)) + (response.size() > longest ? "..." : ""));
+  }
 }
 
 std::optional<Value> Call::value_of_saved(const std::string& bytes) const {
@@ -148,6 +158,7 @@ Value Call::take_new(const Value& answer, bool saves) const {
   try {
     value = value_of(answer);
   } catch (const Error&) {
+    count_failure();
     if (keeps_replies()) save(as_doubtful(answer));
     throw;
   }
@@ -166,8 +177,7 @@ Value Call::split(const Value& requests, const Value& reply) const {
     CallLocals locals = locals_of(reply);
     locals.values[CallLocals::items] = requests;
     report_usage(locals);
-    cel::Scope scope = scope_with(locals);
-    answers = node_->yield->value(scope);
+    answers = yield_of(locals);
   }
   const std::size_t count = requests.as_list().size();
   const bool is_list = answers.kind() == Value::Kind::list;

@@ -30,6 +30,10 @@ class Call {
   // Counts the usage of an answer that has just come, saves the answer, and returns the node's value.
   Value take_new(const Value& answer, bool saves = true) const;
 
+  void count_failure() const noexcept {
+    if (node_->account) node_->account->count_failed();
+  }
+
   // Returns the node's value for an answer that an equal request has been given.
   Value take_shared(const Value& answer) const;
 
@@ -42,6 +46,7 @@ class Call {
   bool keeps_replies() const noexcept { return node_->yield && !node_->gathers; }
   CallKey make_key() const;
   Value value_of(const Value& answer) const;
+  Value yield_of(const CallLocals& locals) const;
   std::optional<Value> value_of_saved(const std::string& bytes) const;
   void save(const Value& answer) const;
   void report_usage(const CallLocals& locals) const;

@@ -29,6 +29,7 @@ void CallAccount::count_usage(const Usage& usage) {
 void CallAccount::add(const CallCounts& counts) {
   made_.fetch_add(counts.made, std::memory_order_relaxed);          // Relaxed: see count_request().
   requests_.fetch_add(counts.requests, std::memory_order_relaxed);  // Relaxed: the same.
+  failed_.fetch_add(counts.failed, std::memory_order_relaxed);      // Relaxed: the same.
   resumed_.fetch_add(counts.resumed, std::memory_order_relaxed);    // Relaxed: the same.
   cached_.fetch_add(counts.cached, std::memory_order_relaxed);      // Relaxed: the same.
   count_usage(counts.usage);
@@ -38,6 +39,7 @@ CallCounts CallAccount::counts() const {
   const std::lock_guard lock(mutex_);
   return {.made = made_.load(std::memory_order_relaxed),          // Relaxed: see count_request().
           .requests = requests_.load(std::memory_order_relaxed),  // Relaxed: the same.
+          .failed = failed_.load(std::memory_order_relaxed),      // Relaxed: the same.
           .resumed = resumed_.load(std::memory_order_relaxed),    // Relaxed: the same.
           .cached = cached_.load(std::memory_order_relaxed),      // Relaxed: the same.
           .usage = usage_};
@@ -47,6 +49,7 @@ CallCounts CallAccount::take() {
   const std::lock_guard lock(mutex_);
   return {.made = made_.exchange(0, std::memory_order_relaxed),          // Relaxed: see count_request().
           .requests = requests_.exchange(0, std::memory_order_relaxed),  // Relaxed: the same.
+          .failed = failed_.exchange(0, std::memory_order_relaxed),      // Relaxed: the same.
           .resumed = resumed_.exchange(0, std::memory_order_relaxed),    // Relaxed: the same.
           .cached = cached_.exchange(0, std::memory_order_relaxed),      // Relaxed: the same.
           .usage = std::exchange(usage_, {})};

@@ -17,6 +17,7 @@ void add_usage(Usage& sum, const Usage& more);
 struct CallCounts {
   std::uint64_t made = 0;      // retries count too, and so does each record of a batch
   std::uint64_t requests = 0;  // a batch counts once
+  std::uint64_t failed = 0;    // of those that were made
   std::uint64_t resumed = 0;
   std::uint64_t cached = 0;
   Usage usage{};
@@ -33,6 +34,7 @@ class CallAccount {
     made_.fetch_add(calls, std::memory_order_relaxed);  // Relaxed: see above.
     requests_.fetch_add(1, std::memory_order_relaxed);  // Relaxed: see above.
   }
+  void count_failed() noexcept { failed_.fetch_add(1, std::memory_order_relaxed); }    // Relaxed: see above.
   void count_resumed() noexcept { resumed_.fetch_add(1, std::memory_order_relaxed); }  // Relaxed: see above.
   void count_cached() noexcept { cached_.fetch_add(1, std::memory_order_relaxed); }    // Relaxed: see above.
   void count_usage(const Usage& usage);
@@ -46,6 +48,7 @@ class CallAccount {
  private:
   std::atomic<std::uint64_t> made_{0};
   std::atomic<std::uint64_t> requests_{0};
+  std::atomic<std::uint64_t> failed_{0};
   std::atomic<std::uint64_t> resumed_{0};
   std::atomic<std::uint64_t> cached_{0};
   mutable std::mutex mutex_;

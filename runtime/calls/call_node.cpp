@@ -92,12 +92,14 @@ class CallRequest final : public Request {
 
   void refuse(const std::exception_ptr& error) noexcept override {
     if (!stop_token().stop_requested()) {
+      call_.count_failure();
       for (const auto& follower : take_followers()) follower->fail(error);
     }
     fail(error);
   }
 
   void expire() noexcept override {
+    if (!stop_token().stop_requested()) call_.count_failure();
     for (const auto& follower : take_followers()) follower->time_out();
     time_out();
   }
@@ -129,7 +131,8 @@ class CallRequest final : public Request {
 
   void take_item(const Value& answer) {
     if (const std::optional<std::string> error = error_in_answer(answer)) {
-      refuse(std::make_exception_ptr(Error(call_.node().secrets->hidden_in_message(*error))));
+      const auto exception = std::make_exception_ptr(Error(call_.node().secrets->hidden_in_message(*error)));
+      refuse(exception);
     } else {
       take_answer(answer);
     }
@@ -195,7 +198,13 @@ class PlainCall final : public Function {
     std::optional<Value> value = call.recall();
     if (!value) {
       if (node_.account) node_.account->count_request(1);
-      const Value answer = perform_(call.request(), context);
+      Value answer;
+      try {
+        answer = perform_(call.request(), context);
+      } catch (...) {
+        call.count_failure();
+        throw;
+      }
       value = call.take_new(answer, /*saves=*/node_.saved_calls && !context.stop_token().stop_requested());
     }
     outputs->publish(std::move(*value));

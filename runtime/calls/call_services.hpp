@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "runtime/calls/call_events.hpp"
 #include "runtime/calls/call_ledger.hpp"
@@ -35,6 +36,7 @@ struct CallServices {
   const CallSettings settings;
   const std::shared_ptr<Secrets> secrets = std::make_shared<Secrets>();
   CallLedger ledger;
+  std::vector<std::string> cached_nodes;  // as the ledger names them
 
   // A limiter has the name of its entry in `rate_limits`, or else a dot and the path of its http node.
   std::map<std::string, std::shared_ptr<RateLimiter>> limiters;

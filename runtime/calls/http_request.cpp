@@ -86,6 +86,10 @@ HttpRequest HttpRequest::from_value(const Value& request, std::shared_ptr<const 
   return made;
 }
 
+std::string HttpRequest::shown() const {
+  return method + ' ' + url.shown + (records == 1 ? "" : " (a batch of " + std::to_string(records) + ')');
+}
+
 // As in a browser, only 307 and 308 repeat a POST.
 void HttpRequest::redirect(std::int64_t status, const std::string& location, const Secrets& secrets) {
   if (++redirects > most_redirects) throw Error("there are more than " + std::to_string(most_redirects) + " redirects");

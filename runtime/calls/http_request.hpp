@@ -68,7 +68,7 @@ struct HttpRequest {
   void redirect(std::int64_t status, const std::string& location, const Secrets& secrets);
 
   // Returns the start of a message, such as "GET https://example.com/items".
-  std::string shown() const { return method + ' ' + url.shown; }
+  std::string shown() const;
 
   std::shared_ptr<const HttpSettings> settings;
   std::string method;
@@ -76,6 +76,7 @@ struct HttpRequest {
   std::vector<HttpHeader> headers{};
   std::optional<std::string> body{};
   int redirects = 0;
+  std::size_t records = 1;  // how many it serves
 };
 
 struct HttpResponse {

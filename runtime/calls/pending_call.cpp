@@ -15,7 +15,8 @@ void PendingCall::answer(Value value) const noexcept {
 }
 
 void PendingCall::fail(const std::string& message) const {
-  fail(std::make_exception_ptr(Error(secrets_.hidden_in_message(message))));
+  const std::exception_ptr error = std::make_exception_ptr(Error(secrets_.hidden_in_message(message)));
+  fail(error);
 }
 
 void PendingCall::when_stopped(EventLoop& loop, std::function<void()> handler) {

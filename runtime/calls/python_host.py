@@ -16,7 +16,8 @@ import json  # noqa: E402
 import os  # noqa: E402
 import traceback  # noqa: E402
 from collections.abc import Callable, Coroutine, Iterator  # noqa: E402
-from typing import Any, BinaryIO  # noqa: E402
+from types import TracebackType  # noqa: E402
+from typing import Any, BinaryIO, Optional  # noqa: E402
 
 Function = Callable[..., object]
 
@@ -50,11 +51,17 @@ def load(path: str, name: str) -> Function:
     return function
 
 
-def describe(error: BaseException) -> str:
-    """Gives the exception on the first line, and then its traceback without the frames of this file."""
+def users_frames(error: BaseException) -> Optional[TracebackType]:
+    """Gives the traceback without the frames of this file."""
     frames = error.__traceback__
     while frames is not None and frames.tb_frame.f_globals is globals():
         frames = frames.tb_next
+    return frames
+
+
+def describe(error: BaseException) -> str:
+    """Gives the exception on the first line, and then its traceback."""
+    frames = users_frames(error)
     whole = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     if frames is not None:
         whole = f"{type(error).__name__}: {error}\n{whole}"
@@ -117,6 +124,9 @@ class Caller:
                 result = self.wait_for(result)
             return encode_batch(result) if self.takes_batches else encode(result)
         except (Exception, SystemExit) as error:
+            if isinstance(error, TypeError) and users_frames(error) is None:
+                given = "one list of dicts" if self.takes_batches else "keyword arguments, or one list with batch"
+                return encode_error(f'TypeError: {error}; the function is given "with" as {given}')
             return encode(error)
 
     def wait_for(self, coroutine: Coroutine[Any, Any, object]) -> object:

@@ -161,7 +161,9 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   try {
     ending = drive({.batch = batch, .flow = flow, .flags = flags, .tick = progress_display(flags, console, summary)});
   } catch (...) {
-    summary_file.write(summary(), "error");  // What the calls have cost so far still counts.
+    // What the calls have cost so far still counts.
+    if (const std::string calls = summary().calls(); !calls.empty() && !flags.quiet) console.say(calls);
+    summary_file.write(summary(), "error");
     throw;
   }
   say_summary(summary(), flags, console);

@@ -12,6 +12,7 @@ std::string counts_text(const CallCounts& counts) {
   std::ostringstream text;
   text << counted(counts.made, "call") << " made";
   if (counts.requests != counts.made) text << " in " << counted(counts.requests, "request");
+  if (counts.failed != 0) text << " (" << counts.failed << " failed)";
   text << ", " << counts.resumed << " resumed, " << counts.cached << " cached";
   const Usage& usage = counts.usage;
   if (usage.prompt_tokens || usage.completion_tokens)
@@ -79,6 +80,7 @@ Map RunSummary::to_json(const char* status) const {
     usage.set("model", counts.usage.model.empty() ? Value() : Value(counts.usage.model));
     calls.set(node, Map{{"made", counts.made},
                         {"requests", counts.requests},
+                        {"failed", counts.failed},
                         {"resumed", counts.resumed},
                         {"cached", counts.cached},
                         {"usage", std::move(usage)}});

@@ -100,7 +100,8 @@ void send_counts(CallLedger& ledger, Transport& transport) {
     const CallCounts counts = account.take();
     const Usage& usage = counts.usage;
     nodes.set(node, List{counts.made, counts.requests, counts.resumed, counts.cached, usage.model,
-                         Value::of(usage.prompt_tokens), Value::of(usage.completion_tokens), Value::of(usage.cost)});
+                         Value::of(usage.prompt_tokens), Value::of(usage.completion_tokens), Value::of(usage.cost),
+                         counts.failed});
   }
   transport.send({0, Message::Kind::calls, to_bytes(std::move(nodes))});
 }
@@ -110,6 +111,7 @@ void add_counts(CallLedger& ledger, std::string_view bytes) {
   for (const auto& [node, counts] : nodes.as_map()) {
     ledger.at(node).add({.made = counts.at(0).as<std::uint64_t>(),
                          .requests = counts.at(1).as<std::uint64_t>(),
+                         .failed = counts.at(8).as<std::uint64_t>(),
                          .resumed = counts.at(2).as<std::uint64_t>(),
                          .cached = counts.at(3).as<std::uint64_t>(),
                          .usage = {.model = counts.at(4).as<std::string>(),

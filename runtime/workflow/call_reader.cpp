@@ -198,6 +198,10 @@ void read_call(PythonSpec& python, const CallSource& source) {
   std::ostringstream content;
   content << std::ifstream(python.path).rdbuf();
   source.workflow.scripts.set(file, digest(content.view()));
+  // Only Python can tell for sure, but by then earlier nodes may have been paid for.
+  if (!RE2::PartialMatch(content.str(),
+                         RE2(RE2::QuoteMeta(python.function) + R"(|import +\*|__getattr__|globals\()", RE2::Latin1)))
+    where.fail(file + " has no function " + python.function);
 
   const Yaml::Pointer interpreter = source.section["interpreter"];
   python.command.program =

@@ -18,7 +18,8 @@ namespace cellflow::detail {
 
 struct SecretSpec {
   Name name;
-  std::string variable;  // of the environment
+  std::string variable;          // of the environment
+  bool seems_forgotten = false;  // whether the file has an http node, and yet no expression names the secret
 };
 
 struct RateLimitSpec {

@@ -202,6 +202,9 @@ class FileReader {
       field.used = used.contains(field.name);
       if (field.used && !used[field.name].as_whole) field.used_keys = used[field.name].keys;
     }
+    const bool has_http = std::ranges::any_of(
+        spec_.nodes, [](const NodeSpec& node) { return std::holds_alternative<HttpSpec>(node.kind); });
+    for (SecretSpec& secret : spec_.secrets) secret.seems_forgotten = has_http && !used.contains(secret.name.text);
     spec_.layout.whole_record = used["record"].as_whole;
     spec_.layout.record_keys = used["record"].keys;
     if (used.contains("workflow_dir")) spec_.traits.set("workflow_dir", Map{{"value", in_quotes(spec_.folder)}});

@@ -51,10 +51,17 @@ UsageTerms compile_usage(const Assignments& usage, Binder& binder) {
 }  // namespace
 
 void Lowering::declare_secrets(const WorkflowSpec& spec, NameScope& scope) {
-  for (const auto& [name, variable] : spec.secrets) {
+  for (const auto& [name, variable, seems_forgotten] : spec.secrets) {
     scope.declare(name, "a secret").secret_variable = variable;
+    if (seems_forgotten)
+      warnings_.push_back(
+          name.where.says("warning: nothing uses this secret; in a header it is \"${" + name.text + "}\""));
     if (!calls_->settings.reads_secrets) continue;
     const char* const value = std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): nothing here sets any
+    // What does not look like a variable may be the secret itself, so it is not shown.
+    if (value == nullptr && std::ranges::any_of(variable, [](char letter) { return letter >= 'a'; }))
+      name.where.fail("the secret " + in_quotes(name.text) +
+                      " takes the name of an environment variable, and none of this name is set");
     if (value == nullptr || *value == '\0')
       name.where.fail("the secret " + in_quotes(name.text) + " needs the environment variable " + variable +
                       ", which is " + (value == nullptr ? "not set" : "empty"));
@@ -112,6 +119,7 @@ void Lowering::complete_call(CallNode& node, const CallOptionsSpec& options, Bin
     node.oldest_cached = options.cache->ttl.value_or(SavedCalls::any_age);
   }
   const std::string path = current_->id.substr(1);
+  if (options.cache) calls_->cached_nodes.push_back(path);
   node.path_digest = digest(std::string_view(path));
   node.saved_calls = saved_calls_;
   if (saved_calls_) node.record_argument = binder.add_argument(record_);

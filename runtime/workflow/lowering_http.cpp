@@ -228,8 +228,9 @@ Binding Lowering::lower(const HttpSpec& http, const NodeSpec& spec, const NameSc
     locals.values[CallLocals::items] = asked;
     cel::Scope values(nullptr, nullptr, &call->node_context());
     values.extras = locals.values.data();
-    const Value request = gathers ? terms->evaluate(values) : asked;
-    calls->supervisor.fetch(HttpRequest::from_value(request, settings, *calls->secrets), call);
+    HttpRequest request = HttpRequest::from_value(gathers ? terms->evaluate(values) : asked, settings, *calls->secrets);
+    request.records = call->flight().requests().size();
+    calls->supervisor.fetch(std::move(request), call);
   };
   return {.variable = async_call_node(spec, options, names,
                                       {std::move(made), start, CallWidth::Holds::connection, options.concurrency})};

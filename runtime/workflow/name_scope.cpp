@@ -1,5 +1,7 @@
 #include "runtime/workflow/name_scope.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "runtime/calls/call_node.hpp"
@@ -70,6 +72,7 @@ std::vector<std::string> NameScope::names() const {
 cel::Compiled Binder::compile(const Expression& expression, const std::string& label, Compile how) {
   current_ = &expression;
   check_quotes(expression);
+  check_strings(expression, expression.syntax);
   try {
     cel::Compiled compiled = how(expression.syntax, *this);
     // Evaluating a bare name cannot fail, so it needs no label.
@@ -85,6 +88,18 @@ cel::Compiled Binder::compile(const Expression& expression, const std::string& l
       message += quotes_cure(*expression.scalar);
     expression.where(error.offset).fail(message);
   }
+}
+
+// A command, a URL and a header replace ${name}, so its author may think that a string in an expression does too.
+void Binder::check_strings(const Expression& expression, const cel::Syntax& syntax) {
+  for (const cel::Syntax& part : syntax.parts) check_strings(expression, part);
+  if (syntax.kind != cel::Syntax::Kind::literal || syntax.value.kind() != Value::Kind::string) return;
+  static const RE2 placeholder(R"(\$\{ *(\w+))");
+  std::string name;
+  if (!RE2::PartialMatch(std::string(syntax.value.as_string()), placeholder, &name) || scope_.find(name) == nullptr)
+    return;
+  warn(expression.where(syntax.offset),
+       "${" + name + "} is plain text inside the string of an expression; for its value, write 'text ' + " + name);
 }
 
 // YAML removes the quotes from 'review', so the expression is a name although its author probably meant a string.
@@ -144,7 +159,13 @@ std::optional<cel::Compiled> Binder::find_local(const std::string& name) {
 std::optional<cel::Compiled> Binder::find(const std::string& name) {
   if (std::optional<cel::Compiled> local = find_local(name)) return local;
   const Binding* binding = scope_.find(name);
-  if (binding == nullptr) return std::nullopt;
+  if (binding == nullptr) {
+    for (const std::string& known : scope_.names()) {
+      if (scope_.find(known)->secret_variable == name)
+        current_->where().fail(name + " is an environment variable; write the name of its secret, " + known);
+    }
+    return std::nullopt;
+  }
   if (!binding->secret_variable.empty())
     current_->where().fail("the secret " + in_quotes(name) + " cannot be used here, in " + subject_ +
                            "; a secret goes only into \"headers\", \"query\" and \"env\", by itself or joined with +");

@@ -74,6 +74,7 @@ class Binder final : private cel::Names {
   void note_uncertain_division(std::size_t offset) override;
 
   std::optional<cel::Compiled> find_local(const std::string& name);
+  void check_strings(const Expression& expression, const cel::Syntax& syntax);
   void check_quotes(const Expression& expression);
   void warn(const Where& where, const std::string& message);
 

@@ -68,7 +68,11 @@ Expression parse_part(const Yaml::Pointer& scalar, std::size_t start, std::size_
     check_meaning(*scalar, start, end);
     return expression;
   } catch (const cel::SourceError& error) {
-    scalar->where_in_text(start + error.offset).fail(error.what() + cure_for(*scalar, start == 0));
+    const std::size_t at = start + error.offset;
+    const bool is_placeholder = at < end && scalar->text.compare(at, 2, "${") == 0;
+    scalar->where_in_text(at).fail(error.what() + (is_placeholder
+                                                       ? "; this is an expression already, so leave ${ and } out"
+                                                       : cure_for(*scalar, start == 0)));
   }
 }
 

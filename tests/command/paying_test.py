@@ -129,6 +129,7 @@ class Cache(PaidService):
         for flow in [UNCACHED, LABELS]:
             self.flow(flow.replace("response.text", "response.txet"))
             self.run_flow(titles("ab"), *DB, status=1)
+            self.assertIn('did you mean "text"?; the response was {"text":"GENRE OF A"', self.errors)
             self.flow(flow)
             self.assertEqual(self.values(titles("ab"), *CHANGES), labels("ab"))
             self.assertEqual(self.paid(), ["a", "b"])
@@ -290,6 +291,21 @@ class Edits(PaidService):
         self.flow("nodes: {a: {exec: [sh, -c, 'echo $WORD'], env: {WORD: new}}}")
         self.run_flow([{}], *RESUME, status=2)
         self.assertEqual(self.values([{}], *CHANGES), ["new"])
+
+    def test_failures_behind_a_fallback_are_counted_and_the_flag_makes_those_calls_again(self):
+        self.flow(UNCACHED.replace("concurrency: 4", "fallback: null"))
+        self.service.answer = lambda request: {"error": "busy"} if request.json.endswith("b") else self.label(request)
+        self.assertEqual(self.values(titles("ab"), *DB), ["GENRE OF A", None])
+        self.assertIn("2 calls made (1 failed)", self.errors)
+        self.service.answer = self.label
+        self.assertEqual(self.values(titles("ab"), *CHANGES), labels("ab"))
+        self.assertEqual(self.paid(), list("abb"))
+
+    def test_removing_the_cache_is_announced(self):
+        for flow in [LABELS, UNCACHED]:
+            self.flow(flow)
+            self.run_flow(titles("a"), *CHANGES)
+        self.assertIn('the node label no longer has "cache"', self.errors)
 
     def test_replacing_a_batch_with_calls_is_announced(self):
         self.flow(UNCACHED)

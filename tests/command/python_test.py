@@ -73,15 +73,21 @@ class Python(ServiceTest):
         self.assertEqual(self.values([{"n": 2}]), [[[0, 1], "2024-03-04", [2]]])
 
     def test_a_file_that_cannot_be_loaded_stops_the_run_once(self):
-        for source, cause in [("import no_such_module", "No module named"), ("def f(:", "SyntaxError"), ("", "work")]:
+        for source, cause in [("import work", "No module named"), ("def work(:", "SyntaxError"), ("work = 1", "no f")]:
             with self.subTest(source):
                 self.step(source)
                 self.run_flow(numbered(100), status=2)
                 self.assertEqual(self.errors.count("cannot be loaded"), 1)
                 self.assertIn(cause, self.errors)
+        self.assert_refused("nodes: {a: {python: 'step.py:wrok'}}", "step.py has no function wrok")
         self.assert_refused("nodes: {a: {python: 'other.py:work'}}", "there is no file")
         self.assert_refused("nodes: {a: {python: step.py}}", "a file and a function")
         self.assert_refused("nodes: {a: {python: 'step.py:work', env: {A: '${record.n}'}}}", "env can use only params")
+
+    def test_arguments_that_do_not_fit_are_explained(self):
+        self.step("def work(items): return items")
+        self.run_flow(numbered(1), status=1)
+        self.assertIn('is given "with" as keyword arguments, or one list with batch', self.errors)
 
     def test_a_timeout_replaces_the_process(self):
         self.step("import time\ndef work(n): time.sleep(200 * (n == 1)); return n", "timeout: 1s, startup: 1m")

@@ -139,6 +139,19 @@ class Secrets(ServiceTest):
             with self.subTest(node):
                 self.assert_refused("secrets: {token: API_TOKEN}\nnodes: {a: %s}" % node, "a secret goes only into")
 
+    def test_usual_slips_are_named(self):
+        self.serve(lambda request: 1)
+        top = "inputs: {title: string}\nsecrets: {token: API_TOKEN}\n"
+        self.assert_refused(top + 'nodes: {a: {http: URL, headers: {A: "${API_TOKEN}"}}}', "name of its secret, token")
+        self.assert_refused(top + 'nodes: {a: {http: URL, json: "${title}"}}', "leave ${ and } out")
+        self.flow(top + """nodes: {a: {http: URL, headers: {A: $token}, json: "'Genre of ${title}'"}}""")
+        self.cellflow("check", "flow.yaml")
+        self.assertIn("nothing uses this secret", self.errors)
+        self.assertIn("${title} is plain text", self.errors)
+        self.flow("secrets: {token: key_%s}\nnodes: {}" % MARK)
+        self.run_flow([{}], status=2)
+        self.assertNotIn(MARK, self.errors)
+
     def test_a_missing_variable_is_refused_before_any_record_runs(self):
         self.flow("secrets: {token: CELLFLOW_NO_SUCH_TOKEN}\nnodes: {a: {exec: [touch, ran]}}")
         self.cellflow("check", "flow.yaml")

@@ -47,7 +47,7 @@ class Calls(ServiceTest):
 
     def test_the_labels_example(self):
         self.start_mock()
-        for counts in ["5 calls made, 0 resumed, 1 cached", "0 calls made, 0 resumed, 5 cached"]:
+        for counts in ["5 calls made (1 failed), 0 resumed, 1 cached", "0 calls made, 0 resumed, 5 cached"]:
             self.assertEqual(self.run_example("labels.yaml"), GENRES)
             self.assertIn(counts, self.errors)
 
