@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "runtime/records/record.hpp"
 #include "trace/store/checkpoint_store.hpp"
@@ -21,6 +22,9 @@ namespace cellflow::detail {
 // Answers are stored in the order in which they came, with an index by request. A later run mostly asks for them in
 // about the same order. So when it finds one through the index, it reads those that follow too, and finds the next ones
 // in memory.
+//
+// A miss needs no query once a filter in memory has all keys of the index. The misses themselves fill it, a few keys
+// each, so a run that has few of them does not read a large index.
 //
 // Threads:  any number.
 // Progress: a mutex.
@@ -54,12 +58,16 @@ class AnswerCache {
     bool is_full() const noexcept;
 
     std::unordered_map<RecordKey, Entry, Hash> entries;
+    std::set<Key> starts;  // the first row of each read
     std::size_t bytes = 0;
   };
 
   // The caller of these holds mutex_.
   const Entry* find_in_memory(const RecordKey& request);
-  std::optional<Key> find_row(const RecordKey& request) const;
+  std::optional<Key> find_row(const RecordKey& request);
+  void add_to_filter(std::string_view request);
+  bool may_be_in_index(const RecordKey& request) const;
+  void fill_filter_further();
   void read_from(const Key& first);
 
   CheckpointStore& store_;
@@ -71,9 +79,12 @@ class AnswerCache {
   std::set<std::string> discarded_;
   Shelf uncommitted_;  // what add() was given, while the store may not show it yet
   Shelf read_;
-  Shelf read_before_;  // was read_ until that was full
-  std::size_t rows_to_read_ = 1;
-  std::size_t hits_since_read_ = 0;
+  Shelf read_before_;       // was read_ until that was full
+  std::size_t credit_ = 0;  // how many rows may be read ahead; each that is found in memory earns two
+
+  std::vector<bool> filter_;            // empty until it is needed
+  std::optional<KeyRange> unfiltered_;  // the rows of the index that the filter does not have yet
+  std::size_t misses_ = 0;
 };
 
 }  // namespace cellflow::detail

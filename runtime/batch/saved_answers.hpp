@@ -29,6 +29,7 @@ class SavedAnswers {
 
   SavedAnswers(CheckpointStore& store, Settings settings, const GoneEntries& gone);
 
+  bool has_earlier_logs() const noexcept { return has_earlier_logs_; }
   bool has_earlier() const noexcept { return has_earlier_logs_ || gone_.has_earlier(); }
   std::optional<std::string> find(const std::string& source, const CallKey& key);
   void add(const std::string& source, const CallKey& key, std::string_view answer);

@@ -113,7 +113,6 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
 
   const bool resumes = header_.runs != 1;
   const bool keeps_results = resumes && !has_outdated_results_;
-  if (definition_.has_effects) occurrences_ = std::make_unique<OccurrenceCounter>();
   gone_ = std::make_unique<GoneEntries>(*store_, name, resumes);
   if (has_outdated_results_) gone_->erase_results();
   results_ = std::make_unique<SavedResults>(*store_, name,
@@ -122,6 +121,9 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   const EarlierAnswers::Today today{
       .layout = definition_.layout, .nodes = definition_.call_nodes, .has_changed = header_.has_changed};
   answers_ = std::make_unique<SavedAnswers>(*store_, SavedAnswers::Settings{name, header_.runs, today}, *gone_);
+  const bool caches_every_call = definition_.cached_nodes.size() == definition_.call_nodes.size();
+  if (definition_.has_effects && (!caches_every_call || answers_->has_earlier_logs() || header_.has_old_keys))
+    occurrences_ = std::make_unique<OccurrenceCounter>();
   Changes changes{header_row()};
   if (!keeps_results) changes.emplace_back(KeyRange::named(RowKind::batch_results, name));
   if (!resumes) changes.insert(changes.end(), {all_answers, KeyRange::named(RowKind::batch_gone, name)});
@@ -131,9 +133,10 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   return notes;
 }
 
-// With effects, equal records must each be run, so every repetition gets a key of its own.
+// Equal records must each make their calls, so every repetition gets a key of its own. If every call is cached, they
+// share their answers anyway.
 RecordKey SavedBatch::key_of_occurrence(const RecordKey& content) {
-  const std::int64_t before = occurrences_->count(content);
+  const std::int64_t before = occurrences_ ? occurrences_->count(content) : 0;
   if (before == 0) return content;
   const RecordKey own = key_of(content.bytes(), static_cast<std::uint64_t>(before));
   occurrences_->count(own);  // finish() asks which keys are in the input.
@@ -186,7 +189,7 @@ void SavedBatch::finish(bool has_seen_all) {
   }
   Changes changes;
   bool has_moved = results_->finish(changes);
-  if (definition_.has_effects) {
+  if (occurrences_) {
     const bool may_have_lost_records = !changes.empty() || has_outdated_results_ || header_.has_old_keys;
     const auto is_in_input = [this](const RecordKey& record) { return occurrences_->has(record); };
     if (answers_->finish(is_in_input, may_have_lost_records, changes)) has_moved = true;

@@ -117,7 +117,7 @@ class SavedBatch final : public SavedCalls {
 
   std::unique_ptr<CheckpointStore> stand_in_;  // takes the place of the store if a saved batch is left alone
   std::unique_ptr<AnswerCache> cache_;
-  std::unique_ptr<OccurrenceCounter> occurrences_;  // null unless the workflow has effects
+  std::unique_ptr<OccurrenceCounter> occurrences_;  // null if equal records need not be told apart
   std::unique_ptr<GoneEntries> gone_;
   std::unique_ptr<SavedResults> results_;
   std::unique_ptr<SavedAnswers> answers_;

@@ -88,9 +88,10 @@ ChunkSingles::ChunkSingles(const CompoundTask& stream, const Cutoff& cutoff)
       iteration_(stream.run(), stream.compound(), stream.outer_view(), &cutoff),
       body_(stream.run(), stream.block(0), iteration_.view()) {}
 
-void ChunkSingles::begin(const ChunkWork::Range& range) noexcept {
-  range_ = &range;
-  next_ = range.begin;
+void ChunkSingles::begin(const ChunkWork::Chore& chore) noexcept {
+  range_ = &chore.range;
+  loan_ = chore.loan.get();
+  next_ = range_->begin;
   start_ = ticks_now();
 }
 
@@ -105,8 +106,8 @@ Task* ChunkSingles::proceed(TaskRunner& runner, Task& parent, Parts& parts) {
     is_in_body_ = false;
     collect(parts);
   } while (next_ != range_->end && cancellation_.is_null() && bytes_in(parts) < most_chore_bytes &&
-           ticks_between(start_, ticks_now()) < longest_singles_chore);
-  leave_for(ChunkWork::Kind::singles, parts, next_, range_->end);
+           ticks_between(start_, ticks_now()) < longest_singles_chore && (loan_ == nullptr || loan_->claim_next()));
+  leave_for(ChunkWork::Kind::singles, parts, loan_ != nullptr ? loan_->claim_rest() : next_, range_->end);
   return nullptr;
 }
 

@@ -37,7 +37,7 @@ class ChunkSingles {
  public:
   ChunkSingles(const CompoundTask& stream, const Cutoff& cutoff);
 
-  void begin(const ChunkWork::Range& range) noexcept;
+  void begin(const ChunkWork::Chore& chore) noexcept;
 
   // Returns null when it has done as much of the range as one chore should. It may instead return a task, which later
   // resumes `parent`, and the call must then be repeated.
@@ -53,6 +53,7 @@ class ChunkSingles {
   Iteration iteration_;
   BlockRun body_;
   const ChunkWork::Range* range_ = nullptr;
+  ChunkWork::Loan* loan_ = nullptr;
   std::size_t next_ = 0;
   Ticks start_ = 0;
   bool is_in_body_ = false;

@@ -70,11 +70,11 @@ class ChunkStream final : public CompoundTask, private Cutoff {
       if (begins) started = ticks_now();
       try {
         // NOLINTNEXTLINE(bugprone-unchecked-optional-access): resume() has checked it
-        const auto& [kind, range] = *chore;
-        if (kind == Kind::singles) return run_singles(runner, range, begins);
-        if (kind == Kind::tiles) run_tiles(runner, range);
-        if (kind == Kind::split) range.chunk->items->split();
-        if (kind == Kind::admit) admit(*range.chunk);
+        const ChunkWork::Chore& own = *chore;
+        if (own.kind == Kind::singles) return run_singles(runner, own, begins);
+        if (own.kind == Kind::tiles) run_tiles(runner, own.range);
+        if (own.kind == Kind::split) own.range.chunk->items->split();
+        if (own.kind == Kind::admit) admit(*own.range.chunk);
       } catch (...) {
         failure = stream_.current_failure();
       }
@@ -91,9 +91,9 @@ class ChunkStream final : public CompoundTask, private Cutoff {
       tiles->run(runner, range, parts);
     }
 
-    Task* run_singles(TaskRunner& runner, const ChunkWork::Range& range, bool begins) {
+    Task* run_singles(TaskRunner& runner, const ChunkWork::Chore& own, bool begins) {
       if (!singles_) singles_ = std::make_unique<ChunkSingles>(stream_, static_cast<const Cutoff&>(stream_));
-      if (begins) singles_->begin(range);
+      if (begins) singles_->begin(own);
       if (Task* inner = singles_->proceed(runner, *this, parts)) return inner;
       failure = singles_->take_cancellation();
       return nullptr;
@@ -124,6 +124,7 @@ class ChunkStream final : public CompoundTask, private Cutoff {
       work_ = std::make_unique<ChunkWork>(
           ChunkWork::Limits{.uses_tiles = run().allows_tiles(compound().tile_form),
                             .items_wait = items_wait,
+                            .threads = run().threads,
                             .most_singles = most_singles,
                             .singles_ahead = items_wait && ends().may_stop_at_a_failure() ? most_singles : UINT64_MAX,
                             .chunks_ahead = 16 + (4 * run().threads)});
@@ -160,10 +161,11 @@ class ChunkStream final : public CompoundTask, private Cutoff {
   bool can_write() const noexcept { return failure_.is_null() && work_->can_write(); }
 
   // Waking the writer after each short chore would take a core from the lanes too often. While a chore is left, its end
-  // brings another call of advance().
+  // brings another call of advance(). If items wait, that may take long, and only a lane that is starting is sure to.
   bool is_time_to_write() const noexcept {
     constexpr Ticks shortest_pause = 1000 * ticks_per_microsecond;
-    return block(0).waits || !work_->has_chore() || ticks_between(last_write_, ticks_now()) >= shortest_pause;
+    const bool advances_soon = block(0).waits ? lane_is_starting_ : work_->has_chore();
+    return !advances_soon || ticks_between(last_write_, ticks_now()) >= shortest_pause;
   }
 
   void account_for(Lane& lane, const ChunkWork::Chore& chore) {

@@ -56,7 +56,18 @@ ChunkWork::Range ChunkWork::take_range(Line& line) {
   return taken;
 }
 
+void ChunkWork::take_back_loans() {
+  for (const std::shared_ptr<Loan>& loan : std::exchange(loans_, {})) {
+    const Range rest{.chunk = loan->range.chunk, .begin = loan->claim_rest(), .end = loan->range.end};
+    if (rest.size() != 0) singles_.ranges.emplace(rest.position(), rest);
+  }
+}
+
+// The caller has a thread. So if as many chores are under way as there are threads, one of them is waiting.
 std::optional<ChunkWork::Chore> ChunkWork::take_chore() {
+  const bool has_waiting_item = limits_.items_wait && singles_running_ >= limits_.threads;
+  if (has_waiting_item) singles_.chore_size = 1;
+  if (!loans_.empty() && (has_waiting_item || !next_kind())) take_back_loans();
   const std::optional<Kind> kind = next_kind();
   if (!kind) return std::nullopt;
   Chore chore{.kind = *kind};
@@ -67,6 +78,8 @@ std::optional<ChunkWork::Chore> ChunkWork::take_chore() {
   }
   if (kind == Kind::singles) ++singles_running_;
   chore.range = take_range(line_of(*kind));
+  if (kind == Kind::singles && limits_.items_wait && chore.range.size() > 1)
+    chore.loan = loans_.emplace_back(std::make_shared<Loan>(chore.range));
   return chore;
 }
 
@@ -93,6 +106,7 @@ void ChunkWork::finish_admit(const Chore& chore, std::unique_ptr<ItemChunk> rest
 void ChunkWork::finish_items(const Chore& chore, std::vector<Part>& parts, Ticks spent) {
   Chunk& chunk = *chore.range.chunk;
   if (chore.kind == Kind::singles) --singles_running_;
+  if (chore.loan) std::erase(loans_, chore.loan);
   std::size_t handled = 0;
   for (Part& part : parts) {
     const Range range{.chunk = chore.range.chunk, .begin = part.begin, .end = part.end};
@@ -106,7 +120,8 @@ void ChunkWork::finish_items(const Chore& chore, std::vector<Part>& parts, Ticks
     chunk.unfinished -= range.size();
     if (chunk.unfinished == 0) chunk_bytes_ -= chunk.bytes;
   }
-  if (handled == 0 || (chore.kind == Kind::singles && limits_.items_wait)) return;
+  // A longer chore could go further ahead than it may.
+  if (handled == 0 || (chore.kind == Kind::singles && limits_.singles_ahead != UINT64_MAX)) return;
   Line& line = line_of(chore.kind);
   const Ticks target = chore.kind == Kind::tiles ? tile_chore_target : singles_chore_target;
   const std::size_t fitting = target * handled / std::max<Ticks>(spent, 1);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "runtime/executor/ticks.hpp"
@@ -19,6 +22,9 @@ namespace cellflow::detail {
 // A chunk is split, then admitted, and then its items run in ranges: in tiles if they can, and otherwise each by
 // itself. Earlier items go first, and a further chunk is opened only when no range is left. What waits to be written is
 // bounded in bytes, so a slow item holds up the others only once their results fill that bound.
+//
+// Items that can wait often do not, as when their answers are cached. A chore then has several of them too, but all
+// after its first only as a Loan, which is taken back as soon as an item waits.
 //
 // Threads: one at a time.
 class ChunkWork {
@@ -46,9 +52,29 @@ class ChunkWork {
 
   enum class Kind : std::uint8_t { split, admit, tiles, singles };
 
+  // The items of a range after its first. Its chore claims them one by one, until it or another claims all the rest.
+  //
+  // Threads: any number. Relaxed: the count only decides who runs an item, and the items were published before it.
+  struct Loan {
+    explicit Loan(Range whole) noexcept : range(std::move(whole)), unclaimed(range.begin + 1) {}
+
+    bool claim_next() noexcept {
+      return unclaimed.fetch_add(1, std::memory_order_relaxed) < range.end;
+    }  // Relaxed: see above.
+
+    // Returns the first of the items that it has claimed, or the end of the range.
+    std::size_t claim_rest() noexcept {
+      return std::min(unclaimed.exchange(range.end, std::memory_order_relaxed), range.end);  // Relaxed: see above.
+    }
+
+    const Range range;
+    std::atomic<std::size_t> unclaimed;
+  };
+
   struct Chore {
     Kind kind = Kind::split;
-    Range range{};  // only its chunk is set, unless the chore runs items
+    Range range{};                 // only its chunk is set, unless the chore runs items
+    std::shared_ptr<Loan> loan{};  // null if the whole range is the chore's own
   };
 
   // What a chore has done with a part of its range: made its results, or left it for a chore of the given kind.
@@ -61,7 +87,8 @@ class ChunkWork {
 
   struct Limits {
     bool uses_tiles;
-    bool items_wait;              // if so, each item that runs by itself is a chore
+    bool items_wait;
+    std::size_t threads;
     std::size_t most_singles;     // how many chores of that kind may run at once
     std::uint64_t singles_ahead;  // how far they may be ahead of the next item to write
     std::size_t chunks_ahead;
@@ -74,7 +101,7 @@ class ChunkWork {
   bool should_read() const noexcept { return arrived_.size() <= limits_.chunks_ahead / 2; }
   void add_chunk(std::unique_ptr<ItemChunk> items);
 
-  bool has_chore() const noexcept { return next_kind().has_value(); }
+  bool has_chore() const noexcept { return !loans_.empty() || next_kind().has_value(); }
   std::optional<Chore> take_chore();
 
   void finish_split(const Chore& chore, Value failure) noexcept;
@@ -109,12 +136,14 @@ class ChunkWork {
   std::shared_ptr<Chunk> first_unsplit() const noexcept;
   Line& line_of(Kind kind) noexcept { return kind == Kind::tiles ? tiles_ : singles_; }
   static Range take_range(Line& line);
+  void take_back_loans();
 
   const Limits limits_;
   std::deque<std::shared_ptr<Chunk>> arrived_;  // read, and not yet admitted
   Line tiles_{.chore_size = most_tile_rows};
   Line singles_{};
   std::size_t singles_running_ = 0;
+  std::vector<std::shared_ptr<Loan>> loans_;
   std::map<std::uint64_t, Results> results_;
   std::uint64_t admitted_ = 0;
   std::uint64_t next_to_write_ = 0;

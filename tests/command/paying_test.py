@@ -116,6 +116,15 @@ class Cache(PaidService):
         self.assertEqual((self.paid(), self.counts()), (["a", "bad", "last"], (3, 0, 4)))
         self.assertIn("without --db nothing is cached", self.errors)
 
+    def test_new_requests_behind_cached_ones_are_all_in_flight_at_once(self):
+        self.flow(LABELS.replace("concurrency: 4", "concurrency: 30"))
+        self.run_flow(titles("a"), *DB)
+        together = threading.Barrier(30)
+        self.service.answer = lambda request: together.wait(60) is None or self.label(request)
+        for threads in ["1", "2", "8"]:
+            names = ["a"] * 3000 + [f"{threads} {n}" for n in range(30)] + ["a"] * 100
+            self.assertEqual(self.values(titles(names), *DB, "--threads", threads), labels(names))
+
     def test_failures_are_not_kept(self):
         self.flow(LABELS)
         for reply in [Reply(status=500), Reply({"error": "a 200 that has no text"})]:
