@@ -12,8 +12,8 @@
 namespace cellflow::detail {
 namespace {
 
-constexpr std::size_t bytes_of_shelf = std::size_t{4} << 20U;
-constexpr std::size_t most_rows_to_read = 1024;
+constexpr std::size_t bytes_of_shelf = std::size_t{2} << 20U;
+constexpr std::size_t most_rows_to_read = 2048;
 constexpr std::size_t cache_filter_size = std::size_t{1} << 26U;
 
 KeyRange index_rows(const RecordKey& request) {
@@ -37,8 +37,8 @@ AnswerCache::AnswerCache(CheckpointStore& store, std::string workflow)
       last_time_ns_(start_ns_),
       unfiltered_(KeyRange::named(RowKind::cache_index, "")) {}
 
-const AnswerCache::Entry* AnswerCache::find_in_memory(const RecordKey& request) {
-  for (const Shelf* shelf : {&read_, &read_before_, &uncommitted_}) {
+AnswerCache::Entry* AnswerCache::find_in_memory(const RecordKey& request) {
+  for (Shelf* shelf : {&read_, &read_before_, &uncommitted_}) {
     if (const auto found = shelf->entries.find(request); found != shelf->entries.end()) return &found->second;
   }
   return nullptr;
@@ -76,38 +76,58 @@ std::optional<Key> AnswerCache::find_row(const RecordKey& request) {
   return std::nullopt;
 }
 
-// It stops short of rows that are in memory already, and at about a quarter of a shelf.
-void AnswerCache::read_from(const Key& first) {
-  if (read_.is_full()) read_before_ = std::exchange(read_, {});
+// Returns the rows to read, and how many of them at most. It stops short of rows that have been read already, and at
+// about a quarter of a shelf.
+std::pair<KeyRange, std::size_t> AnswerCache::plan_read(const Key& first) {
   KeyRange rest{.from = first, .to = KeyRange::named(first.kind, first.name).to};
   for (const Shelf* shelf : {&read_, &read_before_}) {
     const auto next = shelf->starts.upper_bound(first);
     if (next != shelf->starts.end()) rest.to = std::min(rest.to, *next);
   }
-  const std::size_t fitting = (bytes_of_shelf / 4) * read_.entries.size() / std::max<std::size_t>(read_.bytes, 1);
-  const std::size_t ahead = std::min({1 + (credit_ / 2), most_rows_to_read, fitting});
-  const std::vector<Row> rows = store_.read(rest, 1 + ahead, CheckpointStore::Order::ascending);
-  credit_ -= std::min(credit_, rows.size());
   read_.starts.insert(first);
+  const std::size_t fitting = (bytes_of_shelf / 4) * read_.entries.size() / std::max<std::size_t>(read_.bytes, 1);
+  return {rest, 1 + std::min({1 + (credit_ / 2), most_rows_to_read, fitting})};
+}
+
+void AnswerCache::shelve(const std::vector<Row>& rows, std::size_t limit) {
+  if (read_.is_full()) read_before_ = std::exchange(read_, {});
+  credit_ -= std::min(credit_, rows.size());
+  const bool has_paid_off = rows.size() == limit && limit > most_rows_to_read / 8;
   for (const Row& row : rows) {
     ByteReader reader(row.data);
     const RecordKey request = take_key(reader);
-    if (!uncommitted_.entries.contains(request))
-      read_.put(request, {.time_ns = row.key.number, .answer = std::string(reader.rest())});
+    Entry entry{.time_ns = row.key.number, .answer = std::string(reader.rest())};
+    if (has_paid_off && &row == &rows[1])
+      entry.sequel = std::make_unique<Key>(row.key.kind, row.key.name, "", rows.back().key.number + 1);
+    if (!uncommitted_.entries.contains(request)) read_.put(request, std::move(entry));
   }
 }
 
+// Other threads meanwhile go on with the rows that are in memory.
+void AnswerCache::read_ahead(std::unique_lock<std::mutex>& lock, const Key& first) {
+  const auto [range, limit] = plan_read(first);
+  const std::uint64_t erasures_before = erasures_;
+  lock.unlock();
+  const std::vector<Row> rows = store_.read(range, limit, CheckpointStore::Order::ascending);
+  lock.lock();
+  if (erasures_ == erasures_before) shelve(rows, limit);
+}
+
 std::optional<std::string> AnswerCache::find(const RecordKey& request, std::chrono::nanoseconds oldest) {
-  const std::lock_guard lock(mutex_);
-  const Entry* entry = find_in_memory(request);
+  const std::int64_t now_ns = oldest != std::chrono::nanoseconds::max() ? unix_time_ns() : 0;
+  std::unique_lock lock(mutex_);
+  Entry* entry = find_in_memory(request);
   if (entry != nullptr) {
     credit_ = std::min(credit_ + 2, 8 * most_rows_to_read);
   } else if (const std::optional<Key> row = find_row(request)) {
-    read_from(*row);
+    const auto [range, limit] = plan_read(*row);
+    shelve(store_.read(range, limit, CheckpointStore::Order::ascending), limit);
     entry = find_in_memory(request);
   }
-  if (entry == nullptr || unix_time_ns() - entry->time_ns > oldest.count()) return std::nullopt;
-  return entry->answer;
+  if (entry == nullptr || now_ns - entry->time_ns > oldest.count()) return std::nullopt;
+  std::string answer = entry->answer;
+  if (const std::unique_ptr<Key> sequel = std::move(entry->sequel)) read_ahead(lock, *sequel);
+  return answer;
 }
 
 // The time is also the number of the row, so no two answers get the same.
@@ -124,6 +144,7 @@ void AnswerCache::add(const std::string& source, const RecordKey& request, std::
   if (const std::optional<Key> old = find_row(request)) {
     changes.emplace_back(KeyRange{.from = *old, .to = {old->kind, old->name, "", old->number + 1}});
     changes.emplace_back(index_rows(request));
+    ++erasures_;
   }
   last_time_ns_ = std::max(last_time_ns_ + 1, unix_time_ns());
   const std::string key(request.bytes());
@@ -142,6 +163,7 @@ void AnswerCache::discard_this_run(const std::string& source) {
   const std::string name = name_of_answers(workflow_, source);
   const std::lock_guard lock(mutex_);
   discarded_.insert(name);
+  ++erasures_;
   store_.commit(
       {KeyRange::numbers(RowKind::cached_answer, name, "", static_cast<std::uint64_t>(start_ns_), UINT64_MAX)});
   for (Shelf* shelf : {&uncommitted_, &read_, &read_before_}) *shelf = {};

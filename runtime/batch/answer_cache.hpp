@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "runtime/records/record.hpp"
@@ -42,6 +44,7 @@ class AnswerCache {
   struct Entry {
     std::int64_t time_ns;
     std::string answer;
+    std::unique_ptr<Key> sequel{};  // if it is set, whoever finds this entry reads on from there
   };
 
   struct Hash {
@@ -63,12 +66,14 @@ class AnswerCache {
   };
 
   // The caller of these holds mutex_.
-  const Entry* find_in_memory(const RecordKey& request);
+  Entry* find_in_memory(const RecordKey& request);
   std::optional<Key> find_row(const RecordKey& request);
   void add_to_filter(std::string_view request);
   bool may_be_in_index(const RecordKey& request) const;
   void fill_filter_further();
-  void read_from(const Key& first);
+  std::pair<KeyRange, std::size_t> plan_read(const Key& first);
+  void shelve(const std::vector<Row>& rows, std::size_t limit);
+  void read_ahead(std::unique_lock<std::mutex>& lock, const Key& first);
 
   CheckpointStore& store_;
   const std::string workflow_;
@@ -77,6 +82,7 @@ class AnswerCache {
   std::mutex mutex_;
   std::int64_t last_time_ns_;
   std::set<std::string> discarded_;
+  std::uint64_t erasures_ = 0;
   Shelf uncommitted_;  // what add() was given, while the store may not show it yet
   Shelf read_;
   Shelf read_before_;       // was read_ until that was full
