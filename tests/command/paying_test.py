@@ -264,7 +264,7 @@ class Edits(PaidService):
     def test_a_new_node_does_not_take_the_answers_of_one_that_is_still_there(self):
         self.flow(self.SERIALS)
         serials = self.values(titles("abcde"), *DB)
-        node = self.SERIALS[self.SERIALS.index("      label:\n") : self.SERIALS.index("    outputs")]
+        node = self.SERIALS.partition("nodes:\n")[2].partition("    outputs")[0]
         waiting = node.replace("concurrency", "after: second\n        concurrency")
         self.flow(self.SERIALS.replace(node, node.replace("label:", "second:") + waiting))
         self.assertEqual(self.values(titles("abcde"), *CHANGES), serials)

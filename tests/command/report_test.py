@@ -49,6 +49,13 @@ class Report(CommandTest):
         self.assertEqual(cells, ["<b>flow</b>.number", "1", "2", "expr"])
         self.assertEqual(self.page.texts(".note"), [])
 
+    def test_tokens_cost_and_cache_hits_are_in_the_table(self):
+        self.flow("nodes: {a: {exec: [echo], cache: true, usage: {prompt_tokens: 7, cost: 0.5}}}")
+        self.run_flow([{}, {}, {}], "--db", "runs.db")
+        self.open_report()
+        cells = self.page.texts("#nodes tr:last-child :is(.prompt_tokens, .cost, .cache_hits)")
+        self.assertEqual(cells, ["7", "0.5000", "2"])
+
     def test_a_large_run_is_aggregated_says_so_and_zooms(self):
         self.flow("nodes: {all: {map: {x: lists.range(100000)}, on_error: collect, nodes: {y: {expr: 1 / (x % 100)}}, yield: y}}\noutputs: {}")
         self.run_flow([{}], "--db", "runs.db")
