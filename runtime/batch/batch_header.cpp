@@ -67,7 +67,7 @@ bool BatchHeader::has_calls() const {
 
 std::string BatchHeader::changes_to(const Map& now) const {
   const Map saved_part = in_common(traits, now);
-  const std::string changed = changes_between(saved_part, in_common(now, traits));
+  std::string changed = changes_between(saved_part, in_common(now, traits));
   if (saved_part.size() == traits.size() && saved_part.size() == now.size()) return changed;
   return changes_between(traits, now) + (changed.empty() ? "" : "; " + changed);
 }

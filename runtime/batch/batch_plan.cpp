@@ -16,7 +16,7 @@ const InputRecord& record_in(const cel::Scope& scope) noexcept {
 
 // Makes the Kernel of a helper that gives `of_record` for its first argument.
 template <class OfRecord>
-cel::KernelPointer record_kernel(OfRecord of_record) {
+cel::KernelPointer record_kernel(const OfRecord& of_record) {
   return cel::kernel_of([of_record](cel::TileScope& scope, Rows rows, Datum* out) {
     for (const TileRow row : rows) out[row] = of_record(*scope.arguments[0][row].address<InputRecord>(), scope.memory);
   });

@@ -26,7 +26,8 @@ bool is_doubtful(const Value& reply) { return reply.as_list().size() > parts_of_
 std::int64_t token_count(const Value& value) {
   constexpr double most = 1e15;
   const double count = cel::is_number(value) ? cel::to_double(value, {}) : -1;
-  if (!(count >= 0 && count <= most)) throw Error("expected a number of tokens, not " + cel::describe(value));
+  if (std::isnan(count) || count < 0 || count > most)
+    throw Error("expected a number of tokens, not " + cel::describe(value));
   return std::llround(count);
 }
 

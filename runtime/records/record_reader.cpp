@@ -106,6 +106,11 @@ std::string RecordReader::find_format(const InputOptions& options) {
     // JSON Lines can start with a malformed line, so look at the start of the second line too.
     return named.starts_with("json") || rest_.find("\n{\"", first) < rest_.find('\n', first) + 1 ? "jsonl" : "csv";
   }
+  return find_json_format(named, first);
+}
+
+// Tells one JSON value from JSON Lines. The input has a bracket or a brace at `first`.
+std::string RecordReader::find_json_format(const std::string& named, std::size_t first) {
   const std::size_t second = find_non_space(first + 1);
   if (rest_[first] == '[') return named == "json" || rest_[second] == '{' || rest_[second] == ']' ? "json" : "jsonl";
   const std::size_t end = find_line_feed(first);

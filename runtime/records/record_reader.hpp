@@ -72,6 +72,7 @@ class RecordReader {
   std::size_t find_line_feed(std::size_t start);
   void skip_first_comments();
   std::string find_format(const InputOptions& options);
+  std::string find_json_format(const std::string& named, std::size_t first);
   void open(const InputOptions& options, const RecordLayout& layout);
   std::optional<RecordFormat::Cut> cut_next(std::string_view text, bool last) const;
   bool can_put_off(const Chunk& chunk) const noexcept;

@@ -34,7 +34,8 @@ void RequestQueue::withdraw(Waiter& waiter) noexcept {
   const Lock lock(mutex_);
   if (!waiter.position_) return;
   alive = waiter.queue_;
-  removed = waiting_.remove(*std::exchange(waiter.position_, std::nullopt));
+  removed = waiting_.remove(*waiter.position_);
+  waiter.position_.reset();
 }
 
 void RequestQueue::free_place(RequestQueue* queue) noexcept {
