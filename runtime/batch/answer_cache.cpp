@@ -108,7 +108,7 @@ void AnswerCache::read_ahead(std::unique_lock<std::mutex>& lock, const Key& firs
   const auto [range, limit] = plan_read(first);
   const std::uint64_t erasures_before = erasures_;
   lock.unlock();
-  const std::vector<Row> rows = store_.read(range, limit, CheckpointStore::Order::ascending);
+  const std::vector<Row> rows = store_.read(range, {limit, bytes_of_shelf}, CheckpointStore::Order::ascending);
   lock.lock();
   if (erasures_ == erasures_before) shelve(rows, limit);
 }
@@ -121,7 +121,7 @@ std::optional<std::string> AnswerCache::find(const RecordKey& request, std::chro
     credit_ = std::min(credit_ + 2, 8 * most_rows_to_read);
   } else if (const std::optional<Key> row = find_row(request)) {
     const auto [range, limit] = plan_read(*row);
-    shelve(store_.read(range, limit, CheckpointStore::Order::ascending), limit);
+    shelve(store_.read(range, {limit, bytes_of_shelf}, CheckpointStore::Order::ascending), limit);
     entry = find_in_memory(request);
   }
   if (entry == nullptr || now_ns - entry->time_ns > oldest.count()) return std::nullopt;
@@ -139,6 +139,7 @@ void AnswerCache::add(const std::string& source, const RecordKey& request, std::
   if (uncommitted_.is_full() || uncommitted_.entries.contains(request)) {
     store_.wait_until_committed();
     uncommitted_ = {};
+    ++erasures_;  // A read that is under way may have an answer that one of those has replaced.
   }
   Changes changes;
   if (const std::optional<Key> old = find_row(request)) {

@@ -43,6 +43,7 @@ BatchHeader BatchHeader::decode(std::string_view bytes) {
       .has_changed = flag_at(6),
       .scripts = values.size() > 7 ? values[7].as_map() : Map(),
       .cached_nodes = values.size() > 8 ? values[8].as<std::vector<std::string>>() : std::vector<std::string>(),
+      .counts_occurrences = flag_at(9),
       .is_of_first_release = values.size() == 4};
   for (const auto& [subject, aspects] : values.at(0).as_map()) {
     if (subject != key_trait) header.traits.set(subject, aspects);
@@ -54,7 +55,7 @@ std::string BatchHeader::encode() const {
   Map stored = traits;
   if (has_calls()) stored.set(key_trait, Map());
   return to_bytes(List{std::move(stored), file, static_cast<std::int64_t>(runs), is_finished, has_old_keys,
-                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes)});
+                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes), counts_occurrences});
 }
 
 bool BatchHeader::has_calls() const {

@@ -28,6 +28,7 @@ struct BatchHeader {
   bool has_changed = false;     // whether some run has been given --allow-changes, and has needed it
   Map scripts{};                // see WorkflowSpec::scripts
   std::vector<std::string> cached_nodes{};
+  bool counts_occurrences = false;  // whether equal records have keys of their own
 
   bool is_of_first_release = false;  // whether that release wrote this very row
 };

@@ -122,8 +122,10 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
       .layout = definition_.layout, .nodes = definition_.call_nodes, .has_changed = header_.has_changed};
   answers_ = std::make_unique<SavedAnswers>(*store_, SavedAnswers::Settings{name, header_.runs, today}, *gone_);
   const bool caches_every_call = definition_.cached_nodes.size() == definition_.call_nodes.size();
-  if (definition_.has_effects && (!caches_every_call || answers_->has_earlier_logs() || header_.has_old_keys))
-    occurrences_ = std::make_unique<OccurrenceCounter>();
+  const bool has_counted =
+      (resumes && saved.counts_occurrences) || answers_->has_earlier_logs() || header_.has_old_keys;
+  header_.counts_occurrences = definition_.has_effects && (!caches_every_call || has_counted);
+  if (header_.counts_occurrences) occurrences_ = std::make_unique<OccurrenceCounter>();
   Changes changes{header_row()};
   if (!keeps_results) changes.emplace_back(KeyRange::named(RowKind::batch_results, name));
   if (!resumes) changes.insert(changes.end(), {all_answers, KeyRange::named(RowKind::batch_gone, name)});

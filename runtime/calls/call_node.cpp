@@ -74,14 +74,25 @@ class CallRequest final : public Request {
     if (!value && call.node().in_flight) {
       if (!call.node().in_flight->join(call.request_key(), request)) return;
       request->become_leader();
-      value = call.recall_from_cache();  // The last leader may have left just after the first look.
+      try {
+        value = call.recall_from_cache();  // The last leader may have left just after the first look.
+      } catch (...) {
+        request->fail(std::current_exception());
+        request->begin_followers();
+        return;
+      }
     }
     if (!value) {
       submit(request);
       return;
     }
     request->publish(std::move(*value));
-    for (const auto& follower : request->take_followers()) {
+    request->begin_followers();
+  }
+
+  // Each follower looks into the cache for itself.
+  void begin_followers() noexcept {
+    for (const auto& follower : take_followers()) {
       try {
         begin(follower);
       } catch (...) {

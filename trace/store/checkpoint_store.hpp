@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -63,6 +64,21 @@ struct Row {
 // A list of changes to a store. A Row is inserted or replaced, and the rows in a KeyRange are erased.
 using Changes = std::vector<std::variant<Row, KeyRange>>;
 
+// A read ends once it has so many rows, or so many bytes of their data.
+struct ReadLimit {
+  ReadLimit(std::size_t most_rows, std::size_t most_bytes = SIZE_MAX) noexcept : rows(most_rows), bytes(most_bytes) {}
+
+  bool is_reached() const noexcept { return rows == 0 || bytes == 0; }
+
+  void count(const Row& row) noexcept {
+    --rows;
+    bytes -= std::min(bytes, row.data.size());
+  }
+
+  std::size_t rows;
+  std::size_t bytes;
+};
+
 // The reading side of a CheckpointStore.
 class CheckpointReader {
  public:
@@ -73,8 +89,8 @@ class CheckpointReader {
   CheckpointReader& operator=(const CheckpointReader&) = delete;
   virtual ~CheckpointReader() = default;
 
-  // Returns up to `limit` committed rows.
-  virtual std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const = 0;
+  // Returns committed rows, as many as the limit allows.
+  virtual std::vector<Row> read(const KeyRange& range, ReadLimit limit, Order order) const = 0;
 
   std::optional<std::string> find(const Key& key) const;
 };

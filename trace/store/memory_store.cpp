@@ -67,13 +67,13 @@ class MemoryStore final : public CheckpointStore {
   void throw_if_failed() const override {}
   void wait_until_committed() override {}
 
-  std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override {
+  std::vector<Row> read(const KeyRange& range, ReadLimit limit, Order order) const override {
     const std::lock_guard lock(mutex_);
     std::vector<Row> found;
     if (range.to < range.from) return found;
     auto first = rows_.lower_bound(range.from);
     auto last = rows_.lower_bound(range.to);
-    while (first != last && found.size() < limit) {
+    while (first != last && !limit.is_reached()) {
       if (order == Order::ascending) {
         found.push_back({first->first, first->second});
         ++first;
@@ -81,6 +81,7 @@ class MemoryStore final : public CheckpointStore {
         --last;
         found.push_back({last->first, last->second});
       }
+      limit.count(found.back());
     }
     return found;
   }

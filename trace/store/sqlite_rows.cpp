@@ -64,12 +64,13 @@ void SqliteRows::check_neighbour(Statement& neighbour, const Key& key) const {
   if (row->next_row()) checked_key(*row);
 }
 
-std::vector<Row> SqliteRows::read(const KeyRange& range, std::size_t limit, Order order) const {
+std::vector<Row> SqliteRows::read(const KeyRange& range, ReadLimit limit, Order order) const {
   const OpenQuery row(&with_range(order == Order::ascending ? ascending_ : descending_, range));
   std::vector<Row> rows;
-  while (rows.size() < limit && row->next_row()) {
+  while (!limit.is_reached() && row->next_row()) {
     rows.push_back({checked_key(*row), std::string(row->text(6))});
     if (checksum({row->integer(4)}, {rows.back().data}) != row->integer(5)) refuse_damaged(connection_.path());
+    limit.count(rows.back());
   }
   check_neighbour(below_, range.from);
   check_neighbour(above_, range.to);

@@ -16,7 +16,7 @@ class SqliteRows final : public CheckpointReader {
  public:
   explicit SqliteRows(Connection& connection);
 
-  std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override;
+  std::vector<Row> read(const KeyRange& range, ReadLimit limit, Order order) const override;
 
  private:
   Key checked_key(const Statement& row) const;

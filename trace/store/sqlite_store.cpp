@@ -102,7 +102,7 @@ SqliteStore::Reader& SqliteStore::reader() const {
   return *reader_;
 }
 
-std::vector<Row> SqliteStore::read(const KeyRange& range, std::size_t limit, Order order) const {
+std::vector<Row> SqliteStore::read(const KeyRange& range, ReadLimit limit, Order order) const {
   const std::lock_guard lock(read_mutex_);
   return reader().rows.read(range, limit, order);
 }

@@ -33,7 +33,7 @@ class SqliteStore final : public CheckpointStore {
   bool when_settled(std::function<void()> then) override;
   void throw_if_failed() const override;
   void wait_until_committed() override;
-  std::vector<Row> read(const KeyRange& range, std::size_t limit, Order order) const override;
+  std::vector<Row> read(const KeyRange& range, ReadLimit limit, Order order) const override;
   std::uint64_t bytes() const override;
   std::optional<std::int64_t> prune_traces(std::int64_t cutoff_ns) override;
 
