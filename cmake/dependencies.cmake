@@ -31,12 +31,16 @@ if(CELLFLOW_BUILD_WORKFLOW)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)
   find_library(CELLFLOW_RE2 re2)
+  find_library(CELLFLOW_CCTZ cctz)
+  find_library(CELLFLOW_UTF8PROC utf8proc)
+  find_library(CELLFLOW_MD md)
+  find_library(CELLFLOW_ZSTD zstd)
   find_path(CELLFLOW_CURL_DIR curl/curl.h) # only its headers: the library is loaded when a workflow needs it
   if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2
-          AND CELLFLOW_CURL_DIR))
+          AND CELLFLOW_CCTZ AND CELLFLOW_UTF8PROC AND CELLFLOW_MD AND CELLFLOW_ZSTD AND CELLFLOW_CURL_DIR))
     message(FATAL_ERROR "Workflow files and the cellflow command need more libraries. On Debian: apt-get install "
                         "libsimdjson-dev libyaml-cpp-dev libre2-dev libcli11-dev zlib1g-dev libmimalloc-dev "
-                        "libcurl4-openssl-dev\n"
+                        "libcurl4-openssl-dev libcctz-dev libutf8proc-dev libmd-dev libzstd-dev tzdata\n"
                         "For the C++ runtime alone, configure with -DCELLFLOW_BUILD_WORKFLOW=OFF.")
   endif()
 endif()

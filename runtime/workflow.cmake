@@ -21,28 +21,39 @@ cellflow_add_library(cellflow_workflow workflow
   calls/worker.cpp
   calls/worker_answer.cpp
   calls/worker_pool.cpp
-  expression/characters.cpp
   expression/compiler.cpp
+  expression/format_function.cpp
   expression/function_kernels.cpp
   expression/kernel.cpp
   expression/lexer.cpp
   expression/list_functions.cpp
+  expression/macro_kernels.cpp
+  expression/macro_syntax.cpp
+  expression/macro_terms.cpp
   expression/number_functions.cpp
   expression/operator_kernels.cpp
   expression/operators.cpp
+  expression/optional_functions.cpp
+  expression/optional_kernels.cpp
   expression/parser.cpp
   expression/pattern.cpp
+  expression/regex_functions.cpp
   expression/string_functions.cpp
   expression/term.cpp
-  records/date_format.cpp
-  records/dates.cpp
+  expression/time_functions.cpp
+  expression/time_operators.cpp
   records/descriptor.cpp
-  records/encoding.cpp
-  records/json.cpp
-  records/json_tokens.cpp
   records/record_key.cpp
   records/record_layout.cpp
-  records/text_fields.cpp
+  text/characters.cpp
+  text/date_format.cpp
+  text/dates.cpp
+  text/encoding.cpp
+  text/json.cpp
+  text/json_tokens.cpp
+  text/text_fields.cpp
+  text/time_text.cpp
+  text/time_zones.cpp
   workflow/call_reader.cpp
   workflow/expression_functions.cpp
   workflow/file_reader.cpp
@@ -64,7 +75,8 @@ target_include_directories(cellflow_workflow PUBLIC $<BUILD_INTERFACE:${CMAKE_CU
 target_include_directories(cellflow_workflow SYSTEM PRIVATE ${CELLFLOW_XXHASH_DIR} ${CELLFLOW_CURL_DIR})
 cellflow_embed_page(${CMAKE_CURRENT_SOURCE_DIR}/calls python_host.py)
 target_include_directories(cellflow_workflow PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2} ${CMAKE_DL_LIBS})
+target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2}
+  ${CELLFLOW_CCTZ} ${CELLFLOW_UTF8PROC} ${CELLFLOW_MD} ${CMAKE_DL_LIBS})
 
 add_library(cellflow_allocator OBJECT cli/allocator.cpp)
 target_compile_features(cellflow_allocator PRIVATE cxx_std_20)

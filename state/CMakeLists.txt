@@ -8,6 +8,7 @@ cellflow_add_library(cellflow_state state
   cells/state.cpp
   cells/state_core.cpp
   encoding/binary.cpp
+  encoding/expression_values.cpp
   encoding/json_writer.cpp
   encoding/text.cpp
   memory/memory.cpp

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/graph/short_text.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {

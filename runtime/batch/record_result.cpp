@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "runtime/graph/tile_data.hpp"
-#include "runtime/records/json.hpp"
+#include "runtime/text/json.hpp"
 
 namespace cellflow::detail {
 namespace {

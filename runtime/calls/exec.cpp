@@ -14,7 +14,7 @@
 #include "runtime/calls/pending_call.hpp"
 #include "runtime/calls/process.hpp"
 #include "runtime/records/descriptor.hpp"
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/encoding.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/encoding.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/encoding.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

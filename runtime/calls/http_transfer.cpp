@@ -8,8 +8,8 @@
 #include <new>
 #include <utility>
 
-#include "runtime/records/encoding.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/encoding.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cellflow/error.hpp>
 
-#include "runtime/records/encoding.hpp"
-#include "runtime/records/json.hpp"
+#include "runtime/text/encoding.hpp"
+#include "runtime/text/json.hpp"
 
 namespace cellflow::detail {
 namespace {

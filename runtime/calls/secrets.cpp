@@ -9,9 +9,9 @@
 #include <iomanip>
 #include <sstream>
 
-#include "runtime/expression/characters.hpp"
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -20,7 +20,7 @@
 #include <utility>
 
 #include "runtime/records/descriptor.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 // The sanitizers replace clone() by a version that takes every call for a fork. They leave this other name alone.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming): glibc's name

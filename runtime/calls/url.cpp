@@ -7,7 +7,7 @@
 #include <new>
 
 #include "runtime/calls/curl_library.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -12,8 +12,8 @@
 
 #include "runtime/calls/output_parse.hpp"
 #include "runtime/calls/worker_answer.hpp"
-#include "runtime/records/json.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/json.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <cellflow/error.hpp>
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/json.hpp"
+#include "runtime/text/json.hpp"
 
 namespace cellflow::detail {
 

@@ -3,7 +3,7 @@
 #include <cellflow/error.hpp>
 #include <exception>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 

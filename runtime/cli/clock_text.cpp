@@ -10,7 +10,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -9,10 +9,10 @@
 #include <string_view>
 
 #include "runtime/cli/diagram.hpp"
-#include "runtime/expression/characters.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/records/output_file.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -14,7 +14,7 @@
 #include "runtime/cli/clock_text.hpp"
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "trace/checkpoints/deltas.hpp"
 #include "trace/store/times.hpp"
 

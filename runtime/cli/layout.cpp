@@ -5,8 +5,8 @@
 #include <charconv>
 #include <utility>
 
-#include "runtime/expression/characters.hpp"
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/encoding.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

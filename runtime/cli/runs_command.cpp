@@ -13,7 +13,7 @@
 #include "runtime/cli/clock_text.hpp"
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "trace/store/times.hpp"
 
 namespace cellflow::detail {

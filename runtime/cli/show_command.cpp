@@ -8,7 +8,7 @@
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/json.hpp"
+#include "runtime/text/json.hpp"
 
 namespace cellflow::detail {
 namespace {

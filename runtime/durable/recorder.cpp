@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "state/encoding/binary.hpp"
+#include "state/encoding/expression_values.hpp"
 #include "trace/checkpoints/deltas.hpp"
 
 namespace cellflow::detail {
@@ -13,7 +14,7 @@ void refuse_objects(const Value& value) {
     for (const Value& item : value.as_list()) refuse_objects(item);
   } else if (value.kind() == Value::Kind::map) {
     for (const auto& entry : value.as_map()) refuse_objects(entry.second);
-  } else if (value.kind() == Value::Kind::object) {
+  } else if (value.kind() == Value::Kind::object && !is_expression_value(value)) {
     throw TypeError("a Value that holds a " + type_name(*ValueAccess::box(value)->type()->info) +
                     " would be restored as plain data; use that type itself, or call plain() on the Value");
   }

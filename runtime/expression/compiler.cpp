@@ -19,15 +19,20 @@ using Shapes = std::vector<Shape>;
 
 std::vector<const Builtin*> all_functions() {
   std::vector<const Builtin*> all;
-  for (const auto group : {string_functions(), list_functions(), number_functions()}) {
+  for (const auto group : {string_functions(), list_functions(), number_functions(), optional_functions(),
+                           regex_functions(), time_functions()}) {
     for (const Builtin& function : group) all.push_back(&function);
   }
   return all;
 }
 
 std::string unknown_function(const std::string& name) {
-  std::vector<std::string> names{"has", "all", "exists", "exists_one", "map", "filter"};
+  std::vector<std::string> names{"has",     "all",       "exists",        "exists_one",   "map",
+                                 "filter",  "existsOne", "transformList", "transformMap", "transformMapEntry",
+                                 "sortBy",  "optMap",    "optFlatMap",    "or",           "orValue",
+                                 "cel.bind"};
   for (const Builtin* function : all_functions()) {
+    if (function->name.starts_with('@')) continue;
     names.emplace_back(function->name);
     if (function->name.ends_with('.' + name))
       return "unknown function " + in_quotes(name) + "; did you mean " + in_quotes(function->name) + '?';
@@ -57,6 +62,23 @@ Shape common_shape(const Shapes& shapes) { return all_are(shapes, shapes[0]) ? s
 
 Shape item_shape(Shape list) noexcept { return list == Shape::integers ? Shape::integer : Shape::unknown; }
 
+// Returns the shape of a number that is made from arguments of these shapes.
+Shape number_shape(const Shapes& arguments) {
+  if (arguments.empty()) return Shape::unknown;
+  const Shape common = arguments[0] == Shape::integers ? Shape::integer : common_shape(arguments);
+  return common == Shape::integer || common == Shape::real ? common : Shape::unknown;
+}
+
+// Returns why == between these shapes is a mistake, or null. CEL's type checker refuses such comparisons too.
+const char* equality_problem(const Shapes& shapes) {
+  if (shapes[0] == shapes[1] || std::ranges::count(shapes, Shape::unknown) != 0) return nullptr;
+  if (std::ranges::count(shapes, Shape::optional) != 0)
+    return "an optional equals only another optional; use hasValue(), value() or orValue()";
+  if (std::ranges::count(shapes, Shape::time) != 0)
+    return "a timestamp or a duration equals only another one; use timestamp() or duration() on both sides";
+  return nullptr;
+}
+
 bool is_constant(const TermPointer& term) noexcept { return term->constant() != nullptr; }
 
 // The compiled operands of one operation.
@@ -84,8 +106,12 @@ class Compiler {
     if (syntax.kind == Kind::literal) return compile_constant(syntax.value);
     if (syntax.kind == Kind::name) return compile_name(syntax);
     if (syntax.kind == Kind::macro) return compile_macro(syntax);
+    if (syntax.kind == Kind::bind) return compile_bind(syntax);
+    if (syntax.kind == Kind::method && (syntax.text == "or" || syntax.text == "orValue"))
+      return compile_alternative(syntax);
     if (syntax.kind == Kind::method && find_function(syntax.text) == nullptr)
       return report_error(syntax, unknown_function(syntax.text));
+    if (is_method_of_variable(syntax)) return compile_as_method(syntax);
     Parts parts;
     for (const Syntax& part : syntax.parts) parts.add(compile(part));
     // A map that sets tags must be evaluated each time, and by its Term.
@@ -112,14 +138,9 @@ class Compiler {
   // The variable of a macro.
   struct Local {
     std::string name;
-    Shape shape;
+    Shape shape = Shape::unknown;
+    bool is_of_bind = false;
   };
-
-  static const Builtin* find_function(const std::string& name) {
-    static const std::vector<const Builtin*> functions = all_functions();
-    const auto found = std::ranges::find(functions, name, &Builtin::name);
-    return found == functions.end() ? nullptr : *found;
-  }
 
   // Replaces a term whose operands are all constant by its value. A term that fails is kept as it is, because the
   // expression may never evaluate that term, or may ignore its error.
@@ -142,7 +163,9 @@ class Compiler {
     // The innermost macro's variable hides any other of the same name.
     for (std::size_t count = locals_.size(); count > 0; --count) {
       const std::size_t depth = count - 1;
-      if (locals_[depth].name == syntax.text) return {make_local(depth), locals_[depth].shape, local_kernel(depth)};
+      const Local& local = locals_[depth];
+      if (local.name != syntax.text) continue;
+      return {local.is_of_bind ? make_bound_local(depth) : make_local(depth), local.shape, local_kernel(depth)};
     }
     std::vector<std::string> known{"true", "false", "null"};
     if (names_ != nullptr) {
@@ -153,19 +176,62 @@ class Compiler {
     return report_error(syntax, "unknown name " + in_quotes(syntax.text) + suggestion(syntax.text, known));
   }
 
-  Compiled compile_macro(const Syntax& syntax) {
-    if (locals_.size() == deepest_macro)
+  void check_room_for_variables(const Syntax& syntax) const {
+    if (locals_.size() + syntax.variables.size() > deepest_macro)
       throw SourceError(syntax.offset, "macros are nested more than " + std::to_string(deepest_macro) + " deep");
+  }
+
+  Compiled compile_macro(const Syntax& syntax) {
+    check_room_for_variables(syntax);
+    const Macro macro = Macro::of(syntax, locals_.size());
     Parts parts;
     parts.add(compile(syntax.parts[0]));
     const Shape range = parts.shapes[0];
-    locals_.push_back({.name = syntax.variable, .shape = item_shape(range)});
+    if (macro.has_two_variables)
+      locals_.push_back({.name = syntax.variables[0], .shape = item_shape(range)});  // An index is an int too.
+    locals_.push_back({.name = syntax.variables.back(), .shape = item_shape(range)});
     for (const Syntax& body : std::span(syntax.parts).subspan(1)) parts.add(compile(body));
+    locals_.resize(macro.depth);
+    const bool integers = (macro.kind == Macro::Kind::map && parts.shapes.back() == Shape::integer) ||
+                          (macro.kind == Macro::Kind::filter && range == Shape::integers);
+    return {make_macro(macro, std::move(parts.terms)), integers ? Shape::integers : Shape::other,
+            parts.all_have_kernels() ? macro_kernel(macro, parts.kernels) : nullptr};
+  }
+
+  Compiled compile_bind(const Syntax& syntax) {
+    check_room_for_variables(syntax);
+    Parts parts;
+    parts.add(compile(syntax.parts[0]));
+    locals_.push_back({.name = syntax.variables[0], .shape = parts.shapes[0], .is_of_bind = true});
+    parts.add(compile(syntax.parts[1]));
     locals_.pop_back();
-    const bool integers = (syntax.text == "map" && parts.shapes.back() == Shape::integer) ||
-                          (syntax.text == "filter" && range == Shape::integers);
-    return {make_macro(syntax.text, locals_.size(), std::move(parts.terms)), integers ? Shape::integers : Shape::other,
-            parts.all_have_kernels() ? macro_kernel(syntax.text, locals_.size(), parts.kernels) : nullptr};
+    return {make_bind(locals_.size(), std::move(parts.terms)), parts.shapes[1],
+            parts.all_have_kernels() ? bind_kernel(locals_.size(), parts.kernels) : nullptr};
+  }
+
+  // or() and orValue() evaluate their argument only if they need it, so they are no Builtins.
+  Compiled compile_alternative(const Syntax& syntax) {
+    if (syntax.parts.size() != 2) return report_error(syntax, syntax.text + "() takes 1 argument");
+    const bool unwraps = syntax.text == "orValue";
+    Parts parts;
+    for (const Syntax& part : syntax.parts) parts.add(compile(part));
+    return {make_alternative(unwraps, std::move(parts.terms)), unwraps ? Shape::unknown : Shape::optional,
+            parts.all_have_kernels() ? alternative_kernel(unwraps, parts.kernels) : nullptr};
+  }
+
+  // regex.replace(a, b, c) is the method of a string where a variable has the name `regex`.
+  bool is_method_of_variable(const Syntax& syntax) const {
+    if (syntax.kind != Kind::call || syntax.text != "regex.replace" || syntax.parts.size() != 3) return false;
+    if (syntax.parts[2].value.kind() == Value::Kind::string) return false;
+    if (std::ranges::count(locals_, "regex", &Local::name) != 0) return true;
+    return names_ != nullptr && std::ranges::count(names_->all(), "regex") != 0;
+  }
+
+  Compiled compile_as_method(Syntax call) {
+    call.kind = Kind::method;
+    call.text = "replace";
+    call.parts.insert(call.parts.begin(), Syntax{.kind = Kind::name, .offset = call.offset, .text = "regex"});
+    return compile(call);
   }
 
   // Compiles `syntax` from its compiled parts.
@@ -176,6 +242,9 @@ class Compiler {
       case Kind::has:
         return {make_select(std::move(parts.terms[0]), syntax.text, only_test), Shape::unknown,
                 select_kernel(parts.kernels[0], syntax.text, only_test)};
+      case Kind::optional_select:
+        parts.add(compile_constant(syntax.text));
+        return {make_operator("[?]", parts.terms), Shape::optional, operator_kernel("[?]", parts.kernels)};
       case Kind::list:
         return {make_list(std::move(parts.terms)),
                 all_are(parts.shapes, Shape::integer) ? Shape::integers : Shape::other, list_kernel(parts.kernels)};
@@ -191,6 +260,9 @@ class Compiler {
     const std::string& symbol = syntax.text;
     if (symbol == "?:") return common_shape({shapes[1], shapes[2]});
     if (symbol == "[]") return item_shape(shapes[0]);
+    if (symbol == "[?]") return Shape::optional;
+    if ((symbol == "==" || symbol == "!=") && names_ != nullptr && equality_problem(shapes) != nullptr)
+      throw SourceError(syntax.offset, equality_problem(shapes));
     if (symbol == "%") return Shape::integer;
     if (symbol != "+" && symbol != "-" && symbol != "*" && symbol != "/" && symbol != "-x") return Shape::other;
     if (std::ranges::count(shapes, Shape::real) != 0) return Shape::real;
@@ -215,8 +287,14 @@ class Compiler {
         return report_error(syntax.parts[1], error.what());
       }
     }
-    const Shape like_arguments = parts.shapes[0] == Shape::integers ? Shape::integer : common_shape(parts.shapes);
-    const Shape number = like_arguments == Shape::other ? Shape::unknown : like_arguments;
+    for (std::size_t i = 0; i < parts.terms.size() && function->check_constant != nullptr; ++i) {
+      try {
+        if (is_constant(parts.terms[i])) function->check_constant(i, *parts.terms[i]->constant());
+      } catch (const Error& error) {
+        return report_error(syntax.parts[i], error.what());
+      }
+    }
+    const Shape number = number_shape(parts.shapes);
     if (parts.terms.size() > Builtin::argument_limit) {
       Parts one_list;
       one_list.add({make_list(std::move(parts.terms)), Shape::other, list_kernel(parts.kernels)});
@@ -232,8 +310,16 @@ class Compiler {
 
 }  // namespace
 
+const Builtin* find_function(std::string_view name) {
+  static const std::vector<const Builtin*> functions = all_functions();
+  const auto found = std::ranges::find(functions, name, &Builtin::name);
+  return found == functions.end() ? nullptr : *found;
+}
+
 Shape shape_of(const Value& value) noexcept {
   if (is_number(value)) return is_double(value) ? Shape::real : Shape::integer;
+  if (object_in<OptionalValue>(value) != nullptr) return Shape::optional;
+  if (is_expression_value(value)) return Shape::time;
   return is_list(value) && std::ranges::all_of(read<List>(value), is_int) ? Shape::integers : Shape::other;
 }
 

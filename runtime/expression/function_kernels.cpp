@@ -10,17 +10,13 @@
 #include <string_view>
 #include <system_error>
 
-#include "runtime/expression/characters.hpp"
 #include "runtime/expression/kernel.hpp"
+#include "runtime/expression/quick_forms.hpp"
+#include "runtime/text/characters.hpp"
 #include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail::cel {
 namespace {
-
-using Datums = std::span<const Datum>;
-
-// Returns unknown for the arguments that it leaves to the Builtin.
-using QuickFunction = Datum (*)(Datums arguments, TileMemory& memory);
 
 bool are_texts(Datums arguments) noexcept {
   return std::ranges::all_of(arguments, [](const Datum& argument) { return argument.kind == DatumKind::text; });
@@ -81,6 +77,11 @@ Datum quick_change_case(Datums args, TileMemory& memory) {
     put_word(changed + last, change(word_at(text.data() + last)));
   }
   return Datum::of_text({changed, text.size()});
+}
+
+template <char From>
+Datum quick_change_ascii_case(Datums args, TileMemory& memory) {
+  return is_ascii_text(args[0]) ? quick_change_case<From>(args, memory) : Datum::unknown();
 }
 
 Datum quick_trim(Datums args, TileMemory& /*memory*/) noexcept {
@@ -226,7 +227,7 @@ Datum quick_sqrt(Datums args, TileMemory& /*memory*/) noexcept {
 }
 
 QuickFunction quick_form_of(std::string_view name) noexcept {
-  constexpr std::array quick_forms = std::to_array<std::pair<std::string_view, QuickFunction>>({
+  constexpr std::array quick_forms = std::to_array<QuickForm>({
       {"contains", quick_contains},
       {"startsWith", quick_starts_with},
       {"endsWith", quick_ends_with},
@@ -234,6 +235,8 @@ QuickFunction quick_form_of(std::string_view name) noexcept {
       {"substring", quick_substring},
       {"lowerAscii", quick_change_case<'A'>},
       {"upperAscii", quick_change_case<'a'>},
+      {"lower", quick_change_ascii_case<'A'>},
+      {"upper", quick_change_ascii_case<'a'>},
       {"trim", quick_trim},
       {"replace", quick_replace},
       {"split", quick_split},
@@ -254,8 +257,9 @@ QuickFunction quick_form_of(std::string_view name) noexcept {
       {"math.trunc", quick_round<::trunc>},
       {"math.sqrt", quick_sqrt},
   });
-  for (const auto& [known, function] : quick_forms) {
-    if (known == name) return function;
+  for (const auto group : {std::span<const QuickForm>(quick_forms), quick_optional_forms(), quick_time_forms()}) {
+    const auto found = std::ranges::find(group, name, &QuickForm::name);
+    if (found != group.end()) return found->call;
   }
   return nullptr;
 }

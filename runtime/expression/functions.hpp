@@ -11,8 +11,8 @@
 namespace cellflow::detail::cel {
 
 // What the compiler knows about a value's type before there is any data. `integers` is a list of ints. Shapes are used
-// only to warn about a division whose operands could be either ints or doubles.
-enum class Shape : std::uint8_t { unknown, integer, real, integers, other };
+// only to warn about a division whose operands could be either ints or doubles, and to refuse an == that is never true.
+enum class Shape : std::uint8_t { unknown, integer, real, integers, time, optional, other };
 
 // The evaluated arguments of one function call. In a method call such as `x.f(y)`, `x` is argument 0.
 class Arguments {
@@ -43,6 +43,9 @@ struct Builtin {
   // A function that allows more arguments than this must also take them as one list, and is then given that.
   static constexpr std::size_t argument_limit = 8;
 
+  // Returns the name as errors give it.
+  std::string shown_name() const { return std::string(name.substr(name.starts_with('@') ? 1 : 0)) + "()"; }
+
   std::string_view name;
   Style style;
   std::size_t min_arguments;  // both limits count the `x` of `x.f()`
@@ -52,11 +55,23 @@ struct Builtin {
   // `unknown` means that the result is a number of the same type as the first argument, or as that argument's items if
   // it is a list.
   Shape result = Shape::other;
+
+  // Is given each argument that is a constant, and throws Error for one that no call could succeed with.
+  void (*check_constant)(std::size_t index, const Value& argument) = nullptr;
 };
 
 std::span<const Builtin> string_functions() noexcept;
 std::span<const Builtin> list_functions() noexcept;
 std::span<const Builtin> number_functions() noexcept;
+std::span<const Builtin> optional_functions() noexcept;
+std::span<const Builtin> regex_functions() noexcept;
+std::span<const Builtin> time_functions() noexcept;
+
+// Returns null if there is no such function.
+const Builtin* find_function(std::string_view name);
+
+// The method format() of a string.
+Value format_text(const Arguments& args);
 
 // Reverses the UTF-8 characters, not the bytes.
 std::string reversed(std::string_view text);

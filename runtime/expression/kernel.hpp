@@ -111,13 +111,25 @@ KernelPointer local_kernel(std::size_t depth);
 KernelPointer select_kernel(KernelPointer map, std::string key, bool only_test);
 KernelPointer list_kernel(Kernels items);
 KernelPointer map_kernel(Kernels keys_and_values);
-KernelPointer macro_kernel(const std::string& name, std::size_t depth, Kernels parts);
+KernelPointer macro_kernel(const Macro& macro, Kernels parts);
+KernelPointer bind_kernel(std::size_t depth, Kernels parts);
+KernelPointer alternative_kernel(bool unwraps, Kernels parts);
 KernelPointer operator_kernel(const std::string& symbol, const Kernels& operands);
 KernelPointer call_kernel(const Builtin& function, Kernels arguments);
 KernelPointer match_kernel(KernelPointer text, Pattern pattern);
 
 // Gives unknown wherever `condition` is not a bool.
 KernelPointer condition_kernel(KernelPointer condition);
+
+// These correspond to optional_item_of() and chained_item_of().
+Datum optional_item(const Datum& container, const Datum& key, TileMemory& memory);
+Datum chained_item(const Datum& optional, const Datum& key, TileMemory& memory);
+
+inline bool holds_a_map(const Datum& datum) noexcept {
+  return datum.kind == DatumKind::value && ValueAccess::tag(datum.value()) == Tag::map;
+}
+
+inline bool is_map_datum(const Datum& datum) noexcept { return datum.kind == DatumKind::map || holds_a_map(datum); }
 
 // Returns the value of `key`, or unknown if the Datum is not a map that has the key.
 Datum look_up(const Datum& map, std::string_view key) noexcept;

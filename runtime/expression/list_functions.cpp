@@ -12,10 +12,10 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "runtime/expression/characters.hpp"
 #include "runtime/expression/functions.hpp"
 #include "runtime/expression/operators.hpp"
-#include "state/encoding/binary.hpp"
+#include "runtime/text/characters.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {
@@ -38,12 +38,6 @@ Value sum(const Arguments& args) {
   return total;
 }
 
-bool is_before(const Value& left, const Value& right) {
-  const std::partial_ordering order = compare(left, right);
-  if (order == std::partial_ordering::unordered) throw Error("NaN has no place in an order");
-  return order == std::partial_ordering::less;
-}
-
 // Returns the greatest or the least item of a single list argument, or else of the arguments themselves.
 template <bool Greatest>
 Value extreme(const Arguments& args) {
@@ -64,26 +58,56 @@ Value sort(const Arguments& args) {
   return items;
 }
 
-// Values that are equal() have the same hash. So a number is hashed as a double, adding 0.0 turns -0.0 into 0.0, and
-// the order of a map's keys has no effect.
-std::uint64_t hash_of(const Value& value) {
-  if (is_number(value)) return digest(Value(to_double(value, {}) + 0.0));
-  std::uint64_t hash = 0;
-  if (is_list(value)) {
-    for (const Value& item : read<List>(value)) hash = combine_digests(hash, hash_of(item));
-  } else if (is_map(value)) {
-    for (const auto& [key, item] : read<Map>(value))
-      hash += combine_digests(digest(std::string_view(key)), hash_of(item));
-  } else {
-    hash = digest(value);
+struct HashOfItem {
+  std::size_t operator()(const Value* item) const { return hash_of(*item); }
+};
+
+struct SameItem {
+  bool operator()(const Value* left, const Value* right) const { return equal(*left, *right); }
+};
+
+using ItemSet = std::unordered_set<const Value*, HashOfItem, SameItem>;
+
+// Returns how many of `items` are in `list`.
+std::size_t count_among(const List& items, const List& list) {
+  ItemSet set;
+  for (const Value& item : list) set.insert(&item);
+  return static_cast<std::size_t>(std::ranges::count_if(items, [&](const Value& item) { return set.contains(&item); }));
+}
+
+bool has_all(const List& list, const List& items) { return count_among(items, list) == items.size(); }
+
+// The argument holds pairs of an item and its key.
+Value sort_pairs(const Arguments& args) {
+  List items = args.list(0);
+  std::ranges::stable_sort(items, is_before, [](const Value& pair) -> const Value& { return read<List>(pair)[1]; });
+  for (Value& item : items) item = read<List>(item)[0];
+  return items;
+}
+
+void add_new_entry(Map& map, std::string_view key, const Value& value) {
+  if (map.find(key) != nullptr) throw Error("the key " + in_quotes(key) + " is repeated");
+  map.set(std::string(key), value);
+}
+
+Value map_of_pairs(const Arguments& args) {
+  Map map;
+  for (const Value& pair : args.list(0))
+    add_new_entry(map, to_text(read<List>(pair)[0], "a map's key"), read<List>(pair)[1]);
+  return map;
+}
+
+Value merged_maps(const Arguments& args) {
+  Map map;
+  for (const Value& part : args.list(0)) {
+    if (!is_map(part)) needs(args.function(), "a map for each item", part);
+    for (const auto& [key, value] : read<Map>(part)) add_new_entry(map, key, value);
   }
-  return hash;
+  return map;
 }
 
 Value distinct(const Arguments& args) {
-  const auto hash = [](const Value* item) { return hash_of(*item); };
-  const auto same = [](const Value* left, const Value* right) { return equal(*left, *right); };
-  std::unordered_set<const Value*, decltype(hash), decltype(same)> seen;
+  ItemSet seen;
   List items;
   for (const Value& item : args.list(0)) {
     const bool is_new = seen.insert(&item).second;
@@ -150,6 +174,17 @@ constexpr std::array list_builtins{
     Builtin{"reverse", Style::method, 1, 1, reverse},
     Builtin{"slice", Style::method, 3, 3, slice},
     Builtin{"lists.range", Style::function, 1, 1, range, Shape::integers},
+    Builtin{"sets.contains", Style::function, 2, 2,
+            [](const Arguments& args) { return Value(has_all(args.list(0), args.list(1))); }},
+    Builtin{"sets.equivalent", Style::function, 2, 2,
+            [](const Arguments& args) {
+              return Value(has_all(args.list(0), args.list(1)) && has_all(args.list(1), args.list(0)));
+            }},
+    Builtin{"sets.intersects", Style::function, 2, 2,
+            [](const Arguments& args) { return Value(count_among(args.list(0), args.list(1)) != 0); }},
+    Builtin{"@sortBy", Style::function, 1, 1, sort_pairs},
+    Builtin{"@transformMap", Style::function, 1, 1, map_of_pairs},
+    Builtin{"@transformMapEntry", Style::function, 1, 1, merged_maps},
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,6 +38,7 @@ Value parse_number(const Arguments& args) {
 
 Value convert_to_int(const Arguments& args) {
   if (is_int(args[0])) return args[0];
+  if (const auto* time = object_in<Timestamp>(args[0])) return time->seconds;
   if (!is_number(args[0])) return parse_number<std::int64_t>(args);
   if (const double number = args.number(0); std::abs(number) < 0x1p63) return static_cast<std::int64_t>(number);
   throw Error(describe(args[0]) + " is out of the range of an int");
@@ -44,6 +46,7 @@ Value convert_to_int(const Arguments& args) {
 
 Value convert_to_string(const Arguments& args) {
   if (is_string(args[0])) return args[0];
+  if (is_expression_value(args[0]) && !is_optional_value(args[0])) return args[0].plain();
   if (!is_number(args[0]) && !is_bool(args[0])) cannot_convert(args);
   std::string text = args[0].to_json();
   std::erase(text, '"');  // to_json() puts quotes around NaN and the infinities
@@ -68,6 +71,34 @@ Value rounded(const Arguments& args) {
   return args[0].kind() == Value::Kind::integer ? args[0] : Value(Round(args.number(0)));
 }
 
+Value sign(const Arguments& args) {
+  const double number = args.number(0);
+  const int result = static_cast<int>(number > 0) - static_cast<int>(number < 0);
+  if (!is_double(args[0])) return result;
+  return std::isnan(number) ? number : static_cast<double>(result);
+}
+
+template <double (*Function)(double)>
+Value of_double(const Arguments& args) {
+  return Function(args.number(0));
+}
+
+template <class Combine>
+Value of_bits(const Arguments& args) {
+  return static_cast<std::int64_t>(
+      Combine()(static_cast<std::uint64_t>(args.integer(0)), static_cast<std::uint64_t>(args.integer(1))));
+}
+
+// Zeros are shifted in from either side, even for a negative number.
+template <bool Left>
+Value shifted(const Arguments& args) {
+  const auto bits = static_cast<std::uint64_t>(args.integer(0));
+  if (args.integer(1) < 0) needs(args.function(), "a shift of at least 0", args[1]);
+  const auto places = static_cast<std::uint64_t>(args.integer(1));
+  if (places >= 64) return 0;
+  return static_cast<std::int64_t>(Left ? bits << places : bits >> places);
+}
+
 // Each row gives: name, style, minimum and maximum number of arguments, implementation, and shape of the result.
 constexpr std::array number_builtins{
     Builtin{"int", Style::function, 1, 1, convert_to_int, Shape::integer},
@@ -83,8 +114,25 @@ constexpr std::array number_builtins{
     Builtin{"math.ceil", Style::function, 1, 1, rounded<::ceil>, Shape::unknown},
     Builtin{"math.round", Style::function, 1, 1, rounded<::round>, Shape::unknown},
     Builtin{"math.trunc", Style::function, 1, 1, rounded<::trunc>, Shape::unknown},
-    Builtin{"math.sqrt", Style::function, 1, 1, [](const Arguments& args) { return Value(std::sqrt(args.number(0))); },
-            Shape::real},
+    Builtin{"math.sign", Style::function, 1, 1, sign, Shape::unknown},
+    Builtin{"math.sqrt", Style::function, 1, 1, of_double<::sqrt>, Shape::real},
+    Builtin{"math.log", Style::function, 1, 1, of_double<::log>, Shape::real},
+    Builtin{"math.exp", Style::function, 1, 1, of_double<::exp>, Shape::real},
+    Builtin{"math.pow", Style::function, 2, 2,
+            [](const Arguments& args) { return Value(std::pow(args.number(0), args.number(1))); }, Shape::real},
+    Builtin{"math.isNaN", Style::function, 1, 1,
+            [](const Arguments& args) { return Value(std::isnan(args.number(0))); }},
+    Builtin{"math.isInf", Style::function, 1, 1,
+            [](const Arguments& args) { return Value(std::isinf(args.number(0))); }},
+    Builtin{"math.isFinite", Style::function, 1, 1,
+            [](const Arguments& args) { return Value(std::isfinite(args.number(0))); }},
+    Builtin{"math.bitAnd", Style::function, 2, 2, of_bits<std::bit_and<>>, Shape::integer},
+    Builtin{"math.bitOr", Style::function, 2, 2, of_bits<std::bit_or<>>, Shape::integer},
+    Builtin{"math.bitXor", Style::function, 2, 2, of_bits<std::bit_xor<>>, Shape::integer},
+    Builtin{"math.bitNot", Style::function, 1, 1, [](const Arguments& args) { return Value(-1 - args.integer(0)); },
+            Shape::integer},
+    Builtin{"math.bitShiftLeft", Style::function, 2, 2, shifted<true>, Shape::integer},
+    Builtin{"math.bitShiftRight", Style::function, 2, 2, shifted<false>, Shape::integer},
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "runtime/expression/kernel.hpp"
 #include "runtime/expression/operators.hpp"
@@ -16,6 +17,10 @@ using OnValues = Value (*)(const Value& left, const Value& right);
 
 bool both_are(DatumKind kind, const Datum& left, const Datum& right) noexcept {
   return left.kind == kind && right.kind == kind;
+}
+
+bool are_like_times(const Datum& left, const Datum& right) noexcept {
+  return both_are(DatumKind::timestamp, left, right) || both_are(DatumKind::time_span, left, right);
 }
 
 [[gnu::noinline]] Datum apply_to_values(OnValues operation, const Datum& left, const Datum& right, TileMemory& memory) {
@@ -86,6 +91,7 @@ Datum quick_equal(const Datum& left, const Datum& right) noexcept {
   if (both_are(DatumKind::integer, left, right) || both_are(DatumKind::boolean, left, right))
     return Datum::of_bool(left.bits == right.bits);
   if (is_numeric(left) && is_numeric(right)) return Datum::of_bool(real_of(left) == real_of(right));
+  if (are_like_times(left, right)) return Datum::of_bool(left.bits == right.bits && left.size == right.size);
   if (left.is_mark() || right.is_mark()) return Datum::unknown();
   if (left.kind == DatumKind::null || right.kind == DatumKind::null) return Datum::of_bool(left.kind == right.kind);
   return left.kind <= DatumKind::text && right.kind <= DatumKind::text ? Datum::of_bool(false) : Datum::unknown();
@@ -105,6 +111,8 @@ KernelPointer order_kernel(const Kernels& operands) {
   const auto quick = [](const Datum& left, const Datum& right, TileMemory& /*memory*/) {
     if (both_are(DatumKind::integer, left, right)) return Datum::of_bool(Holds()(left.integer(), right.integer()));
     if (is_numeric(left) && is_numeric(right)) return Datum::of_bool(Holds()(real_of(left), real_of(right)));
+    if (are_like_times(left, right))
+      return Datum::of_bool(Holds()(std::pair(left.integer(), left.size), std::pair(right.integer(), right.size)));
     return both_are(DatumKind::text, left, right) ? Datum::of_bool(Holds()(left.text(), right.text()))
                                                   : Datum::unknown();
   };
@@ -128,10 +136,15 @@ Datum quick_in(const Datum& item, const Datum& container, TileMemory& memory) {
   return Datum::of_bool(false);
 }
 
-Datum quick_index(const Datum& container, const Datum& key, TileMemory& /*memory*/) noexcept {
+Datum quick_index(const Datum& container, const Datum& key, TileMemory& memory) {
+  if (container.kind == DatumKind::optional) return chained_item(container, key, memory);
   if (key.kind == DatumKind::text) return look_up(container, key.text());
   const std::optional<ListItems> items = ListItems::of(container);
   return items && key.kind == DatumKind::integer && key.bits < items->size() ? (*items)[key.bits] : Datum::unknown();
+}
+
+Value indexed(const Value& container, const Value& key) {
+  return is_optional_value(container) ? chained_item_of(container, key) : item_of(container, key);
 }
 
 // An operand that equals `decisive` decides the row, even if the other is unknown.
@@ -222,7 +235,8 @@ KernelPointer operator_kernel(const std::string& symbol, const Kernels& operands
   if (symbol == ">") return order_kernel<std::greater<>>(operands);
   if (symbol == ">=") return order_kernel<std::greater_equal<>>(operands);
   if (symbol == "in") return binary_kernel(operands, inlined<quick_in>, [](V a, V b) { return Value(contains(b, a)); });
-  if (symbol == "[]") return binary_kernel(operands, inlined<quick_index>, [](V a, V b) { return item_of(a, b); });
+  if (symbol == "[]") return binary_kernel(operands, inlined<quick_index>, indexed);
+  if (symbol == "[?]") return binary_kernel(operands, inlined<optional_item>, optional_item_of);
   if (symbol == "||" || symbol == "&&") return logical_kernel(operands, symbol == "||");
   if (symbol == "?:") return choice_kernel(operands);
   if (symbol == "!") return unary_kernel(operands, inlined<logical_not>);

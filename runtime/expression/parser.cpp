@@ -9,7 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/expression/functions.hpp"
+#include "runtime/expression/macro_syntax.hpp"
 #include "runtime/expression/syntax.hpp"
+#include "state/cells/labels.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
@@ -21,23 +24,12 @@ using Kind = Syntax::Kind;
 // comes first.
 constexpr std::array<std::string_view, 5> binary_operators{" || ", " && ", " < <= > >= == != in ", " + - ", " * / % "};
 
-[[noreturn]] void throw_too_deep(std::size_t offset) {
-  throw SourceError(offset, "the expression is nested more than " + std::to_string(deepest_expression) +
-                                " deep; split it into nodes");
-}
-
-template <class... Parts>
-std::vector<Syntax> parts_of(Parts... parts) {
-  std::vector<Syntax> all;
-  (all.push_back(std::move(parts)), ...);
-  return all;
-}
-
-Syntax make_syntax(Kind kind, std::size_t offset, std::string_view text, std::vector<Syntax> parts) {
-  Syntax made{.kind = kind, .offset = offset, .text = std::string(text), .parts = std::move(parts)};
-  for (const Syntax& part : made.parts) made.depth = std::max(made.depth, part.depth + 1);
-  if (made.depth > deepest_expression) throw_too_deep(offset);
-  return made;
+// "math" and the like are namespaces only in front of their functions, so a variable can still have such a name.
+bool is_namespaced_function(const std::string& qualified, std::size_t arguments) {
+  // With these numbers of arguments, they are methods of a string.
+  if (qualified == "sets.contains" && arguments == 1) return false;
+  if (qualified == "regex.replace" && arguments == 2) return false;
+  return qualified == "cel.bind" || find_function(qualified) != nullptr;
 }
 
 // A recursive-descent parser with one token of lookahead.
@@ -128,7 +120,8 @@ class Parser {
     for (;;) {
       const std::size_t offset = token_.offset;
       if (accept("[")) {
-        target = make_syntax(Kind::call, offset, "[]", parts_of(std::move(target), expression()));
+        const std::string_view symbol = accept("?") ? "[?]" : "[]";
+        target = make_syntax(Kind::call, offset, symbol, parts_of(std::move(target), expression()));
         expect("]");
       } else if (accept(".")) {
         target = member(std::move(target));
@@ -139,46 +132,61 @@ class Parser {
   }
 
   Syntax member(Syntax target) {
+    const Kind select = accept("?") ? Kind::optional_select : Kind::select;
     if (token_.kind != Token::Kind::name && token_.kind != Token::Kind::quoted_name) unexpected("a field's name");
     const Token name = take();
     if (name.kind == Token::Kind::quoted_name)
-      return make_syntax(Kind::select, name.offset, name.value.as_string(), parts_of(std::move(target)));
-    if (!accept("(")) return make_syntax(Kind::select, name.offset, name.text, parts_of(std::move(target)));
-
-    // "math" and "lists" are namespaces only in front of these functions, so a variable can still have either name.
-    constexpr std::array namespaced_functions{"math.abs",   "math.ceil", "math.floor", "math.greatest", "math.least",
-                                              "math.round", "math.sqrt", "math.trunc", "lists.range"};
+      return make_syntax(select, name.offset, name.value.as_string(), parts_of(std::move(target)));
+    if (select == Kind::optional_select || !accept("("))
+      return make_syntax(select, name.offset, name.text, parts_of(std::move(target)));
+    std::vector<Syntax> parts = arguments();
     const std::string qualified = target.text + '.' + std::string(name.text);
-    if (target.kind == Kind::name && std::ranges::find(namespaced_functions, qualified) != namespaced_functions.end())
-      return make_syntax(Kind::call, target.offset, qualified, sequence(")", {}));
-    Syntax call = make_syntax(Kind::method, name.offset, name.text, sequence(")", parts_of(std::move(target))));
-    constexpr std::array macros{"all", "exists", "exists_one", "filter", "map"};
-    if (std::ranges::find(macros, name.text) != macros.end()) return as_macro(std::move(call));
-    return call;
+    if (target.kind == Kind::name && is_namespaced_function(qualified, parts.size())) {
+      Syntax call = make_syntax(Kind::call, target.offset, qualified, std::move(parts));
+      if (qualified == "cel.bind") return expand_bind(std::move(call));
+      return call;
+    }
+    parts.insert(parts.begin(), std::move(target));
+    return expand_macro(make_syntax(Kind::method, name.offset, name.text, std::move(parts)));
   }
 
-  static Syntax as_macro(Syntax call) {
-    const bool fits = call.parts.size() == 3 || (call.parts.size() == 4 && call.text == "map");
-    if (!fits || call.parts[1].kind != Kind::name)
-      throw SourceError(call.offset,
-                        call.text + "() takes a name and an expression, as in xs." + call.text + "(x, x > 0)");
-    call.kind = Kind::macro;
-    call.variable = call.parts[1].text;
-    call.parts.erase(call.parts.begin() + 1);
-    return call;
+  void end_item(std::string_view close) {
+    if (token_.text != close && !accept(",")) unexpected("\",\" or " + in_quotes(close));
   }
 
-  // Appends comma-separated expressions to `parts`, up to the bracket `close`. A map's items are `key: value` pairs.
-  std::vector<Syntax> sequence(std::string_view close, std::vector<Syntax> parts) {
-    while (!accept(close)) {
+  // Parses what follows the opening bracket of a call.
+  std::vector<Syntax> arguments() {
+    std::vector<Syntax> parts;
+    while (!accept(")")) {
       parts.push_back(expression());
-      if (close == "}") {
+      end_item(")");
+    }
+    return parts;
+  }
+
+  // Parses what follows the opening bracket of a list or a map. If an item is marked with "?", the other items are
+  // made optionals too, and a function then leaves out the empty ones.
+  Syntax container(Kind kind, std::size_t offset) {
+    const std::string_view close = kind == Kind::map ? "}" : "]";
+    std::vector<Syntax> parts;
+    std::vector<std::size_t> unmarked;
+    bool has_mark = false;
+    while (!accept(close)) {
+      const bool is_marked = accept("?");
+      has_mark = has_mark || is_marked;
+      parts.push_back(expression());
+      const bool gives_tags = kind == Kind::map && parts.back().value == Value(tags_key);
+      if (kind == Kind::map) {
         expect(":");
         parts.push_back(expression());
       }
-      if (token_.text != close && !accept(",")) unexpected("\",\" or " + in_quotes(close));
+      if (!is_marked && !gives_tags) unmarked.push_back(parts.size() - 1);
+      end_item(close);
     }
-    return parts;
+    if (!has_mark) return make_syntax(kind, offset, {}, std::move(parts));
+    for (const std::size_t at : unmarked)
+      parts[at] = make_syntax(Kind::call, offset, "optional.of", parts_of(std::move(parts[at])));
+    return make_syntax(Kind::call, offset, "@?", parts_of(make_syntax(kind, offset, {}, std::move(parts))));
   }
 
   Syntax literal(bool negative) {
@@ -193,8 +201,8 @@ class Parser {
   Syntax primary(bool negative) {
     const std::size_t offset = token_.offset;
     if (token_.kind == Token::Kind::literal) return literal(negative);
-    if (accept("[")) return make_syntax(Kind::list, offset, {}, sequence("]", {}));
-    if (accept("{")) return make_syntax(Kind::map, offset, {}, sequence("}", {}));
+    if (accept("[")) return container(Kind::list, offset);
+    if (accept("{")) return container(Kind::map, offset);
     if (accept("(")) {
       Syntax inner = expression();
       expect(")");
@@ -207,7 +215,7 @@ class Parser {
     if (!is_name(token_.text)) throw SourceError(offset, in_quotes(token_.text) + " is a reserved word");
     const Token name = take();
     if (!accept("(")) return make_syntax(Kind::name, offset, name.text, {});
-    Syntax call = make_syntax(Kind::call, offset, name.text, sequence(")", {}));
+    Syntax call = make_syntax(Kind::call, offset, name.text, arguments());
     if (name.text != "has") return call;
     if (call.parts.size() != 1 || call.parts[0].kind != Kind::select)
       throw SourceError(offset, "has() takes a field, as in has(order.id); for any key, write 'key' in order");
@@ -227,12 +235,13 @@ void collect_names(const Syntax& syntax, const std::string* field, std::vector<s
   if (syntax.kind == Kind::name && std::ranges::find(bound, syntax.text) == bound.end())
     uses.push_back({.name = syntax.text, .offset = syntax.offset, .field = field});
   if (syntax.parts.empty()) return;
-  const bool reads_field = syntax.kind == Kind::select || syntax.kind == Kind::has;
+  const bool reads_field =
+      syntax.kind == Kind::select || syntax.kind == Kind::optional_select || syntax.kind == Kind::has;
   collect_names(syntax.parts[0], reads_field ? &syntax.text : nullptr, bound, uses);
-  // A macro's variable is visible in every part but the first. Other kinds of node have an empty `variable`.
-  bound.emplace_back(syntax.variable);
+  // A macro's variables are visible in every part but the first. Other kinds of node have none.
+  bound.insert(bound.end(), syntax.variables.begin(), syntax.variables.end());
   for (const Syntax& part : std::span(syntax.parts).subspan(1)) collect_names(part, nullptr, bound, uses);
-  bound.pop_back();
+  bound.resize(bound.size() - syntax.variables.size());
 }
 
 }  // namespace

@@ -17,6 +17,12 @@ class Pattern {
   // Throws Error if `source` is malformed.
   explicit Pattern(std::string_view source);
 
+  // As the constructor, but the thread keeps the patterns that it has lately used. The reference lasts until the
+  // thread's next call.
+  static const Pattern& cached(std::string_view source);
+
+  const re2::RE2& compiled() const noexcept { return *compiled_; }
+
   // Returns whether the pattern matches any part of `text`.
   bool matches(std::string_view text) const;
 

@@ -1,4 +1,7 @@
 // CEL's string functions. The positions that they take and return count UTF-8 characters, not bytes.
+#include <sha2.h>
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <cellflow/error.hpp>
@@ -10,10 +13,12 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/expression/characters.hpp"
 #include "runtime/expression/functions.hpp"
 #include "runtime/expression/operators.hpp"
 #include "runtime/expression/pattern.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/json.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail::cel {
 namespace {
@@ -134,6 +139,53 @@ Value trim(const Arguments& args) {
   return text.substr(start, end - start);
 }
 
+// Changes each character by Unicode's tables. Bytes that are not UTF-8 stay as they are.
+template <utf8proc_int32_t (*Change)(utf8proc_int32_t)>
+Value change_unicode_case(const Arguments& args) {
+  Text rest = args.text(0);
+  std::string out;
+  out.reserve(rest.size());
+  while (!rest.empty()) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t size =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(rest.data()), std::ssize(rest), &code);
+    if (size < 0) {
+      out += rest.front();
+      rest.remove_prefix(1);
+      continue;
+    }
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    out.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(Change(code), bytes.data()));
+    rest.remove_prefix(static_cast<std::size_t>(size));
+  }
+  return out;
+}
+
+Value quote(const Arguments& args) {
+  constexpr Text special = "\a\b\f\n\r\t\v\\\"";
+  constexpr Text letters = R"(abfnrtv\")";
+  std::string out = "\"";
+  for (const char byte : args.text(0)) {
+    const std::size_t at = special.find(byte);
+    if (at != Text::npos) out += '\\';
+    out += at != Text::npos ? letters[at] : byte;
+  }
+  check_text_size(out.size());
+  return out + '"';
+}
+
+Value sha256_of(const Arguments& args) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> digits{};
+  return SHA256Data(reinterpret_cast<const std::uint8_t*>(args.text(0).data()), args.text(0).size(), digits.data());
+}
+
+Value encode_json(const Arguments& args) {
+  std::string json;
+  JsonWriter::exact(json, longest_string).value(args[0]);
+  check_text_size(json.size());
+  return json;
+}
+
 // Each row gives: name, style, minimum and maximum number of arguments, implementation, and shape of the result.
 constexpr std::array string_builtins{
     Builtin{"contains", Style::method, 2, 2,
@@ -143,7 +195,7 @@ constexpr std::array string_builtins{
     Builtin{"endsWith", Style::method, 2, 2,
             [](const Arguments& args) { return Value(args.text(0).ends_with(args.text(1))); }},
     Builtin{"matches", Style::both, 2, 2,
-            [](const Arguments& args) { return Value(Pattern(args.text(1)).matches(args.text(0))); }},
+            [](const Arguments& args) { return Value(Pattern::cached(args.text(1)).matches(args.text(0))); }},
     Builtin{"charAt", Style::method, 2, 2, char_at},
     Builtin{"indexOf", Style::method, 2, 3, index_of, Shape::integer},
     Builtin{"lastIndexOf", Style::method, 2, 3, last_index_of, Shape::integer},
@@ -154,6 +206,16 @@ constexpr std::array string_builtins{
     Builtin{"split", Style::method, 2, 3, split},
     Builtin{"join", Style::method, 1, 2, join},
     Builtin{"trim", Style::method, 1, 1, trim},
+    Builtin{"lower", Style::both, 1, 1, change_unicode_case<utf8proc_tolower>},
+    Builtin{"upper", Style::both, 1, 1, change_unicode_case<utf8proc_toupper>},
+    Builtin{"format", Style::method, 2, 2, format_text},
+    Builtin{"strings.quote", Style::function, 1, 1, quote},
+    Builtin{"sha256", Style::both, 1, 1, sha256_of},
+    Builtin{"json.encode", Style::function, 1, 1, encode_json},
+    Builtin{"json.decode", Style::function, 1, 1, [](const Arguments& args) { return parse_json(args.text(0)); },
+            Shape::unknown},
+    Builtin{"fail", Style::function, 1, 1,
+            [](const Arguments& args) -> Value { throw Error(std::string(args.text(0))); }, Shape::unknown},
 };
 
 }  // namespace

@@ -57,19 +57,21 @@ struct Syntax {
   enum class Kind : std::uint8_t {
     literal,
     name,
-    select,  // parts[0].text
-    has,     // has(parts[0].text)
+    select,           // parts[0].text
+    optional_select,  // parts[0].?text
+    has,              // has(parts[0].text)
     list,
     map,     // parts holds keys and values alternately
-    call,    // text(parts...). An operator is a call of its symbol: "+", "?:", "[]", or "-x" for a negation
+    call,    // text(parts...). An operator is a call of its symbol: "+", "?:", "[]", "[?]", or "-x" for a negation
     method,  // parts[0].text(the other parts...)
-    macro,   // parts[0].text(variable, the other parts...)
+    macro,   // parts[0].text(variables..., the other parts...)
+    bind,    // cel.bind(variables[0], parts[0], parts[1])
   };
 
   Kind kind = Kind::literal;
   std::size_t offset = 0;
   std::string text{};
-  std::string variable{};
+  std::vector<std::string> variables{};
   Value value{};
   std::vector<Syntax> parts{};
   std::size_t depth = 1;  // the height of the tree that starts at this node

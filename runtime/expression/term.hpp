@@ -6,12 +6,15 @@
 #include <cellflow/node_context.hpp>
 #include <cellflow/value.hpp>
 #include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "runtime/expression/functions.hpp"
 #include "runtime/expression/pattern.hpp"
+#include "runtime/expression/syntax.hpp"
 
 namespace cellflow::detail::cel {
 
@@ -24,11 +27,12 @@ struct Scope {
 
   const Operand* arguments;
   Levels levels;
-  NodeContext* context;                            // null outside a node
-  std::array<const Value*, deepest_macro> locals;  // uninitialised until a macro sets its own entry
-  const Value* extras = nullptr;                   // values that the node itself has made; see make_extra()
-  std::size_t items_visited = 0;                   // by all macros together
-  std::size_t bytes_held = 0;                      // by the lists and maps that are being built
+  NodeContext* context;                                              // null outside a node
+  std::array<const Value*, deepest_macro> locals;                    // uninitialised until a macro sets its own entry
+  std::array<const std::exception_ptr*, deepest_macro> bind_errors;  // why a cel.bind() has a null in `locals`
+  const Value* extras = nullptr;  // values that the node itself has made; see make_extra()
+  std::size_t items_visited = 0;  // by all macros together
+  std::size_t bytes_held = 0;     // by the lists and maps that are being built
 };
 
 // One operation of a compiled expression. A Term owns the Terms of its operands.
@@ -63,7 +67,8 @@ using Terms = std::vector<TermPointer>;
 TermPointer make_constant(Value value);
 TermPointer make_argument(std::size_t index);
 TermPointer make_local(std::size_t depth);
-TermPointer make_extra(std::size_t index);  // reads Scope::extras
+TermPointer make_bound_local(std::size_t depth);  // the variable of a cel.bind()
+TermPointer make_extra(std::size_t index);        // reads Scope::extras
 TermPointer make_error(std::string message);
 TermPointer make_select(TermPointer map, std::string key, bool only_test);  // `only_test` makes has(map.key)
 TermPointer make_list(Terms items);
@@ -78,8 +83,29 @@ TermPointer make_operator(const std::string& symbol, Terms& operands);
 // left operand must be a variable that nothing reads afterwards.
 TermPointer make_append(Terms& operands);
 
-// `parts` holds the list or map to iterate over, followed by the macro's bodies. The bodies read the current item from
-// Scope::locals[depth].
-TermPointer make_macro(const std::string& name, std::size_t depth, Terms parts);
+// Makes `parts[0].orValue(parts[1])` if `unwraps`, and else `parts[0].or(parts[1])`.
+TermPointer make_alternative(bool unwraps, Terms parts);
+
+// A loop over a list or a map.
+struct Macro {
+  enum class Kind : std::uint8_t { all, exists, exists_one, filter, map };
+
+  static Macro of(const Syntax& syntax, std::size_t depth);
+
+  Kind kind;
+  std::string what;  // for errors, as in "all()"
+  bool has_condition;
+
+  // Scope::locals[depth] is each item or key. With two variables it is each index or key, and the next is its item.
+  std::size_t depth;
+  bool has_two_variables;
+};
+
+// `parts` holds the list or map to iterate over, followed by the macro's bodies.
+TermPointer make_macro(const Macro& macro, Terms parts);
+
+// `parts` holds the value of Scope::locals[depth], and the expression that reads it. An error in the value counts only
+// if the expression does read it.
+TermPointer make_bind(std::size_t depth, Terms parts);
 
 }  // namespace cellflow::detail::cel

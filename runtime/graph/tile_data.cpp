@@ -24,6 +24,8 @@ std::size_t size_in_memory(const Value& value, std::size_t most, std::size_t dep
       size += size_in_memory(item, most - size, depth + 1) + sizeof(std::string) + key.size();
     }
   }
+  if (const auto* optional = object_in<OptionalValue>(value); optional != nullptr && optional->value)
+    size += size_in_memory(*optional->value, most, depth + 1);
   return size;
 }
 
@@ -38,9 +40,16 @@ Rows first_rows(std::size_t count) noexcept {
   return Rows(all).first(count);
 }
 
+Datum object_datum(const Value& value) noexcept {
+  if (const auto* time = object_in<Timestamp>(value)) return timestamp_datum(*time);
+  if (const auto* span = object_in<TimeSpan>(value))
+    return {static_cast<std::uint64_t>(span->nanoseconds), 0, Datum::Kind::time_span};
+  return Datum::holding(value);
+}
+
 Datum kept_datum(Value value, TileMemory& memory) {
   const Datum direct = plain_datum(value);
-  if (direct.kind <= Datum::Kind::real) return direct;
+  if (direct.kind < Datum::Kind::text) return direct;
   const std::size_t size = size_in_memory(value, memory.budget_left());
   return plain_datum(memory.keep(std::move(value), size));
 }
@@ -52,6 +61,9 @@ Value value_of(const Datum& datum, TileMemory& memory, std::size_t depth) {
     case Datum::Kind::boolean: return datum.boolean();
     case Datum::Kind::integer: return datum.integer();
     case Datum::Kind::real: return datum.real();
+    case Datum::Kind::timestamp: return Value::of(timestamp_in(datum));
+    case Datum::Kind::time_span: return Value::of(TimeSpan{datum.integer()});
+    case Datum::Kind::optional: return datum.size != 0 ? some(value_of(datum.items()[0], memory, depth + 1)) : none();
     case Datum::Kind::text: return datum.text();
     case Datum::Kind::value: return datum.value();
     case Datum::Kind::list: {

@@ -11,6 +11,7 @@
 
 #include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_memory.hpp"
+#include "state/encoding/expression_values.hpp"
 
 namespace cellflow::detail {
 
@@ -51,7 +52,22 @@ inline constexpr std::size_t deepest_datum = 64;
 // Returns the rows 0 to count - 1.
 Rows first_rows(std::size_t count) noexcept;
 
-// Returns a Datum for plain data. It refers to `value` if that is a string, a list, a map or a very large integer.
+inline Datum timestamp_datum(Timestamp time) noexcept {
+  const std::int64_t microseconds = (time.seconds * 1'000'000) + (time.nanoseconds / 1000);
+  return {static_cast<std::uint64_t>(microseconds), static_cast<std::uint32_t>(time.nanoseconds % 1000),
+          Datum::Kind::timestamp};
+}
+
+inline Timestamp timestamp_in(const Datum& datum) noexcept {
+  const std::int64_t seconds = (datum.integer() / 1'000'000) - (datum.integer() % 1'000'000 < 0 ? 1 : 0);
+  return {seconds, ((datum.integer() - (seconds * 1'000'000)) * 1000) + datum.size};
+}
+
+// The part of plain_datum() for a Value that holds an object.
+Datum object_datum(const Value& value) noexcept;
+
+// Returns a Datum for a value of an expression. It refers to `value` if that is a string, a list, a map, an optional or
+// a very large integer.
 inline Datum plain_datum(const Value& value) noexcept {
   switch (ValueAccess::tag(value)) {
     case Tag::short_string:
@@ -60,6 +76,7 @@ inline Datum plain_datum(const Value& value) noexcept {
       return text.size() <= UINT32_MAX ? Datum::of_text(text) : Datum::holding(value);
     }
     case Tag::big_unsigned: return Datum::pointing_at(Datum::Kind::value, &value);
+    case Tag::object: return object_datum(value);
     default: return Datum::holding(value);
   }
 }
@@ -75,6 +92,20 @@ Value value_of(const Datum& datum, TileMemory& memory, std::size_t depth = 0);
 inline std::span<Datum> own_items(const Datum& container, std::size_t count) noexcept {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the caller has allocated the items as changeable
   return {const_cast<Datum*>(container.address<Datum>()), count};
+}
+
+// Returns what an optional holds, `if_empty` if it holds nothing, and unknown if the Datum is not an optional.
+inline Datum content_of(const Datum& optional, const Datum& if_empty) noexcept {
+  if (optional.kind == Datum::Kind::optional) return optional.size != 0 ? optional.items()[0] : if_empty;
+  const auto* held = optional.kind == Datum::Kind::value ? object_in<OptionalValue>(optional.value()) : nullptr;
+  if (held == nullptr) return Datum::unknown();
+  return held->value ? plain_datum(*held->value) : if_empty;
+}
+
+// Returns a Datum as it is written: an optional stands for what it holds, or for null.
+inline Datum without_optionals(Datum datum) noexcept {
+  for (Datum content = content_of(datum, {}); !content.is_mark(); content = content_of(datum, {})) datum = content;
+  return datum;
 }
 
 // The items of a list, whichever way the Datum holds them.

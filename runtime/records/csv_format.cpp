@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "runtime/records/csv_row.hpp"
-#include "runtime/records/encoding.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_layout.hpp"
+#include "runtime/text/encoding.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "runtime/records/csv_row.hpp"
-#include "runtime/records/encoding.hpp"
 #include "runtime/records/record.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/encoding.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 

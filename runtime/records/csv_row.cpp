@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "runtime/records/descriptor.hpp"
-#include "runtime/records/encoding.hpp"
 #include "runtime/records/file_watch.hpp"
+#include "runtime/text/encoding.hpp"
 
 namespace cellflow::detail {
 

@@ -8,12 +8,12 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/records/encoding.hpp"
-#include "runtime/records/json.hpp"
 #include "runtime/records/json_record.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_format.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/encoding.hpp"
+#include "runtime/text/json.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {

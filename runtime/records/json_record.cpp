@@ -7,10 +7,10 @@
 
 #include "runtime/expression/operators.hpp"
 #include "runtime/graph/tile_data.hpp"
-#include "runtime/records/json_document.hpp"
 #include "runtime/records/json_tile.hpp"
-#include "runtime/records/json_tokens.hpp"
 #include "runtime/records/record_format.hpp"
+#include "runtime/text/json_document.hpp"
+#include "runtime/text/json_tokens.hpp"
 #include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "runtime/records/json.hpp"
-#include "runtime/records/json_document.hpp"
 #include "runtime/records/record_format.hpp"
+#include "runtime/text/json.hpp"
+#include "runtime/text/json_document.hpp"
 #include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {

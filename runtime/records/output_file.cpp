@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "trace/store/resolved_path.hpp"
 
 namespace cellflow::detail {

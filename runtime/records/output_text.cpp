@@ -13,7 +13,7 @@
 
 #include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_data.hpp"
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/encoding.hpp"
 #include "state/encoding/byte_words.hpp"
 
 namespace cellflow::detail {
@@ -90,6 +90,10 @@ bool is_deeper_than(const Value& value, std::size_t depth) {
   const auto is_too_deep = [&](const Value& item) { return depth == 0 || is_deeper_than(item, depth - 1); };
   if (value.kind() == Value::Kind::list) return std::ranges::any_of(value.as_list(), is_too_deep);
   return value.kind() == Value::Kind::map && std::ranges::any_of(value.as_map(), is_too_deep, &Map::Entry::second);
+}
+
+std::string time_text(const Datum& time) {
+  return time.kind == Datum::Kind::timestamp ? text_of(timestamp_in(time)) : text_of(TimeSpan{time.integer()});
 }
 
 bool starts_a_formula(std::string_view text) noexcept {
@@ -173,7 +177,10 @@ void OutputText::append_container(const Datum& container) {
 [[gnu::noinline]] void OutputText::append_other_json(const Datum& value) {
   switch (value.kind) {
     case Datum::Kind::real: append_through_writer(value.real()); return;
+    case Datum::Kind::timestamp:
+    case Datum::Kind::time_span: append_string(time_text(value)); return;
     case Datum::Kind::text: append_string(value.text()); return;
+    case Datum::Kind::optional: append_json("", without_optionals(value)); return;
     case Datum::Kind::list:
     case Datum::Kind::map: append_container(value); return;
     case Datum::Kind::value: append_through_writer(value.value()); return;
@@ -196,7 +203,8 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
   end_at(out);
 }
 
-[[gnu::noinline]] void OutputText::append_other_csv(const Datum& value, std::size_t fields, const CsvStyle& style) {
+[[gnu::noinline]] void OutputText::append_other_csv(const Datum& given, std::size_t fields, const CsvStyle& style) {
+  const Datum value = without_optionals(given);
   const std::size_t start = size_;
   if (value.kind == Datum::Kind::text) {
     if (!is_utf8(value.text())) append_string(value.text());  // This throws the Error that says so.
@@ -205,8 +213,10 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
       ++guarded_cells_;
     }
     append(value.text());
+  } else if (value.kind == Datum::Kind::timestamp || value.kind == Datum::Kind::time_span) {
+    append(time_text(value));
   } else if (value.kind != Datum::Kind::null) {
-    append_other_json(value);
+    append_json("", value);
   }
   quote_if_needed(start, style.separator);
   // An empty field is quoted if it is the only one, because the row would otherwise be read as a blank line.

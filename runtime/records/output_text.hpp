@@ -69,7 +69,7 @@ class OutputText {
   void append_string(std::string_view text);
   void append_container(const Datum& container);
   void append_through_writer(const Value& value);
-  void append_other_csv(const Datum& value, std::size_t fields, const CsvStyle& style);
+  void append_other_csv(const Datum& given, std::size_t fields, const CsvStyle& style);
   void quote_if_needed(std::size_t start, char separator);
 
   std::string buffer_;

@@ -9,11 +9,11 @@
 #include <span>
 #include <utility>
 
-#include "runtime/expression/characters.hpp"
 #include "runtime/expression/kernel.hpp"
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/dates.hpp"
-#include "runtime/records/json.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/dates.hpp"
+#include "runtime/text/json.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "runtime/graph/tile_memory.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 

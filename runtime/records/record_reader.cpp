@@ -11,9 +11,9 @@
 
 #include "runtime/records/csv_format.hpp"
 #include "runtime/records/csv_header.hpp"
-#include "runtime/records/encoding.hpp"
 #include "runtime/records/record_layout.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/encoding.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/date_format.hpp"
-#include "runtime/records/dates.hpp"
+#include "runtime/text/date_format.hpp"
+#include "runtime/text/dates.hpp"
 #include "runtime/workflow/call_reader.hpp"
 #include "runtime/workflow/node_reader.hpp"
 #include "runtime/workflow/spec.hpp"

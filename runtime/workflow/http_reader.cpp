@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "runtime/workflow/call_reader.hpp"
 #include "state/encoding/text.hpp"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/graph/value_graph.hpp"
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/encoding.hpp"
 #include "runtime/workflow/lowering.hpp"
 #include "state/encoding/text.hpp"
 

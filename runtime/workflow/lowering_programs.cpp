@@ -139,11 +139,11 @@ Binding Lowering::lower(const CallSpec& call, const NodeSpec& spec, const NameSc
                                             : " takes a List, so its node needs \"batch\""));
   }
   PerformCall perform = [function = found->second.call](const Value& with, NodeContext& context) {
-    return function(context, with.as_map()).plain();
+    return function(context, without_objects(with).as_map()).plain();
   };
   if (list_call != nullptr) {
     perform = [function = list_call->function](const Value& items, NodeContext& context) {
-      return function(context, items.as_list()).plain();
+      return function(context, without_objects(items).as_list()).plain();
     };
   }
   Binder names = binder(scope);

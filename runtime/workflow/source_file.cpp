@@ -6,9 +6,9 @@
 #include <cellflow/workflow.hpp>
 #include <utility>
 
-#include "runtime/expression/characters.hpp"
 #include "runtime/records/descriptor.hpp"
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/encoding.hpp"
 
 namespace cellflow::detail {
 

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/records/dates.hpp"
-#include "runtime/records/json.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/dates.hpp"
+#include "runtime/text/json.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

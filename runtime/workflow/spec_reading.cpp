@@ -8,7 +8,7 @@
 #include <cmath>
 #include <utility>
 
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

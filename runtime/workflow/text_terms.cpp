@@ -22,7 +22,8 @@ std::string exact_json(const Value& value) {
   return json;
 }
 
-std::string text_to_send(const Value& value, const std::string& label) {
+std::string text_to_send(const Value& given, const std::string& label) {
+  const Value value = without_objects(given);
   if (value.is_null())
     throw Error(label.empty() ? "null has no text to give to a program" : label + ": null has no text");
   return cel::is_string(value) ? std::string(value.as_string()) : exact_json(value);
@@ -101,7 +102,7 @@ InputTerm::Input InputTerm::evaluate(cel::Scope& scope) const {
   if (const auto* text = std::get_if<TextTerm>(&term_)) return {.text = text->evaluate(scope)};
   const auto* term = std::get_if<cel::TermPointer>(&term_);
   if (term == nullptr) return {};
-  Value value = (*term)->value(scope);
+  Value value = without_objects((*term)->value(scope));
   if (cel::is_string(value)) return {.text = std::move(value)};
   return {.text = exact_json(value) + '\n', .is_json = true};
 }

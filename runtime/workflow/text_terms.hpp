@@ -14,7 +14,7 @@
 namespace cellflow::detail {
 
 // Returns a string unchanged, and any other value as JSON. Throws Error for null, with `label` before the message.
-std::string text_to_send(const Value& value, const std::string& label);
+std::string text_to_send(const Value& given, const std::string& label);
 
 // A compiled Template. The constructors throw WorkflowError.
 class TextTerm {

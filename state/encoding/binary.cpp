@@ -5,11 +5,27 @@
 #include <cstddef>
 #include <utility>
 
+#include "state/encoding/expression_values.hpp"
+
 namespace cellflow::detail {
 namespace {
 
 // The first byte of an encoded value. The numbers are stored in databases.
-enum class TypeByte : std::uint8_t { null, no, yes, integer, big_unsigned, real, string, list, map };
+enum class TypeByte : std::uint8_t {
+  null,
+  no,
+  yes,
+  integer,
+  big_unsigned,
+  real,
+  string,
+  list,
+  map,
+  timestamp,
+  time_span,
+  none,
+  some
+};
 
 constexpr int max_depth = 500;
 
@@ -58,7 +74,20 @@ void put_nested(std::string& out, const Value& value, int depth) {
         put_nested(out, item, depth + 1);
       }
       return;
-    case Tag::object: put_nested(out, value.plain(), depth);
+    case Tag::object: break;
+  }
+  if (const auto* time = object_in<Timestamp>(value)) {
+    put_type(TypeByte::timestamp);
+    put_fixed(out, static_cast<std::uint64_t>(time->seconds));
+    put_varint(out, static_cast<std::uint64_t>(time->nanoseconds));
+  } else if (const auto* span = object_in<TimeSpan>(value)) {
+    put_type(TypeByte::time_span);
+    put_fixed(out, static_cast<std::uint64_t>(span->nanoseconds));
+  } else if (const auto* optional = object_in<OptionalValue>(value)) {
+    put_type(optional->value ? TypeByte::some : TypeByte::none);
+    if (optional->value) put_nested(out, *optional->value, depth + 1);
+  } else {
+    put_nested(out, value.plain(), depth);
   }
 }
 
@@ -160,6 +189,16 @@ Value ByteReader::value(int depth) {
       }
       return map;
     }
+    case TypeByte::timestamp: {
+      const auto seconds = static_cast<std::int64_t>(fixed());
+      const std::uint64_t nanoseconds = varint();
+      if (seconds < Timestamp::first_second || seconds > Timestamp::last_second) damaged();
+      if (std::cmp_greater_equal(nanoseconds, nanoseconds_in_second)) damaged();
+      return Value::of(Timestamp{seconds, static_cast<std::int64_t>(nanoseconds)});
+    }
+    case TypeByte::time_span: return Value::of(TimeSpan{static_cast<std::int64_t>(fixed())});
+    case TypeByte::none: return none();
+    case TypeByte::some: return some(value(depth + 1));
   }
   damaged();
 }

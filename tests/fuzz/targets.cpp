@@ -12,9 +12,9 @@
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/records/csv_row.hpp"
-#include "runtime/records/date_format.hpp"
-#include "runtime/records/dates.hpp"
 #include "runtime/records/record_reader.hpp"
+#include "runtime/text/date_format.hpp"
+#include "runtime/text/dates.hpp"
 #include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {

@@ -23,11 +23,14 @@ struct Datum {
     boolean,
     integer,
     real,
-    text,    // `size` bytes
-    list,    // `size` Datums
-    map,     // `size` pairs of Datums, each a text key and its value
-    value,   // a Value
-    object,  // a C++ object of the variable's type
+    timestamp,  // microseconds since 1970, and `size` more nanoseconds
+    time_span,  // nanoseconds
+    text,       // `size` bytes
+    list,       // `size` Datums
+    map,        // `size` pairs of Datums, each a text key and its value
+    optional,   // `size` Datums, which is 0 or 1
+    value,      // a Value
+    object,     // a C++ object of the variable's type
 
     // The kinds from here on are marks, which stand in place of a value.
     unknown,  // the tile cannot compute it, so the row must run again by itself

@@ -15,8 +15,8 @@ class JsonWriter {
 
   // Makes a writer that throws TypeError for a value that JSON cannot represent. An ordinary writer substitutes a
   // string for such a value.
-  static JsonWriter exact(std::string& out) noexcept {
-    JsonWriter writer(out);
+  static JsonWriter exact(std::string& out, std::size_t limit = std::string::npos) noexcept {
+    JsonWriter writer(out, limit);
     writer.exact_ = true;
     return writer;
   }

@@ -1,4 +1,4 @@
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/text_fields.hpp"
 
 #include <re2/re2.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/expression/characters.hpp"
+#include "runtime/text/characters.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "runtime/records/json.hpp"
+#include "runtime/text/json.hpp"
 
 #include <simdjson.h>
 
@@ -7,9 +7,9 @@
 #include <cellflow/error.hpp>
 #include <string>
 
-#include "runtime/records/json_document.hpp"
-#include "runtime/records/json_tokens.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/json_document.hpp"
+#include "runtime/text/json_tokens.hpp"
+#include "runtime/text/text_fields.hpp"
 
 namespace cellflow::detail {
 

@@ -1,4 +1,4 @@
-#include "runtime/records/dates.hpp"
+#include "runtime/text/dates.hpp"
 
 #include <re2/re2.h>
 
@@ -15,8 +15,8 @@
 #include <string_view>
 #include <utility>
 
-#include "runtime/records/date_format.hpp"
-#include "runtime/records/text_fields.hpp"
+#include "runtime/text/date_format.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

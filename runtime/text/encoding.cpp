@@ -1,4 +1,4 @@
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/encoding.hpp"
 
 #include <simdjson.h>
 

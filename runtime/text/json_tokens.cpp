@@ -1,4 +1,4 @@
-#include "runtime/records/json_tokens.hpp"
+#include "runtime/text/json_tokens.hpp"
 
 #include <re2/re2.h>
 
@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <system_error>
 
-#include "runtime/expression/characters.hpp"
-#include "runtime/records/encoding.hpp"
+#include "runtime/text/characters.hpp"
+#include "runtime/text/encoding.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -1,4 +1,4 @@
-#include "runtime/records/date_format.hpp"
+#include "runtime/text/date_format.hpp"
 
 #include <algorithm>
 #include <array>
