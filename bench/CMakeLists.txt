@@ -11,6 +11,7 @@ cellflow_add_program(cellflow_bench
   cellflow_trace.cpp
   cells.cpp
   dag.cpp
+  data_work.cpp
   flow_graph.cpp
   fused.cpp
   inspect.cpp

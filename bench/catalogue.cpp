@@ -185,6 +185,21 @@ void add_shapes(Workloads& list) {
   }
 }
 
+void add_data_work(Workloads& list) {
+  list.push_back(
+      {"lookup and totals",
+       "record",
+       "4,000,000 rows of CSV look up one of 3,000 airports, and get four totals for each of 1,000 cities",
+       {{"cellflow", ours, cellflow_lookup, all}, {"DuckDB", peer, if_installed("duckdb", duckdb_lookup), all}},
+       7});
+  list.push_back({"parquet",
+                  "record",
+                  "4,000,000 rows of six columns go from Parquet to Parquet, and get two more columns",
+                  {{"cellflow", ours, has_parquet() ? cellflow_parquet : Run(), all},
+                   {"DuckDB", peer, has_parquet() ? duckdb_parquet : Run(), all}},
+                  7});
+}
+
 void add_calls(Workloads& list) {
   list.push_back({"http",
                   "request",
@@ -254,7 +269,8 @@ std::string with_cost(const std::string& workload, std::int64_t ns) {
 
 std::vector<Workload> all_workloads() {
   Workloads list;
-  for (const auto add : {add_overheads, add_node_costs, add_sizes, add_state, add_shapes, add_calls, add_programs})
+  for (const auto add :
+       {add_overheads, add_node_costs, add_sizes, add_state, add_shapes, add_data_work, add_calls, add_programs})
     add(list);
   return list;
 }

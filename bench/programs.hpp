@@ -27,6 +27,14 @@ void polars_shape(benchmark::State& state, const Shape& shape);
 // Whether the variable POLARS_PYTHON names a Python that has Polars.
 bool has_polars();
 
+// Whether there are both cellflow-parquet and DuckDB, which makes and checks the files.
+bool has_parquet();
+
+void cellflow_lookup(benchmark::State& state);
+void duckdb_lookup(benchmark::State& state);
+void cellflow_parquet(benchmark::State& state);
+void duckdb_parquet(benchmark::State& state);
+
 void cellflow_batch(benchmark::State& state);
 void jq_batch(benchmark::State& state);
 void miller_batch(benchmark::State& state);

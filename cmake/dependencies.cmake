@@ -35,6 +35,11 @@ if(CELLFLOW_BUILD_WORKFLOW)
   find_library(CELLFLOW_UTF8PROC utf8proc)
   find_library(CELLFLOW_MD md)
   find_library(CELLFLOW_ZSTD zstd)
+  # Parquet is optional. CELLFLOW_ARROW_ROOT keeps a conda environment from being searched for the other libraries.
+  set(CELLFLOW_ARROW_ROOT "" CACHE PATH "Where Apache Arrow is installed, if not in a usual place")
+  find_library(CELLFLOW_ARROW_LIBRARY arrow HINTS ${CELLFLOW_ARROW_ROOT} PATH_SUFFIXES lib)
+  find_library(CELLFLOW_PARQUET_LIBRARY parquet HINTS ${CELLFLOW_ARROW_ROOT} PATH_SUFFIXES lib)
+  find_path(CELLFLOW_ARROW_INCLUDE_DIR parquet/arrow/reader.h HINTS ${CELLFLOW_ARROW_ROOT} PATH_SUFFIXES include)
   find_path(CELLFLOW_CURL_DIR curl/curl.h) # only its headers: the library is loaded when a workflow needs it
   if(NOT (simdjson_FOUND AND yaml-cpp_FOUND AND CLI11_FOUND AND mimalloc_FOUND AND ZLIB_FOUND AND CELLFLOW_RE2
           AND CELLFLOW_CCTZ AND CELLFLOW_UTF8PROC AND CELLFLOW_MD AND CELLFLOW_ZSTD AND CELLFLOW_CURL_DIR))

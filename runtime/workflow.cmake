@@ -42,9 +42,32 @@ cellflow_add_library(cellflow_workflow workflow
   expression/term.cpp
   expression/time_functions.cpp
   expression/time_operators.cpp
+  records/column_types.cpp
+  records/compression.cpp
+  records/csv_format.cpp
+  records/csv_header.cpp
+  records/csv_row.cpp
   records/descriptor.cpp
+  records/file_watch.cpp
+  records/format_set.cpp
+  records/input_chain.cpp
+  records/input_files.cpp
+  records/input_text.cpp
+  records/json_formats.cpp
+  records/json_record.cpp
+  records/json_tile.cpp
+  records/lookup_table.cpp
+  records/output_file.cpp
+  records/output_packing.cpp
+  records/output_text.cpp
+  records/parquet_format.cpp
+  records/parquet_helper.cpp
+  records/parquet_reader.cpp
+  records/parquet_writer.cpp
   records/record_key.cpp
   records/record_layout.cpp
+  records/record_reader.cpp
+  records/unpacking.cpp
   text/characters.cpp
   text/date_format.cpp
   text/dates.cpp
@@ -58,17 +81,24 @@ cellflow_add_library(cellflow_workflow workflow
   workflow/expression_functions.cpp
   workflow/file_reader.cpp
   workflow/http_reader.cpp
+  workflow/input_reader.cpp
   workflow/lowering.cpp
   workflow/lowering_bodies.cpp
   workflow/lowering_calls.cpp
   workflow/lowering_http.cpp
+  workflow/lowering_mocks.cpp
   workflow/lowering_programs.cpp
+  workflow/lowering_rows.cpp
   workflow/name_scope.cpp
   workflow/node_reader.cpp
+  workflow/rows_reader.cpp
   workflow/source_file.cpp
   workflow/spec.cpp
   workflow/spec_reading.cpp
+  workflow/table_reader.cpp
+  workflow/test_reader.cpp
   workflow/text_terms.cpp
+  workflow/used_names.cpp
   workflow/workflow.cpp
   workflow/yaml_tree.cpp)
 target_include_directories(cellflow_workflow PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/workflow/include>)
@@ -76,7 +106,7 @@ target_include_directories(cellflow_workflow SYSTEM PRIVATE ${CELLFLOW_XXHASH_DI
 cellflow_embed_page(${CMAKE_CURRENT_SOURCE_DIR}/calls python_host.py)
 target_include_directories(cellflow_workflow PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2}
-  ${CELLFLOW_CCTZ} ${CELLFLOW_UTF8PROC} ${CELLFLOW_MD} ${CMAKE_DL_LIBS})
+  ${CELLFLOW_CCTZ} ${CELLFLOW_UTF8PROC} ${CELLFLOW_MD} ${CELLFLOW_ZSTD} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_library(cellflow_allocator OBJECT cli/allocator.cpp)
 target_compile_features(cellflow_allocator PRIVATE cxx_std_20)
@@ -91,7 +121,11 @@ add_library(cellflow_cli OBJECT
   batch/batch_plan.cpp
   batch/earlier_answers.cpp
   batch/occurrence_counter.cpp
+  batch/output_block.cpp
   batch/record_result.cpp
+  batch/row_file.cpp
+  batch/row_maker.cpp
+  batch/row_writer.cpp
   batch/saved_answers.cpp
   batch/saved_batch.cpp
   batch/saved_log.cpp
@@ -100,6 +134,7 @@ add_library(cellflow_cli OBJECT
   cli/clock_text.cpp
   cli/command_line.cpp
   cli/commands.cpp
+  cli/destinations.cpp
   cli/diagram.cpp
   cli/distinct_files.cpp
   cli/export_command.cpp
@@ -112,18 +147,14 @@ add_library(cellflow_cli OBJECT
   cli/runs_command.cpp
   cli/show_command.cpp
   cli/stats_command.cpp
-  records/csv_format.cpp
-  records/csv_header.cpp
-  records/csv_row.cpp
-  records/file_watch.cpp
-  records/input_text.cpp
-  records/json_formats.cpp
-  records/json_record.cpp
-  records/json_tile.cpp
-  records/output_file.cpp
-  records/output_text.cpp
-  records/record_reader.cpp)
+  cli/test_command.cpp
+  totals/accumulator.cpp
+  totals/exact_sum.cpp
+  totals/groups.cpp
+  totals/key_index.cpp
+  totals/total_rows.cpp)
 target_include_directories(cellflow_cli PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(cellflow_cli SYSTEM PRIVATE ${CELLFLOW_XXHASH_DIR})
 target_link_libraries(cellflow_cli PUBLIC cellflow_workflow simdjson::simdjson ${CELLFLOW_RE2} CLI11::CLI11 TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 cellflow_set_flags(cellflow_cli)
 cellflow_count_coverage(cellflow_cli)
@@ -157,4 +188,31 @@ if(MPI_CXX_FOUND)
     mpi/running_unit.cpp
     mpi/transport.cpp)
   target_link_libraries(cellflow_mpi PRIVATE MPI::MPI_CXX)
+endif()
+
+# A program of its own, since Arrow is large and may bring a C++ library of its own. It links nothing of cellflow's.
+if(CELLFLOW_PARQUET_LIBRARY AND CELLFLOW_ARROW_LIBRARY AND CELLFLOW_ARROW_INCLUDE_DIR)
+  add_executable(cellflow_parquet
+    parquet/answers.cpp
+    parquet/appenders.cpp
+    parquet/main.cpp
+    parquet/packers.cpp
+    parquet/reading.cpp
+    parquet/writing.cpp)
+  target_compile_features(cellflow_parquet PRIVATE cxx_std_20)
+  target_include_directories(cellflow_parquet PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(cellflow_parquet SYSTEM PRIVATE ${CELLFLOW_ARROW_INCLUDE_DIR})
+  target_link_libraries(cellflow_parquet PRIVATE ${CELLFLOW_PARQUET_LIBRARY} ${CELLFLOW_ARROW_LIBRARY} Threads::Threads)
+  # What Arrow needs of a newer C++ library is found beside it, when the program starts.
+  target_link_options(cellflow_parquet PRIVATE LINKER:--allow-shlib-undefined)
+  block()
+    set(CELLFLOW_SANITIZE "") # Arrow is not instrumented
+    cellflow_set_flags(cellflow_parquet)
+  endblock()
+  set_target_properties(cellflow_parquet PROPERTIES OUTPUT_NAME cellflow-parquet
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin INSTALL_RPATH_USE_LINK_PATH ON)
+  add_dependencies(cellflow_command cellflow_parquet)
+  if(TARGET cellflow_mpi)
+    add_dependencies(cellflow_mpi cellflow_parquet)
+  endif()
 endif()

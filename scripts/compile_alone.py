@@ -25,6 +25,9 @@ FIRST_INCLUDE = re.compile(r'^#include [<"]([^>"]+)[>"]', re.MULTILINE)
 # A benchmark's peer is optional, and its file is in no target when the peer is not installed.
 OPTIONAL_SOURCES = {PurePosixPath("bench/openmp.cpp"), PurePosixPath("bench/taskflow.cpp")}
 
+# This is built only where Arrow is found.
+OPTIONAL_FOLDER = PurePosixPath("runtime/parquet")
+
 SLOW_HEADERS = frozenset(
     ["string", "vector", "memory", "functional", "chrono", "algorithm", "stop_token", "mutex", "gmock/gmock.h"]
 )
@@ -117,6 +120,8 @@ def main() -> int:
     files = [
         file for file in cpp_files(root) if file.suffix == ".cpp" or not is_covered_by_its_source(root, file, commands)
     ]
+    if not any(source.is_relative_to(OPTIONAL_FOLDER) for source in commands):
+        files = [file for file in files if not file.is_relative_to(OPTIONAL_FOLDER)]
     unbuilt = [file for file in files if file.suffix == ".cpp" and file not in commands]
     errors = "".join(f"{file} is in no target of the build\n" for file in unbuilt if file not in OPTIONAL_SOURCES)
     errors += errors_of_all(root, [file for file in files if file not in unbuilt], commands, int(sys.argv[3]))

@@ -23,7 +23,7 @@ need_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# want_peer PREFIX PACKAGE FILE: an optional peer of the benchmarks, which Debian 12 lacks and conda-forge has.
+# want_peer PREFIX PACKAGE FILE: something optional, such as a peer of the benchmarks, which Debian 12 lacks and conda-forge has.
 want_peer() {
   [[ ! -e $1/$3 ]] || return 0
   if command -v micromamba >/dev/null; then
@@ -34,3 +34,5 @@ want_peer() {
 }
 
 want_taskflow() { want_peer "$1" taskflow=4.0 include/taskflow/taskflow.hpp; }
+want_arrow() { want_peer "$1" libparquet=25 lib/libparquet.so; }
+want_duckdb() { want_peer "$1" duckdb-cli bin/duckdb; }

@@ -105,9 +105,9 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-set(topics batch effects examples faults http inputs nodes paying processes python resume secrets tiles)
+set(topics batch effects examples faults http inputs many_files nodes parquet paying processes python results resume secrets tiles)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these use threads only as the others do
-  list(APPEND topics data expressions figures inspect mistakes reading writing)
+  list(APPEND topics data expressions figures flow_tests inspect mistakes reading tables writing)
 endif()
 foreach(topic ${topics})
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)

@@ -14,7 +14,7 @@ class Batch::StreamChunk final : public RecordItems {
  public:
   StreamChunk(Batch& batch, std::shared_ptr<Chunk> chunk) noexcept : batch_(batch), chunk_(std::move(chunk)) {}
 
-  void split() override { batch_.reader_.split(*chunk_); }
+  void split() override { InputChain::split(*chunk_); }
 
   std::unique_ptr<ItemChunk> admit() override {
     std::shared_ptr<Chunk> rest = batch_.admit(chunk_);
@@ -24,7 +24,7 @@ class Batch::StreamChunk final : public RecordItems {
   std::size_t bytes() const noexcept override { return chunk_->size_in_memory(); }
 
   std::unique_ptr<ResultBlock> start_results(std::size_t first) const override {
-    return batch_.output_.start_block(records().subspan(first));
+    return batch_.output_.start_block(chunk_, first);
   }
 
  private:
@@ -42,45 +42,60 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
       report_(std::move(report)),
       saved_(options_.saves ? std::make_shared<SavedBatch>() : nullptr),
       plan_(make_plan(functions)),
-      reader_(options_.input, spec_->layout),
-      output_(options_, *spec_, reader_, saved_.get(), report_) {
+      reader_(options_.input_files, options_.input, spec_->layout, needs_columns()),
+      kept_columns_(keep_columns()),
+      output_(spec_->name, options_, *plan_.results, reader_, saved_.get(), report_) {
   report_notes();
   if (plan_.caching != Caching::none && !saved_)
     note("without --db nothing is cached, and equal requests are made once only while in flight");
 }
 
 BatchPlan Batch::make_plan(const Functions& functions) {
-  ResultFormat result_format = result_format_for(options_);
+  ResultFormat result_format{
+      .destinations = options_.destinations, .raw_csv = options_.raw_csv, .is_saved = options_.saves};
   if (saved_) result_format.tiles_are_saved = [this] { return saved_->wants_cheap_results(); };
   BatchPlan plan =
       BatchPlan::make(*spec_, params_, functions,
-                      {.format = [this]() -> const RecordFormat& { return reader_.format(); },
-                       .finish = [this] { finish(); },
+                      {.finish = [this] { finish(); },
                        .saved_calls = saved_,
                        .skips = options_.resumes || options_.spreads,
                        .result_format = std::move(result_format),
                        .threads = options_.threads,
-                       .input_name = options_.input.name(),
                        .call_events = CallEvents{.note = [this](const std::string& text) { note(text); },
                                                  .fault = [this](const CallFault& fault) { note_fault(fault); }},
-                       .max_failures = options_.max_failures});
+                       .max_failures = options_.max_failures,
+                       .mocks = options_.mocks});
   std::ranges::for_each(plan.warnings, report_);
   return plan;
 }
 
-void Batch::report_notes() {
-  for (const std::string& text : reader_.take_notes()) report_(reader_.name() + ": note: " + text);
+void Batch::report_notes() { std::ranges::for_each(reader_.take_notes(), report_); }
+
+// A column that is kept in Parquet needs the type that it has in the input.
+bool Batch::needs_columns() const noexcept {
+  const auto is_parquet = [](const Destination& destination) { return destination.format == OutputFormat::parquet; };
+  return plan_.results->needs_columns() ||
+         (!spec_->layout.needed_keys.empty() && std::ranges::any_of(options_.destinations, is_parquet));
+}
+
+std::vector<std::string> Batch::keep_columns() {
+  std::vector<std::string> names = names_of(reader_.columns());
+  plan_.results->keep_columns(names);
+  return names;
 }
 
 void Batch::open_store(CheckpointStore& store) {
   Map traits = spec_->traits;
   for (const auto& [name, value] : params_) traits.set("the param " + in_quotes(name), Map{{"value", value.to_json()}});
+  std::string result_form = plan_.results->saved_form();
+  for (const InputChain::KnownColumn& column : reader_.columns()) result_form += column.parquet_type;
   SavedBatch::Definition definition{.workflow = spec_->name,
                                     .file = std::filesystem::absolute(spec_->files[0]).lexically_normal(),
                                     .traits = std::move(traits),
                                     .has_effects = plan_.has_effects,
                                     .saves_every_result = options_.saves_every_result,
-                                    .record_context = reader_.format().context(plan_.has_effects),
+                                    .result_form = std::move(result_form),
+                                    .uses_place = spec_->uses_place,
                                     .layout = digest_of_inputs(spec_->layout),
                                     .call_nodes = {},
                                     .scripts = spec_->scripts,
@@ -153,12 +168,11 @@ std::shared_ptr<Chunk> Batch::admit(const std::shared_ptr<Chunk>& chunk) {
   } else if (!chunk->origin) {
     reader_.join(*chunk);
     report_notes();
-    const RecordFormat* decoder = plan_.has_effects ? &reader_.format() : nullptr;
     if (options_.shard.count != 1)
-      std::erase_if(records, [&](const InputRecord& record) { return !options_.shard.has(record, decoder); });
+      std::erase_if(records, [&](const InputRecord& record) { return !options_.shard.has(record, plan_.has_effects); });
     apply_limit(*chunk);
   }
-  const std::size_t identified = saved_ ? saved_->identify(*chunk, reader_.format(), spec_->layout) : records.size();
+  const std::size_t identified = saved_ ? saved_->identify(*chunk, spec_->layout) : records.size();
   if (identified == records.size()) return reader_.has_fault() ? std::make_shared<Chunk>() : nullptr;
   auto rest = std::make_shared<Chunk>();
   rest->origin = chunk->origin ? chunk->origin : chunk;
@@ -174,7 +188,7 @@ std::shared_ptr<const Chunk> Batch::next_chunk(const std::stop_token& stop) {
     if (!chunk) {
       chunk = read_chunk(stop);
       if (!chunk) break;
-      reader_.split(*chunk);
+      InputChain::split(*chunk);
     }
     unadmitted_ = admit(chunk);
     if (!chunk->records.empty()) return chunk;
@@ -186,7 +200,7 @@ std::shared_ptr<const Chunk> Batch::next_chunk(const std::stop_token& stop) {
 // A worker that is out of step may show that only as it ends, so nothing is committed before then.
 void Batch::finish() {
   end_programs();
-  for (const std::string& text : reader_.format().last_notes()) report_(reader_.name() + ": note: " + text);
+  std::ranges::for_each(reader_.last_notes(), report_);
   output_.finish(/*is_cut_short=*/options_.limit != 0);
   finished_.store(true, std::memory_order_relaxed);  // Relaxed: finished() is called only after the run has ended.
   const BatchCounts last = counts();

@@ -6,13 +6,14 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "runtime/batch/batch_options.hpp"
 #include "runtime/batch/batch_output.hpp"
 #include "runtime/batch/batch_plan.hpp"
 #include "runtime/batch/saved_batch.hpp"
 #include "runtime/graph/chunk_ends.hpp"
-#include "runtime/records/record_reader.hpp"
+#include "runtime/records/input_chain.hpp"
 #include "runtime/threads/stop_state.hpp"
 
 namespace cellflow::detail {
@@ -51,7 +52,8 @@ class Batch final : private ChunkEnds {
   void finish();
 
   const BatchPlan& plan() const noexcept { return plan_; }
-  RecordFormat& format() const noexcept { return reader_.format(); }
+  FormatSet& formats() noexcept { return reader_.formats(); }
+  const std::vector<std::string>& kept_columns() const noexcept { return kept_columns_; }
   SavedBatch* saved() const noexcept { return saved_.get(); }
   double progress() const noexcept { return reader_.progress(); }
   BatchCounts counts() const { return output_.counts(); }
@@ -68,6 +70,8 @@ class Batch final : private ChunkEnds {
   bool may_stop_at_a_failure() const noexcept override { return options_.max_failures != 0; }
 
   BatchPlan make_plan(const Functions& functions);
+  bool needs_columns() const noexcept;
+  std::vector<std::string> keep_columns();
   SavedBatch::IfSaved if_saved() const noexcept;
   void report_notes();
   std::unique_ptr<Chunk> read_chunk(const std::stop_token& stop);
@@ -83,7 +87,8 @@ class Batch final : private ChunkEnds {
   std::string fault_;                        // the message of the first fault; guarded by fault_mutex_
   const std::shared_ptr<SavedBatch> saved_;  // null without a database
   const BatchPlan plan_;
-  RecordReader reader_;
+  InputChain reader_;
+  const std::vector<std::string> kept_columns_;  // as the plan's ResultMaker has been told
   BatchOutput output_;
   std::shared_ptr<Chunk> unadmitted_;  // what next_chunk() has left of its last chunk
   std::uint64_t admitted_ = 0;         // records, if there is a limit

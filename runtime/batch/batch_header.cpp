@@ -10,7 +10,8 @@
 namespace cellflow::detail {
 namespace {
 
-// The first release would find none of today's keys, and repeat every call. This trait makes it refuse to resume.
+// The first release would find none of today's keys, and repeat every call, or would take any saved result
+// for JSON. This trait makes it refuse to resume.
 constexpr const char* key_trait = "the way in which a newer cellflow knows records";
 
 // Returns the subjects of `own` that `other` has too. An aspect that only `other` has is added, as "nothing".
@@ -44,6 +45,7 @@ BatchHeader BatchHeader::decode(std::string_view bytes) {
       .scripts = values.size() > 7 ? values[7].as_map() : Map(),
       .cached_nodes = values.size() > 8 ? values[8].as<std::vector<std::string>>() : std::vector<std::string>(),
       .counts_occurrences = flag_at(9),
+      .result_form = values.size() > 10 ? values[10].as<std::string>() : "",
       .is_of_first_release = values.size() == 4};
   for (const auto& [subject, aspects] : values.at(0).as_map()) {
     if (subject != key_trait) header.traits.set(subject, aspects);
@@ -53,9 +55,10 @@ BatchHeader BatchHeader::decode(std::string_view bytes) {
 
 std::string BatchHeader::encode() const {
   Map stored = traits;
-  if (has_calls()) stored.set(key_trait, Map());
+  if (has_calls() || !result_form.empty()) stored.set(key_trait, Map());
   return to_bytes(List{std::move(stored), file, static_cast<std::int64_t>(runs), is_finished, has_old_keys,
-                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes), counts_occurrences});
+                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes), counts_occurrences,
+                       result_form});
 }
 
 bool BatchHeader::has_calls() const {

@@ -29,6 +29,7 @@ struct BatchHeader {
   Map scripts{};                // see WorkflowSpec::scripts
   std::vector<std::string> cached_nodes{};
   bool counts_occurrences = false;  // whether equal records have keys of their own
+  std::string result_form{};        // see ResultMaker::saved_form()
 
   bool is_of_first_release = false;  // whether that release wrote this very row
 };

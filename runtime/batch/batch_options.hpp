@@ -8,18 +8,27 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "runtime/records/chunk_reader.hpp"
 #include "runtime/records/record_key.hpp"
-#include "runtime/records/record_reader.hpp"
+#include "runtime/workflow/lowering.hpp"
 
 namespace cellflow::detail {
 
-enum class OutputFormat : std::uint8_t { jsonl, json, csv, tsv };
+enum class OutputFormat : std::uint8_t { jsonl, json, csv, tsv, parquet };
+
+// Where the main output or one result goes.
+struct Destination {
+  std::string result{};  // empty for the main output
+  std::string path = "-";
+  OutputFormat format = OutputFormat::jsonl;
+};
 
 struct BatchOptions {
+  std::vector<std::string> input_files{};  // with none, the input is one record
   InputOptions input{};
-  std::string output = "-";
-  std::optional<OutputFormat> output_format{};  // if it is not set, the name of the output tells it
+  std::vector<Destination> destinations{};
   std::string rejects{};
   bool raw_csv = false;
   std::uint64_t max_failures = 0;  // 0 means any number
@@ -33,8 +42,11 @@ struct BatchOptions {
   RunOptions run{};
   Shard shard{};
 
-  // Called with each piece of text that has been written to the output and to the rejects file.
-  std::function<void(std::string_view output, std::string_view rejects)> observer{};
+  std::optional<Mocks> mocks{};  // set for a test
+
+  // Called with each piece of text that is written. `file` is the destination's position, or one more than the last for
+  // the rejects.
+  std::function<void(std::size_t file, std::string_view text)> observer{};
 };
 
 // Ends a batch in which records failed, either after the last record or on reaching `max_failures`.

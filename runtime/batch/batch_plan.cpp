@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/graph/value_graph.hpp"
+#include "runtime/records/format_set.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -22,24 +23,49 @@ cel::KernelPointer record_kernel(const OfRecord& of_record) {
   });
 }
 
-Lowering::ReadRecord record_parser(const std::function<const RecordFormat&()>& format) {
-  const auto read_one = [format](cel::Scope& scope, Value* values) {
-    if (record_in(scope).problem != nullptr) throw Error(record_in(scope).problem);
-    format().read(record_in(scope).text, values);
+// Declares a helper that gives `of_record` for the record.
+template <class OfRecord>
+Node fact_of_record(ValueGraph& graph, const Node& record, OfRecord of_record) {
+  const auto for_one = [of_record](cel::Scope& scope) {
+    TileMemory memory(SIZE_MAX);
+    return value_of(of_record(record_in(scope)), memory);
   };
-  return {.one = read_one, .tile = [format](TileCall& call) { format().read_tile(call); }};
+  const auto for_row = [of_record](const InputRecord& input, TileMemory& /*memory*/) { return of_record(input); };
+  return graph.helper({record}, function_of(for_one, record_kernel(for_row)));
 }
 
-// Declares the workflow for one record. The result is a string in the ResultFormat, or null if `where` drops the
-// record.
-Node run_record(ValueGraph& graph, Lowering& lowering, const WorkflowSpec& spec, const Map& params, const Node& record,
-                const BatchParts& parts) {
-  const auto result = [&](const NameScope& scope) {
-    Binder names = lowering.binder(scope, "the outputs");
-    NamedTerms terms = lowering.compile_outputs(spec, names);
-    return graph.helper(names.arguments(), result_function(std::move(terms), parts.result_format));
+Lowering::ReadRecord record_parser(ValueGraph& graph, const Node& record, bool gives_place) {
+  const auto read_one = [](cel::Scope& scope, Value* values) {
+    const InputRecord& input = record_in(scope);
+    if (input.problem != nullptr) throw Error(input.problem);
+    input.source->format().read(input.text, values);
   };
-  return lowering.per_record(spec, params, {record}, record_parser(parts.format), result);
+  Lowering::ReadRecord read{.one = read_one, .tile = read_mixed_tile};
+  if (!gives_place) return read;
+  const auto file = [](const InputRecord& input) { return Datum::of_text(input.source->name); };
+  const auto line = [](const InputRecord& input) { return Datum::of_int(static_cast<std::int64_t>(input.line)); };
+  read.place = {fact_of_record(graph, record, file), fact_of_record(graph, record, line)};
+  return read;
+}
+
+// What has no destination is compiled too, so that its mistakes are found.
+std::shared_ptr<ResultMaker> compile_results(Lowering& lowering, const WorkflowSpec& spec, Binder& names,
+                                             const ResultFormat& format) {
+  std::vector<const ResultSpec*> all{nullptr};
+  for (const ResultSpec& result : spec.results) all.push_back(&result);
+  std::vector<CompiledRows> wanted(format.destinations.size());
+  for (const ResultSpec* result : all) {
+    const auto destination =
+        std::ranges::find(format.destinations, result != nullptr ? result->name.text : "", &Destination::result);
+    if (destination != format.destinations.end()) {
+      wanted[static_cast<std::size_t>(destination - format.destinations.begin())] =
+          lowering.compile_rows(spec, result, names);
+    } else {
+      Binder unused = lowering.binder(names.scope(), "the outputs");
+      lowering.compile_rows(spec, result, unused);
+    }
+  }
+  return std::make_shared<ResultMaker>(std::move(wanted), names.arguments().size(), format);
 }
 
 // Relaxed: the flag is only a hint to save work, and publishes no data.
@@ -47,13 +73,16 @@ bool is_skipped(const InputRecord& record) noexcept {
   return record.saved.has_value() || (record.recalled != nullptr && record.recalled->load(std::memory_order_relaxed));
 }
 
-Value skipped_result(const InputRecord& record, const ResultFormat& format) {
+Value skipped_result(const InputRecord& record, const ResultMaker& maker) {
   if (!record.saved) return false;  // The record was recalled.
-  return record.saved->empty() ? Value() : result_from_saved(*record.saved, format);
+  return record.saved->empty() ? Value() : maker.result_of_saved(*record.saved);
 }
 
+// The maker is filled in only after the nodes that use it may have been declared.
+using LateMaker = std::shared_ptr<std::shared_ptr<ResultMaker>>;
+
 // Declares a branch that takes `run` only for a record that is neither saved nor recalled.
-Node unless_skipped(ValueGraph& graph, const Node& record, const ResultFormat& format, const ValueGraph::Body& run) {
+Node unless_skipped(ValueGraph& graph, const Node& record, const LateMaker& maker, const ValueGraph::Body& run) {
   const auto test = [&] {
     const auto for_one = [](cel::Scope& scope) { return Value(is_skipped(record_in(scope))); };
     const auto for_row = [](const InputRecord& input, TileMemory& /*memory*/) {
@@ -62,10 +91,14 @@ Node unless_skipped(ValueGraph& graph, const Node& record, const ResultFormat& f
     return graph.condition({record}, function_of(for_one, record_kernel(for_row)));
   };
   const auto result = [&] {
-    const auto for_one = [format](cel::Scope& scope) { return skipped_result(record_in(scope), format); };
-    const auto for_row = [format](const InputRecord& input, TileMemory& memory) {
-      if (!format.csv && input.saved && !input.saved->empty()) return Datum::of_text(*input.saved);
-      return cel::by_values(memory, [&] { return skipped_result(input, format); });
+    const auto for_one = [maker](cel::Scope& scope) { return skipped_result(record_in(scope), **maker); };
+    const auto for_row = [maker](const InputRecord& input, TileMemory& memory) {
+      if (!input.saved || input.saved->empty()) return plain_datum(skipped_result(input, **maker));
+      try {
+        return memory.copy((*maker)->result_of_saved(*input.saved));
+      } catch (const Error&) {
+        return Datum::unknown();
+      }
     };
     return graph.helper({record}, function_of(for_one, record_kernel(for_row)));
   };
@@ -91,21 +124,30 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   Lowering lowering(graph, functions,
                     {.events = std::move(parts.call_events),
                      .is_counted = true,
-                     .reads_secrets = parts.runs,
+                     .reads_secrets = parts.runs && !(parts.mocks && parts.mocks->on_call),
                      .sharers = parts.ranks,
                      .most_retrying = parts.max_failures != 0 ? parts.max_failures : SIZE_MAX,
                      .threads = parts.threads});
+  if (parts.mocks) lowering.use_mocks(*parts.mocks);
+  const auto maker = std::make_shared<std::shared_ptr<ResultMaker>>();
+  const auto result = [&](const NameScope& scope) {
+    Binder names = lowering.binder(scope, "the outputs");
+    *maker = compile_results(lowering, spec, names, parts.result_format);
+    return graph.helper(names.arguments(), ResultMaker::function(*maker));
+  };
   const auto body = [&](const Node& record) {
     if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
-    const auto run = [&] { return run_record(graph, lowering, spec, params, record, parts); };
-    return parts.skips ? unless_skipped(graph, record, parts.result_format, run) : run();
+    const auto run = [&] {
+      return lowering.per_record(spec, params, {record}, record_parser(graph, record, spec.uses_place), result);
+    };
+    return parts.skips ? unless_skipped(graph, record, maker, run) : run();
   };
   const auto most_waiting = [&] {
     return std::min<std::size_t>(512 + (4 * load_of(lowering, parts.threads).records), 65'536);
   };
-  const auto place = [name = parts.input_name](const Value& item) {
-    const std::uint64_t line = read<InputRecord>(item).line;
-    return line == 0 ? Map() : Map{{"input_file", name}, {"input_line", line}};
+  const auto place = [](const Value& item) {
+    const auto& record = read<InputRecord>(item);
+    return record.line == 0 ? Map() : Map{{"input_file", record.source->name}, {"input_line", record.line}};
   };
   const Node stream = graph.stream<InputRecord>(
       {.input = "records", .item_name = "record", .body = body, .most_waiting = most_waiting, .place_of_item = place});
@@ -114,7 +156,9 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
     return Value();
   };
   graph.helper({stream}, function_of(std::move(finish)));
+  lowering.check_mocks_are_used();
   return {.plan = graph.compile(),
+          .results = *maker,
           .calls = lowering.call_services(),
           .warnings = lowering.warnings(),
           .outline = lowering.outline(),

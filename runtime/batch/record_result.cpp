@@ -2,150 +2,198 @@
 
 #include <algorithm>
 #include <cellflow/error.hpp>
-#include <cstddef>
-#include <span>
-#include <string>
+#include <cstdint>
+#include <cstring>
 #include <utility>
-#include <vector>
 
+#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_data.hpp"
+#include "runtime/records/packed_values.hpp"
 #include "runtime/text/json.hpp"
 
 namespace cellflow::detail {
 namespace {
 
+// A result that is saved as it is starts with this, since an empty text stands for a dropped record.
+constexpr char saved_result_mark = '=';
+
 // Each thread reuses its buffers for all its records.
-struct ResultBuffers {
-  static ResultBuffers& own() noexcept {
-    static thread_local ResultBuffers buffers;
-    return buffers;
-  }
-
-  OutputText text;
-  OutputText row;  // for a record that runs by itself, the CSV row that follows the JSON
-};
-
-void end_csv_row(OutputText& text) {
-  for (std::size_t cells = text.take_guarded_cells(); cells != 0; --cells) text.append(ResultFormat::guard_mark);
-}
-
-class ResultFunction final : public Function {
+class ResultBuffers {
  public:
-  ResultFunction(NamedTerms outputs, ResultFormat format) : outputs_(std::move(outputs)), format_(std::move(format)) {
-    for (const auto& output : outputs_)
-      keys_.push_back((keys_.empty() ? '{' : ',') + Value(output.first).to_json() + ':');
-  }
-
-  // Each output is written as soon as it is evaluated, so that the first one with any fault is the one that is
-  // reported.
-  void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
-    cel::Scope scope(arguments, levels, &context);
-    auto& [text, row] = ResultBuffers::own();
-    text.reset();
-    row.reset();
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      Value room;
-      const Datum value = plain_datum(outputs_[i].second.term->evaluate(scope, room));
-      try {
-        if (format_.has_json()) text.append_json(keys_[i], value);
-        if (format_.csv) row.append_csv(value, i, outputs_.size(), *format_.csv);
-      } catch (const Error& error) {
-        throw Error("the output " + keys_[i].substr(1) + ' ' + error.what());
-      }
+  // Returns a target for each writer, whose text is empty.
+  static std::span<const RowTarget> targets_for(const std::vector<RowWriter>& writers, std::size_t limit = SIZE_MAX) {
+    static thread_local ResultBuffers own;
+    own.texts_.resize(std::max(own.texts_.size(), writers.size()));
+    own.ends_.resize(own.texts_.size() * most_tile_rows);
+    own.targets_.clear();
+    for (std::size_t i = 0; i < writers.size(); ++i) {
+      own.texts_[i].reset(limit);
+      own.targets_.push_back({&writers[i], &own.texts_[i], &own.ends_[i * most_tile_rows]});
     }
-    if (format_.has_json()) end_object(text);
-    end_csv_row(row);
-    text.append(row.text());
-    outputs->publish(Value(text.text()));
-  }
-
-  TileForm tile_form() const noexcept override {
-    const auto has_kernel = [](const auto& output) { return output.second.kernel != nullptr; };
-    return std::ranges::all_of(outputs_, has_kernel) ? TileForm::pure : TileForm::none;
-  }
-
-  [[gnu::flatten]] void call_tile(TileCall& call) const override {
-    cel::TileScope scope(call);
-    std::vector<Column> columns;
-    columns.reserve(outputs_.size());
-    for (const auto& output : outputs_) {
-      Datum* const room = scope.memory.datums(call.rows.back() + std::size_t{1}).data();
-      columns.push_back(output.second.kernel->evaluate(scope, call.rows, room));
-    }
-    OutputText& text = ResultBuffers::own().text;
-    text.reset(scope.memory.budget_left());
-    const bool needs_json = !format_.csv || !format_.tiles_are_saved || format_.tiles_are_saved();
-    for (const TileRow row : call.rows) {
-      const std::size_t start = text.size();
-      const bool is_written = write_row(text, columns, row, needs_json);
-      if (!is_written) text.shorten_to(start);
-      if (text.size() > scope.memory.budget_left()) throw TileOverBudget();
-      call.outputs[row] =
-          is_written ? Datum::pointing_at(Datum::Kind::text, nullptr, text.size() - start) : Datum::unknown();
-    }
-    // The rows get their addresses only now, since the buffer moves when it grows.
-    const char* next = scope.memory.copy(text.text()).text().data();
-    for (const TileRow row : call.rows) {
-      Datum& result = call.outputs[row];
-      if (result.is_mark()) continue;
-      result = Datum::of_text({next, result.size});
-      next += result.size;
-    }
+    return own.targets_;
   }
 
  private:
-  void end_object(OutputText& text) const {
-    if (outputs_.empty()) text.append('{');
-    text.append('}');
-    if (format_.csv) text.append('\n');
-  }
-
-  // Returns false if the row must run by itself.
-  bool write_row(OutputText& text, std::span<const Column> columns, std::size_t row, bool needs_json) const {
-    if (std::ranges::any_of(columns, [&](const Column& column) { return column[row].is_mark(); })) return false;
-    try {
-      if (!needs_json) {
-        text.append('\n');
-      } else if (format_.has_json()) {
-        for (std::size_t i = 0; i < columns.size(); ++i) text.append_json(keys_[i], columns[i][row]);
-        end_object(text);
-      }
-      if (format_.csv) {
-        for (std::size_t i = 0; i < columns.size(); ++i)
-          text.append_csv(columns[i][row], i, columns.size(), *format_.csv);
-        end_csv_row(text);
-      }
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
-  const NamedTerms outputs_;
-  const ResultFormat format_;
-  std::vector<std::string> keys_;  // all the JSON that comes before each output's value: {"first": or ,"later":
+  std::vector<OutputText> texts_;
+  std::vector<std::uint32_t> ends_;
+  std::vector<RowTarget> targets_;
 };
+
+// Returns the result that the targets hold for one record. It is in the first target's text.
+std::string_view joined_parts(std::span<const RowTarget> targets) {
+  if (targets.empty()) return "";
+  OutputText& result = *targets[0].text;
+  std::string sizes((targets.size() - 1) * sizeof(std::uint32_t), '\0');
+  char* next_size = sizes.data();
+  for (const RowTarget& target : targets.first(targets.size() - 1))
+    next_size = put_raw(next_size, static_cast<std::uint32_t>(target.text->size()));
+  for (const RowTarget& target : targets.subspan(1)) result.append(target.text->text());
+  result.append(sizes);
+  if (result.size() > largest_result) throw Error("the record's rows are larger than 1 GiB");
+  return result.text();
+}
 
 }  // namespace
 
-std::unique_ptr<const Function> result_function(NamedTerms outputs, const ResultFormat& format) {
-  return std::make_unique<ResultFunction>(std::move(outputs), format);
+class ResultMaker::Helper final : public Function {
+ public:
+  explicit Helper(std::shared_ptr<const ResultMaker> maker) noexcept : maker_(std::move(maker)) {}
+
+  void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
+    cel::Scope scope(arguments, levels, &context);
+    outputs->publish(maker_->make_one(scope));
+  }
+
+  TileForm tile_form() const noexcept override {
+    return std::ranges::all_of(maker_->rows_, has_kernels) ? TileForm::pure : TileForm::none;
+  }
+
+  void call_tile(TileCall& call) const override { maker_->make_tile(call); }
+
+ private:
+  const std::shared_ptr<const ResultMaker> maker_;
+};
+
+ResultMaker::ResultMaker(std::vector<CompiledRows> rows, std::size_t argument_count, ResultFormat format)
+    : rows_(std::move(rows)), argument_count_(argument_count), format_(std::move(format)) {
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    std::vector<std::string> names;
+    for (const auto& output : rows_[i].outputs) names.push_back(output.first);
+    if (rows_[i].totals != nullptr) {
+      writers_.emplace_back(*rows_[i].totals, std::move(names));
+    } else {
+      writers_.emplace_back(format_.destinations[i].format, format_.raw_csv, std::move(names));
+    }
+  }
+  saves_objects_ = rows_.size() == 1 && rows_[0].result.empty() && rows_[0].lists.empty() && !rows_[0].record &&
+                   format_.destinations[0].format != OutputFormat::parquet;
+  if (saves_objects_ && format_.is_saved && !writers_[0].is_json())
+    writers_.emplace_back(OutputFormat::jsonl, false, writers_[0].columns());
 }
 
-Value result_from_saved(std::string_view json, const ResultFormat& format) {
-  if (!format.csv) return json;
-  const Value outputs = parse_json(json);
-  OutputText& text = ResultBuffers::own().row;
-  text.reset();
-  text.append(json);
-  text.append('\n');
-  std::size_t position = 0;
-  for (const auto& output : outputs.as_map()) {
-    text.append_csv(plain_datum(output.second), position, outputs.as_map().size(), *format.csv);
-    ++position;
+std::unique_ptr<const Function> ResultMaker::function(std::shared_ptr<const ResultMaker> maker) {
+  return std::make_unique<Helper>(std::move(maker));
+}
+
+bool ResultMaker::needs_columns() const noexcept {
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    if (rows_[i].record && writers_[i].has_fixed_columns()) return true;
   }
-  end_csv_row(text);
-  return text.text();
+  return false;
+}
+
+void ResultMaker::keep_columns(const std::vector<std::string>& names) {
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    if (rows_[i].record && writers_[i].has_fixed_columns()) writers_[i].keep_columns(names);
+  }
+}
+
+Value ResultMaker::make_one(cel::Scope& scope) const {
+  const std::span<const RowTarget> targets = ResultBuffers::targets_for(writers_);
+  for (std::size_t i = 0; i < rows_.size(); ++i)
+    make_rows(rows_[i], scope, saves_objects_ ? targets : targets.subspan(i, 1));
+  return joined_parts(targets);
+}
+
+void ResultMaker::make_tile(TileCall& call) const {
+  const std::span<const RowTarget> targets = ResultBuffers::targets_for(writers_, call.memory->budget_left());
+  for (const TileRow row : call.rows) call.outputs[row] = Datum();
+  const bool skips_json = targets.size() > rows_.size() && format_.tiles_are_saved && !format_.tiles_are_saved();
+  if (skips_json) std::fill_n(targets[1].ends, most_tile_rows, 0);
+  for (std::size_t i = 0; i < rows_.size(); ++i)
+    make_tile_rows(rows_[i], call, argument_count_, saves_objects_ && !skips_json ? targets : targets.subspan(i, 1));
+  join_tile(call, targets);
+}
+
+void ResultMaker::join_tile(TileCall& call, std::span<const RowTarget> targets) const {
+  if (targets.size() == 1) {
+    const char* const text = call.memory->copy(targets[0].text->text()).text().data();
+    std::size_t start = 0;
+    for (const TileRow row : call.rows) {
+      if (!call.outputs[row].is_mark())
+        call.outputs[row] = Datum::of_text({text + start, targets[0].ends[row] - start});
+      start = targets[0].ends[row];
+    }
+    return;
+  }
+  std::size_t size = 0;
+  for (const RowTarget& target : targets) size += target.text->size() + (call.rows.size() * sizeof(std::uint32_t));
+  char* out = call.memory->bytes(size);
+  for (std::size_t i = 0; i < call.rows.size(); ++i) {
+    const auto part_of = [&](const RowTarget& target) {
+      const std::size_t start = i == 0 ? 0 : target.ends[call.rows[i - 1]];
+      return target.text->text().substr(start, target.ends[call.rows[i]] - start);
+    };
+    if (call.outputs[call.rows[i]].is_mark()) continue;
+    char* const start = out;
+    for (const RowTarget& target : targets) out = put_text_at(out, part_of(target));
+    for (std::size_t part = 0; part + 1 < targets.size(); ++part)
+      out = put_raw(out, static_cast<std::uint32_t>(part_of(targets[part]).size()));
+    call.outputs[call.rows[i]] = Datum::of_text({start, out});
+  }
+}
+
+std::string_view ResultMaker::one_of_several_parts(std::string_view result, std::size_t position) const noexcept {
+  const std::size_t last = writers_.size() - 1;
+  const char* const sizes = result.data() + result.size() - (last * sizeof(std::uint32_t));
+  const char* start = result.data();
+  for (std::size_t i = 0; i < last; ++i) {
+    std::uint32_t size = 0;
+    std::memcpy(&size, sizes + (i * sizeof size), sizeof size);
+    if (i == position) return {start, size};
+    start += size;
+  }
+  return {start, sizes};
+}
+
+std::string ResultMaker::saved_form() const {
+  if (saves_objects_) return "";
+  List parts;
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    const int format = rows_[i].totals != nullptr ? -1 : static_cast<int>(format_.destinations[i].format);
+    parts.emplace_back(List{rows_[i].result, format, format_.raw_csv, Value::of(writers_[i].columns())});
+  }
+  return Value(std::move(parts)).to_json();
+}
+
+std::string_view ResultMaker::saved_text(std::string_view result, std::string& room) const {
+  if (saves_objects_) return RowWriter::object_in_row(part(result, writers_.size() - 1));
+  room = saved_result_mark;
+  room += result;
+  return room;
+}
+
+std::string_view ResultMaker::result_of_saved(std::string_view saved) const {
+  if (!saves_objects_) return saved.substr(1);
+  const std::span<const RowTarget> targets = ResultBuffers::targets_for(writers_);
+  writers_.back().write_object(*targets.back().text, saved);
+  if (targets.size() == 1) return targets[0].text->text();
+  const Value object = parse_json(saved);
+  List outputs;
+  for (const auto& output : object.as_map()) outputs.push_back(output.second);
+  writers_[0].write(*targets[0].text, outputs);
+  RowWriter::end_record(*targets[0].text);
+  return joined_parts(targets);
 }
 
 }  // namespace cellflow::detail

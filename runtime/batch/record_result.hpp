@@ -1,47 +1,83 @@
-// Makes the text that is a record's result.
 #pragma once
 
+#include <cellflow/detail/function.hpp>
 #include <cellflow/value.hpp>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "runtime/records/output_text.hpp"
-#include "runtime/workflow/expression_functions.hpp"
+#include "runtime/batch/batch_options.hpp"
+#include "runtime/batch/row_maker.hpp"
+#include "runtime/batch/row_writer.hpp"
+#include "runtime/workflow/compiled_rows.hpp"
 
 namespace cellflow::detail {
 
-// A result is a JSON object, or a CSV row, or both with a line feed between them. It has no line feed at its end.
+// What a record's result is made for.
 struct ResultFormat {
-  // A row is followed by one of these for each cell that was guarded. It cannot end with one itself.
-  static constexpr char guard_mark = '\r';
-
-  struct Parts {
-    std::string_view json;
-    std::string_view output;  // what goes into the output file
-  };
-
-  // A result is saved as JSON, so that a resumed batch can write it in either format.
-  bool has_json() const noexcept { return !csv || is_saved; }
-
-  Parts parts_of(std::string_view result) const noexcept {
-    if (!csv || !is_saved) return {.json = result, .output = result};
-    const std::size_t json_size = result.find('\n');
-    return {.json = result.substr(0, json_size), .output = result.substr(json_size + 1)};
-  }
-
-  std::optional<CsvStyle> csv{};
+  std::vector<Destination> destinations{};
+  bool raw_csv = false;
   bool is_saved = false;
 
-  // If this is set and returns false, a tile leaves the JSON before a CSV row empty.
+  // If this is set and returns false, a tile need not make the JSON that is only saved.
   std::function<bool()> tiles_are_saved{};
 };
 
-// Makes a Function that evaluates `outputs`, and publishes them as a result.
-std::unique_ptr<const Function> result_function(NamedTerms outputs, const ResultFormat& format);
+// Makes the results of records. A result is a text of parts: the rows for each destination, one after another, and then
+// the size of each part but the last, in four bytes.
+//
+// If a record gives one row of JSON or CSV and nothing else, what is saved of it is that row as a JSON object, from
+// which a resumed batch can write either format. For CSV that takes a further part. Any other result is saved as it is.
+//
+// Threads: any number, once keep_columns() has been called.
+class ResultMaker {
+ public:
+  // `rows` has an entry for each destination. Their expressions read `argument_count` arguments.
+  ResultMaker(std::vector<CompiledRows> rows, std::size_t argument_count, ResultFormat format);
 
-// Returns the result whose JSON an earlier run has saved.
-Value result_from_saved(std::string_view json, const ResultFormat& format);
+  // Whether keep_columns() needs the columns of the input.
+  bool needs_columns() const noexcept;
+  void keep_columns(const std::vector<std::string>& names);
+
+  std::size_t destination_count() const noexcept { return rows_.size(); }
+  const CompiledRows& rows(std::size_t destination) const noexcept { return rows_[destination]; }
+  const RowWriter& writer(std::size_t destination) const noexcept { return writers_[destination]; }
+
+  // Makes the Function of a helper that publishes the result.
+  static std::unique_ptr<const Function> function(std::shared_ptr<const ResultMaker> maker);
+
+  std::string_view part(std::string_view result, std::size_t position) const noexcept {
+    return writers_.size() == 1 ? result : one_of_several_parts(result, position);
+  }
+
+  // Returns a text that differs between two batches unless each can use the other's saved results. It is empty where
+  // those are JSON objects.
+  std::string saved_form() const;
+
+  // Returns what is saved of a result, which is never empty. It may point into `room`.
+  std::string_view saved_text(std::string_view result, std::string& room) const;
+
+  // The opposite. The result lasts until this thread makes another.
+  std::string_view result_of_saved(std::string_view saved) const;
+
+ private:
+  class Helper;
+
+  std::string_view one_of_several_parts(std::string_view result, std::size_t position) const noexcept;
+  Value make_one(cel::Scope& scope) const;
+  void make_tile(TileCall& call) const;
+  void join_tile(TileCall& call, std::span<const RowTarget> targets) const;
+
+  const std::vector<CompiledRows> rows_;
+  const std::size_t argument_count_;
+  const ResultFormat format_;
+  bool saves_objects_ = false;
+  std::vector<RowWriter> writers_;  // one for each part
+};
 
 }  // namespace cellflow::detail

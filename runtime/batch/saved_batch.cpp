@@ -36,6 +36,15 @@ void SavedBatch::check_not_renamed() const {
   }
 }
 
+std::string SavedBatch::note_on_other_form(const BatchHeader& saved) {
+  if (saved.result_form == definition_.result_form) return "";
+  if (!header_.keeps_all_calls)
+    throw CheckpointError("cannot resume into Parquet, since an older cellflow began this batch; write JSON or CSV");
+  has_outdated_results_ = true;
+  return std::string("the last run wrote other results, formats or columns. Every record is worked out again") +
+         (definition_.has_effects ? ", from the answers that are saved" : "");
+}
+
 // Returns a note for the user, or an empty string.
 std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes) {
   const std::string changes = saved.changes_to(definition_.traits);
@@ -43,7 +52,7 @@ std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes
   header_.has_old_keys = definition_.has_effects && saved.has_old_keys;
   header_.keeps_all_calls = saved.keeps_all_calls || !saved.has_calls();
   header_.has_changed = saved.has_changed || !changes.empty();
-  if (changes.empty() && !(allows_changes && header_.keeps_all_calls)) return "";
+  if (changes.empty() && !(allows_changes && header_.keeps_all_calls)) return note_on_other_form(saved);
   const std::string refusal = "cannot resume, since " + changes + ". Undo that, or run without --resume to start again";
   if (!header_.keeps_all_calls) {
     throw CheckpointError(refusal + ". (An older cellflow began this batch, and did not keep the answers that " +
@@ -86,13 +95,13 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   store_ = &store;
   definition_ = std::move(definition);
   const std::string& name = definition_.workflow;
-  seed_ = digest(std::string_view(definition_.record_context));
   cache_ = std::make_unique<AnswerCache>(store, name);
   header_ = {.traits = definition_.traits,
              .file = definition_.file,
              .runs = 1,
              .scripts = definition_.scripts,
-             .cached_nodes = definition_.cached_nodes};
+             .cached_nodes = definition_.cached_nodes,
+             .result_form = definition_.result_form};
 
   const bool wants_to_resume = if_saved == IfSaved::resume || if_saved == IfSaved::resume_with_changes;
   const KeyRange all_answers = rows_of_all_sources(RowKind::batch_calls, name);
@@ -145,18 +154,29 @@ RecordKey SavedBatch::key_of_occurrence(const RecordKey& content) {
   return own;
 }
 
-std::size_t SavedBatch::identify(Chunk& chunk, const RecordFormat& format, const RecordLayout& layout) {
+// A record that has moved keeps the answers of its calls, even if its result has to be worked out again.
+RecordKey SavedBatch::key_of_result(const InputRecord& record) const {
+  const RecordKey key =
+      needs_keys_in_order() ? record.key : content_key(record, false, record.source->known->text_seed);
+  if (!definition_.uses_place) return key;
+  return key_of(std::string(key.bytes()) + record.source->name, record.line);
+}
+
+std::size_t SavedBatch::identify(Chunk& chunk, const RecordLayout& layout) {
   if (!needs_keys_in_order()) return chunk.records.size();
   constexpr std::size_t most_saved_bytes = std::size_t{4} << 20U;
   std::size_t saved_bytes = 0;
   std::size_t count = 0;
   for (; count < chunk.records.size() && saved_bytes < most_saved_bytes; ++count) {
     InputRecord& record = chunk.records[count];
-    record.key = definition_.has_effects ? key_of_occurrence(key_of_inputs(record, format, layout))
-                                         : content_key(record, nullptr, seed_);
+    record.key = definition_.has_effects ? key_of_occurrence(key_of_inputs(record, layout))
+                                         : content_key(record, false, record.source->known->text_seed);
     if (header_.has_old_keys)
-      record.old_key = &chunk.texts.emplace_back(key_of_occurrence(content_key(record, &format, seed_)).bytes());
-    std::optional<std::string> output = results_->find(record);
+      record.old_key = &chunk.texts.emplace_back(
+          key_of_occurrence(content_key(record, true, record.source->known->decoded_seed)).bytes());
+    InputRecord as_saved = record;
+    as_saved.key = key_of_result(record);
+    std::optional<std::string> output = results_->find(as_saved);
     if (!output) continue;
     saved_bytes += output->size();
     record.saved = chunk.texts.emplace_back(std::move(*output));
@@ -166,7 +186,7 @@ std::size_t SavedBatch::identify(Chunk& chunk, const RecordFormat& format, const
 
 void SavedBatch::add_result(std::string& block, const InputRecord& record,
                             std::optional<std::string_view> output) const {
-  put_log_entry(block, needs_keys_in_order() ? record.key : content_key(record, nullptr, seed_), output);
+  put_log_entry(block, key_of_result(record), output);
 }
 
 void SavedBatch::save_results(std::string_view block) {

@@ -37,8 +37,9 @@ class SavedBatch final : public SavedCalls {
     Map traits;
     bool has_effects;
     bool saves_every_result;
-    std::string record_context;  // what a record's meaning depends on besides its own text; it seeds content_key()
-    std::uint64_t layout;        // a digest of what key_of_inputs() covers
+    std::string result_form;             // see ResultMaker::saved_form()
+    bool uses_place;                     // whether a result depends on its record's file and line
+    std::uint64_t layout;                // a digest of what key_of_inputs() covers
     std::set<std::uint64_t> call_nodes;  // see CallKey::node
     Map scripts;                         // see WorkflowSpec::scripts
     std::vector<std::string> cached_nodes;
@@ -61,7 +62,7 @@ class SavedBatch final : public SavedCalls {
 
   // Gives each record its saved result if it has one, and its key if that or a call needs it. It stops once the results
   // fill a few megabytes, and returns how many records it has dealt with.
-  std::size_t identify(Chunk& chunk, const RecordFormat& format, const RecordLayout& layout);
+  std::size_t identify(Chunk& chunk, const RecordLayout& layout);
 
   // Appends the result of a record that identify() has dealt with to `block`, for save_results(). `output` is empty for
   // a dropped record, and absent for a failed one.
@@ -104,12 +105,13 @@ class SavedBatch final : public SavedCalls {
   std::vector<std::string> notes_on_unseen_changes(const BatchHeader& saved) const;
   void check_not_renamed() const;
   Row header_row() const { return {{RowKind::batch, definition_.workflow}, header_.encode()}; }
+  std::string note_on_other_form(const BatchHeader& saved);
+  RecordKey key_of_result(const InputRecord& record) const;
   RecordKey key_of_occurrence(const RecordKey& content);
 
   CheckpointStore* database_ = nullptr;
   CheckpointStore* store_ = nullptr;  // database_, or else stand_in_
   Definition definition_{};
-  std::uint64_t seed_ = 0;
   BatchHeader header_;
   bool has_outdated_results_ = false;
   std::size_t bytes_saved_ = 0;

@@ -19,6 +19,7 @@
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/layout.hpp"
 #include "runtime/executor/thread_count.hpp"
+#include "runtime/records/input_files.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -33,7 +34,7 @@ class Digest {
     size_ += text.size();
   }
 
-  std::uint64_t value() const noexcept { return (size_ << 32) ^ checksum_; }
+  bool operator==(const Digest&) const = default;
 
  private:
   uLong checksum_ = 0;
@@ -43,27 +44,26 @@ class Digest {
 struct Trial {
   double seconds;
   BatchCounts counts;
-  std::pair<std::uint64_t, std::uint64_t> digests;  // of the output and of the rejects
+  std::vector<Digest> digests;  // of each output, and of the rejects
   int signal;
 };
 
 Trial run_trial(const Flow& flow, RunFlags flags, std::size_t threads, const BatchReport& report) {
-  Digest output;
-  Digest rejects;
+  flags.batch.destinations = {{.path = "/dev/null"}};
+  for (const ResultSpec& result : flow.spec->results)
+    flags.batch.destinations.push_back({.result = result.name.text, .path = "/dev/null"});
+  std::vector<Digest> digests(flags.batch.destinations.size() + 1);
+  flags.batch.input.threads = threads;
   flags.batch.threads = threads;
   flags.batch.rejects = "/dev/null";
-  flags.batch.output = "/dev/null";
-  flags.batch.observer = [&](std::string_view lines, std::string_view rejected) {
-    output.add(lines);
-    rejects.add(rejected);
-  };
+  flags.batch.observer = [&](std::size_t file, std::string_view text) { digests[file].add(text); };
   Batch batch(flow.spec, flow.params, flow.functions, flags.batch, report);
   if (batch.plan().has_effects) report("cellflow: note: each trial runs the workflow's programs and functions again");
   const Clock::time_point start = Clock::now();
   const Ending ending = drive_here({.batch = batch, .flow = flow, .flags = flags, .tick = [] {}});
   return {.seconds = std::chrono::duration<double>(Clock::now() - start).count(),
           .counts = batch.counts(),
-          .digests = {output.value(), rejects.value()},
+          .digests = digests,
           .signal = ending.signal};
 }
 
@@ -127,13 +127,17 @@ struct Sweep {
 
 // The first trial is a warm-up. The thread counts then take turns, so that a drift in the machine's speed affects them
 // all equally.
-Exit bench_command(const BenchFlags& flags) {
-  std::error_code ignored;
-  const std::string& input = flags.run.batch.input.path;
-  if (input == "-" || (std::filesystem::exists(input, ignored) && !std::filesystem::is_regular_file(input, ignored)))
-    throw Error("bench reads its input several times, so that must be a file");
+Exit bench_command(BenchFlags flags) {
+  std::vector<std::string> notes;
+  flags.run.batch.input_files = find_input_files(flags.run.inputs, notes);
+  for (const std::string& input : flags.run.batch.input_files) {
+    std::error_code ignored;
+    if (input == "-" || std::filesystem::is_other(input, ignored))
+      throw Error("bench reads its input several times, so that must be a file");
+  }
   const Flow flow(flags.run.flow);
   Console console;
+  for (const std::string& note : notes) console.say("note: " + note);
   Sweep sweep{thread_counts(flags.threads)};
   const Trial first =
       run_trial(flow, flags.run, threads_in_force(), [&](const std::string& line) { console.say(line); });

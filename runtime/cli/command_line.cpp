@@ -12,6 +12,7 @@
 #include <cellflow/error.hpp>
 #include <cellflow/version.hpp>
 #include <charconv>
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <exception>
@@ -27,6 +28,7 @@
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/records/csv_row.hpp"
 #include "runtime/records/output_file.hpp"
+#include "runtime/text/time_text.hpp"
 #include "state/cells/span_log.hpp"
 #include "state/encoding/text.hpp"
 #include "trace/store/traceparent.hpp"
@@ -36,14 +38,44 @@ namespace {
 
 const auto not_empty = [](const std::string& value) { return value.empty() ? "it is empty" : ""; };
 
+CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values, const char* type,
+                          const char* help) {
+  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_loading_flags(CLI::App& command, FlowFlags& flags) {
+  add_repeated(command, "--table", flags.tables, "NAME=FILE", "Replaces the file of one of the workflow's tables");
+  add_repeated(command, "--plugin", flags.plugins, "LIB", "A shared library with functions for `call`");
+}
+
 void add_flow_flags(CLI::App& command, FlowFlags& flags) {
   command.add_option("FLOW", flags.path, "The workflow, a YAML file")->required();
-  command.add_option("-p,--param", flags.params, "Replaces one of the workflow's params")
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
-  command.add_option("--plugin", flags.plugins, "A shared library with functions for `call`")
-      ->type_name("LIB")
-      ->allow_extra_args(false);
+  add_repeated(command, "-p,--param", flags.params, "NAME=VALUE", "Replaces one of the workflow's params");
+  add_loading_flags(command, flags);
+}
+
+// A shell turns `-i *.csv` into one value of the flag and further arguments, which are taken as inputs too.
+CLI::Option* add_input_flag(CLI::App& command, std::vector<std::string>& inputs, const char* help) {
+  CLI::Option* const flag = add_repeated(command, "-i,--input", inputs, "FILE", help)->check(not_empty);
+  const auto add_more = [&inputs](const std::vector<std::string>& more) {
+    inputs.insert(inputs.end(), more.begin(), more.end());
+  };
+  command
+      .add_option_function<std::vector<std::string>>("INPUT", add_more, "Further inputs, as a shell makes of -i *.csv")
+      ->type_name("")
+      ->needs(flag);
+  return flag;
+}
+
+// A bare number is in seconds.
+std::chrono::nanoseconds parse_interval(const std::string& text) {
+  try {
+    const bool is_bare = text.find_first_not_of("0123456789") == std::string::npos;
+    const std::chrono::nanoseconds interval(parse_time_span(is_bare ? text + 's' : text).nanoseconds);
+    if (interval >= std::chrono::milliseconds(1) && interval <= std::chrono::hours(24)) return interval;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below says more
+  }
+  throw CLI::ValidationError("--progress", "it must be a time such as 30s or 5m, of at most 24h");
 }
 
 template <class T>
@@ -91,12 +123,9 @@ Shard parse_shard(const std::string& text) {
 }
 
 char parse_separator(const std::string& text) {
-  if (text == "tab" || text == "\\t") return '\t';
-  const bool is_one_character = text.size() == 1 && static_cast<unsigned char>(text[0]) < 0x80;
-  if (is_one_character && std::isalnum(text[0]) == 0 && text.find_first_of("\"'\r\n") == std::string::npos)
-    return text[0];
-  throw CLI::ValidationError("--separator",
-                             "it must be tab, or one ASCII character that is no letter, digit, quote or line end");
+  const std::optional<char> separator = separator_named(text);
+  if (!separator) throw CLI::ValidationError("--separator", std::string("it ") + separator_rule);
+  return *separator;
 }
 
 std::string is_one_line(const std::string& text) {
@@ -105,8 +134,8 @@ std::string is_one_line(const std::string& text) {
 
 void add_reading_flags(CLI::App& command, InputOptions& input) {
   command.add_option("--input-format", input.format, "By default, told by the name and the first bytes")
-      ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv"}).description(""))
-      ->type_name("jsonl|json|csv|tsv");
+      ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv", "parquet"}).description(""))
+      ->type_name("jsonl|json|csv|tsv|parquet");
   command.add_option("--encoding", input.encoding, "The input's, if not UTF-8, UTF-16 or Windows-1252")
       ->type_name("NAME");
   add_choice(command, "--decimal", input.csv.decimal_mark,
@@ -133,18 +162,21 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   };
 
   add_flow_flags(run, flags.flow);
-  add_file("-i,--input", batch.input.path,
-           "JSON Lines, a JSON array, CSV or TSV, plain or gzipped; - is standard input.\nWithout it, the workflow "
-           "runs once");
-  add_file("-o,--output", batch.output,
-           "JSON Lines; or CSV, TSV or a JSON array by its name. It appears only when it is complete.\nWithout it, "
-           "standard output");
-  add_choice(run, "--output-format", batch.output_format,
+  add_input_flag(run, flags.inputs,
+                 "JSON Lines, a JSON array, CSV or TSV, plain or in gzip or zstd; Parquet; a folder; or a pattern.\nIt "
+                 "can be repeated, and - is standard input. Without it, the workflow runs once");
+  add_file("-o,--output", flags.output,
+           "JSON Lines; or by its name CSV, TSV, a JSON array or Parquet, and .gz or .zst.\nIt appears only when all "
+           "outputs are complete. Without it, standard output");
+  add_choice(run, "--output-format", flags.output_format,
              {{"jsonl", OutputFormat::jsonl},
               {"json", OutputFormat::json},
               {"csv", OutputFormat::csv},
-              {"tsv", OutputFormat::tsv}},
+              {"tsv", OutputFormat::tsv},
+              {"parquet", OutputFormat::parquet}},
              "By default, told by the output's name");
+  add_repeated(run, "--result", flags.results, "NAME=FILE",
+               "Writes one of the workflow's results; - is standard output");
   add_file("--rejects", batch.rejects, "A JSON line for each record that fails");
   add_count(run, "--max-failures", batch.max_failures, {1, INT64_MAX},
             "Stops at the Nth failure, and writes no output file");
@@ -181,10 +213,12 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
       ->needs(database);
   add_reading_flags(run, batch.input);
   run.add_flag("--raw-csv", batch.raw_csv, "Puts no ' before text that a spreadsheet would take for a formula");
-  add_count(run, "--progress", flags.progress_seconds, {1, 86'400},
-            "Prints a line of progress every N seconds, also where there is no terminal")
+  run.add_option_function<std::string>(
+         "--progress", [&flags](const std::string& text) { flags.progress_interval = parse_interval(text); },
+         "Prints a line of progress this often, also where there is no terminal")
+      ->type_name("TIME")
       ->expected(0, 1)
-      ->default_str("10");
+      ->default_str("10s");
   add_file("--summary", flags.summary, "Writes the counts of records, calls, tokens and cost as JSON");
   run.add_flag("-q,--quiet", flags.quiet, "Leaves out the progress and the summary");
 }
@@ -204,7 +238,8 @@ void add_workflow_commands(CLI::App& app, Action& action) {
   CLI::App& run =
       add("run", "Runs a workflow once for each record, and writes the outputs in order",
           "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
-          "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n\n"
+          "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n"
+          "  cellflow run flights.yaml -i 'in/*.csv.zst' -o all.parquet --result by_city=top.csv\n\n"
           "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write,\n"
           "129, 130 or 143 interrupted, 141 the output was closed.",
           [flags] { return run_command(*flags, drive_here); });
@@ -222,6 +257,17 @@ void add_workflow_commands(CLI::App& app, Action& action) {
   eval.add_option("EXPR", flags->expression, "In CEL; after -- if it starts with a minus")->required();
 }
 
+void add_test_command(CLI::App& app, Action& action) {
+  const auto flags = std::make_shared<TestFlags>();
+  CLI::App& test = *app.add_subcommand("test", "Runs the tests that workflow files have, and shows each difference");
+  test.footer(
+      "Example:\n  cellflow test orders.yaml\n\nExit status: 0 all passed, 1 some failed, 2 they could not run.");
+  test.callback([&action, flags] { action = [flags] { return test_command(*flags); }; });
+  test.add_option("FLOW", flags->paths, "The workflows")->required();
+  add_loading_flags(test, flags->flow);
+  test.add_flag("--live", flags->is_live, "Makes the calls that a test does not mock");
+}
+
 void add_bench_command(CLI::App& app, Action& action) {
   const auto flags = std::make_shared<BenchFlags>();
   CLI::App& bench =
@@ -229,10 +275,7 @@ void add_bench_command(CLI::App& app, Action& action) {
   bench.footer("Example:\n  cellflow bench orders.yaml --input orders.jsonl --threads 2,8,32");
   bench.callback([&action, flags] { action = [flags] { return bench_command(*flags); }; });
   add_flow_flags(bench, flags->run.flow);
-  bench.add_option("-i,--input", flags->run.batch.input.path, "As for run, but not a pipe")
-      ->type_name("FILE")
-      ->required()
-      ->check(not_empty);
+  add_input_flag(bench, flags->run.inputs, "As for run, but not a pipe")->required();
   add_reading_flags(bench, flags->run.batch.input);
   bench.add_option("--threads", flags->threads, "Beside 1. By default, powers of two up to the CPUs, and twice those")
       ->type_name("N,N")
@@ -353,6 +396,7 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
     add_mpi_command(app, action, across_ranks);
   } else {
     add_workflow_commands(app, action);
+    add_test_command(app, action);
     add_bench_command(app, action);
     add_database_commands(app, action);
   }

@@ -41,14 +41,30 @@ BatchPlan checked_plan(const Flow& flow) {
   return plan;
 }
 
+TableFiles table_files_of(const FlowFlags& flags) {
+  TableFiles files;
+  for (const std::string& table : flags.tables) {
+    const auto [name, file] = name_and_file("--table", table);
+    files[name] = file;
+  }
+  return files;
+}
+
 }  // namespace
+
+std::pair<std::string, std::string> name_and_file(const std::string& flag, const std::string& value) {
+  const std::size_t equals = value.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == value.size())
+    throw Error(flag + " takes NAME=FILE, not " + shown(value));
+  return {value.substr(0, equals), value.substr(equals + 1)};
+}
 
 Exit print(const std::string& text) {
   OutputFile("-").write(text, {});
   return Exit::ok;
 }
 
-Flow::Flow(const FlowFlags& flags) : spec(read_workflow(flags.path)) {
+Flow::Flow(const FlowFlags& flags) : spec(read_workflow(flags.path, table_files_of(flags))) {
   Map given;
   for (const std::string& param : flags.params) {
     const std::size_t equals = param.find('=');

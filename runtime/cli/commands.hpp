@@ -4,12 +4,14 @@
 #include <cellflow/tracer.hpp>
 #include <cellflow/value.hpp>
 #include <cellflow/workflow.hpp>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/batch/batch.hpp"
@@ -25,16 +27,21 @@ struct FlowFlags {
   std::string path;
   std::vector<std::string> params;  // each "name=value"
   std::vector<std::string> plugins;
+  std::vector<std::string> tables;  // each "name=file"
 };
 
 struct RunFlags {
   FlowFlags flow;
-  BatchOptions batch;
-  std::size_t threads = 0;  // the value of --threads, or 0 without that flag
+  BatchOptions batch;               // its files and destinations are worked out from the next four members
+  std::vector<std::string> inputs;  // files, folders and patterns
+  std::string output;               // empty without --output
+  std::optional<OutputFormat> output_format;
+  std::vector<std::string> results;  // each "name=file"
+  std::size_t threads = 0;           // the value of --threads, or 0 without that flag
   std::string database;
   TraceLevel trace = TraceLevel::spans;
   bool quiet = false;
-  std::optional<std::uint64_t> progress_seconds;  // the value of --progress
+  std::optional<std::chrono::nanoseconds> progress_interval;  // the value of --progress
   std::string summary;
 };
 
@@ -44,6 +51,15 @@ struct BenchFlags {
   std::size_t trials = 3;
   bool json = false;
 };
+
+struct TestFlags {
+  FlowFlags flow;  // for each of the paths
+  std::vector<std::string> paths;
+  bool is_live = false;
+};
+
+// Splits the value of a flag such as --table at its first "=". Throws Error.
+std::pair<std::string, std::string> name_and_file(const std::string& flag, const std::string& value);
 
 // A workflow file that has been read, with its params and the functions of its plugins.
 struct Flow {
@@ -80,7 +96,8 @@ using Driver = std::function<Ending(const BatchRun&)>;
 Ending drive_here(const BatchRun& run);
 
 Exit run_command(RunFlags flags, const Driver& drive);
-Exit bench_command(const BenchFlags& flags);
+Exit bench_command(BenchFlags flags);
+Exit test_command(const TestFlags& flags);
 Exit check_command(const FlowFlags& flags);
 Exit graph_command(const FlowFlags& flags, bool mermaid);
 Exit eval_command(const std::string& expression);

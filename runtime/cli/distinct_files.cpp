@@ -53,13 +53,15 @@ void check_distinct_files(const RunFlags& flags, const WorkflowSpec& spec) {
     const char* const standard_stream = written ? "/dev/stdout" : "/dev/stdin";
     uses.push_back({.role = role, .path = path == "-" ? standard_stream : path, .written = written});
   };
-  add("the input", flags.batch.input.path, false);
-  for (const std::string& file : spec.files) add("the workflow", file, false);
+  for (const std::string& file : flags.batch.input_files) add("the input", file, false);
+  for (const std::string& file : spec.files)
+    add(file == spec.files[0] ? "the workflow" : "a file of the workflow", file, false);
   for (const std::string& plugin : flags.flow.plugins) add("a plugin", plugin, false);
   if (!flags.database.empty()) {
     for (const char* suffix : database_suffixes) add("the database", resolved(flags.database) + suffix, true);
   }
-  add("the output", flags.batch.output, true);
+  for (const Destination& destination : flags.batch.destinations)
+    add(destination.result.empty() ? "the output" : "a result", destination.path, true);
   add("the rejects", flags.batch.rejects, true);
   add("the summary", flags.summary, true);
 

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cellflow/error.hpp>
 #include <cellflow/failure.hpp>
@@ -18,11 +19,13 @@
 
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
+#include "runtime/cli/destinations.hpp"
 #include "runtime/cli/distinct_files.hpp"
 #include "runtime/cli/process_limits.hpp"
 #include "runtime/cli/run_summary.hpp"
 #include "runtime/executor/thread_count.hpp"
 #include "runtime/records/descriptor.hpp"
+#include "runtime/records/input_files.hpp"
 #include "runtime/records/output_file.hpp"
 #include "state/encoding/text.hpp"
 
@@ -86,8 +89,8 @@ void throw_if_fatal(const Result& result) {
 // Returns the function that shows a batch's progress: as one line that changes on a terminal, or with --progress as a
 // new line every so often.
 std::function<void()> progress_display(const RunFlags& flags, Console& console, std::function<RunSummary()> summary) {
-  if (flags.progress_seconds) {
-    const std::chrono::seconds interval(*flags.progress_seconds);
+  if (flags.progress_interval) {
+    const std::chrono::nanoseconds interval = *flags.progress_interval;
     return [&console, summary = std::move(summary), interval, next = Clock::now() + interval]() mutable {
       if (Clock::now() < next) return;
       next = Clock::now() + interval;
@@ -95,7 +98,9 @@ std::function<void()> progress_display(const RunFlags& flags, Console& console, 
     };
   }
   // Progress is not shown when the output goes to the terminal, where the two would be mixed up.
-  if (flags.quiet || (flags.batch.output == "-" && isatty(STDOUT_FILENO) == 1)) return [] {};
+  if (flags.quiet ||
+      (std::ranges::count(flags.batch.destinations, "-", &Destination::path) != 0 && isatty(STDOUT_FILENO) == 1))
+    return [] {};
   return [&console, summary = std::move(summary)] { console.show_progress(summary().progress()); };
 }
 
@@ -116,8 +121,21 @@ class SummaryFile {
   std::optional<OutputFile> file_;
 };
 
+// Returns the part of a message that names the files of a batch that has not finished.
+std::string unwritten_files(const BatchOptions& options) {
+  std::string names;
+  std::size_t count = 0;
+  for (const Destination& destination : options.destinations) {
+    if (destination.path == "-") continue;
+    names += (count == 0 ? "; " : ", ") + destination.path;
+    ++count;
+  }
+  if (count == 0) return "";
+  return names + (count == 1 ? " was not written" : " were not written");
+}
+
 void say_summary(const RunSummary& summary, const RunFlags& flags, Console& console) {
-  if (flags.quiet || flags.batch.input.path.empty()) return;
+  if (flags.quiet || flags.inputs.empty()) return;
   console.say(summary.records());
   if (const std::string calls = summary.calls(); !calls.empty()) console.say(calls);
 }
@@ -147,11 +165,15 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   options.saves = !flags.database.empty();
   options.saves_every_result = flags.trace != TraceLevel::totals;
   options.threads = flags.threads != 0 ? flags.threads : threads_in_force();
-  check_output_names(options);
+  options.input.threads = options.threads;
   const Flow flow(flags.flow);
-  if (options.input.path.empty()) check_needs_no_input(*flow.spec);
+  options.destinations = destinations_of(flags, *flow.spec);
+  if (flags.inputs.empty()) check_needs_no_input(*flow.spec);
+  std::vector<std::string> notes;
+  options.input_files = find_input_files(flags.inputs, notes);
   check_distinct_files(flags, *flow.spec);
   Console console;
+  for (const std::string& note : notes) console.say("note: " + note);
   Batch batch(flow.spec, flow.params, flow.functions, options, [&](const std::string& line) { console.say(line); });
 
   SummaryFile summary_file(flags.summary);
@@ -174,8 +196,7 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   const bool interrupted = ending.signal != 0;
   const bool can_resume = batch.saved() != nullptr && !batch.saved()->saves_only_to_cache();
   summary_file.write(summary(), interrupted ? "interrupted" : "stopped");
-  console.say("cellflow: " + (interrupted ? "interrupted" : ending.reason) +
-              (options.output == "-" ? "" : "; " + options.output + " was not written") +
+  console.say("cellflow: " + (interrupted ? "interrupted" : ending.reason) + unwritten_files(options) +
               (can_resume ? "; what had finished is saved, and --resume goes on from there" : ""));
   return interrupted ? exit_for_signal(ending.signal) : Exit::records_failed;
 }

@@ -251,9 +251,28 @@ class Compiler {
       case Kind::map: return {make_map(std::move(parts.terms)), Shape::other, map_kernel(parts.kernels)};
       default: break;
     }
+    if (is_lookup(syntax, parts.shapes)) return compile_lookup(syntax, std::move(parts));
     if (TermPointer term = make_operator(syntax.text, parts.terms))
       return {std::move(term), operator_shape(syntax, parts.shapes), operator_kernel(syntax.text, parts.kernels)};
     return compile_call(syntax, std::move(parts));
+  }
+
+  static bool is_lookup(const Syntax& syntax, const Shapes& shapes) {
+    if (syntax.text == "in") return shapes[1] == Shape::table;
+    return (syntax.text == "[]" || syntax.text == "[?]") && shapes[0] == Shape::table;
+  }
+
+  Compiled compile_lookup(const Syntax& syntax, Parts parts) {
+    const Builtin& key_function = *find_function("@key");
+    const std::size_t key = syntax.text == "in" ? 0 : 1;
+    Terms given;
+    given.push_back(std::move(parts.terms[key]));
+    parts.terms[key] = make_call(key_function, std::move(given));
+    parts.kernels[key] = call_kernel(key_function, {parts.kernels[key]});
+    const bool is_named = syntax.text == "[]" && syntax.parts[0].kind == Kind::name;
+    return {
+        is_named ? make_lookup(syntax.parts[0].text, std::move(parts.terms)) : make_operator(syntax.text, parts.terms),
+        operator_shape(syntax, parts.shapes), operator_kernel(syntax.text, parts.kernels)};
   }
 
   Shape operator_shape(const Syntax& syntax, const Shapes& shapes) {

@@ -250,6 +250,7 @@ QuickFunction quick_form_of(std::string_view name) noexcept {
       {"int", quick_int},
       {"double", quick_double},
       {"string", quick_string},
+      {"@key", quick_string},
       {"math.abs", quick_abs},
       {"math.floor", quick_round<::floor>},
       {"math.ceil", quick_round<::ceil>},

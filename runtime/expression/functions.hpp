@@ -10,9 +10,10 @@
 
 namespace cellflow::detail::cel {
 
-// What the compiler knows about a value's type before there is any data. `integers` is a list of ints. Shapes are used
-// only to warn about a division whose operands could be either ints or doubles, and to refuse an == that is never true.
-enum class Shape : std::uint8_t { unknown, integer, real, integers, time, optional, other };
+// What the compiler knows about a value's type before there is any data. `integers` is a list of ints, and `table`
+// is a map that takes ints as keys too. The other shapes are used only to warn about a division whose operands could be
+// either ints or doubles, and to refuse an == that is never true.
+enum class Shape : std::uint8_t { unknown, integer, real, integers, time, optional, table, other };
 
 // The evaluated arguments of one function call. In a method call such as `x.f(y)`, `x` is argument 0.
 class Arguments {
@@ -69,6 +70,9 @@ std::span<const Builtin> time_functions() noexcept;
 
 // Returns null if there is no such function.
 const Builtin* find_function(std::string_view name);
+
+// Returns the string under which a table has that key. Null becomes the empty string, which no table has.
+Value table_key(const Value& key);
 
 // The method format() of a string.
 Value format_text(const Arguments& args);

@@ -39,7 +39,7 @@ struct TileScope {
 
   const Column* arguments;
   TileMemory& memory;
-  std::array<Column, deepest_macro> locals;
+  std::array<Column, local_count> locals;
 };
 
 // Threads: any number may evaluate at once.

@@ -12,21 +12,11 @@ namespace {
 
 // Returns a map's keys as a list. Any other Datum is returned as it is.
 Datum keys_if_map(const Datum& range, TileMemory& memory) {
-  if (range.kind != Datum::Kind::map && !holds_a_map(range)) return range;
-  const std::span<Datum> keys = memory.datums(holds_a_map(range) ? read<Map>(range.value()).size() : range.size);
-  if (holds_a_map(range)) {
-    std::ranges::transform(read<Map>(range.value()), keys.begin(),
-                           [](const Map::Entry& entry) { return Datum::of_text(entry.first); });
-  } else {
-    for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = range.keys_and_values()[2 * i];
-  }
+  const std::optional<MapEntries> entries = MapEntries::of(range);
+  if (!entries) return range;
+  const std::span<Datum> keys = memory.datums(entries->size());
+  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = Datum::of_text(entries->key(i));
   return Datum::pointing_at(Datum::Kind::list, keys.data(), keys.size());
-}
-
-// Returns the item of a map at that position.
-Datum item_of_map(const Datum& map, std::size_t position) noexcept {
-  if (map.kind == Datum::Kind::map) return map.keys_and_values()[(2 * position) + 1];
-  return plain_datum(read<Map>(map.value()).begin()[static_cast<std::ptrdiff_t>(position)].second);
 }
 
 // Steps through the items of a macro's range in rounds: round k binds item k in every row that has one.
@@ -74,9 +64,9 @@ class MacroRounds {
   void bind_two_variables(const Datum* ranges, Datum* seconds) noexcept {
     Datum* const firsts = items_.rows();
     for (const TileRow row : Rows(active)) {
-      const bool is_of_map = is_map_datum(ranges[row]);
-      seconds[row] = is_of_map ? item_of_map(ranges[row], round_) : firsts[row];
-      if (!is_of_map) firsts[row] = Datum::of_int(static_cast<std::int64_t>(round_));
+      const std::optional<MapEntries> entries = MapEntries::of(ranges[row]);
+      seconds[row] = entries ? entries->item(round_) : firsts[row];
+      if (!entries) firsts[row] = Datum::of_int(static_cast<std::int64_t>(round_));
     }
     scope_.locals[macro_.depth + 1] = Column(seconds);
   }

@@ -107,6 +107,7 @@ constexpr std::array number_builtins{
         [](const Arguments& args) { return is_number(args[0]) ? Value(args.number(0)) : parse_number<double>(args); },
         Shape::real},
     Builtin{"string", Style::function, 1, 1, convert_to_string},
+    Builtin{"@key", Style::function, 1, 1, [](const Arguments& args) { return table_key(args[0]); }},
     Builtin{"bool", Style::function, 1, 1, convert_to_bool},
     Builtin{"dyn", Style::function, 1, 1, [](const Arguments& args) { return args[0]; }, Shape::unknown},
     Builtin{"math.abs", Style::function, 1, 1, absolute, Shape::unknown},
@@ -136,6 +137,16 @@ constexpr std::array number_builtins{
 };
 
 }  // namespace
+
+Value table_key(const Value& key) {
+  if (is_string(key)) return key;
+  if (key.is_null()) return "";
+  if (key.kind() == Value::Kind::integer) return key.to_json();
+  const bool is_whole =
+      is_double(key) && std::abs(read<double>(key)) < 0x1p53 && std::trunc(read<double>(key)) == read<double>(key);
+  if (!is_whole) needs("a table's key", "a string or an int", key);
+  return std::to_string(static_cast<std::int64_t>(read<double>(key)));
+}
 
 std::span<const Builtin> number_functions() noexcept { return number_builtins; }
 

@@ -252,7 +252,9 @@ const Value& field_of(const Value& map, std::string_view key) {
   const Value* value = read<Map>(map).find(key);
   if (value != nullptr) return *value;
   const std::string_view shown = utf8_prefix(key, 60);
-  throw Error("no such key: " + Value(shown).to_json() + suggestion(shown, keys_of(read<Map>(map))));
+  constexpr std::size_t most_keys_searched = 1000;
+  const bool is_small = read<Map>(map).size() <= most_keys_searched;
+  throw Error("no such key: " + Value(shown).to_json() + (is_small ? suggestion(shown, keys_of(read<Map>(map))) : ""));
 }
 
 const Value& item_of(const Value& container, const Value& key) {

@@ -105,6 +105,16 @@ TermPointer make_select(TermPointer map, std::string key, bool only_test) {
   });
 }
 
+TermPointer make_lookup(std::string name, Terms table_and_key) {
+  return term([name = std::move(name), parts = std::move(table_and_key)](Scope& scope, Value& storage) -> const Value& {
+    const Map& table = parts[0]->evaluate(scope, storage).as_map();
+    const Value key = parts[1]->value(scope);
+    if (const Value* entry = table.find(key.as_string())) return *entry;
+    throw Error("the table " + name + " has no key " + short_json(key) + "; where one may be missing, write " + name +
+                "[?key]");
+  });
+}
+
 TermPointer make_list(Terms items) {
   return term([items = std::move(items)](Scope& scope) -> Value {
     List list;

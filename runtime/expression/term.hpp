@@ -20,6 +20,10 @@ namespace cellflow::detail::cel {
 
 inline constexpr std::size_t deepest_macro = 16;
 
+// The locals after those of the macros are the items of an `each`.
+inline constexpr std::size_t most_each_lists = 8;
+inline constexpr std::size_t local_count = deepest_macro + most_each_lists;
+
 // The variables that one evaluation can read: the node's arguments, and the loop variables of the enclosing macros.
 struct Scope {
   Scope(const Operand* node_arguments, Levels node_levels, NodeContext* node_context) noexcept
@@ -28,7 +32,7 @@ struct Scope {
   const Operand* arguments;
   Levels levels;
   NodeContext* context;                                              // null outside a node
-  std::array<const Value*, deepest_macro> locals;                    // uninitialised until a macro sets its own entry
+  std::array<const Value*, local_count> locals;                      // uninitialised until a macro sets its own entry
   std::array<const std::exception_ptr*, deepest_macro> bind_errors;  // why a cel.bind() has a null in `locals`
   const Value* extras = nullptr;  // values that the node itself has made; see make_extra()
   std::size_t items_visited = 0;  // by all macros together
@@ -64,6 +68,9 @@ class Term {
 using TermPointer = std::unique_ptr<const Term>;
 using Terms = std::vector<TermPointer>;
 
+// Returns the memory that would be freed with the value.
+std::size_t own_bytes(const Value& value) noexcept;
+
 TermPointer make_constant(Value value);
 TermPointer make_argument(std::size_t index);
 TermPointer make_local(std::size_t depth);
@@ -71,6 +78,7 @@ TermPointer make_bound_local(std::size_t depth);  // the variable of a cel.bind(
 TermPointer make_extra(std::size_t index);        // reads Scope::extras
 TermPointer make_error(std::string message);
 TermPointer make_select(TermPointer map, std::string key, bool only_test);  // `only_test` makes has(map.key)
+TermPointer make_lookup(std::string name, Terms table_and_key);
 TermPointer make_list(Terms items);
 TermPointer make_map(Terms keys_and_values);
 TermPointer make_call(const Builtin& function, Terms arguments);

@@ -72,9 +72,6 @@ class ShortCircuit {
   std::exception_ptr error_;
 };
 
-// Returns the memory that would be freed with the value.
-std::size_t own_bytes(const Value& value) noexcept;
-
 // Counts the items of a list or a map against the evaluation's budget, for as long as it is being built. Once it is
 // finished, it counts as an item of whatever holds it.
 class HeldItems {

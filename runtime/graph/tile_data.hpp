@@ -6,6 +6,7 @@
 #include <cellflow/detail/tile.hpp>
 #include <cellflow/value.hpp>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -134,6 +135,36 @@ class ListItems {
   const Datum* datums_ = nullptr;
   const Value* values_ = nullptr;
   std::size_t size_ = 0;
+};
+
+// The same for the entries of a map.
+class MapEntries {
+ public:
+  // Returns nullopt unless the Datum is a map.
+  static std::optional<MapEntries> of(const Datum& map) noexcept {
+    if (map.kind == Datum::Kind::map) return MapEntries(map.address<Datum>(), nullptr, map.size);
+    if (map.kind != Datum::Kind::value || ValueAccess::tag(map.value()) != Tag::map) return std::nullopt;
+    const Map& entries = read<Map>(map.value());
+    return MapEntries(nullptr, std::to_address(entries.begin()), entries.size());
+  }
+
+  std::size_t size() const noexcept { return size_; }
+
+  std::string_view key(std::size_t index) const noexcept {
+    return entries_ == nullptr ? datums_[2 * index].text() : std::string_view(entries_[index].first);
+  }
+
+  Datum item(std::size_t index) const noexcept {
+    return entries_ == nullptr ? datums_[(2 * index) + 1] : plain_datum(entries_[index].second);
+  }
+
+ private:
+  MapEntries(const Datum* datums, const Map::Entry* entries, std::size_t size) noexcept
+      : datums_(datums), entries_(entries), size_(size) {}
+
+  const Datum* datums_;
+  const Map::Entry* entries_;
+  std::size_t size_;
 };
 
 }  // namespace cellflow::detail

@@ -68,7 +68,7 @@ void BatchEnds::write_results(std::span<const Outcome<Value>> results, const std
     lock.unlock();
     const std::span<const InputRecord> records = std::span(chunk->records).subspan(written_in_chunk_);
     const std::size_t count = std::min(records.size(), results.size());
-    const std::unique_ptr<ResultBlock> block = batch_.output().start_block(records);
+    const std::unique_ptr<ResultBlock> block = batch_.output().start_block(chunk, written_in_chunk_);
     for (const Outcome<Value>& result : results.first(count)) {
       if (result.ok()) {
         block->add(plain_datum(result.value()));

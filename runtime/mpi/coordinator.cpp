@@ -86,14 +86,14 @@ class Coordinator {
     const RunFlags& flags = run_.flags;
     Setup setup{.flow = flags.flow,
                 .digest = Setup::digest_of(run_.flow),
-                .format = batch_.format().description(),
-                .csv = result_format_for(flags.batch).csv,
+                .result_format = {.destinations = flags.batch.destinations,
+                                  .raw_csv = flags.batch.raw_csv,
+                                  .is_saved = flags.batch.saves},
+                .kept_columns = batch_.kept_columns(),
                 .trace = flags.batch.saves ? flags.trace : TraceLevel::off,
-                .saves = flags.batch.saves,
                 .threads = 0,
                 .max_failures = flags.batch.max_failures,
-                .request_id = options_.request_id,
-                .input_name = flags.batch.input.name()};
+                .request_id = options_.request_id};
     std::map<std::string, std::size_t> ranks_sharing;
     for (const auto& [rank, hello] : hellos_) ++ranks_sharing[hello.host_and_cpus];
     for (const auto& [rank, hello] : hellos_) {
@@ -159,7 +159,7 @@ class Coordinator {
 
   void take_results(const Message& message) {
     WorkResults reply = WorkResults::decode(message.bytes);
-    batch_.format().add_observations(reply.observations);
+    batch_.formats().add_observations(reply.observations);
     if (trace_) trace_->add(message.rank, reply);
     ends_->put_results(balancer_->collect(message.rank, reply));
   }

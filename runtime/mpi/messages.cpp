@@ -84,32 +84,45 @@ std::uint64_t Setup::digest_of(const Flow& flow) {
 }
 
 std::string Setup::encode() const {
-  return to_bytes(List{flow.path, Value::of(flow.params), Value::of(flow.plugins), digest, format,
-                       csv ? Value(List{std::string(1, csv->separator), csv->raw}) : Value(), Value::of(trace), saves,
-                       threads, max_failures, request_id, input_name});
+  List destinations;
+  for (const Destination& destination : result_format.destinations)
+    destinations.emplace_back(List{destination.result, Value::of(destination.format)});
+  return to_bytes(List{flow.path, Value::of(flow.params), Value::of(flow.plugins), Value::of(flow.tables), digest,
+                       std::move(destinations), result_format.raw_csv, result_format.is_saved, Value::of(kept_columns),
+                       Value::of(trace), threads, max_failures, request_id});
 }
 
 Setup Setup::decode(std::string_view bytes) {
   ListCursor next(from_bytes(bytes));
-  const auto style = [](const Value& csv) {
-    return csv.is_null() ? std::nullopt : std::optional(CsvStyle{csv.at(0).as_string().at(0), csv.at(1).as<bool>()});
+  const auto destinations_in = [](const Value& list) {
+    std::vector<Destination> destinations;
+    for (const Value& item : list.as_list())
+      destinations.push_back({.result = item.at(0).as<std::string>(), .format = item.at(1).as<OutputFormat>()});
+    return destinations;
   };
-  return {.flow = FlowFlags{.path = next, .params = next, .plugins = next},
-          .digest = next,
-          .format = next.value(),
-          .csv = style(next.value()),
-          .trace = next,
-          .saves = next,
-          .threads = next,
-          .max_failures = next,
-          .request_id = next,
-          .input_name = next};
+  return {
+      .flow = FlowFlags{.path = next, .params = next, .plugins = next, .tables = next},
+      .digest = next,
+      .result_format = ResultFormat{.destinations = destinations_in(next.value()), .raw_csv = next, .is_saved = next},
+      .kept_columns = next,
+      .trace = next,
+      .threads = next,
+      .max_failures = next,
+      .request_id = next};
 }
 
+// A record's source is sent only where it differs from that of the record before.
 std::string WorkUnit::encode() const {
   std::string out;
   put_numbers(out, {id, as_unsigned(run_ns), has_saved_calls ? 1U : 0U, records.size()});
+  const InputSource* source = nullptr;
   for (const InputRecord& record : records) {
+    put_numbers(out, {record.source != source ? 1U : 0U});
+    if (record.source != source) {
+      source = record.source;
+      put_text(out, source->name);
+      put_value(out, source->format().description());
+    }
     put_numbers(out, {record.index, record.line, record.saved ? 1U : 0U});
     put_text(out, record.saved.value_or(record.text));
     put_text(out, record.problem != nullptr ? record.problem : "");
@@ -119,13 +132,17 @@ std::string WorkUnit::encode() const {
   return out;
 }
 
-WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& texts) {
+WorkUnit WorkUnit::decode(std::string_view bytes, std::deque<std::string>& texts, std::deque<InputSource>& sources,
+                          FormatSet& formats) {
   ByteReader reader(bytes);
   WorkUnit unit{.id = reader.varint(),
                 .run_ns = take_signed(reader),
                 .has_saved_calls = reader.varint() != 0,
                 .records = std::vector<InputRecord>(reader.count())};
   for (InputRecord& record : unit.records) {
+    if (reader.varint() != 0 || sources.empty())
+      sources.push_back({.name = std::string(take_text(reader)), .known = &formats.with(reader.value())});
+    record.source = &sources.back();
     record.index = reader.varint();
     record.line = reader.varint();
     const bool is_saved = reader.varint() != 0;

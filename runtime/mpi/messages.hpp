@@ -11,7 +11,9 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/batch/record_result.hpp"
 #include "runtime/cli/commands.hpp"
+#include "runtime/records/format_set.hpp"
 #include "runtime/records/output_text.hpp"
 #include "runtime/records/record.hpp"
 #include "state/encoding/binary.hpp"
@@ -40,19 +42,18 @@ struct Setup {
 
   FlowFlags flow;
   std::uint64_t digest;
-  Value format;
-  std::optional<CsvStyle> csv;
+  ResultFormat result_format;
+  std::vector<std::string> kept_columns;
   TraceLevel trace;
-  bool saves;
   std::size_t threads;
   std::uint64_t max_failures;
   std::string request_id;
-  std::string input_name;
 };
 
 // Records for one rank to run, sorted by index. The records of a decoded unit point into the arguments of decode().
 struct WorkUnit {
-  static WorkUnit decode(std::string_view bytes, std::deque<std::string>& texts);
+  static WorkUnit decode(std::string_view bytes, std::deque<std::string>& texts, std::deque<InputSource>& sources,
+                         FormatSet& formats);
   std::string encode() const;
 
   std::uint64_t id;

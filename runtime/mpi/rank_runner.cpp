@@ -49,21 +49,20 @@ class RankRunner::Work {
       : transport_(transport),
         setup_(std::move(setup)),
         flow_(setup_.flow),
-        format_(make_format(setup_.format, checked(flow_).spec->layout)),
+        formats_(checked(flow_).spec->layout),
         saved_calls_(std::make_shared<RemoteCalls>(transport)),
         plan_(BatchPlan::make(*flow_.spec, flow_.params, flow_.functions,
-                              {.format = [this]() -> const RecordFormat& { return *format_; },
-                               .finish = [] {},
-                               .saved_calls = setup_.saves ? saved_calls_ : nullptr,
+                              {.finish = [] {},
+                               .saved_calls = setup_.result_format.is_saved ? saved_calls_ : nullptr,
                                .skips = true,
-                               .result_format = {.csv = setup_.csv, .is_saved = setup_.saves},
+                               .result_format = setup_.result_format,
                                .threads = setup_.threads,
-                               .input_name = setup_.input_name,
                                .call_events = call_events(),
                                .max_failures = setup_.max_failures,
                                .ranks = static_cast<std::size_t>(transport.ranks())})),
         limit_(tbb::global_control::max_allowed_parallelism, setup_.threads),
         runtime_({.threads = setup_.threads}) {
+    plan_.results->keep_columns(setup_.kept_columns);
     make_room_for(plan_.load.processes, plan_.load.connections);
     RuntimeAccess::keep_spans_in_memory(runtime_, setup_.trace);
   }
@@ -93,7 +92,7 @@ class RankRunner::Work {
   const CallServices& calls() const noexcept { return *plan_.calls; }
 
   void start(std::string bytes) {
-    const auto running = std::make_shared<RunningUnit>(std::move(bytes));
+    const auto running = std::make_shared<RunningUnit>(std::move(bytes), formats_);
     // The clocks of hosts differ, so the first unit is used to work out when the run started by this host's clock.
     if (!knows_run_start_) {
       knows_run_start_ = true;
@@ -144,7 +143,7 @@ class RankRunner::Work {
       WorkResults reply{.id = running.unit().id,
                         .duration_ns = std::chrono::nanoseconds(Clock::now() - running.start()).count(),
                         .results = running.take_results(),
-                        .observations = format_->observations(),
+                        .observations = formats_.observations(),
                         .tags = result.state().tags()};
       if (setup_.trace != TraceLevel::off) {
         const auto& log = dynamic_cast<const MemoryLog&>(StateCore::of(result.state()).log());
@@ -163,7 +162,7 @@ class RankRunner::Work {
   Transport& transport_;
   const Setup setup_;
   const Flow flow_;
-  const std::unique_ptr<RecordFormat> format_;
+  FormatSet formats_;
   const std::shared_ptr<RemoteCalls> saved_calls_;
   const BatchPlan plan_;
   std::stop_source stop_ = make_stop_source();

@@ -66,7 +66,8 @@ class RunningUnit::Records final : public RecordItems {
   RunningUnit& owner_;
 };
 
-RunningUnit::RunningUnit(std::string message) : bytes_(std::move(message)), unit_(WorkUnit::decode(bytes_, texts_)) {
+RunningUnit::RunningUnit(std::string message, FormatSet& formats)
+    : bytes_(std::move(message)), unit_(WorkUnit::decode(bytes_, texts_, sources_, formats)) {
   // The first record cannot be recalled, so every unit makes progress.
   for (InputRecord& record : std::span(unit_.records).subspan(1)) record.recalled = &recalled_;
 }

@@ -20,7 +20,7 @@ class RunningUnit final : public ChunkEnds {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit RunningUnit(std::string message);
+  RunningUnit(std::string message, FormatSet& formats);
 
   std::unique_ptr<ItemChunk> read(const std::stop_token& stop) override;
   void flush(const std::stop_token& /*stop*/) override {}
@@ -40,8 +40,9 @@ class RunningUnit final : public ChunkEnds {
   class Results;
 
   const Clock::time_point start_ = Clock::now();
-  const std::string bytes_;  // the records point into these two
+  const std::string bytes_;  // the records point into these three
   std::deque<std::string> texts_;
+  std::deque<InputSource> sources_;
   WorkUnit unit_;
   std::atomic<bool> recalled_{false};
   bool is_read_ = false;

@@ -13,7 +13,9 @@
 
 namespace cellflow::detail {
 
-// A block of the input, and the records that end in it. RecordReader says in which steps it is filled.
+class ChunkReader;
+
+// A block of the input, and the records that end in it. ChunkReader says in which steps it is filled.
 struct Chunk {
   // What was found on the assumption that the block's second line starts a record. `records` then begins with a
   // placeholder, and counts its lines from 0.
@@ -31,6 +33,8 @@ struct Chunk {
     return size;
   }
 
+  std::shared_ptr<ChunkReader> reader{};  // keeps the file open until the chunk is joined
+  const InputSource* source = nullptr;
   std::optional<FileRange> unread{};  // set while the block is still in the file
   bool is_last = false;
   bool next_is_ready = false;  // whether the next block can be read without waiting

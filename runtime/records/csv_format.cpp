@@ -8,10 +8,10 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 
 #include "runtime/records/csv_row.hpp"
+#include "runtime/records/parquet_format.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/records/record_layout.hpp"
 #include "runtime/text/encoding.hpp"
@@ -61,7 +61,8 @@ class CsvFormat final : public RecordFormat {
       for (std::size_t i = 1; i < names_.size(); ++i) names_[i].erase(0, 1);
     }
     trimmed_first_name_ = trimmed(names_[0]);
-    match_columns(header.advice, notes);
+    columns_ = layout_.match_columns(names_, header.advice, notes);
+    record_columns_ = layout_.kept_columns(names_);
   }
 
   std::optional<Cut> cut(std::string_view text, bool last) override {
@@ -150,6 +151,13 @@ class CsvFormat final : public RecordFormat {
     return Value(std::move(context)).to_json();
   }
 
+  std::vector<std::string> column_names() const override {
+    std::vector<std::string> names;
+    names.reserve(record_columns_.size());
+    for (const std::size_t column : record_columns_) names.push_back(names_[column]);
+    return names;
+  }
+
   Value description() const override { return description_; }
 
   // Relaxed, here and in add_observations(): the flags publish no other data, and are read only after the run.
@@ -178,39 +186,8 @@ class CsvFormat final : public RecordFormat {
   }
 
  private:
-  [[noreturn]] static void refuse_duplicate(const std::string& name) {
-    throw Error("the header has the column " + in_quotes(name) + " twice; rename one");
-  }
-
   static std::string_view without_line_end(std::string_view text) noexcept {
     return text.substr(0, text.find_last_not_of("\r\n") + 1);
-  }
-
-  // Finds the column of each input, and those of `record`. An exact match is preferred to one that ignores case and
-  // spaces.
-  void match_columns(const std::string& header_advice, std::vector<std::string>& notes) {
-    std::unordered_map<std::string_view, std::vector<std::size_t>> by_name;
-    std::unordered_map<std::u32string, std::vector<std::size_t>> by_folded_name;
-    for (std::size_t i = 0; i < names_.size(); ++i) {
-      by_name[names_[i]].push_back(i);
-      by_folded_name[folded_name(names_[i])].push_back(i);
-    }
-    for (const InputField& field : layout_.fields) {
-      const std::vector<std::size_t>& found =
-          by_name.contains(field.column) ? by_name[field.column] : by_folded_name[folded_name(field.column)];
-      if (found.size() > 1) refuse_duplicate(field.column);
-      columns_.push_back(found.empty() ? std::string_view::npos : found[0]);
-      if (!found.empty()) continue;
-      const std::string missing = "there is no column " + in_quotes(field.column);
-      if (!field.default_value) throw Error(missing + advice(field.column, names_) + header_advice);
-      notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names_));
-    }
-    for (std::size_t i = 0; i < names_.size(); ++i) {
-      const bool repeated = by_name[names_[i]].size() > 1;
-      if (!layout_.keeps(names_[i]) || (repeated && trimmed(names_[i]).empty())) continue;
-      if (repeated) refuse_duplicate(names_[i]);
-      record_columns_.push_back(i);
-    }
   }
 
   // Returns false if the row must run by itself.
@@ -359,6 +336,7 @@ class CsvFormat final : public RecordFormat {
 
 std::unique_ptr<RecordFormat> make_format(const Value& description, const RecordLayout& layout) {
   if (description.is_null()) return make_json_lines(layout);
+  if (description.kind() == Value::Kind::map) return make_parquet_format(description, layout);
   std::vector<std::string> ignored_notes;  // the process that read the header has shown them
   const std::string_view dialect = description.at(0).as_string();
   CsvHeader header{.dialect = {.separator = dialect.at(0), .quote = dialect.at(1)},

@@ -4,14 +4,12 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <cellflow/error.hpp>
 #include <cerrno>
 #include <cstdlib>
-#include <new>
 #include <string_view>
 #include <utility>
 
@@ -32,14 +30,13 @@ std::size_t chosen_block_size() noexcept {
 
 // Throws Error if the input starts with the signature of a well-known binary format.
 void refuse_other_formats(std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 10> formats{{
+  constexpr std::array<std::pair<std::string_view, const char*>, 8> formats{{
       {"PK\3\4", "a zip file or a spreadsheet; save it as CSV"},
       {"\xD0\xCF\x11\xE0", "a spreadsheet; save it as CSV"},
-      {"PAR1\x15", "Parquet; convert it to JSON Lines or CSV"},
+      {"PAR1\x15",
+       "Parquet, which is read only from a whole file that is named, and not from a pipe or through gzip or zstd"},
       {"SQLite format 3", "a database; export its rows as JSON Lines or CSV"},
-      {"\x28\xB5\x2F\xFD", "compressed with zstd; pipe it through zstdcat"},
       {"\xFD\x37zXZ", "compressed with xz; pipe it through xzcat"},
-      {"\x50\x2A\x4D\x18", "compressed with zstd; pipe it through zstdcat"},
       {"\x04\x22\x4D\x18", "compressed with lz4; pipe it through lz4cat"},
       {"\x1F\x9D", "compressed with compress; pipe it through zcat"},
       {"7z\xBC\xAF", "a 7-Zip archive; unpack it first"},
@@ -66,49 +63,6 @@ std::size_t first_line_end(std::string_view text, std::size_t from) noexcept {
 
 }  // namespace
 
-// Decompresses gzip data. A gzip file can consist of several members, which are decompressed one after another.
-class InputText::Inflater {
- public:
-  explicit Inflater(std::string first) : input(std::move(first)) {
-    if (inflateInit2(&stream_, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  }
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() { inflateEnd(&stream_); }
-
-  // Appends decompressed bytes to `out`, and returns whether there were any. If there were none, `input` is used up.
-  bool inflate_into(std::string& out) {
-    const std::size_t before = out.size();
-    out.resize(before + usual_block_size);
-    stream_.next_in = reinterpret_cast<Bytef*>(input.data());
-    stream_.avail_in = static_cast<uInt>(input.size());
-    stream_.next_out = reinterpret_cast<Bytef*>(out.data() + before);
-    stream_.avail_out = usual_block_size;
-    int status = Z_OK;
-    while (status != Z_BUF_ERROR && stream_.avail_out != 0 && (in_member || stream_.avail_in != 0)) {
-      // Tools that write in blocks pad the file with zeros.
-      if (!in_member && *stream_.next_in == 0) {
-        ++stream_.next_in;
-        --stream_.avail_in;
-        continue;
-      }
-      status = inflate(&stream_, Z_NO_FLUSH);
-      if (status != Z_OK && status != Z_BUF_ERROR && status != Z_STREAM_END) throw Error("the gzip data is damaged");
-      in_member = status != Z_STREAM_END;
-      if (!in_member) inflateReset(&stream_);
-    }
-    input.erase(0, input.size() - stream_.avail_in);
-    out.resize(out.size() - stream_.avail_out);
-    return out.size() != before;
-  }
-
-  std::string input;
-  bool in_member = true;
-
- private:
-  z_stream stream_{};
-};
-
 InputText::InputText(const std::string& path, const std::string& encoding)
     : block_size_(chosen_block_size()),
       file_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
@@ -124,9 +78,9 @@ InputText::InputText(const std::string& path, const std::string& encoding)
     }
   };
   read_signature();
-  if (start_.starts_with("\x1F\x8B")) {
-    std::string compressed = std::exchange(start_, {});
-    inflater_ = std::make_unique<Inflater>(std::move(compressed));
+  decompressor_ = Decompressor::for_data(start_);
+  if (decompressor_) {
+    compressed_ = std::exchange(start_, {});
     read_signature();
   }
   refuse_other_formats(start_);
@@ -140,8 +94,6 @@ InputText::InputText(const std::string& path, const std::string& encoding)
   surely_utf8_ = decoder_ || start_.starts_with(utf8_mark);
   while (start_.starts_with(utf8_mark)) start_.erase(0, utf8_mark.size());
 }
-
-InputText::~InputText() = default;
 
 bool InputText::read_file(std::string& out, const std::stop_token& stop) {
   if (ended_) return false;
@@ -157,10 +109,10 @@ bool InputText::read_file(std::string& out, const std::stop_token& stop) {
 }
 
 bool InputText::read_unzipped(std::string& out, const std::stop_token& stop) {
-  if (!inflater_) return read_file(out, stop);
-  while (!inflater_->inflate_into(out)) {
-    if (read_file(inflater_->input, stop)) continue;
-    if (inflater_->in_member) throw Error("the gzip data is cut short");
+  if (!decompressor_) return read_file(out, stop);
+  while (!decompressor_->decompress(compressed_, out)) {
+    if (read_file(compressed_, stop)) continue;
+    decompressor_->check_complete();
     return false;
   }
   return true;
@@ -197,7 +149,7 @@ bool InputText::read(std::string& out, const std::stop_token& stop) {
 }
 
 std::optional<FileRange> InputText::skip_block() {
-  const bool is_plain = !inflater_ && !decoder_ && lines_end_in_return_ == false && start_.empty();
+  const bool is_plain = !decompressor_ && !decoder_ && lines_end_in_return_ == false && start_.empty();
   if (!is_plain || ended_ || !file_size_) return std::nullopt;
   if (watch_->position() + block_size_ > *file_size_) return std::nullopt;
   if (lseek(file_.number(), static_cast<off_t>(block_size_), SEEK_CUR) < 0) return std::nullopt;

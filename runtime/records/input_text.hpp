@@ -6,15 +6,16 @@
 #include <stop_token>
 #include <string>
 
+#include "runtime/records/compression.hpp"
 #include "runtime/records/descriptor.hpp"
 #include "runtime/records/file_watch.hpp"
 #include "runtime/text/encoding.hpp"
 
 namespace cellflow::detail {
 
-// Reads the text of a file or a pipe. It decompresses gzip, drops a byte-order mark, and turns the line ends of a file
-// that uses bare carriage returns into line feeds. It converts the text to UTF-8 if the text is UTF-16 or UTF-32, or if
-// an encoding was named. Its functions report failures by throwing Error.
+// Reads the text of a file or a pipe. It decompresses gzip and zstd, drops a byte-order mark, and turns the line ends
+// of a file that uses bare carriage returns into line feeds. It converts the text to UTF-8 if the text is UTF-16 or
+// UTF-32, or if an encoding was named. Its functions report failures by throwing Error.
 //
 // Threads: one at a time, except that any number may call read_range().
 class InputText {
@@ -24,7 +25,7 @@ class InputText {
   InputText(const std::string& path, const std::string& encoding);
   InputText(const InputText&) = delete;
   InputText& operator=(const InputText&) = delete;
-  ~InputText();
+  ~InputText() = default;
 
   // Appends the available text to `out`, and waits only if there is none. Returns false at the end of the input.
   bool read(std::string& out, const std::stop_token& stop);
@@ -47,8 +48,6 @@ class InputText {
   std::optional<double> progress() const noexcept;
 
  private:
-  class Inflater;
-
   // The stages of read(). Each function takes its bytes from the one above it, and returns false at the end.
   bool read_file(std::string& out, const std::stop_token& stop);
   bool read_unzipped(std::string& out, const std::stop_token& stop);
@@ -61,7 +60,8 @@ class InputText {
   std::optional<std::size_t> file_size_;
   std::unique_ptr<FileWatch> watch_;  // null unless file_size_ is set
   std::size_t file_read_ = 0;
-  std::unique_ptr<Inflater> inflater_;
+  std::unique_ptr<Decompressor> decompressor_;
+  std::string compressed_;  // what the decompressor has not taken yet
   std::optional<Decoder> decoder_;
   std::string start_;  // the text that the constructor read, until read() returns it
   bool ended_ = false;

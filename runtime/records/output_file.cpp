@@ -56,7 +56,8 @@ void with_output_errors(const std::string& name, Action action) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path) : name_(path == "-" ? "standard output" : path) {
+OutputFile::OutputFile(const std::string& path)
+    : name_(path == "-" ? "standard output" : path), compressor_(Compressor::for_name(path)) {
   with_output_errors(name_, [&] { open_path(path); });
 }
 
@@ -120,30 +121,51 @@ void OutputFile::name_temporary() {
   }
 }
 
+void OutputFile::write_bytes(std::string_view bytes, const std::stop_token& stop) {
+  bool must_wait = false;
+  while (!bytes.empty()) {
+    if (must_wait || may_block_) Poller(stop).wait(file_, POLLOUT);
+    // After poll(), a blocking pipe is only sure to accept PIPE_BUF bytes without waiting.
+    const std::size_t size = may_block_ ? std::min<std::size_t>(bytes.size(), PIPE_BUF) : bytes.size();
+    const ssize_t written = ::write(file_.number(), bytes.data(), size);
+    must_wait = written < 0;
+    if (written < 0 && errno == EPIPE) throw OutputClosed(name_ + " is closed");
+    if (written < 0 && errno != EAGAIN && errno != EINTR) throw_system_error("cannot write it", errno);
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
 void OutputFile::write(std::string_view bytes, const std::stop_token& stop) {
   with_output_errors(name_, [&] {
-    bool must_wait = false;
-    while (!bytes.empty()) {
-      if (must_wait || may_block_) Poller(stop).wait(file_, POLLOUT);
-      // After poll(), a blocking pipe is only sure to accept PIPE_BUF bytes without waiting.
-      const std::size_t size = may_block_ ? std::min<std::size_t>(bytes.size(), PIPE_BUF) : bytes.size();
-      const ssize_t written = ::write(file_.number(), bytes.data(), size);
-      must_wait = written < 0;
-      if (written < 0 && errno == EPIPE) throw OutputClosed(name_ + " is closed");
-      if (written < 0 && errno != EAGAIN && errno != EINTR) throw_system_error("cannot write it", errno);
-      if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
-    }
+    std::string compressed;
+    if (compressor_) compressor_->compress(bytes, /*is_last=*/false, compressed);
+    write_bytes(compressor_ ? std::string_view(compressed) : bytes, stop);
   });
 }
 
+void OutputFile::complete() {
+  if (is_complete_) return;
+  with_output_errors(name_, [&] {
+    std::string compressed;
+    if (compressor_) compressor_->compress({}, /*is_last=*/true, compressed);
+    write_bytes(compressed, {});
+    if (!target_.empty() && fdatasync(file_.number()) != 0) throw_system_error("cannot write it", errno);
+  });
+  is_complete_ = true;
+}
+
 void OutputFile::commit() {
+  complete();
   if (target_.empty()) return;
   with_output_errors(name_, [&] {
-    if (fdatasync(file_.number()) != 0) throw_system_error("cannot write it", errno);
     if (temporary_.empty()) name_temporary();
     fs::rename(temporary_, target_);
     temporary_.clear();
   });
+}
+
+fs::path OutputFile::scratch_folder() const {
+  return target_.empty() ? fs::temp_directory_path() : target_.parent_path();
 }
 
 }  // namespace cellflow::detail

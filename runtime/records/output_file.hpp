@@ -2,10 +2,12 @@
 
 #include <cellflow/error.hpp>
 #include <filesystem>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
 
+#include "runtime/records/compression.hpp"
 #include "runtime/records/descriptor.hpp"
 
 namespace cellflow::detail {
@@ -22,8 +24,8 @@ class OutputClosed : public OutputError {
 };
 
 // The destination of a batch's output. A regular file is written to a temporary file, which commit() renames
-// atomically, so the file appears under its name only when it is complete. A pipe or a device is written directly. All
-// functions report failures by throwing OutputError.
+// atomically, so the file appears under its name only when it is complete. A pipe or a device is written directly. What
+// goes to a name that ends in .gz or .zst is compressed. All functions report failures by throwing OutputError.
 //
 // Threads: one at a time.
 class OutputFile {
@@ -35,9 +37,17 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes, const std::stop_token& stop);
+
+  // Does all that can fail for lack of space, so that several files can be completed before any of them appears.
+  void complete();
   void commit();
 
+  // Returns the folder for a large temporary file that belongs to this output.
+  std::filesystem::path scratch_folder() const;
+  const std::string& name() const noexcept { return name_; }
+
  private:
+  void write_bytes(std::string_view bytes, const std::stop_token& stop);
   void open_path(const std::string& path);
   void open_stream(int number);
   void open_temporary();
@@ -47,6 +57,8 @@ class OutputFile {
   std::filesystem::path target_;     // empty for a pipe or a device
   std::filesystem::path temporary_;  // empty while the temporary file has no name
   Descriptor file_;
+  std::unique_ptr<Compressor> compressor_;
+  bool is_complete_ = false;
   bool may_block_ = false;  // whether file_ is a pipe, socket or terminal in blocking mode
 };
 

@@ -9,6 +9,8 @@
 
 namespace cellflow::detail {
 
+inline constexpr std::size_t largest_result = std::size_t{1} << 30U;
+
 struct CsvStyle {
   char separator = ',';
 
@@ -16,8 +18,8 @@ struct CsvStyle {
   bool raw = false;
 };
 
-// A buffer into which values are written as JSON or as CSV. A value that JSON cannot hold, such as NaN, is refused in
-// both, with an Error.
+// A buffer into which values are written as JSON, as CSV or packed. A value that JSON cannot hold, such as NaN, is
+// refused with an Error.
 //
 // Threads: one at a time.
 class OutputText {
@@ -55,6 +57,13 @@ class OutputText {
   // list or a map is written as JSON.
   void append_csv(const Datum& value, std::size_t position, std::size_t fields, const CsvStyle& style);
 
+  // Appends a packed value, in which an optional stands for what it holds. For Parquet, NaN and the infinities
+  // pass, and a duration becomes text.
+  void append_packed(const Datum& value, bool for_parquet);
+
+  // Replaces bytes that have been appended.
+  char* at(std::size_t offset) noexcept { return buffer_.data() + offset; }
+
  private:
   char* room_for(std::size_t bytes) {
     if (size_ + bytes > buffer_.size()) [[unlikely]]
@@ -70,6 +79,7 @@ class OutputText {
   void append_container(const Datum& container);
   void append_through_writer(const Value& value);
   void append_other_csv(const Datum& given, std::size_t fields, const CsvStyle& style);
+  void append_other_packed(const Datum& given, bool for_parquet);
   void quote_if_needed(std::size_t start, char separator);
 
   std::string buffer_;
@@ -79,5 +89,8 @@ class OutputText {
   std::size_t guarded_cells_ = 0;
   std::string scratch_;
 };
+
+// Returns the packed form of a value. A string by itself, such as a path, need not be UTF-8.
+std::string packed(const Value& value);
 
 }  // namespace cellflow::detail

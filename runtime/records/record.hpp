@@ -5,6 +5,7 @@
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,11 +23,29 @@ struct RecordKey {
   std::array<char, 16> data{};
 };
 
+class RecordFormat;
+
+// A format, and the seeds that keep the keys of its records apart from those of other formats.
+struct KnownFormat {
+  std::shared_ptr<RecordFormat> format;
+  std::uint64_t text_seed;     // a digest of RecordFormat::context(false)
+  std::uint64_t decoded_seed;  // and of context(true)
+};
+
+// One file of the input.
+struct InputSource {
+  const RecordFormat& format() const noexcept { return *known->format; }
+
+  std::string name;  // as messages give it
+  const KnownFormat* known;
+};
+
 // One record of the input, not yet parsed. Its views point into its Chunk.
 struct InputRecord {
   std::string_view text{};
+  const InputSource* source = nullptr;
   std::uint64_t index = 0;        // the record's position in the input, which is also its context
-  std::uint64_t line = 0;         // the line on which the record starts, counted from 1
+  std::uint64_t line = 0;         // the line on which the record starts, or its row of Parquet, counted from 1
   const char* problem = nullptr;  // why the record cannot be parsed, if the reader already knows
   RecordKey key{};
 

@@ -60,6 +60,9 @@ class RecordFormat {
   // returns what the meaning depends on apart from the result of whole().
   virtual std::string context(bool /*decoded*/) const { return {}; }
 
+  // Returns the names of the columns that `record` has, if all records have the same.
+  virtual std::vector<std::string> column_names() const { return {}; }
+
   // Returns a value from which make_format() can rebuild this format in another process.
   virtual Value description() const { return {}; }
 

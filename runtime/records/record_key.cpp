@@ -33,23 +33,23 @@ RecordKey key_of(std::string_view bytes, std::uint64_t seed) noexcept {
   return std::bit_cast<RecordKey>(hash);
 }
 
-RecordKey content_key(const InputRecord& record, const RecordFormat* decoder, std::uint64_t seed) {
+RecordKey content_key(const InputRecord& record, bool decoded, std::uint64_t seed) {
   if (record.problem != nullptr) return key_of(record.text, seed + 1);
-  if (decoder == nullptr) return key_of(record.text, seed);
+  if (!decoded) return key_of(record.text, seed);
   try {
-    return key_of(to_bytes(decoder->whole(record.text)), seed + 2);
+    return key_of(to_bytes(record.source->format().whole(record.text)), seed + 2);
   } catch (const Error&) {
     return key_of(record.text, seed);
   }
 }
 
-RecordKey key_of_inputs(const InputRecord& record, const RecordFormat& format, const RecordLayout& layout) {
+RecordKey key_of_inputs(const InputRecord& record, const RecordLayout& layout) {
   constexpr std::uint64_t seed_of_values = 3;
   constexpr std::uint64_t seed_of_text = 4;
   if (record.problem != nullptr) return key_of(record.text, seed_of_text);
   List values(layout.size());
   try {
-    format.read(record.text, values.data());
+    record.source->format().read(record.text, values.data());
   } catch (const Error&) {
     return key_of(record.text, seed_of_text);
   }
@@ -79,8 +79,8 @@ std::uint64_t digest_of_inputs(const RecordLayout& layout) {
   return digest(std::string_view(to_bytes(std::move(parts))));
 }
 
-bool Shard::has(const InputRecord& record, const RecordFormat* decoder) const {
-  return count == 1 || ByteReader(content_key(record, decoder, 0).bytes()).fixed() % count == number;
+bool Shard::has(const InputRecord& record, bool decoded) const {
+  return count == 1 || ByteReader(content_key(record, decoded, 0).bytes()).fixed() % count == number;
 }
 
 }  // namespace cellflow::detail

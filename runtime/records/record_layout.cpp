@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cwctype>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
 #include "runtime/expression/kernel.hpp"
@@ -23,9 +24,19 @@ namespace {
   throw Error("the field " + in_quotes(field.column) + problem);
 }
 
+[[noreturn]] void refuse_duplicate(const std::string& name) {
+  throw Error("the header has the column " + in_quotes(name) + " twice; rename one");
+}
+
 Value default_of(const InputField& field, const char* state) {
+  if (!field.default_value && field.may_be_empty && std::string_view(state) != "missing") return {};
   if (!field.default_value) refuse(field, std::string(" is ") + state + ", and the input has no default");
   return *field.default_value;
+}
+
+// Programs that have no type for dates write each one so.
+bool is_plain_midnight(std::string_view text) noexcept {
+  return text.size() == 19 && text.ends_with("T00:00:00") && is_finished_date(text.substr(0, 10));
 }
 
 // Removes the first UTF-8 character from `text`, and returns its code point in lower case.
@@ -110,6 +121,8 @@ Datum InputField::from_data(const Datum* found, TileMemory& memory) const {
   if (has_its_type(*found) || found->is_mark()) return *found;
   if (type == Type::real && kind == Kind::integer) return Datum::of_real(static_cast<double>(found->integer()));
   if (type == Type::date && kind == Kind::text && format.empty() && is_finished_date(found->text())) return *found;
+  if (type == Type::date && kind == Kind::text && format.empty() && is_plain_midnight(found->text()))
+    return Datum::of_text(found->text().substr(0, found->text().find('T')));
   return cel::by_values(memory, [&] { return typed(value_of(*found, memory)); });
 }
 
@@ -151,6 +164,47 @@ std::u32string folded_name(std::string_view name) {
 
 bool RecordLayout::keeps(std::string_view key) const noexcept {
   return whole_record || std::ranges::count(record_keys, key) != 0;
+}
+
+std::vector<std::size_t> RecordLayout::match_columns(const std::vector<std::string>& names,
+                                                     const std::string& header_advice,
+                                                     std::vector<std::string>& notes) const {
+  std::unordered_map<std::string_view, std::vector<std::size_t>> by_name;
+  std::unordered_map<std::u32string, std::vector<std::size_t>> by_folded_name;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    by_name[names[i]].push_back(i);
+    by_folded_name[folded_name(names[i])].push_back(i);
+  }
+  for (const std::string& key : needed_keys) {
+    if (!by_name.contains(key))
+      throw Error("there is no column " + in_quotes(key) + " to keep" + advice(key, names) + header_advice);
+  }
+  std::vector<std::size_t> columns;
+  for (const InputField& field : fields) {
+    const auto exact = by_name.find(field.column);
+    const std::vector<std::size_t>& found =
+        exact != by_name.end() ? exact->second : by_folded_name[folded_name(field.column)];
+    if (found.size() > 1) refuse_duplicate(field.column);
+    columns.push_back(found.empty() ? std::string_view::npos : found[0]);
+    if (!found.empty()) continue;
+    const std::string missing = "there is no column " + in_quotes(field.column);
+    if (!field.default_value) throw Error(missing + advice(field.column, names) + header_advice);
+    notes.push_back(missing + ", so every record has its default" + suggestion(field.column, names));
+  }
+  return columns;
+}
+
+std::vector<std::size_t> RecordLayout::kept_columns(const std::vector<std::string>& names) const {
+  std::unordered_map<std::string_view, std::size_t> counts;
+  for (const std::string& name : names) ++counts[name];
+  std::vector<std::size_t> columns;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const bool repeated = counts[names[i]] > 1;
+    if (!keeps(names[i]) || (repeated && trimmed(names[i]).empty())) continue;
+    if (repeated) refuse_duplicate(names[i]);
+    columns.push_back(i);
+  }
+  return columns;
 }
 
 void RecordLayout::read(const Value& record, Value* values) const {

@@ -58,9 +58,10 @@ struct InputField {
   std::string column{};
   Type type = Type::any;
   std::optional<Value> default_value{};
-  std::string format{};    // a date's strptime() format, or empty
-  bool takes_iso = false;  // accept ISO 8601 as well as `format`, because the date may have been converted already
-  bool used = true;        // whether the workflow reads this input
+  std::string format{};       // a date's strptime() format, or empty
+  bool takes_iso = false;     // accept ISO 8601 as well as `format`, because the date may have been converted already
+  bool may_be_empty = false;  // whether an empty or null value gives null where there is no default
+  bool used = true;           // whether the workflow reads this input
 
   // If the workflow reads the input only as `name.key`, these are the keys. Otherwise there are none.
   std::vector<std::string> used_keys{};
@@ -79,6 +80,15 @@ struct RecordLayout {
   // Returns whether the `record` variable must include this key.
   bool keeps(std::string_view key) const noexcept;
 
+  // Returns the position among `names` of each field's column, or npos where the field takes its default. An exact
+  // match is preferred to one that ignores case and spaces. Throws Error, which ends with `header_advice` if a column
+  // is missing.
+  std::vector<std::size_t> match_columns(const std::vector<std::string>& names, const std::string& header_advice,
+                                         std::vector<std::string>& notes) const;
+
+  // Returns the positions of the columns that `record` holds. Throws Error.
+  std::vector<std::size_t> kept_columns(const std::vector<std::string>& names) const;
+
   // Writes size() values from `record`, which must be a map. Throws Error.
   void read(const Value& record, Value* values) const;
 
@@ -88,6 +98,7 @@ struct RecordLayout {
   std::vector<InputField> fields{};
   bool whole_record = false;               // whether the workflow uses `record` as a whole
   std::vector<std::string> record_keys{};  // the keys that the workflow reads as `record.key`
+  std::vector<std::string> needed_keys{};  // those of them that a header must have
   std::vector<std::string> nulls{};        // the texts that count as an empty field in CSV
 };
 

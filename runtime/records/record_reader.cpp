@@ -14,18 +14,12 @@
 #include "runtime/records/record_layout.hpp"
 #include "runtime/text/encoding.hpp"
 #include "runtime/text/text_fields.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
 
 constexpr const char* too_long = "the record is longer than 16 MiB";
-
-std::string extension_of(std::string path) {
-  std::ranges::transform(path, path.begin(), lower_case);
-  if (path.ends_with(".gz")) path.resize(path.size() - 3);
-  const std::string extension = path.substr(path.rfind('.') + 1);
-  return extension == "ndjson" ? "jsonl" : extension;
-}
 
 // The record is filled in where it stays. Copying one that has just been written would stall the processor.
 [[gnu::always_inline]] inline void add_record(std::vector<InputRecord>& records, const RecordFormat::Cut& cut,
@@ -37,12 +31,28 @@ std::string extension_of(std::string path) {
   record.problem = cut.problem;
 }
 
+// Adds the keys of the whole records in `text`. What is malformed is reported when its turn comes.
+void add_keys(RecordFormat& format, std::string_view text, bool is_all, Map& keys) {
+  while (!text.empty()) {
+    std::optional<RecordFormat::Cut> cut;
+    try {
+      cut = format.cut(text, is_all);
+      if (!cut) return;
+      text.remove_prefix(cut->size);
+      const Value record = cut->record.empty() ? Map() : format.whole(cut->record);
+      for (const auto& entry : record.as_map()) keys.set(entry.first, {});
+    } catch (const Error&) {
+      if (!cut) return;
+    }
+  }
+}
+
 }  // namespace
 
-RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layout)
-    : name_(options.name()), layout_(layout), comment_(options.comment) {
+RecordReader::RecordReader(const std::string& path, const InputOptions& options, const RecordLayout& layout)
+    : name_(input_name(path)), layout_(layout), comment_(options.comment) {
   try {
-    open(options, layout);
+    open(path, options, layout);
   } catch (const Error& error) {
     throw InputError(name_ + ": " + error.what());
   }
@@ -50,13 +60,7 @@ RecordReader::RecordReader(const InputOptions& options, const RecordLayout& layo
 
 bool RecordReader::read_more() {
   if (!ended_) ended_ = !text_ || !text_->read(rest_, {});
-  note_progress();
   return !ended_;
-}
-
-// Relaxed: the number is only displayed, and publishes no other data.
-void RecordReader::note_progress() noexcept {
-  if (text_) progress_.store(text_->progress().value_or(-1), std::memory_order_relaxed);
 }
 
 // Returns the offset in rest_ of the first byte from `start` on that is not whitespace, and reads more input if needed.
@@ -93,8 +97,8 @@ void RecordReader::skip_first_comments() {
   rest_.erase(0, start);
 }
 
-std::string RecordReader::find_format(const InputOptions& options) {
-  std::string named = options.format.empty() ? extension_of(options.path) : options.format;
+std::string RecordReader::find_format(const std::string& path, const InputOptions& options) {
+  std::string named = options.format.empty() ? format_extension(path) : options.format;
   const std::size_t first = find_non_space(0);
   if (first == rest_.size()) return "jsonl";
   if (options.csv.separator || options.csv.quote) {
@@ -126,16 +130,16 @@ std::string RecordReader::find_json_format(const std::string& named, std::size_t
   return next == rest_.size() || (rest_[next] == '{' && rest_[next - 1] == '\n') ? "jsonl" : "json";
 }
 
-void RecordReader::open(const InputOptions& options, const RecordLayout& layout) {
-  if (options.path.empty()) {
-    rest_ = "{}";
+void RecordReader::open(const std::string& path, const InputOptions& options, const RecordLayout& layout) {
+  if (path.empty()) {
+    rest_ = options.lone_record;
     line_ = 0;
   } else {
-    text_.emplace(options.path, options.encoding);
+    text_.emplace(path, options.encoding);
     if (text_->is_surely_utf8()) encoding_ = Encoding::utf8;
     if (!comment_.empty()) skip_first_comments();
   }
-  const std::string format = find_format(options);
+  const std::string format = find_format(path, options);
   format_ = format == "json" ? make_json_values(layout) : make_json_lines(layout);
   if (format.starts_with("json")) return;
   if (rest_.substr(0, 1024).find('\0') != std::string_view::npos) throw Error("it is not text");
@@ -260,7 +264,6 @@ std::unique_ptr<Chunk> RecordReader::read(const std::stop_token& stop) {
       ended_ = true;
     }
     chunk->next_is_ready = text_->is_ready();
-    note_progress();
   }
   chunk->is_last = ended_ || !text_;
   last_chunk_read_ = chunk->is_last;
@@ -338,8 +341,7 @@ void RecordReader::find_records(Chunk& chunk) {
   chunk.records = std::move(records);
 }
 
-void RecordReader::join(Chunk& chunk) {
-  check_for_fault();
+std::string RecordReader::join(Chunk& chunk) {
   try {
     if (chunk.is_last && text_) text_->check_unchanged();
   } catch (const Error& error) {
@@ -349,19 +351,35 @@ void RecordReader::join(Chunk& chunk) {
     find_records(chunk);
   } else {
     cut_rest(chunk, chunk.records, false);
-    if (!has_fault()) fault_ = name_ + ':' + std::to_string(line_) + ": " + chunk.read_error;
+    if (fault_.empty()) fault_ = name_ + ':' + std::to_string(line_) + ": " + chunk.read_error;
   }
-  for (InputRecord& record : chunk.records) {
-    record.index = records_;
-    ++records_;
+  if (!started_ && !chunk.records.empty()) {
+    started_ = true;
+    note_wrapper(chunk.records[0]);
   }
-  if (started_ || chunk.records.empty()) return;
-  started_ = true;
-  note_wrapper(chunk.records[0]);
+  return fault_;
 }
 
-void RecordReader::check_for_fault() const {
-  if (has_fault()) throw InputError(fault_);
+// JSON that is cut from an array leaves state in its format, so this uses a format of its own.
+std::vector<FileColumn> RecordReader::columns() try {
+  std::vector<std::string> names = format_->column_names();
+  Map keys;
+  if (names.empty()) {
+    constexpr std::size_t sample_size = std::size_t{1} << 20U;
+    while (rest_.size() <= sample_size) {
+      if (!read_more()) break;
+    }
+    const std::unique_ptr<RecordFormat> sampler =
+        format_->records_start_lines() ? make_json_lines(layout_) : make_json_values(layout_);
+    add_keys(*sampler, std::string_view(rest_).substr(0, sample_size), rest_.size() <= sample_size, keys);
+    names = keys_of(keys);
+  }
+  std::vector<FileColumn> all;
+  all.reserve(names.size());
+  for (std::string& name : names) all.push_back({.name = std::move(name)});
+  return all;
+} catch (const Error& error) {
+  throw InputError(name_ + ": " + error.what());
 }
 
 }  // namespace cellflow::detail

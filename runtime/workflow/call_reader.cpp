@@ -17,12 +17,6 @@ namespace {
 
 constexpr const char* variable_form = "[A-Za-z_][A-Za-z0-9_]*";
 
-bool flag_of(const Yaml& yaml, const std::string& message) {
-  const Value value = yaml.to_value();
-  if (!cel::is_bool(value)) yaml.where.fail(message);
-  return value.as<bool>();
-}
-
 Rate rate_of(const Yaml& yaml) {
   std::uint64_t count = 0;
   std::string number;

@@ -1,5 +1,6 @@
 #include "runtime/workflow/lowering.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <variant>
@@ -58,18 +59,6 @@ NamedTerms Lowering::compile(const Assignments& assignments, Binder& binder, con
   return terms;
 }
 
-NamedTerms Lowering::compile_outputs(const WorkflowSpec& spec, Binder& binder) {
-  NamedTerms terms;
-  for (const auto& [name, expression] : spec.outputs) {
-    if (current_ == &top_) top_.uses.clear();
-    terms.emplace_back(name.text, binder.compile(expression, "outputs." + name.text));
-    if (current_ == &top_)
-      outline_.push_back(
-          {.id = "output " + name.text, .label = name.text, .kind = "output", .parent = "", .uses = top_.uses});
-  }
-  return terms;
-}
-
 Binding Lowering::value(const Expression& expression, const NameScope& scope, const std::string& label,
                         Binder::Compile how) {
   Binder names = binder(scope);
@@ -114,6 +103,11 @@ NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const
     const Value& param = params.at(name.text);
     scope.declare(name, "a param") = {.role = "a param", .constant = param, .shape = cel::shape_of(param)};
   }
+  for (const auto& [name, entries] : spec.tables)
+    scope.declare(name, "a table") = {.role = "a table", .constant = entries, .shape = cel::Shape::table};
+  for (const std::string& note : spec.notes) {
+    if (std::ranges::count(warnings_, note) == 0) warnings_.push_back(note);
+  }
   declare_secrets(spec, scope);
   return scope;
 }
@@ -124,11 +118,21 @@ Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std
   names.reserve(spec.layout.size());
   for (const Name& name : spec.input_names) names.push_back(name.text);
   names.emplace_back("record");
+  const std::optional<std::pair<Node, Node>> place = read.place;
   const std::vector<Node> variables =
       graph_.helper(arguments, std::make_unique<ReadInputs>(names.size(), std::move(read)), names);
   const Node& reader = variables.front();  // Any output of a node stands for the node.
 
   NameScope scope = top_scope(spec, params, variables);
+  const auto declare_place = [&](const char* name, const Node& variable, cel::Shape shape) {
+    if (scope.find(name) != nullptr) return;
+    constexpr const char* role = "a built-in name";
+    scope.declare({name, spec.where}, role) = {.role = role, .variable = variable, .shape = shape, .is_built_in = true};
+  };
+  if (place) {
+    declare_place("input_file", place->first, cel::Shape::other);
+    declare_place("input_line", place->second, cel::Shape::integer);
+  }
   const auto body = [&] {
     // Even a node that uses no input must run only for a record that could be read.
     nodes(spec.nodes, scope, &reader);
@@ -165,8 +169,13 @@ Binding Lowering::node(const NodeSpec& spec, const NameScope& scope) {
   outline_.push_back(
       {.id = outer->id + '.' + name, .label = name, .kind = name_of_kind(spec.kind), .parent = outer->id});
   current_ = &outline_.back();
-  Binding result = std::visit([&](const auto& kind) { return lower(kind, spec, scope); }, spec.kind);
-  apply_policies(spec.policies, scope, result);
+  const std::optional<Binding> mocked = mocked_node(spec, scope);
+  Binding result = mocked ? *mocked : std::visit([&](const auto& kind) { return lower(kind, spec, scope); }, spec.kind);
+  if (mocked) {
+    apply_policies({.after = spec.policies.after, .fallback = spec.policies.fallback}, scope, result);
+  } else {
+    apply_policies(spec.policies, scope, result);
+  }
   result.role = "a node";
   result.is_node = true;
   result.origin = current_->id;

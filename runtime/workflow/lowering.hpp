@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -18,6 +19,7 @@
 #include "runtime/calls/saved_calls.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/value_graph.hpp"
+#include "runtime/workflow/compiled_rows.hpp"
 #include "runtime/workflow/expression_functions.hpp"
 #include "runtime/workflow/name_scope.hpp"
 #include "runtime/workflow/spec.hpp"
@@ -39,6 +41,14 @@ struct CallWidth {
 // Which nodes of a workflow have `cache`: none, only http nodes, or others too.
 enum class Caching : std::uint8_t { none, only_http, programs };
 
+// What stands in for nodes in a test.
+struct Mocks {
+  std::vector<MockSpec> values;
+
+  // If this is set, a call node that has no mock makes no call. It calls this with its path, on any thread, and fails.
+  std::function<void(const std::string& node)> on_call;
+};
+
 // One box in the diagram of a workflow: a node, an input or an output.
 struct OutlineItem {
   std::string id;
@@ -56,7 +66,8 @@ class Lowering {
   // Both functions store the values of RecordLayout, in its order: one for a single record, and one for a tile.
   struct ReadRecord {
     std::function<void(cel::Scope&, Value*)> one;
-    std::function<void(TileCall&)> tile;  // may be empty
+    std::function<void(TileCall&)> tile;           // may be empty
+    std::optional<std::pair<Node, Node>> place{};  // the variables of input_file and input_line
   };
 
   // Declares the variable that holds a record's result, given the names at the top of the workflow.
@@ -84,7 +95,12 @@ class Lowering {
   // Messages name `subject`, or by default the node that is being declared.
   Binder binder(const NameScope& scope, const std::string& subject = {});
 
-  NamedTerms compile_outputs(const WorkflowSpec& spec, Binder& binder);
+  // Compiles the main output, or with `result` that result. `binder` must have the scope at the top of the workflow.
+  CompiledRows compile_rows(const WorkflowSpec& spec, const ResultSpec* result, Binder& binder);
+
+  // The nodes that are declared from now on are those of a test. check_mocks_are_used() throws for a mock of no node.
+  void use_mocks(Mocks mocks) { mocks_ = std::move(mocks); }
+  void check_mocks_are_used() const;
 
   // Returns a variable with the expression's value: a constant, the variable that it names, or a new helper's output.
   Binding value(const Expression& expression, const NameScope& scope, const std::string& label,
@@ -157,6 +173,10 @@ class Lowering {
   Node worker_node(const NodeSpec& spec, const CallOptionsSpec& options, Binder& binder, const Assignments& with,
                    WorkerProgram program, const Value& identity);
 
+  // lowering_rows.cpp has compile_rows(), and lowering_mocks.cpp the nodes of tests.
+  NamedTerms compile_totals(const WorkflowSpec& spec, const CompiledRows& rows, const NameScope& rows_scope);
+  std::optional<Binding> mocked_node(const NodeSpec& spec, const NameScope& scope);
+
   // lowering_calls.cpp has what all of those share.
   void declare_secrets(const WorkflowSpec& spec, NameScope& scope);
   SharedByCopies& shared_by_copies(const CallOptionsSpec& options);
@@ -179,6 +199,8 @@ class Lowering {
   Caching caching_ = Caching::none;
   std::string top_folder_;  // that of the outermost workflow
   std::vector<CallWidth> call_widths_;
+  Mocks mocks_;
+  std::set<std::string> used_mocks_;
   std::map<const CallOptionsSpec*, SharedByCopies> shared_;
   std::map<std::string, const RateLimitSpec*> rate_limits_;  // the first use of each name
 };

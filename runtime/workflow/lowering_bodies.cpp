@@ -268,7 +268,7 @@ Binding Lowering::included_workflow(const IncludeSpec& include, const NameScope&
       .tile = tile_reader(layout, kernel_of_map(*with))};
   const auto output = [&](const NameScope& top) {
     Binder results = binder(top, "the outputs");
-    NamedTerms terms = compile_outputs(inner, results);
+    NamedTerms terms = compile_rows(inner, nullptr, results).outputs;
     return graph_.helper(results.arguments(), function_of_map(std::move(terms)));
   };
   return {.variable = per_record(inner, inner.params, names.arguments(), read, output), .shape = cel::Shape::other};

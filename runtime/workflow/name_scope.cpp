@@ -6,6 +6,7 @@
 
 #include "runtime/calls/call_node.hpp"
 #include "runtime/graph/ordering.hpp"
+#include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -48,13 +49,15 @@ void collect_uses(const NodeSpec& node, std::set<std::string>& names) {
   for (const Name* variable : parts.variables) names.erase(variable->text);
 }
 
-NameScope::NameScope(const WorkflowSpec& spec) : folder_{"the workflow's folder", spec.folder, {}, cel::Shape::other} {}
+NameScope::NameScope(const WorkflowSpec& spec)
+    : folder_{
+          .role = "the workflow's folder", .constant = spec.folder, .shape = cel::Shape::other, .is_built_in = true} {}
 
 Binding& NameScope::declare(const Name& name, const char* role) {
-  if (const Binding* taken = find(name.text); taken != nullptr && taken->role != folder_.role)
+  if (const Binding* taken = find(name.text); taken != nullptr && !taken->is_built_in)
     name.where.fail(in_quotes(name.text) + " is already the name of " + taken->role + ", which " + role +
                     " cannot shadow; rename one of them");
-  return bindings_.emplace(name.text, Binding{role}).first->second;
+  return bindings_.insert_or_assign(name.text, Binding{role}).first->second;
 }
 
 const Binding* NameScope::find(const std::string& name) const {
@@ -96,7 +99,7 @@ void Binder::check_strings(const Expression& expression, const cel::Syntax& synt
   if (syntax.kind != cel::Syntax::Kind::literal || syntax.value.kind() != Value::Kind::string) return;
   static const RE2 placeholder(R"(\$\{ *(\w+))");
   std::string name;
-  if (!RE2::PartialMatch(std::string(syntax.value.as_string()), placeholder, &name) || scope_.find(name) == nullptr)
+  if (!RE2::PartialMatch(std::string(syntax.value.as_string()), placeholder, &name) || scope_->find(name) == nullptr)
     return;
   warn(expression.where(syntax.offset),
        "${" + name + "} is plain text inside the string of an expression; for its value, write 'text ' + " + name);
@@ -109,6 +112,7 @@ void Binder::check_quotes(const Expression& expression) {
       style == Yaml::Style::block)
     return;
   const std::string& name = expression.syntax.text;
+  if (trimmed(expression.scalar->text) != name) return;  // It is only a part, as the argument of a total is.
   const std::string cure = "YAML takes the quotes for its own, so for the string write \"'" + name + "'\"";
   const Where& where = expression.scalar->where;
   if (std::ranges::count(all(), name) == 0)
@@ -141,14 +145,14 @@ std::size_t Binder::add_argument(const Node& variable) {
 }
 
 std::vector<std::string> Binder::all() const {
-  std::vector<std::string> names = scope_.names();
+  std::vector<std::string> names = scope_->names();
   names.insert(names.end(), current_->locals.begin(), current_->locals.end());
   return names;
 }
 
 std::optional<cel::Compiled> Binder::find_local(const std::string& name) {
   if (std::ranges::count(current_->locals, name) == 0) return std::nullopt;
-  const Binding* hidden = scope_.find(name);
+  const Binding* hidden = scope_->find(name);
   if (hidden != nullptr && subject_ != "node " + in_quotes(name))
     warn(current_->where(), in_quotes(name) + " in " + subject_ + " is the call's own, and hides " + hidden->role +
                                 " of that name; to use both, rename that one");
@@ -158,10 +162,10 @@ std::optional<cel::Compiled> Binder::find_local(const std::string& name) {
 
 std::optional<cel::Compiled> Binder::find(const std::string& name) {
   if (std::optional<cel::Compiled> local = find_local(name)) return local;
-  const Binding* binding = scope_.find(name);
+  const Binding* binding = scope_->find(name);
   if (binding == nullptr) {
-    for (const std::string& known : scope_.names()) {
-      if (scope_.find(known)->secret_variable == name)
+    for (const std::string& known : scope_->names()) {
+      if (scope_->find(known)->secret_variable == name)
         current_->where().fail(name + " is an environment variable; write the name of its secret, " + known);
     }
     return std::nullopt;
@@ -172,6 +176,9 @@ std::optional<cel::Compiled> Binder::find(const std::string& name) {
   if (binding->constant)
     return cel::Compiled{cel::make_constant(*binding->constant), binding->shape,
                          cel::constant_kernel(*binding->constant)};
+  if (binding->local)
+    return cel::Compiled{cel::make_local(*binding->local), binding->shape, cel::local_kernel(*binding->local)};
+  if (binding->extra) return cel::Compiled{cel::make_extra(*binding->extra), binding->shape};
   if (!binding->origin.empty()) origins_.insert(binding->origin);
   if (!positions_.contains(name)) positions_[name] = add_argument(binding->variable);
   return cel::compile_argument(positions_[name], binding->shape);

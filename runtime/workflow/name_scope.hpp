@@ -21,11 +21,14 @@ namespace cellflow::detail {
 struct Binding {
   const char* role = "";  // for messages: "an input", "a node", ...
   std::optional<Value> constant{};
-  Node variable{};  // empty for a constant
+  Node variable{};  // empty for a constant, a local and an extra
   cel::Shape shape = cel::Shape::unknown;
   std::string origin{};  // the id of its OutlineItem, or empty if it has none
   bool is_node = false;
-  std::string secret_variable{};  // is not empty only for a secret, which has no value that an expression can read
+  bool is_built_in = false;            // whether the file may declare the name itself
+  std::optional<std::size_t> local{};  // set for an item of `each`; see cel::Scope::locals
+  std::optional<std::size_t> extra{};  // set for a key or an aggregate of a group; see cel::Scope::extras
+  std::string secret_variable{};       // is not empty only for a secret, which has no value that an expression can read
 };
 
 // The names that are visible at the top of a workflow, or in one body inside it.
@@ -55,17 +58,20 @@ class Binder final : private cel::Names {
   // variable that it finds to `origins`.
   Binder(const NameScope& scope, std::string subject, std::vector<std::string>& warnings,
          std::set<std::string>& origins) noexcept
-      : scope_(scope), subject_(std::move(subject)), warnings_(warnings), origins_(origins) {}
+      : scope_(&scope), subject_(std::move(subject)), warnings_(warnings), origins_(origins) {}
 
   using Compile = cel::Compiled (*)(const cel::Syntax& syntax, cel::Names& names);
 
   // Throws WorkflowError. If `label` is given, an error in evaluating the expression starts with it.
   cel::Compiled compile(const Expression& expression, const std::string& label = {}, Compile how = cel::compile);
 
+  // From now on, names are looked up in `scope`, which must outlive that use.
+  void enter(const NameScope& scope) noexcept { scope_ = &scope; }
+
   // Returns the position of the new argument.
   std::size_t add_argument(const Node& variable);
 
-  const NameScope& scope() const noexcept { return scope_; }
+  const NameScope& scope() const noexcept { return *scope_; }
   const std::vector<Node>& arguments() const noexcept { return arguments_; }
 
  private:
@@ -78,7 +84,7 @@ class Binder final : private cel::Names {
   void check_quotes(const Expression& expression);
   void warn(const Where& where, const std::string& message);
 
-  const NameScope& scope_;
+  const NameScope* scope_;
   std::string subject_;
   std::vector<std::string>& warnings_;
   std::set<std::string>& origins_;

@@ -151,6 +151,12 @@ Map params_of(const WorkflowSpec& spec, const Map& replaced, bool from_text) {
   return params;
 }
 
+void check_gives_one_map(const WorkflowSpec& spec, const std::string& use) {
+  if (!spec.rows.each.empty())
+    spec.rows.each[0].name.where.fail(use + " gives one row, so it cannot have \"each\" at its top");
+  if (spec.rows.record) spec.rows.record->where().fail(use + " cannot keep all; list the columns to keep");
+}
+
 const char* name_of_kind(const KindSpec& kind) {
   return std::visit([]<class Kind>(const Kind& /*spec*/) { return Kind::keys.front().name; }, kind);
 }

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -16,6 +17,7 @@
 
 #include "runtime/records/record_layout.hpp"
 #include "runtime/workflow/call_spec.hpp"
+#include "runtime/workflow/data_spec.hpp"
 #include "runtime/workflow/spec_parts.hpp"
 
 namespace cellflow::detail {
@@ -103,11 +105,11 @@ struct PolicySpec {
                                    NodeKey{"backoff", NodeKey::Trait::none}, NodeKey{"timeout", NodeKey::Trait::none},
                                    NodeKey{"fallback"}};
 
-  std::vector<Name> after;
+  std::vector<Name> after{};
   std::uint32_t retries = 0;
-  std::optional<Duration> backoff;
-  std::optional<std::chrono::nanoseconds> timeout;
-  std::optional<Expression> fallback;
+  std::optional<Duration> backoff{};
+  std::optional<std::chrono::nanoseconds> timeout{};
+  std::optional<Expression> fallback{};
   bool retries_only_transient = false;  // see is_transient()
 };
 
@@ -130,7 +132,13 @@ struct WorkflowSpec {
   std::vector<RateLimitSpec> rate_limits{};
   std::optional<Expression> filter{};  // the file's "where"
   std::vector<NodeSpec> nodes{};
-  Assignments outputs{};
+  std::vector<TableSpec> tables{};
+  RowsSpec rows{};  // those of the main output
+  std::vector<ResultSpec> results{};
+  std::vector<TestSpec> tests{};
+  std::vector<std::string> notes{};  // on what was assumed in reading the tables
+  bool uses_place = false;           // whether it reads input_file or input_line
+  bool makes_objects = false;        // whether it may compute a timestamp, a duration or an optional
 
   // Everything that the results depend on, except the params. It maps a subject, such as "the node total", to a map of
   // that subject's aspects. A batch stores the traits, and refuses to resume if they have changed.
@@ -144,12 +152,19 @@ struct WorkflowSpec {
   Map scripts{};
 
   std::size_t all_nodes = 0;         // counts nested and included nodes too
-  std::vector<std::string> files{};  // this file, and then all that it includes or runs as Python
+  std::vector<std::string> files{};  // this file, and then all that it includes, looks up in or runs as Python
   std::string folder{};              // the absolute path of this file's folder
 };
 
-// Reads a workflow file, and the files that it includes. Throws WorkflowError.
-std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path);
+// The file to read for a table, by the table's name, in place of the one that the workflow names.
+using TableFiles = std::map<std::string, std::string>;
+
+// Reads a workflow file, its tables, and the files that it includes. Throws WorkflowError.
+std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path, const TableFiles& table_files = {});
+
+// Throws WorkflowError if the workflow's outputs need not be one map with known keys. `use` is as in "an included
+// workflow".
+void check_gives_one_map(const WorkflowSpec& spec, const std::string& use);
 
 // Returns the file's params, with the values of `replaced` instead of the file's own. With `from_text`, each of those
 // values is a string, and is read as the type of the file's value. Throws WorkflowError.

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <utility>
 
+#include "runtime/expression/operators.hpp"
 #include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
 
@@ -212,6 +213,16 @@ Template template_of(const Yaml::Pointer& yaml) {
   }
   parts.emplace_back(text.substr(done));
   return parts;
+}
+
+bool flag_of(const Yaml& yaml, const std::string& message) {
+  const Value value = yaml.to_value();
+  if (!cel::is_bool(value)) yaml.where.fail(message);
+  return value.as<bool>();
+}
+
+Expression name_expression(const std::string& name, const Where& where) {
+  return expression_of(std::make_shared<const Yaml>(Yaml{.kind = Yaml::Kind::scalar, .where = where, .text = name}));
 }
 
 Assignments assignments_of(const Yaml::Pointer& yaml, const std::string& what, bool variables) {

@@ -39,11 +39,15 @@ Name name_of(const Yaml& yaml, const std::string& what);
 std::uint64_t count_of(const Yaml& yaml, const std::string& what, std::uint64_t least, std::uint64_t most);
 std::chrono::nanoseconds duration_of(const Yaml& yaml, const std::string& what);
 
+// `message` is the error for a value that is not a bool.
+bool flag_of(const Yaml& yaml, const std::string& message);
+
 // Returns the position of the text among `choices`.
 std::size_t choice_of(const Yaml& yaml, const std::string& what, const std::vector<std::string>& choices);
 
 Expression expression_of(const Yaml::Pointer& yaml);
 std::optional<Expression> optional_expression(const Yaml::Pointer& yaml);
+Expression name_expression(const std::string& name, const Where& where);  // one that the file does not spell
 Template template_of(const Yaml::Pointer& yaml);
 
 // With `variables`, the keys must be names that an expression can use.

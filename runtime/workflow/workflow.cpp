@@ -43,7 +43,14 @@ Node add_input(ValueGraph& graph, const InputField& field) {
 
 bool uses_record(const RecordLayout& layout) noexcept { return layout.whole_record || !layout.record_keys.empty(); }
 
+// A program gets a timestamp or a duration as its text, and an optional as what it holds.
+Node as_plain_data(ValueGraph& graph, const Node& value) {
+  return graph.helper(
+      {value}, function_of([](cel::Scope& scope) { return without_objects(scope.arguments[0].in(scope.levels)); }));
+}
+
 LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
+  check_gives_one_map(spec, "a workflow that a program loads");
   ValueGraph graph(spec.name);
   Lowering lowering(graph, options.functions);
   std::vector<Node> variables;
@@ -60,9 +67,10 @@ LoadedWorkflow lower(const WorkflowSpec& spec, const WorkflowOptions& options) {
   for (const Node& argument : names.arguments()) arguments.push_back({.level = 0, .slot = graph.slot_of(argument)});
 
   lowering.nodes(spec.nodes, scope);
-  for (const auto& [name, expression] : spec.outputs) {
+  for (const auto& [name, expression] : spec.rows.outputs) {
     try {
-      graph.output(name.text, lowering.value(expression, scope, "outputs." + name.text).variable);
+      const Node value = lowering.value(expression, scope, "outputs." + name.text).variable;
+      graph.output(name.text, spec.makes_objects ? as_plain_data(graph, value) : value);
     } catch (const GraphError& error) {
       name.where.fail(error.what());
     }

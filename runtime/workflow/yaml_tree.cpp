@@ -31,9 +31,11 @@ constexpr const char* tag_cure =
 // yaml-cpp's messages rarely name the cause of an error, so this function guesses the cause from the line. It returns
 // advice, or an empty string.
 std::string cure_for(std::string_view line) {
-  constexpr std::array<std::pair<const char*, const char*>, 8> cures{{
+  constexpr std::array<std::pair<const char*, const char*>, 9> cures{{
       {R"(^ *\t)", "YAML is indented with spaces, not tabs"},
       {R"(: +!)", tag_cure},
+      {R"(\{(.*, *)?[^":]*: *[^"' ][^"]*\.\?)",
+       "inside {...}, YAML takes the ? of a.?b for its own; put the expression in double quotes, or use block style"},
       {R"(^[^"]*\?.*: )", "YAML takes the colon of a ? b : c for a key's; put the expression in double quotes"},
       {R"([\[{](.*[^"'])?\$\{)",
        R"(inside [...], YAML takes the braces of ${...} for its own; put that argument in double quotes, as in [echo, "${x}"])"},

@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import pathlib
+import shutil
 import sqlite3
 import subprocess
 import tempfile
@@ -13,6 +14,8 @@ import unittest
 
 PROGRAM = os.path.abspath(os.environ["CELLFLOW"])
 ROOT = pathlib.Path(__file__).resolve().parents[2]
+DUCKDB = shutil.which("duckdb", path=f"{ROOT}/build/duckdb/bin:{os.environ['PATH']}")
+HAS_PARQUET = os.path.exists(PROGRAM + "-parquet")
 SANITIZED = bool(os.environ.get("SANITIZER"))
 
 
@@ -81,6 +84,14 @@ class CommandTest(unittest.TestCase):
 
     def rejects(self, *keys):
         return [tuple(reject[key] for key in keys) if keys[1:] else reject[keys[0]] for reject in parse_lines(self.read("bad.jsonl"))]
+
+    def duckdb(self, sql):
+        """The rows of the last statement."""
+        if not DUCKDB:
+            self.skipTest("DuckDB is not installed; ./dev test fetches it if micromamba is on the PATH")
+        ended = subprocess.run([DUCKDB, "-json", "-c", "SET TimeZone = 'UTC'; " + sql], cwd=self.folder, capture_output=True, timeout=240, check=False)
+        self.assertEqual(ended.returncode, 0, ended.stderr)
+        return json.loads(ended.stdout or "[]")
 
     def query(self, sql):
         with contextlib.closing(sqlite3.connect(self.folder / "runs.db")) as database:

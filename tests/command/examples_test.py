@@ -42,8 +42,22 @@ class Examples(CommandTest):
     @unittest.skipUnless(shutil.which("dpkg-query"), "this is not Debian")
     def test_demo(self):
         subprocess.run([EXAMPLES / "packages" / "demo.sh", PROGRAM, self.folder], check=True, capture_output=True)
-        sizes = [line.split("\t")[1] for line in self.read("packages.tsv").splitlines()[1:]]
-        self.assertEqual(len(parse_lines(self.read("packages.jsonl"))), sum(int(size or 0) >= 1024 for size in sizes))
+        files = len(self.read("files.tsv").splitlines()) - 1
+        self.write("flow.yaml", "results: {all: {totals: {files: count(), owned: \"count(record['package'] == 'dpkg' ? 1 : null)\"}}}")
+        [counts] = self.run_flow("files.csv.zst", "--result", "all=-")
+        self.assertEqual(counts["files"], files)
+        self.assertGreater(counts["owned"], 5)
+        self.assertRegex(self.read("sections.tsv"), r"^section\tpackages\tfiles\tmib\tnewest\n.+\t\d+\t\d+\t\d+\.\d\t\d{4}-")
+
+    def test_flights(self):
+        self.assertEqual([row[-2:] for row in self.run_example("flights/flights.yaml")], [["San Francisco", "Sun"], ["New York", "Mon"], ["New York", "Sat"]])
+        self.assertEqual(self.read("late.csv"), "origin,delay,place\nJFK,205,months/2024-01.csv:3\n")
+        self.assertEqual(self.read("cities.csv"), "city,flights,minutes,worst\nNew York,2,201,205\nSan Francisco,1,12,12\n")
+
+    def test_every_example_has_tests_and_they_pass(self):
+        for path in EXAMPLES.glob("*/*.yaml"):
+            with self.subTest(path.name):
+                self.assertRegex(self.cellflow("test", str(path)), r"[1-9]\d* passed, 0 failed\n$")
 
     def test_graph_draws_nodes_edges_and_boxes(self):
         flow = str(EXAMPLES / "orders" / "orders.yaml")
@@ -53,7 +67,7 @@ class Examples(CommandTest):
         self.assertIn("n3 --> n6", self.cellflow("graph", flow, "--format", "mermaid"))
 
     def test_every_help_has_an_example(self):
-        for command in [[]] + [[name] for name in "run check graph eval bench runs show stats history report export prune".split()]:
+        for command in [[]] + [[name] for name in "run test check graph eval bench runs show stats history report export prune".split()]:
             self.assertRegex(self.cellflow(*command, "--help"), rf"Examples?:\n  cellflow {''.join(command)}")
         self.cellflow("runn", status=2)
         self.assertIn('did you mean "run"?', self.errors)

@@ -10,6 +10,7 @@ import time
 import unittest
 import unittest.mock
 
+import totals_job
 from command import PROGRAM, SANITIZED, eventually, lines_of, parse_lines
 from tiles_test import RandomBatch, cutting
 
@@ -105,6 +106,16 @@ class Mpi(RandomBatch):
         (self.folder / "babble").unlink()
         self.assertEqual(self.job(2, *RESUME)[0], 0)
         self.assertEqual(parse_lines(self.read("out.jsonl")), [{"a": {"n": 1}}])
+
+    def test_files_of_several_formats_give_the_same_totals_and_kept_columns(self):
+        self.flow(totals_job.FLOW + "keep: all\n")
+        records = totals_job.records(6000)
+        self.write("a.jsonl", records[:2000])
+        self.write("b.csv", "x,g\n" + "".join(f"{record['x']},{record['g']}\n" for record in records[2000:2003]))
+        self.write("c.csv", "g,more,x\n" + "".join(f"{record['g']},m,{record['x']}\n" for record in records[2003:]))
+        flags = ["-i", "[abc].*", "-o", "out.csv", "--result", "sums=-"]
+        self.assertEqual(parse_lines(self.cellflow("run", "flow.yaml", *flags)), totals_job.answer(records))
+        self.assert_as_plain(*flags, status=0, ranks=[3])
 
     def test_so_are_refusals(self):
         self.write("in.jsonl.gz", gzip.compress(self.orders(20_000).encode())[:-9])

@@ -34,6 +34,8 @@ TEXTS = [
     "a rather long text, of more than thirty-two bytes",
     "\u00a0wide\u2003",
 ]
+TABLES = {"codes": {"file": "codes.csv", "key": "code", "columns": {"k": "int", "t": "string"}}}
+CODES = "code,k,t\n0,5,zero\n1,6,one\n2,7,=two\na,8,letter\n12,9,twelve\n"
 INTS = [0, 1, 2, 3, -1, -5, 7, 100, 99_999_999, 100_000_000, 2**53 + 1, 2**63 - 1, -(2**63)]
 DOUBLES = [
     0.0,
@@ -91,6 +93,14 @@ FORMS = {
         "size(<M>)",
         "<B> ? <I> : <I>",
         "m.inner.k",
+        "<M>.?k.orValue(<I>)",
+        "<L>[?<I>].or(m.?none).orValue(<I>)",
+        "m.?inner.k.value()",
+        "<L>.last().optMap($, <<I>>).orValue(0)",
+        "cel.bind($, <I>, <<I>>)",
+        "timestamp(d).getDayOfWeek()",
+        "(timestamp(<I>) - duration('1.5s')).getSeconds('Asia/Kathmandu')",
+        "codes[<I> % 4].k",
     ],
     "D": [
         "<D> + <I>",
@@ -125,6 +135,11 @@ FORMS = {
         "<B> ? <S> : <S>",
         "<M>.map(k, k).join()",
         "m.t",
+        "<S>.upper()",
+        "'%s/%d'.format([<A>, <I>])",
+        "regex.extract(<S>, '[a-z]+').orValue(<S>)",
+        "codes[?<S>].t.orValue(<S>)",
+        "string(timestamp(d) - timestamp(<I>))",
     ],
     "B": [
         "<I> < <D>",
@@ -150,6 +165,11 @@ FORMS = {
         "<L>.exists($, <<B>>)",
         "<L>.exists_one($, <<B>>)",
         "v == null",
+        "timestamp(d) < timestamp(<I> * 100000000)",
+        "<L>.first() == <M>.?k",
+        "has(v.?k.k)",
+        "<L>.exists(i, $, i > 0 && <<B>>)",
+        "<A> in codes",
     ],
     "L": [
         "[<I>, <I>]",
@@ -158,6 +178,10 @@ FORMS = {
         "<L>.filter($, <<B>>)",
         "<L>.map($, <<B>>, <<I>>)",
         "<L>.sort()",
+        "<L>.transformList(i, $, i + <<I>>)",
+        "<M>.transformList(k, y, size(k) + size([y]))",
+        "<L>.sortBy($, <<I>>)",
+        "[<I>, ?<L>.first()]",
         "<L>.distinct()",
         "lists.range(<I> % 5)",
         "[<L>, <L>].flatten()",
@@ -172,7 +196,7 @@ NAMES = {
     "B": ["b", "true", "false"],
     "L": ["l", "l", "[1, 2]"],
     "M": ["{'k': 1}"],
-    "A": ["v", "null", "rows"],
+    "A": ["v", "null", "rows", "v", "dyn(timestamp(d))", "dyn(l.first())", "[m.?t, duration('1s')]"],
 }
 
 
@@ -187,12 +211,38 @@ class RandomFlow:
             "outputs": {"k": "twice", "t": "t"},
         }
         names = dict(NAMES, M=NAMES["M"] + self.random.choice([[], ["m"], ["record"]]))
-        self.workflow = {"name": "flow", "inputs": INPUTS}
+        self.workflow = {"name": "flow", "inputs": INPUTS, "tables": TABLES}
         if self.random.random() < 0.3:
             self.workflow["where"] = "n % 5 == 1 || " + self.expression("B", names, 2)
         self.workflow["nodes"], names = self.nodes(names, 2)
         self.workflow["outputs"] = {f"o{i}": self.expression("A", names, 1) for i in range(self.random.randint(1, 4))}
         self.workflow["outputs"] |= {name: name for name in list(self.workflow["nodes"])[-2:]}
+        if seed % 3 == 1:
+            self.add_results(names)
+
+    def add_results(self, names):
+        with_item = with_name(names, "I", "item")
+        each = {"item": self.expression("L", names, 1)}
+        self.workflow["keep"] = self.random.choice(["all", ["s", "m"]])
+        self.workflow["results"] = {
+            "items": {
+                "each": each,
+                "where": self.expression("B", with_item, 1),
+                "keep": ["n"],
+                "outputs": {"item": "item", "o": self.expression("A", with_item, 1), "line": "input_line"},
+            },
+            "groups": {
+                "each": each,
+                "group_by": {"key": self.expression("A", with_item, 1)},
+                "totals": {
+                    "rows": "count()",
+                    "sum": "sum(x / 1000.0)",
+                    "mean": f"mean({self.expression('I', with_item, 1)})",
+                    "least": f"min({self.expression('S', names, 1)})",
+                    "ends": "[first(v), last(v), count_distinct(v)]",
+                },
+            },
+        }
 
     def new_name(self):
         self.count += 1

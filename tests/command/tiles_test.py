@@ -4,7 +4,7 @@ import os
 import unittest
 
 from command import SANITIZED, CommandTest
-from random_flows import RandomFlow
+from random_flows import CODES, RandomFlow
 
 SEEDS = int(os.environ.get("CELLFLOW_WORKFLOWS", 8 if SANITIZED else 60))
 TOTALS = (
@@ -28,12 +28,16 @@ class RandomBatch(CommandTest):
             self.write("in.csv", flow.csv_rows(400)) if seed % 3 == 0 else self.write("in.jsonl", flow.json_lines(400))
         )
         self.output = ["out.jsonl", "out.csv", "out.json", "out.tsv"][seed % 4]
-        return ["run", "flow.yaml", "--quiet", "-o", self.output, "--rejects", "bad.jsonl", "-i", name]
+        self.write("codes.csv", CODES)
+        self.results = [f"{result}.csv" for result in flow.workflow.get("results", [])]
+        results = [f"--result={file.removesuffix('.csv')}={file}" for file in self.results]
+        return ["run", "flow.yaml", *results, "--quiet", "-o", self.output, "--rejects", "bad.jsonl", "-i", name]
 
     def outcome(self):
         """A pipe has another name than the file, and that is all that may differ."""
         messages = self.errors.replace("standard input", "in.csv").replace("in.jsonl", "in.csv")
-        return (self.folder / self.output).read_bytes(), self.read("bad.jsonl"), messages
+        rejects = self.read("bad.jsonl").replace("standard input", "in.csv").replace("in.jsonl", "in.csv")
+        return (self.folder / self.output).read_bytes(), rejects, messages, [self.read(file) for file in self.results]
 
 
 class Tiles(RandomBatch):

@@ -8,11 +8,12 @@
 #include <iostream>
 #include <map>
 
+#include "runtime/batch/batch_plan.hpp"
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "runtime/records/csv_row.hpp"
-#include "runtime/records/record_reader.hpp"
+#include "runtime/records/input_chain.hpp"
 #include "runtime/text/date_format.hpp"
 #include "runtime/text/dates.hpp"
 #include "state/encoding/binary.hpp"
@@ -106,7 +107,7 @@ void fuzz_records(std::string_view bytes) {
   const auto choice = static_cast<unsigned char>(bytes[0]);
   const bool has_flags = (choice & 128U) != 0;
   InputOptions options = options_from(has_flags ? static_cast<unsigned char>(bytes[1]) : 0);
-  options.path = as_file(bytes.substr(has_flags ? 2 : 1));
+  const std::string path = as_file(bytes.substr(has_flags ? 2 : 1));
   RecordLayout layout{.whole_record = (choice & 8U) != 0};
   for (std::size_t type = 0; type < InputField::type_names.size() && (choice & 16U) == 0; ++type) {
     const std::string name(1, static_cast<char>('a' + type));
@@ -115,30 +116,36 @@ void fuzz_records(std::string_view bytes) {
   constexpr std::array formats{"", "csv", "tsv", "csv", "", "json", "jsonl", "csv"};
   options.format = formats.at(choice % formats.size());
   tolerating<InputError>([&] {
-    RecordReader reader(options, layout);
+    InputChain reader({path}, options, layout, /*needs_columns=*/(choice & 32U) != 0);
     std::uint64_t line = 0;
     while (const std::unique_ptr<Chunk> chunk = reader.read({})) {
-      reader.split(*chunk);
+      InputChain::split(*chunk);
       reader.join(*chunk);
       for (const InputRecord& record : chunk->records) {
         require(std::exchange(line, record.line) <= record.line, "records come in order");
-        if (record.problem == nullptr) read_in_every_way(reader.format(), layout, record);
+        if (record.problem == nullptr) read_in_every_way(record.source->format(), layout, record);
       }
     }
     reader.check_for_fault();
-    reader.format().last_notes();
+    reader.last_notes();
   });
 }
 
-// It is only loaded, so none of its programs runs. The files that it may include are kept to the one itself.
+// It is only loaded, so none of its programs runs. The files that it may include or look up in are kept to the
+// one itself.
 void fuzz_workflow(std::string_view text) {
   if (may_be_costly(text)) return;
   if (const std::size_t include = text.find("workflow");
       include != std::string_view::npos && text.find_first_of("/\\.", include) != std::string_view::npos)
     return;
+  if (text.find("file") != std::string_view::npos && text.find_first_of("/\\") != std::string_view::npos) return;
   WorkflowOptions options;
   options.functions.add("f", [](const Map& with) { return with; });
   tolerating<WorkflowError>([&] { Workflow::load(as_file(text), options); });
+  tolerating<WorkflowError>([&] {
+    const std::shared_ptr<const WorkflowSpec> spec = read_workflow(as_file(text));
+    BatchPlan::make(*spec, spec->params, options.functions, {.runs = false});
+  });
 }
 
 void fuzz_context(std::string_view text) {

@@ -37,3 +37,12 @@ nodes:
 outputs:
   title: title
   genre: genre
+tests:
+  - name: the answer is the genre
+    input: {title: Dune}
+    mocks: {genre: science fiction}
+    expect: {title: Dune, genre: science fiction}
+  - name: a refusal fails the record
+    input: {title: Dune}
+    mocks: {genre: {$error: status 401}}
+    error: status 401

@@ -31,3 +31,11 @@ outputs:
   id: id
   total: total
   route: route
+tests:
+  - name: a large order is reviewed
+    input: {id: A2, parcels: [{lines: [{qty: 10, price: 9}]}, {lines: [{qty: 3, price: 40}]}]}
+    expect: {total: 210, route: review}
+  - name: unless the limit is higher
+    input: {id: A2, parcels: [{lines: [{qty: 21, price: 10}]}]}
+    params: {limit: 250}
+    expect: {route: approve}

@@ -11,3 +11,8 @@ nodes:
     fallback: null
 outputs:
   longest: longest
+tests:
+  - name: a failure becomes null
+    input: {text: ""}
+    mocks: {longest: {$error: there is no word}}
+    expect: {longest: null}

@@ -16,3 +16,8 @@ nodes:
 outputs:
   visitor: visitor
   town: corrected
+tests:
+  - name: a town that cannot be placed becomes null
+    input: {visitor: V4, town: Atlantis}
+    mocks: {corrected: {$error: no town is spelled like Atlantis}}
+    expect: {visitor: V4, town: null}

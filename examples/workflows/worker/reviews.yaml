@@ -18,3 +18,8 @@ nodes:
 outputs:
   written: written
   score: mood.score
+tests:
+  - name: the date is written as ISO 8601
+    input: {Review: Lovely, Date: 4 March 2024}
+    mocks: {mood: {score: 3}}
+    expect: {written: 2024-03-04, score: 3}

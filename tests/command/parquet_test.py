@@ -1,0 +1,130 @@
+"""Parquet, beside DuckDB."""
+import json
+import shutil
+import subprocess
+import sys
+import unittest
+
+from command import HAS_PARQUET, PROGRAM, CommandTest, parse_lines
+from tiles_test import cutting
+
+ALL_TYPES = """
+    SELECT i, (i % 100)::TINYINT AS tiny, (18446744073709551615 - i)::UBIGINT AS huge, i % 2 = 0 AS flag, (i / 8)::FLOAT AS f,
+      CASE i % 50 WHEN 7 THEN 'nan' WHEN 8 THEN 'inf' ELSE i / 7 END::DOUBLE AS d, CASE WHEN i % 3 = 0 THEN NULL ELSE 'ñ' || repeat('x', i % 300) END AS s,
+      (i / 100)::DECIMAL(9, 2) AS price, (i * 1000000007.123456789)::DECIMAL(38, 9) AS long_price, DATE '1969-12-30' + i::INT AS day,
+      CASE WHEN i = 9 THEN 'infinity'::TIMESTAMP ELSE TIMESTAMP '1969-12-31 23:59:58' + to_microseconds(i * 250001) END AS local,
+      TIMESTAMPTZ '2020-01-01 00:00:00+00' + to_seconds(i) AS utc, '2020-01-01 00:00:00.000000001'::TIMESTAMP_NS AS fine, TIME '01:02:03.5' AS clock,
+      CASE WHEN i % 5 = 0 THEN NULL ELSE [i, NULL] END AS list, [[DATE '2020-02-29'], []] AS lists,
+      CASE WHEN i % 7 = 6 THEN NULL ELSE {'a': i, 'b': {'c': ['x']}} END AS struct, MAP {'k' || i: i} AS map, MAP {i: 'v'} AS int_map, '\\xFF\\x00'::BLOB AS blob
+    FROM range(5000) AS numbers(i)
+    """
+
+
+class Parquet(CommandTest):
+    def make(self, query, name="in.parquet"):
+        self.duckdb(f"COPY ({query}) TO '{name}' (ROW_GROUP_SIZE 2048)")
+        return name
+
+    def types(self, name):
+        return {row["column_name"]: row["column_type"] for row in self.duckdb(f"SELECT * FROM (DESCRIBE FROM '{name}')")}
+
+    def test_we_read_what_duckdb_writes(self):
+        self.flow("keep: all\nwhere: record.i == 1")
+        self.assertEqual(self.run_flow(self.make(f"SELECT *, '01234567-89ab-cdef-0123-456789abcdef'::UUID AS id FROM ({ALL_TYPES})")), [{
+            "i": 1, "tiny": 1, "huge": 2**64 - 2, "flag": False, "f": 0.125, "d": 1 / 7, "s": "ñx", "price": 0.01, "long_price": "1000000007.123456789",
+            "day": "1969-12-31", "local": "1969-12-31T23:59:58.250001", "utc": "2020-01-01T00:00:01Z", "fine": "2020-01-01T00:00:00.000000001",
+            "clock": "01:02:03.5", "list": [1, None], "lists": [["2020-02-29"], []], "struct": {"a": 1, "b": {"c": ["x"]}}, "map": {"k1": 1},
+            "int_map": [{"key": 1, "value": "v"}], "blob": "/wA=", "id": "01234567-89ab-cdef-0123-456789abcdef",
+        }])
+
+    def test_kept_columns_keep_their_types_their_values_and_their_order(self):
+        self.make(ALL_TYPES)
+        self.flow("keep: all")
+        for threads, rows in [("1", 0), ("4", 256)]:
+            self.cellflow("run", "flow.yaml", "-i", "in.parquet", "-o", f"{threads}.parquet", "--threads", threads, env=cutting(rows, 1 << 17))
+        self.assertEqual((self.folder / "1.parquet").read_bytes(), (self.folder / "4.parquet").read_bytes())
+        self.assertEqual(self.types("4.parquet"), self.types("in.parquet"))
+        same = "SELECT count(*) AS n FROM (SELECT a AS x FROM 'in.parquet' a) POSITIONAL JOIN (SELECT b AS y FROM '4.parquet' b) WHERE x IS NOT DISTINCT FROM y"
+        self.assertEqual(self.duckdb(same), [{"n": 5000}])
+
+    def test_declared_inputs_and_only_the_columns_that_are_used(self):
+        self.flow("""
+            inputs: {I: int, long_price: double, day: {type: date, format: "%d.%m.%Y"}, utc: date, s: string, other: {type: int, default: 3}}
+            where: I < 2
+            outputs: {price: long_price, day: day, hour: timestamp(utc).getHours('Asia/Tokyo'), other: other, line: input_line}
+            """)
+        rows = self.run_flow(self.make(ALL_TYPES + " LIMIT 3"), status=1)
+        self.assertEqual(rows, [{"price": 1000000007.123456789, "day": "1969-12-31", "hour": 9, "other": 3, "line": 2}])
+        [(line, error, record)] = self.rejects("line", "error", "record")
+        self.assertEqual((line, error, list(record)), (1, 'the field "s" is null, and the input has no default', ["i", "s", "long_price", "day", "utc"]))
+
+    def test_duckdb_reads_what_we_compute(self):
+        self.flow("""
+            outputs: {x: record.x, y: "record.?y", at: timestamp(1), wait: duration('90s'), none: null, empty: "{}"}
+            results: {all: {totals: {n: count()}}}
+            """)
+        self.run_flow([{"x": 1, "y": {"a": [1]}}, {"x": 2.5}, {"x": None, "y": {"b": "=t", "a": []}}], "-o", "out.parquet", "--result", "all=all.parquet")
+        types = self.types("out.parquet")
+        self.assertEqual([types[name] for name in ["x", "y", "at", "wait"]], ["DOUBLE", "STRUCT(a BIGINT[], b VARCHAR)", "TIMESTAMP WITH TIME ZONE", "VARCHAR"])
+        rows = self.duckdb("SELECT x, y.a::VARCHAR AS a, y.b, epoch(\"at\") AS seconds, wait, \"none\" FROM 'out.parquet'")
+        self.assertEqual([list(row.values()) for row in rows], [[1, "[1]", None, 1, "90s", None], [2.5, None, None, 1, "90s", None], [None, "[]", "=t", 1, "90s", None]])
+        self.assertEqual(self.duckdb("FROM 'all.parquet'"), [{"n": 3}])
+
+    def test_a_record_that_does_not_fit_fails_alone_and_counts_nowhere(self):
+        self.flow("""
+            where: record.x != 5
+            outputs: {x: record.x, y: "record.x == 6 ? fail('six') : 1"}
+            results: {all: {totals: {n: count()}}, rows: {keep: [x]}}
+            """)
+        values = [None, 1, "text", 5, 6, 2**60, 0.5, [1]] * 300
+        fitting = [None, 1, 2**60] * 300
+        flags = ["run", "flow.yaml", "-i", self.write("in.jsonl", [{"x": x} for x in values]), "-o", "out.parquet", "--rejects", "bad.jsonl"]
+        flags += ["--result", "all=all.json", "--result", "rows=rows.jsonl", "--db", "runs.db", "--resume"]
+        for rows, block in [(256, 1 << 17), (3, 40), (0, 1 << 17)]:
+            self.cellflow(*flags, status=1, env=cutting(rows, block))
+            self.assertEqual([row["x"] for row in self.duckdb("SELECT x FROM 'out.parquet'")], fitting)
+            self.assertEqual([row["x"] for row in parse_lines(self.read("rows.jsonl"))], fitting)
+            self.assertEqual(json.loads(self.read("all.json")), [{"n": 900}])
+            self.assertEqual(self.rejects("line"), [start + line for start in range(0, 2400, 8) for line in [3, 5, 7, 8]])
+            self.assertEqual(self.rejects("error")[0], 'the Parquet column "x" cannot hold a string where earlier rows have a number')
+
+    def test_many_row_groups_and_files_and_none(self):
+        self.flow("inputs: {i: int}\noutputs: {i: i}")
+        self.make("SELECT range AS i FROM range(0)", "a.parquet")
+        self.make("SELECT range AS i FROM range(140000)", "b.parquet")
+        self.write("c.csv", "i\n140000\n")
+        self.cellflow("run", "flow.yaml", "-i", "[abc].*", "-o", "out.parquet", "--threads", "3")
+        self.assertEqual(self.duckdb("SELECT count(*) AS n FROM read_parquet('out.parquet', file_row_number = true) WHERE i = file_row_number"), [{"n": 140001}])
+        self.assertEqual(self.run_flow("out.parquet", "--limit", "2"), [{"i": 0}, {"i": 1}])
+        self.run_flow("a.parquet", "-o", "out.parquet")
+        self.assertEqual(self.run_flow("out.parquet"), [])
+        self.flow("results: {all: {totals: {n: count()}}}")
+        self.assertEqual(self.run_flow("b.parquet", "--result", "all=-"), [{"n": 140000}])
+
+    def test_a_table_can_be_parquet(self):
+        self.make("SELECT 7 AS id, 'seven' AS name", "names.parquet")
+        self.flow("tables: {names: {file: names.parquet, key: id}}\noutputs: {name: 'names[7].name'}")
+        self.assertEqual(self.cellflow("run", "flow.yaml"), '{"name":"seven"}\n')
+
+    def test_files_that_cannot_be_read(self):
+        self.flow("keep: all")
+        data = (self.folder / self.make("SELECT range::VARCHAR AS i FROM range(9000)")).read_bytes()
+        for bad in [data[:-9], data[:4] + b"\x15" + bytes(200) + data[205:]]:
+            self.run_flow(self.write("bad.parquet", bad), "-o", "out.csv", status=2)
+            self.assertRegex(self.errors, "bad.parquet(:1)?: cannot read it as Parquet")
+            self.assertFalse((self.folder / "out.csv").exists())
+        self.cellflow("run", "flow.yaml", "-i", "-", data=data, status=2)
+        self.assertIn("not from a pipe", self.errors)
+
+    def test_without_the_helper_the_message_says_how_to_add_it(self):
+        shutil.copy(PROGRAM, self.folder)
+        self.flow("outputs: {a: 1}")
+        ended = subprocess.run(["./cellflow", "run", "flow.yaml", "-o", "out.parquet"], cwd=self.folder, env={}, capture_output=True, text=True, check=False)
+        self.assertRegex(ended.stderr, "out.parquet: Parquet needs the program cellflow-parquet.*./dev build")
+        self.assertNotEqual(ended.returncode, 0)
+
+
+if not HAS_PARQUET:
+    print("skipped: Arrow was not found, so there is no cellflow-parquet")
+    sys.exit(77)
+unittest.main()
