@@ -16,7 +16,8 @@ PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *sorted((R
 
 # How many blocks each page has of all but C++. A new one needs a test, and then a place here.
 HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml": 1, "command-line text": 1, "command-line json": 1,
-        "command-line sh": 1, "input-files sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1, "workflow-files yaml": 2, "workflow-files text": 1}
+        "command-line sh": 1, "data yaml": 1, "data sh": 1, "input-files sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1,
+        "workflow-files yaml": 3, "workflow-files text": 1}
 ELSEWHERE = {
     "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
     "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
@@ -83,6 +84,18 @@ class Manual(CommandTest):
         command, output = blocks("README", "console")[0].split("\n", 1)
         self.assertEqual(self.shell(command.removeprefix("$ ")), output)
 
+    def test_the_tests_of_the_readmes_workflow_pass(self):
+        self.write("orders.yaml", blocks("README", "yaml")[0] + blocks("workflow-files", "yaml")[2])
+        self.assertIn("2 passed, 0 failed", self.cellflow("test", "orders.yaml"))
+
+    def test_the_flights(self):
+        shutil.copytree(ROOT / "examples/workflows/flights", self.folder, dirs_exist_ok=True)
+        self.write("flights.yaml", blocks("data", "yaml")[0])
+        rows = self.shell(blocks("data", "sh")[0] + "zstd -dc all.csv.zst").splitlines()
+        self.assertTrue(rows[0].endswith(",city,weekday"))
+        self.assertEqual(sum(city["flights"] for city in parse_lines(self.read("top.jsonl"))), len(rows) - 1)
+        self.assertRegex(self.read("late.csv"), r"^origin,delay\n[A-Z]{3},\d{3}\n")
+
     def test_resuming_and_an_expression(self):
         self.shell(blocks("command-line", "sh")[0])
         self.assertEqual(self.take_ids("totals.jsonl"), ["A1", "A2", "A3", "A4"])
@@ -108,7 +121,7 @@ class Manual(CommandTest):
         self.assertEqual(times.sub("", self.shell(command.removeprefix("$ "))), times.sub("", output))
 
     def test_workflow_fragments_and_a_mistake(self):
-        inputs, fibonacci = blocks("workflow-files", "yaml")
+        inputs, fibonacci, _ = blocks("workflow-files", "yaml")
         checksum = blocks("calls", "yaml")[2]
         self.flow(inputs + "params: {path: /dev/null}\nnodes:\n" + textwrap.indent(fibonacci + checksum + "day: {expr: placed}", "  "))
         (row,) = self.run_flow([{"id": "A", "Order Date": "04/03/2020"}])

@@ -76,6 +76,42 @@ TEST_F(WorkflowFile, CanBeDurable) {
   EXPECT_EQ(std::pair(resumed.get<Int>("a"), resumed.get<Int>("b")), std::pair(Int{1}, Int{3}));
 }
 
+TEST_F(WorkflowFile, TimesAndOptionalsSurviveAResumeAndComeOutAsPlainData) {
+  int calls = 0;
+  WorkflowOptions options;
+  options.functions.add_blocking("count", [&](const Map& /*with*/) { return ++calls == 1 ? refuse(1) : calls; });
+  const char* const text = R"(
+nodes:
+  start: {expr: "timestamp('2024-02-28T23:00:00.5Z')"}
+  parts: {expr: "[optional.of(duration('2h')), optional.none()]"}
+  gate: {call: count, after: [start, parts]}
+  end: {expr: "start + parts[0].value()", after: [gate]}
+outputs: {end: end, day: end.getDate(), parts: parts}
+)";
+  const Plan plan = load(text, options).plan();
+  EXPECT_EQ(error_of(runtime.run(plan, {}, {.request_id = "r", .durable = true})), "flow.gate at main: refused 1");
+  const Result resumed = runtime.resume(plan, "r");
+  EXPECT_EQ(resumed.get<std::string>("end"), "2024-02-29T01:00:00.5Z");
+  EXPECT_EQ(resumed.get<Int>("day"), 29);
+  EXPECT_EQ(resumed.get<List>("parts"), (List{"7200s", nullptr}));
+}
+
+TEST_F(WorkflowFile, HasTablesAndKeptColumnsButMakesNoRows) {
+  std::ofstream(folder.path("towns.csv")) << "code,name\nOSL,Oslo\n";
+  const Workflow workflow = load(R"(
+inputs: {code: string}
+tables: {towns: {file: towns.csv, key: code}}
+keep: [id]
+outputs: {town: "towns[code].name"}
+results: {all: {totals: {rows: count()}}}
+)");
+  const Result result = runtime.run(workflow.plan(), workflow.inputs(Map{{"id", 7}, {"code", "OSL"}}).value_or(Map()));
+  EXPECT_EQ(result.get<Int>("id"), 7);
+  EXPECT_EQ(result.get<std::string>("town"), "Oslo");
+  EXPECT_THAT(thrown<WorkflowError>([&] { load("inputs: {xs: list}\neach: {x: xs}\n"); }), HasSubstr("each"));
+  EXPECT_THAT(thrown<WorkflowError>([&] { load("keep: all\n"); }), HasSubstr("keep"));
+}
+
 TEST_F(WorkflowFile, MistakesAndWarningsHaveTheirPlace) {
   EXPECT_THAT(thrown<WorkflowError>([&] { load("nodes:\n  a: {call: timez}\n", with_times()); }),
               HasSubstr("unknown param \"factor\""));
