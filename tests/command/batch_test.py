@@ -27,7 +27,7 @@ class Batch(CommandTest):
     def test_one_failure_in_a_hundred_shows_everywhere(self):
         rows = self.run_flow([{"n": n, "d": int(n != 36)} for n in range(100)], "--db", "runs.db", "--trace", "values", status=1)
         self.assertEqual(rows, [{"q": n} for n in range(100) if n != 36])
-        self.assertEqual(self.read("bad.jsonl"), '{"line":37,"node":"flow.q","context":"[36]","error":"division by zero","record":{"n":36,"d":0}}\n')
+        self.assertEqual(self.read("bad.jsonl"), '{"line":37,"node":"flow.q","context":"[36]","error":"division by zero","record":{"n":36,"d":0},"file":"in.jsonl"}\n')
         self.assertIn("flow: 100 records, 99 ok, 1 failed", self.errors)
         self.assertEqual(self.query("SELECT status, error FROM runs"), [("failed", "flow at main: 1 of 100 records failed")])
         self.assertEqual(self.query("SELECT status, count(*) FROM spans WHERE node = 'flow.q' GROUP BY 1"), [("failed", 1), ("ok", 99)])

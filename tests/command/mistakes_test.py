@@ -109,7 +109,7 @@ class Mistakes(CommandTest):
             (["--param", "limit=high"], "expected a value like the int 1"),
             (["--param", "limit"], "NAME=VALUE"),
             (["--input", "absent.jsonl"], "absent.jsonl: cannot open it"),
-            (["--input", "."], "Is a directory"),
+            (["--input", "absent/*.jsonl"], "absent/*.jsonl"),
             (["--threads", "0"], "--threads"),
             (["--max-failures", "-1"], "--max-failures"),
             (["--trace", "all"], "--trace"),

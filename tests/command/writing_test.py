@@ -43,7 +43,7 @@ class Writing(CommandTest):
         self.assertEqual(self.read("keep.jsonl"), "old\n")
 
     def test_a_name_means_the_same_in_any_letter_case(self):
-        for name in ["O.XLSX", "O.CSV.GZ", "o.Parquet"]:
+        for name in ["O.XLSX", "O.CSV.BZ2", "o.Zip"]:
             self.run_to("-o", name, status=2)
             self.assertFalse((self.folder / name).exists())
         self.run_to("-o", "O.CSV")

@@ -80,14 +80,14 @@ TEST_F(WorkflowFile, TimesAndOptionalsSurviveAResumeAndComeOutAsPlainData) {
   int calls = 0;
   WorkflowOptions options;
   options.functions.add_blocking("count", [&](const Map& /*with*/) { return ++calls == 1 ? refuse(1) : calls; });
-  const char* const text = R"(
+  const char* const text = R"yaml(
 nodes:
   start: {expr: "timestamp('2024-02-28T23:00:00.5Z')"}
   parts: {expr: "[optional.of(duration('2h')), optional.none()]"}
   gate: {call: count, after: [start, parts]}
   end: {expr: "start + parts[0].value()", after: [gate]}
 outputs: {end: end, day: end.getDate(), parts: parts}
-)";
+)yaml";
   const Plan plan = load(text, options).plan();
   EXPECT_EQ(error_of(runtime.run(plan, {}, {.request_id = "r", .durable = true})), "flow.gate at main: refused 1");
   const Result resumed = runtime.resume(plan, "r");
@@ -105,7 +105,7 @@ keep: [id]
 outputs: {town: "towns[code].name"}
 results: {all: {totals: {rows: count()}}}
 )");
-  const Result result = runtime.run(workflow.plan(), workflow.inputs(Map{{"id", 7}, {"code", "OSL"}}).value_or(Map()));
+  const Result result = runtime.run(workflow.plan(), workflow.inputs(Map{{"id", 7}, {"code", "OSL"}}).value_or(Inputs()));
   EXPECT_EQ(result.get<Int>("id"), 7);
   EXPECT_EQ(result.get<std::string>("town"), "Oslo");
   EXPECT_THAT(thrown<WorkflowError>([&] { load("inputs: {xs: list}\neach: {x: xs}\n"); }), HasSubstr("each"));
