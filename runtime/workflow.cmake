@@ -152,6 +152,7 @@ add_library(cellflow_cli OBJECT
   totals/exact_sum.cpp
   totals/groups.cpp
   totals/key_index.cpp
+  totals/shared_groups.cpp
   totals/total_rows.cpp)
 target_include_directories(cellflow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(cellflow_cli SYSTEM PRIVATE ${CELLFLOW_XXHASH_DIR})

@@ -54,17 +54,14 @@ void BatchOutput::open_destination(std::size_t position, const InputChain& input
   RowFile& file =
       files_.emplace_back(destination.path, destination.format, writer.header(),
                           first_column_types(rows, writer.columns(), input), options_.threads, observer_of(position));
-  groups_.push_back(has_totals ? std::make_unique<Groups>(rows) : nullptr);
+  groups_.push_back(has_totals ? std::make_unique<SharedGroups>(rows) : nullptr);
   first_types_.push_back(file.is_parquet() && !has_totals ? std::optional(file.types()) : std::nullopt);
   checks_types_ = checks_types_ || first_types_.back().has_value();
 }
 
 BatchOutput::Pieces BatchOutput::empty_pieces() const {
   Pieces pieces{.destinations = std::vector<Piece>(files_.size())};
-  for (std::size_t i = 0; i < files_.size(); ++i) {
-    if (maker_.rows(i).totals != nullptr) pieces.destinations[i].groups = std::make_unique<Groups>(maker_.rows(i));
-    pieces.destinations[i].types = first_types_[i];
-  }
+  for (std::size_t i = 0; i < files_.size(); ++i) pieces.destinations[i].types = first_types_[i];
   return pieces;
 }
 
@@ -109,7 +106,7 @@ void BatchOutput::write_totals(std::size_t destination) {
   RowFile& file = files_[destination];
   OutputText text;
   BatchCounts counts;
-  for_each_total_row(rows, *groups_[destination], [&](const List& values) {
+  for_each_total_row(rows, groups_[destination]->finish(), [&](const List& values) {
     text.reset();
     try {
       writer.write(text, values);

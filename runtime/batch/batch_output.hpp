@@ -18,6 +18,7 @@
 #include "runtime/graph/chunk_ends.hpp"
 #include "runtime/records/input_chain.hpp"
 #include "runtime/totals/groups.hpp"
+#include "runtime/totals/shared_groups.hpp"
 
 namespace cellflow::detail {
 
@@ -49,7 +50,7 @@ class BatchOutput {
   // What some rows add to one destination.
   struct Piece {
     std::string rows{};
-    std::unique_ptr<Groups> groups{};  // set for totals, which have no rows until the end
+    std::unique_ptr<Groups> groups{};  // those that are still to be merged, if any
     std::optional<RowTypes> types{};   // set for rows of Parquet
   };
 
@@ -75,7 +76,7 @@ class BatchOutput {
   SavedBatch* const saved_;
   const BatchReport& report_;
   std::deque<RowFile> files_;                         // one for each destination
-  std::vector<std::unique_ptr<Groups>> groups_;       // the same, but null where there are no totals
+  std::vector<std::unique_ptr<SharedGroups>> groups_;      // the same, but null where there are no totals
   std::vector<std::optional<RowTypes>> first_types_;  // the same, but set only for rows of Parquet
   bool checks_types_ = false;                         // whether any of those is set
   std::optional<RowFile> rejects_;

@@ -85,7 +85,7 @@ class BatchOutput::Block final : public ResultBlock {
 
   void add_results(Column results, std::size_t count, bool saves_new_results) {
     for (std::size_t i = 0; i < pieces_.destinations.size(); ++i) {
-      if (pieces_.destinations[i].groups) {
+      if (owner_.groups_[i]) {
         add_to_groups(i, results, count);
       } else {
         add_rows(i, results, count);
@@ -128,12 +128,18 @@ class BatchOutput::Block final : public ResultBlock {
     }
   }
 
+  // A block that may be gone through again has groups of its own, so that its rows do not count yet.
   void add_to_groups(std::size_t destination, Column results, std::size_t count) {
+    if (totals_error_) return;
+    SharedGroups& shared = *owner_.groups_[destination];
+    std::unique_ptr<Groups>& held = pieces_.destinations[destination].groups;
+    if (chunk_ && !held) held = std::make_unique<Groups>(owner_.maker_.rows(destination));
+    Groups& groups = held ? *held : shared.own_part();
     try {
-      for (std::size_t i = 0; i < count && !totals_error_; ++i) {
-        if (results[i].kind == Datum::Kind::text)
-          pieces_.destinations[destination].groups->add(part_of(results[i], destination));
+      for (std::size_t i = 0; i < count; ++i) {
+        if (results[i].kind == Datum::Kind::text) groups.add(part_of(results[i], destination), records_[done_ + i].index);
       }
+      if (!held) held = shared.take_own_part_if_large();
     } catch (const Error&) {
       totals_error_ = std::current_exception();
     }

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/graph/short_text.hpp"
 #include "runtime/records/packed_values.hpp"
 
 namespace cellflow::detail::parquet_helper {
@@ -58,7 +59,7 @@ class PackedText {
 
   void add_text(std::string_view text) {
     char* const out = put_packed_size(room_for(longest_packed_head + text.size()), PackedKind::text, text.size());
-    end_at(out + text.copy(out, text.size()));
+    end_at(put_text_at(out, text));
   }
 
   // Leaves room for a number of four bytes, and returns where that is.

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -26,14 +27,23 @@ void require(bool fits) {
   if (!fits) throw std::runtime_error("a value does not fit the type of its column");
 }
 
-// Makes an Appender that gives `append` the builder as a Typed, and each value that is not null.
+// Makes an Appender that gives `append` the builder as a Typed, with room for a value, and each one that is not null.
 template <class Typed, class Append>
 Appender typed_appender(arrow::ArrayBuilder& builder, Append append) {
-  return [&typed = static_cast<Typed&>(builder), append](PackedReader& reader) {
-    const Packed value = reader.next();
-    check(value.kind == PackedKind::null ? typed.AppendNull() : append(typed, value, reader));
+  return [&typed = static_cast<Typed&>(builder), append](std::span<PackedReader> readers) {
+    check(typed.Reserve(std::ssize(readers)));
+    for (PackedReader& reader : readers) {
+      const Packed value = reader.next();
+      if (value.kind == PackedKind::null) {
+        check(typed.AppendNull());
+      } else {
+        append(typed, value, reader);
+      }
+    }
   };
 }
+
+void append_one(const Appender& append, PackedReader& reader) { append({&reader, 1}); }
 
 template <class Type>
 Appender number_appender(arrow::ArrayBuilder& builder) {
@@ -41,8 +51,8 @@ Appender number_appender(arrow::ArrayBuilder& builder) {
       builder, [](auto& numbers, const Packed& value, PackedReader& /*reader*/) {
         using Number = typename Type::c_type;
         require(value.kind >= PackedKind::integer && value.kind <= PackedKind::real);
-        return numbers.Append(value.kind == PackedKind::real ? static_cast<Number>(value.real())
-                                                             : static_cast<Number>(value.integer()));
+        numbers.UnsafeAppend(value.kind == PackedKind::real ? static_cast<Number>(value.real())
+                                                            : static_cast<Number>(value.integer()));
       });
 }
 
@@ -57,8 +67,15 @@ Appender time_appender(arrow::ArrayBuilder& builder) {
     auto ticks = static_cast<typename Type::c_type>(widens ? (value.integer() * 1000) + value.size : value.integer());
     if (value.kind == PackedKind::text)
       require(arrow::internal::ParseValue(*type, value.text.data(), value.text.size(), &ticks));
-    return times.Append(ticks);
+    times.UnsafeAppend(ticks);
   });
+}
+
+arrow::Decimal128 decimal_of_text(std::string_view text, std::int32_t scale) {
+  arrow::Decimal128 decimal;
+  std::int32_t written_scale = 0;
+  check(arrow::Decimal128::FromString(text, &decimal, nullptr, &written_scale));
+  return checked(decimal.Rescale(written_scale, scale));
 }
 
 Appender decimal_appender(arrow::ArrayBuilder& builder) {
@@ -66,13 +83,13 @@ Appender decimal_appender(arrow::ArrayBuilder& builder) {
   return typed_appender<arrow::Decimal128Builder>(
       builder,
       [scale, divisor = decimal_divisor(scale)](auto& decimals, const Packed& value, PackedReader& /*reader*/) {
-        if (value.kind == PackedKind::integer) return decimals.Append(arrow::Decimal128(value.integer()));
-        if (value.kind == PackedKind::real)
-          return decimals.Append(arrow::Decimal128(std::llround(value.real() * divisor)));
-        arrow::Decimal128 decimal;
-        std::int32_t written_scale = 0;
-        check(arrow::Decimal128::FromString(value.text, &decimal, nullptr, &written_scale));
-        return decimals.Append(checked(decimal.Rescale(written_scale, scale)));
+        if (value.kind == PackedKind::integer) {
+          decimals.UnsafeAppend(arrow::Decimal128(value.integer()));
+        } else if (value.kind == PackedKind::real) {
+          decimals.UnsafeAppend(arrow::Decimal128(std::llround(value.real() * divisor)));
+        } else {
+          decimals.UnsafeAppend(decimal_of_text(value.text, scale));
+        }
       });
 }
 
@@ -81,8 +98,7 @@ Appender list_appender(arrow::ArrayBuilder& builder) {
   return typed_appender<arrow::ListBuilder>(builder, [item](auto& lists, const Packed& value, PackedReader& reader) {
     require(value.kind == PackedKind::list);
     check(lists.Append());
-    for (std::uint32_t i = 0; i < value.size; ++i) item(reader);
-    return arrow::Status::OK();
+    for (std::uint32_t i = 0; i < value.size; ++i) append_one(item, reader);
   });
 }
 
@@ -98,10 +114,9 @@ Appender map_appender(arrow::ArrayBuilder& builder) {
       if (is_list) require(reader.next().size == 2);
       for (const Appender* part : {&key, &item}) {
         if (is_list) reader.next();
-        (*part)(reader);
+        append_one(*part, reader);
       }
     }
-    return arrow::Status::OK();
   };
   return typed_appender<arrow::MapBuilder>(builder, append);
 }
@@ -121,19 +136,21 @@ Appender struct_appender(arrow::ArrayBuilder& builder) {
         for (std::uint32_t i = 0; i < value.size; ++i) {
           const std::string_view name = reader.next().text;
           const bool is_in_place = i < names.size() && names[i] == name;
-          fields.at(is_in_place ? i : static_cast<std::size_t>(std::ranges::find(names, name) - names.begin()))(reader);
+          const std::size_t field = is_in_place ? i : static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+          append_one(fields.at(field), reader);
         }
         for (int i = 0; value.size != fields.size() && i < structs.num_children(); ++i) {
           if (structs.child(i)->length() < structs.length()) check(structs.child(i)->AppendNull());
         }
-        return arrow::Status::OK();
       });
 }
 
 Appender text_appender(arrow::ArrayBuilder& builder) {
   return typed_appender<arrow::StringBuilder>(builder, [](auto& texts, const Packed& value, PackedReader& /*reader*/) {
     require(value.kind == PackedKind::text);
-    return texts.Append(value.text);
+    if (texts.value_data_length() + std::ssize(value.text) >= texts.value_data_capacity())
+      check(texts.ReserveData(std::ssize(value.text) + 1));
+    texts.UnsafeAppend(value.text);
   });
 }
 
@@ -185,14 +202,12 @@ Appender appender_to(arrow::ArrayBuilder& builder) {
   using Type = arrow::Type;
   switch (builder.type()->id()) {
     case Type::NA:
-      return [&builder](PackedReader& reader) {
-        require(reader.next().kind == PackedKind::null);
-        check(builder.AppendNull());
-      };
+      return typed_appender<arrow::NullBuilder>(
+          builder, [](auto& /*nulls*/, const Packed& /*value*/, PackedReader& /*reader*/) { require(false); });
     case Type::BOOL:
       return typed_appender<arrow::BooleanBuilder>(builder,
                                                    [](auto& flags, const Packed& value, PackedReader& /*reader*/) {
-                                                     return flags.Append(value.kind == PackedKind::yes);
+                                                     flags.UnsafeAppend(value.kind == PackedKind::yes);
                                                    });
     case Type::INT8: return number_appender<arrow::Int8Type>(builder);
     case Type::INT16: return number_appender<arrow::Int16Type>(builder);
@@ -212,7 +227,7 @@ Appender appender_to(arrow::ArrayBuilder& builder) {
     case Type::BINARY:
       return typed_appender<arrow::BinaryBuilder>(
           builder, [](auto& blobs, const Packed& value, PackedReader& /*reader*/) {
-            return blobs.Append(checked(arrow::Result<std::string>(arrow::util::base64_decode(value.text))));
+            check(blobs.Append(checked(arrow::Result<std::string>(arrow::util::base64_decode(value.text)))));
           });
     case Type::LIST: return list_appender(builder);
     case Type::MAP: return map_appender(builder);

@@ -5,13 +5,14 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "runtime/records/packed_values.hpp"
 
 namespace cellflow::detail::parquet_helper {
 
-// Takes one value from the reader, and appends it to an array. Throws std::exception if the value does not fit.
-using Appender = std::function<void(PackedReader& reader)>;
+// Takes one value from each reader, and appends them to an array. Throws std::exception if a value does not fit.
+using Appender = std::function<void(std::span<PackedReader> readers)>;
 
 // Returns the type in which a column of this type is written again.
 std::shared_ptr<arrow::DataType> type_of_copy(const std::shared_ptr<arrow::DataType>& type);

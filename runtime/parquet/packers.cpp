@@ -36,6 +36,8 @@ ArrayPointer cast_to(const std::shared_ptr<arrow::DataType>& type, const ArrayPo
   return checked(arrow::compute::Cast(*array, type));
 }
 
+constexpr std::int64_t nanoseconds_in_second = 1'000'000'000;
+
 // Writes dates and times as ISO 8601 has them.
 class TimeText {
  public:
@@ -45,25 +47,26 @@ class TimeText {
   bool add_date(std::int64_t days) noexcept {
     if (days < -719'162 || days > 2'932'896) return false;
     const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
-    add_digits(static_cast<int>(date.year()), 4);
+    const auto year = static_cast<unsigned>(static_cast<int>(date.year()));
+    add_two_digits(year / 100);
+    add_two_digits(year % 100);
     add('-');
-    add_digits(static_cast<unsigned>(date.month()), 2);
+    add_two_digits(static_cast<unsigned>(date.month()));
     add('-');
-    add_digits(static_cast<unsigned>(date.day()), 2);
+    add_two_digits(static_cast<unsigned>(date.day()));
     return true;
   }
 
-  void add_time(std::int64_t ticks, std::int64_t ticks_in_second) noexcept {
-    const std::int64_t seconds = ticks / ticks_in_second;
-    add_digits(seconds / 3600, 2);
+  void add_time(std::int64_t nanoseconds) noexcept {
+    const auto seconds = static_cast<unsigned>(nanoseconds / nanoseconds_in_second);
+    add_two_digits(seconds / 3600);
     add(':');
-    add_digits(seconds / 60 % 60, 2);
+    add_two_digits(seconds / 60 % 60);
     add(':');
-    add_digits(seconds % 60, 2);
-    if (ticks % ticks_in_second == 0) return;
-    add('.');
-    add_digits(ticks % ticks_in_second * (1'000'000'000 / ticks_in_second), 9);
-    while (text().ends_with('0')) --size_;
+    add_two_digits(seconds % 60);
+    auto fraction = static_cast<unsigned>(nanoseconds % nanoseconds_in_second);
+    if (fraction != 0) add('.');
+    for (; fraction != 0; fraction = fraction % 100'000'000 * 10) add(static_cast<char>('0' + (fraction / 100'000'000)));
   }
 
   void add(char character) noexcept {
@@ -72,12 +75,10 @@ class TimeText {
   }
 
  private:
-  void add_digits(std::int64_t number, std::size_t width) noexcept {
-    size_ += width;
-    for (std::size_t place = 1; place <= width; ++place) {
-      characters_[size_ - place] = static_cast<char>('0' + (number % 10));
-      number /= 10;
-    }
+  void add_two_digits(unsigned number) noexcept {
+    const std::array digits{static_cast<char>('0' + (number / 10)), static_cast<char>('0' + (number % 10))};
+    put_raw(&characters_[size_], digits);
+    size_ += digits.size();
   }
 
   std::array<char, 32> characters_{};
@@ -104,9 +105,9 @@ Packer date_packer(const ArrayPointer& array) {
 
 Packer timestamp_packer(const ArrayPointer& array) {
   const auto& type = static_cast<const arrow::TimestampType&>(*array->type());
-  const auto pack = [second = ticks_in_second(type.unit()), is_utc = !type.timezone().empty()](
+  const std::int64_t second = ticks_in_second(type.unit());
+  const auto pack = [day = 86'400 * second, tick = nanoseconds_in_second / second, is_utc = !type.timezone().empty()](
                         const arrow::TimestampArray& times, std::int64_t row, PackedText& out) {
-    const std::int64_t day = 86'400 * second;
     const std::int64_t ticks = times.Value(row);
     const std::int64_t rest = ticks % day;
     TimeText time;
@@ -115,7 +116,7 @@ Packer timestamp_packer(const ArrayPointer& array) {
       return;
     }
     time.add('T');
-    time.add_time(rest < 0 ? rest + day : rest, second);
+    time.add_time((rest < 0 ? rest + day : rest) * tick);
     if (is_utc) time.add('Z');
     out.add_text(time.text());
   };
@@ -131,7 +132,7 @@ Packer time_packer(const ArrayPointer& array) {
       return;
     }
     TimeText time;
-    time.add_time(times.Value(row), second);
+    time.add_time(times.Value(row) * (nanoseconds_in_second / second));
     out.add_text(time.text());
   });
 }

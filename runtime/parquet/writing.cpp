@@ -96,8 +96,10 @@ std::shared_ptr<arrow::RecordBatch> batch_of(std::string_view rows, const std::s
     check(builders.back()->Reserve(count));
     appenders.push_back(appender_to(*builders.back()));
   }
-  for (PackedReader reader(rows); !reader.rest().empty();) {
-    PackedReader cells(reader.row());
+  constexpr std::size_t rows_at_once = 256;
+  std::vector<PackedReader> cells;
+  for (PackedReader reader(rows); !reader.rest().empty(); cells.clear()) {
+    while (cells.size() < rows_at_once && !reader.rest().empty()) cells.emplace_back(reader.row());
     for (const Appender& append : appenders) append(cells);
   }
   arrow::ArrayVector columns;
@@ -113,6 +115,7 @@ std::unique_ptr<parquet::arrow::FileWriter> open_writer(const arrow::Schema& sch
       schema, arrow::default_memory_pool(), stream,
       parquet::WriterProperties::Builder()
           .compression(arrow::Compression::SNAPPY)
+          ->dictionary_pagesize_limit(std::int64_t{128} * 1024)  // A column with more values than this gains little.
           ->enable_store_decimal_as_integer()
           ->build(),
       parquet::ArrowWriterProperties::Builder().set_use_threads(threads > 1)->build()));

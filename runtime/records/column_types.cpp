@@ -48,13 +48,23 @@ ColumnType& ColumnType::part_named(std::string_view name, std::size_t likely_pos
   return parts_.emplace_back(std::string(name));
 }
 
-void ColumnType::add(PackedReader& reader) {
+[[gnu::always_inline]] inline void ColumnType::add(PackedReader& reader) {
   const Packed start = reader.next();
+  bool changes_nothing = false;
+  switch (start.kind) {
+    case PackedKind::null: return;
+    case PackedKind::no:
+    case PackedKind::yes: changes_nothing = kind_ == Kind::boolean; break;
+    case PackedKind::integer:
+      changes_nothing = kind_ == Kind::number && start.integer() <= longest_in_double && start.integer() >= -longest_in_double;
+      break;
+    case PackedKind::real: changes_nothing = kind_ == Kind::number && has_fine_; break;
+    case PackedKind::text: changes_nothing = kind_ == Kind::text; break;
+    default: break;
+  }
   if (kind_ == Kind::copied) {
     reader.skip_parts(start);
-  } else if (start.kind == PackedKind::integer && kind_ == Kind::number) {
-    if (start.integer() > longest_in_double || start.integer() < -longest_in_double) note_range(false, true);
-  } else if (start.kind != PackedKind::text || kind_ != Kind::text) {
+  } else if (!changes_nothing) {
     add_other(start, reader);
   }
 }
@@ -62,7 +72,6 @@ void ColumnType::add(PackedReader& reader) {
 void ColumnType::add_other(const Packed& start, PackedReader& reader) {
   const auto is_beyond = [&](std::int64_t limit) { return start.integer() > limit || start.integer() < -limit; };
   switch (start.kind) {
-    case PackedKind::null: return;
     case PackedKind::no:
     case PackedKind::yes: become(Kind::boolean); return;
     case PackedKind::big_unsigned: throw Error("an int above 9223372036854775807; write it with string()");

@@ -25,15 +25,18 @@ class ColumnType {
 
   const std::string& name() const noexcept { return name_; }
 
-  // Takes one value from `reader`.
-  void add(PackedReader& reader);
   void merge(const ColumnType& other);
 
   // Appends the name and the type as the Parquet helper takes them.
   void describe(List& out) const;
 
  private:
+  friend class RowTypes;
+
   enum class Kind : std::uint8_t { null, boolean, number, timestamp, text, list, map, copied };
+
+  // Takes one value from `reader`.
+  void add(PackedReader& reader);
 
   void become(Kind kind);
   void note_range(bool is_fine, bool is_far);

@@ -125,12 +125,15 @@ class PackedReader {
 
   // Passes over the items or entries that follow `start`, if it has any.
   void skip_parts(const Packed& start) {
-    if (start.kind != PackedKind::list && start.kind != PackedKind::map) return;
-    for (std::size_t left = std::size_t{start.size} * (start.kind == PackedKind::map ? 2 : 1); left > 0; --left)
-      skip_parts(next());
+    if (start.kind == PackedKind::list) skip_values(start.size);
+    if (start.kind == PackedKind::map) skip_values(2 * std::size_t{start.size});
   }
 
  private:
+  [[gnu::noinline]] void skip_values(std::size_t count) {
+    for (; count > 0; --count) skip_parts(next());
+  }
+
   [[noreturn]] static void refuse() { throw std::runtime_error("a row of packed values is damaged"); }
 
   std::string_view rest_;

@@ -40,48 +40,59 @@ void Accumulator::add_to_sum(const Packed& value) {
     if (!doubles_) doubles_ = std::make_unique<ExactSum>();
     doubles_->add(value.real());
   } else {
-    whole_sum_ += value.kind == PackedKind::big_unsigned ? WideInt{value.bits} : WideInt{value.integer()};
+    sum_or_place_ += value.kind == PackedKind::big_unsigned ? WideInt{value.bits} : WideInt{value.integer()};
   }
 }
 
-// Of equal values, the first stays.
-void Accumulator::hold_if_beyond(Aggregate aggregate, Value value) {
-  if (held_.is_null() || (aggregate == Aggregate::min ? cel::is_before(value, held_) : cel::is_before(held_, value)))
-    held_ = std::move(value);
+bool Accumulator::surely_stays(Aggregate aggregate, const Packed& value, RowPlace place) const noexcept {
+  if (count_ == 0) return false;
+  const bool comes_later = place >= sum_or_place_;
+  switch (aggregate) {
+    case Aggregate::min: return comes_later && is_within(value, held_, std::less());
+    case Aggregate::max: return comes_later && is_within(value, held_, std::greater());
+    case Aggregate::first: return comes_later;
+    default: return !comes_later;
+  }
 }
 
-void Accumulator::add_other(Aggregate aggregate, const Packed& value, PackedReader& reader) {
+// Of equal values, min and max choose the first.
+void Accumulator::hold_if_better(Aggregate aggregate, Value value, RowPlace place) {
+  bool is_better = count_ == 0 || (aggregate == Aggregate::last ? place > sum_or_place_ : place < sum_or_place_);
+  if (count_ != 0 && (aggregate == Aggregate::min || aggregate == Aggregate::max)) {
+    if (cel::is_before(value, held_)) is_better = aggregate == Aggregate::min;
+    if (cel::is_before(held_, value)) is_better = aggregate == Aggregate::max;
+  }
+  if (!is_better) return;
+  held_ = std::move(value);
+  sum_or_place_ = place;
+}
+
+void Accumulator::add_other(Aggregate aggregate, const Packed& value, PackedReader& reader, RowPlace place) {
   if (is_a_sum(aggregate)) {
     add_to_sum(value);
-  } else if (aggregate == Aggregate::min || aggregate == Aggregate::max) {
-    const bool stays =
-        aggregate == Aggregate::min ? is_within(value, held_, std::less()) : is_within(value, held_, std::greater());
-    if (!stays) hold_if_beyond(aggregate, unpacked_value(value, reader));
-  } else if (aggregate == Aggregate::last || count_ == 0) {
-    held_ = unpacked_value(value, reader);
-  } else {
+  } else if (surely_stays(aggregate, value, place)) {
     reader.skip_parts(value);
+  } else {
+    hold_if_better(aggregate, unpacked_value(value, reader), place);
   }
 }
 
-void Accumulator::merge(Aggregate aggregate, Accumulator& later) {
-  if (later.count_ == 0 || aggregate == Aggregate::count_distinct) return;
+void Accumulator::merge(Aggregate aggregate, Accumulator& other) {
+  if (other.count_ == 0 || aggregate == Aggregate::count_distinct) return;
   if (is_a_sum(aggregate)) {
-    check_same_unit(later.held_);
-    whole_sum_ += later.whole_sum_;
-    if (doubles_ && later.doubles_) doubles_->add(*later.doubles_);
-    if (!doubles_) doubles_ = std::move(later.doubles_);
-  } else if (aggregate == Aggregate::min || aggregate == Aggregate::max) {
-    hold_if_beyond(aggregate, std::move(later.held_));
-  } else if (aggregate == Aggregate::last || count_ == 0) {
-    held_ = std::move(later.held_);
+    check_same_unit(other.held_);
+    sum_or_place_ += other.sum_or_place_;
+    if (doubles_ && other.doubles_) doubles_->add(*other.doubles_);
+    if (!doubles_) doubles_ = std::move(other.doubles_);
+  } else if (aggregate != Aggregate::count) {
+    hold_if_better(aggregate, std::move(other.held_), other.sum_or_place_);
   }
-  count_ += later.count_;
+  count_ += other.count_;
 }
 
 Value Accumulator::sum_over(std::uint64_t divisor, bool is_mean) const {
   if (is_object(held_) || (!doubles_ && !is_mean)) {
-    const WideInt whole = whole_sum_ / divisor;
+    const WideInt whole = sum_or_place_ / divisor;
     if (whole < INT64_MIN || whole > INT64_MAX)
       throw Error(is_object(held_) ? "the sum is longer than 292 years"
                                    : "the sum is too large for an int; sum double(x)");
@@ -89,7 +100,7 @@ Value Accumulator::sum_over(std::uint64_t divisor, bool is_mean) const {
                             : Value(static_cast<std::int64_t>(whole));
   }
   ExactSum all = doubles_ ? *doubles_ : ExactSum();
-  all.add_integer(whole_sum_);
+  all.add_integer(sum_or_place_);
   return all.rounded() / static_cast<double>(divisor);
 }
 

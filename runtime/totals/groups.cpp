@@ -4,6 +4,7 @@
 #include <cellflow/error.hpp>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
@@ -62,7 +63,7 @@ struct Spellings {
 
 // Without keys there is one group, even if there are no rows.
 Groups::Groups(const CompiledRows& rows) : rows_(rows), totals_(*rows.totals) {
-  if (totals_.key_count == 0) group_for("", "");
+  if (totals_.key_count == 0) group_for("", "", 0);
 }
 
 void Groups::refuse(std::size_t aggregate, const std::string& problem) const {
@@ -70,16 +71,19 @@ void Groups::refuse(std::size_t aggregate, const std::string& problem) const {
               problem);
 }
 
-std::size_t Groups::group_for(std::string_view canonical, std::string_view spelled) {
-  const std::size_t known = size();
-  const std::size_t group = groups_.number_of(canonical);
-  if (group < known) return group;
+[[gnu::noinline]] void Groups::note_first_row(std::size_t group, std::string_view spelled, RowPlace place) {
   accumulators_.resize(size() * totals_.aggregates.size());
-  if (spelled != canonical) {
-    spellings_.resize(size());
-    spellings_.back() = spelled;
-    held_bytes_ += spelled.size();
-  }
+  first_rows_.resize(size());
+  first_rows_[group] = place;
+  if (spelled == spelled_keys(group)) return;
+  spellings_.resize(size());
+  spellings_[group] = spelled;
+  held_bytes_ += spelled.size();
+}
+
+std::size_t Groups::group_for(std::string_view canonical, std::string_view spelled, RowPlace place) {
+  const std::size_t group = groups_.number_of(canonical);
+  if (group == first_rows_.size() || place < first_rows_[group]) note_first_row(group, spelled, place);
   return group;
 }
 
@@ -96,9 +100,9 @@ void Groups::add_distinct(std::size_t group, std::size_t aggregate, std::string_
   if (distinct_.number_of(key) == known) accumulator(group, aggregate).count_one();
 }
 
-void Groups::add_row(PackedReader& reader) {
+void Groups::add_row(PackedReader& reader, RowPlace place) {
   const Spellings keys = take_values(reader, totals_.key_count, scratch_);
-  const std::size_t group = totals_.key_count == 0 ? 0 : group_for(keys.canonical, keys.given);
+  const std::size_t group = totals_.key_count == 0 ? 0 : group_for(keys.canonical, keys.given, place);
   std::size_t aggregate = 0;
   try {
     for (; aggregate < totals_.aggregates.size(); ++aggregate) {
@@ -107,7 +111,7 @@ void Groups::add_row(PackedReader& reader) {
         const std::string_view value = take_values(reader, 1, scratch_).canonical;
         if (static_cast<PackedKind>(value[0]) != PackedKind::null) add_distinct(group, aggregate, value);
       } else if (const Packed value = reader.next(); value.kind != PackedKind::null) {
-        accumulator(group, aggregate).add(kind, value, reader);
+        accumulator(group, aggregate).add(kind, value, reader, place);
       }
     }
   } catch (const Error& error) {
@@ -115,29 +119,40 @@ void Groups::add_row(PackedReader& reader) {
   }
 }
 
-void Groups::add(std::string_view rows) {
-  for (PackedReader reader(rows); !reader.rest().empty();) add_row(reader);
+void Groups::measure_held_values() noexcept {
+  unmeasured_bytes_ = 0;
+  held_bytes_ = 0;
+  for (const std::string& spelling : spellings_) held_bytes_ += spelling.size();
+  for (const Accumulator& one : accumulators_) held_bytes_ += one.held_bytes();
 }
 
-void Groups::merge(Groups& later) {
+void Groups::add(std::string_view rows, std::uint64_t record) {
+  constexpr std::size_t most_unmeasured_bytes = std::size_t{8} << 20U;
+  RowPlace place = RowPlace{record} << 32U;
+  for (PackedReader reader(rows); !reader.rest().empty(); ++place) add_row(reader, place);
+  unmeasured_bytes_ += rows.size();
+  if (unmeasured_bytes_ > most_unmeasured_bytes) measure_held_values();
+}
+
+void Groups::merge(Groups& other) {
   constexpr std::size_t most_bytes = std::size_t{2} << 30U;
   const std::size_t width = totals_.aggregates.size();
-  std::vector<std::size_t> own_groups(later.size());
-  for (std::size_t group = 0; group < later.size(); ++group) {
-    own_groups[group] = group_for(later.groups_.key(group), later.spelled_keys(group));
+  std::vector<std::size_t> own_groups(other.size());
+  for (std::size_t group = 0; group < other.size(); ++group) {
+    own_groups[group] = group_for(other.groups_.key(group), other.spelled_keys(group), other.first_rows_[group]);
     for (std::size_t aggregate = 0; aggregate < width; ++aggregate) {
       Accumulator& own = accumulator(own_groups[group], aggregate);
       held_bytes_ -= std::min(held_bytes_, own.held_bytes());
       try {
-        own.merge(totals_.aggregates[aggregate], later.accumulator(group, aggregate));
+        own.merge(totals_.aggregates[aggregate], other.accumulator(group, aggregate));
       } catch (const Error& error) {
         refuse(aggregate, error.what());
       }
       held_bytes_ += own.held_bytes();
     }
   }
-  for (std::size_t number = 0; number < later.distinct_.size() && width != 0; ++number) {
-    PackedReader key(later.distinct_.key(number));
+  for (std::size_t number = 0; number < other.distinct_.size() && width != 0; ++number) {
+    PackedReader key(other.distinct_.key(number));
     const auto position = key.raw<std::uint32_t>();
     add_distinct(own_groups[position / width], position % width, key.rest());
   }
@@ -151,7 +166,14 @@ void Groups::merge(Groups& later) {
 
 std::size_t Groups::bytes() const noexcept {
   return groups_.bytes() + distinct_.bytes() + (spellings_.size() * sizeof(std::string)) +
-         (accumulators_.size() * sizeof(Accumulator)) + held_bytes_;
+         (first_rows_.size() * sizeof(RowPlace)) + (accumulators_.size() * sizeof(Accumulator)) + held_bytes_;
+}
+
+std::vector<std::size_t> Groups::in_order() const {
+  std::vector<std::size_t> numbers(size());
+  std::iota(numbers.begin(), numbers.end(), std::size_t{0});
+  std::ranges::sort(numbers, {}, [&](std::size_t group) { return first_rows_[group]; });
+  return numbers;
 }
 
 List Groups::values_of(std::size_t group) const {

@@ -2,6 +2,7 @@
 
 #include <cellflow/value.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,9 +13,8 @@
 
 namespace cellflow::detail {
 
-// The groups that some rows of one result fall into, in the order in which they first appear. Threads each fill their
-// own, and those are merged in the order of the input. Nothing depends on how the rows were divided. Failures are
-// thrown as an Error that names the result.
+// The groups that some rows of one result fall into. Nothing depends on the order in which rows are added, or on how
+// they were divided among the Groups that are merged. Failures are thrown as an Error that names the result.
 //
 // Threads: one at a time.
 class Groups {
@@ -22,23 +22,28 @@ class Groups {
   // `rows` must have totals, and must outlive this object.
   explicit Groups(const CompiledRows& rows);
 
-  // Takes whole rows. A row is a packed value for each output.
-  void add(std::string_view rows);
+  // Takes all the rows of the record that has this index in the input. A row is a packed value for each output.
+  void add(std::string_view rows, std::uint64_t record);
 
-  // `later` has rows that come after all of this one's. It is left in no useful state.
-  void merge(Groups& later);
+  // Leaves `other` in no useful state.
+  void merge(Groups& other);
 
   std::size_t size() const noexcept { return groups_.size(); }
   std::size_t bytes() const noexcept;
+
+  // Returns the numbers of the groups, in the order in which they first appear in the input.
+  std::vector<std::size_t> in_order() const;
 
   // Returns a group's keys, and then its aggregates.
   List values_of(std::size_t group) const;
 
  private:
-  std::size_t group_for(std::string_view canonical, std::string_view spelled);
+  std::size_t group_for(std::string_view canonical, std::string_view spelled, RowPlace place);
+  void note_first_row(std::size_t group, std::string_view spelled, RowPlace place);
+  void measure_held_values() noexcept;
   std::string_view spelled_keys(std::size_t group) const noexcept;
   void add_distinct(std::size_t group, std::size_t aggregate, std::string_view value);
-  void add_row(PackedReader& reader);
+  void add_row(PackedReader& reader, RowPlace place);
   [[noreturn]] void refuse(std::size_t aggregate, const std::string& problem) const;
 
   Accumulator& accumulator(std::size_t group, std::size_t aggregate) noexcept {
@@ -49,9 +54,11 @@ class Groups {
   const TotalsSpec& totals_;
   KeyIndex groups_;                     // by their packed keys, in which equal values are spelled alike
   std::vector<std::string> spellings_;  // how a group's first row has its keys; empty or absent if that is the same
+  std::vector<RowPlace> first_rows_;
   std::vector<Accumulator> accumulators_;
   KeyIndex distinct_;  // for count_distinct: the position of an accumulator, followed by a value that it has counted
   std::size_t held_bytes_ = 0;
+  std::size_t unmeasured_bytes_ = 0;  // of the rows that have been added since held_bytes_ was measured
   std::string scratch_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cellflow/error.hpp>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -33,12 +32,11 @@ List row_of_group(const CompiledRows& rows, const Groups& groups, std::size_t gr
 // Returns the numbers of the groups in their order. Null comes last, and ties keep the order in which they appeared.
 std::vector<std::size_t> sorted_groups(const CompiledRows& rows, const Groups& groups) {
   const std::vector<SortKey>& order = rows.totals->order;
-  std::vector<std::size_t> numbers(groups.size());
-  std::iota(numbers.begin(), numbers.end(), std::size_t{0});
+  std::vector<std::size_t> numbers = groups.in_order();
   if (order.empty()) return numbers;
   List keys;
   keys.reserve(groups.size() * order.size());
-  for (const std::size_t group : numbers) {
+  for (std::size_t group = 0; group < groups.size(); ++group) {
     const List row = row_of_group(rows, groups, group);
     for (const SortKey& key : order) keys.push_back(row[key.column]);
   }
