@@ -196,6 +196,8 @@ if(CELLFLOW_PARQUET_LIBRARY AND CELLFLOW_ARROW_LIBRARY AND CELLFLOW_ARROW_INCLUD
   add_executable(cellflow_parquet
     parquet/answers.cpp
     parquet/appenders.cpp
+    parquet/input_file.cpp
+    parquet/kept_columns.cpp
     parquet/main.cpp
     parquet/packers.cpp
     parquet/reading.cpp

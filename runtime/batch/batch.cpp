@@ -78,9 +78,16 @@ bool Batch::needs_columns() const noexcept {
          (!spec_->layout.needed_keys.empty() && std::ranges::any_of(options_.destinations, is_parquet));
 }
 
+// Saved results and shards know a record by its content, a reject shows it, and MPI sends it.
+bool Batch::needs_whole_records() const noexcept {
+  return spec_->uses_whole_record || !plan_.results->keeps_all_only_in_parquet() || options_.saves ||
+         options_.shard.count != 1 || !options_.rejects.empty() || options_.spreads;
+}
+
 std::vector<std::string> Batch::keep_columns() {
   std::vector<std::string> names = names_of(reader_.columns());
   plan_.results->keep_columns(names);
+  if (!needs_whole_records() && reader_.leave_kept_columns()) plan_.results->leave_kept_columns();
   return names;
 }
 

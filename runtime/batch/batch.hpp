@@ -71,6 +71,7 @@ class Batch final : private ChunkEnds {
 
   BatchPlan make_plan(const Functions& functions);
   bool needs_columns() const noexcept;
+  bool needs_whole_records() const noexcept;
   std::vector<std::string> keep_columns();
   SavedBatch::IfSaved if_saved() const noexcept;
   void report_notes();

@@ -17,10 +17,15 @@ std::vector<std::string> columns_of_totals(const CompiledRows& rows) {
 }
 
 // A column that is kept from Parquet keeps its type.
-std::vector<ColumnType> first_column_types(const CompiledRows& rows, const std::vector<std::string>& names,
-                                           const InputChain& input) {
+std::vector<ColumnType> first_column_types(const CompiledRows& rows, const RowWriter& writer, const InputChain& input) {
+  const std::vector<std::string> names = writer.columns();
   const std::size_t kept = rows.totals != nullptr ? 0 : names.size() - rows.outputs.size() + rows.spec->kept.size();
   std::vector<ColumnType> types;
+  if (writer.leaves_kept_columns()) {
+    types.push_back(ColumnType::left_in(input.kept_files(), std::span(names).first(kept)));
+    for (const std::string& name : std::span(names).subspan(kept)) types.emplace_back(name);
+    return types;
+  }
   for (const std::string& name : names) {
     const auto source = std::ranges::find(input.columns(), name, &FileColumn::name);
     const bool is_copied = types.size() < kept && source != input.columns().end() && !source->parquet_type.empty();
@@ -51,9 +56,8 @@ void BatchOutput::open_destination(std::size_t position, const InputChain& input
   const bool has_totals = rows.totals != nullptr;
   const RowWriter writer =
       has_totals ? RowWriter(destination.format, options_.raw_csv, columns_of_totals(rows)) : maker_.writer(position);
-  RowFile& file =
-      files_.emplace_back(destination.path, destination.format, writer.header(),
-                          first_column_types(rows, writer.columns(), input), options_.threads, observer_of(position));
+  RowFile& file = files_.emplace_back(destination.path, destination.format, writer.header(),
+                                      first_column_types(rows, writer, input), options_.threads, observer_of(position));
   groups_.push_back(has_totals ? std::make_unique<SharedGroups>(rows) : nullptr);
   first_types_.push_back(file.is_parquet() && !has_totals ? std::optional(file.types()) : std::nullopt);
   checks_types_ = checks_types_ || first_types_.back().has_value();

@@ -75,10 +75,10 @@ class BatchOutput {
   const ResultMaker& maker_;
   SavedBatch* const saved_;
   const BatchReport& report_;
-  std::deque<RowFile> files_;                         // one for each destination
-  std::vector<std::unique_ptr<SharedGroups>> groups_;      // the same, but null where there are no totals
-  std::vector<std::optional<RowTypes>> first_types_;  // the same, but set only for rows of Parquet
-  bool checks_types_ = false;                         // whether any of those is set
+  std::deque<RowFile> files_;                          // one for each destination
+  std::vector<std::unique_ptr<SharedGroups>> groups_;  // the same, but null where there are no totals
+  std::vector<std::optional<RowTypes>> first_types_;   // the same, but set only for rows of Parquet
+  bool checks_types_ = false;                          // whether any of those is set
   std::optional<RowFile> rejects_;
   std::string gathered_saved_;
 

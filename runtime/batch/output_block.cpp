@@ -111,6 +111,7 @@ class BatchOutput::Block final : public ResultBlock {
     const std::size_t start = piece.rows.size();
     piece.rows.resize(start + most);
     char* out = piece.rows.data() + start;
+    const bool numbers_rows = owner_.maker_.writer(destination).leaves_kept_columns();
     for (std::size_t i = 0; i < count; ++i) {
       if (results[i].kind != Datum::Kind::text) continue;
       std::string_view rows = part_of(results[i], destination);
@@ -119,6 +120,7 @@ class BatchOutput::Block final : public ResultBlock {
         ++counts_.guarded_cells;
       }
       out = put_text_at(out, rows);
+      if (numbers_rows) RowWriter::number_rows({out - rows.size(), rows.size()}, records_[done_ + i].index);
     }
     piece.rows.resize(static_cast<std::size_t>(out - piece.rows.data()));
     try {
@@ -137,7 +139,8 @@ class BatchOutput::Block final : public ResultBlock {
     Groups& groups = held ? *held : shared.own_part();
     try {
       for (std::size_t i = 0; i < count; ++i) {
-        if (results[i].kind == Datum::Kind::text) groups.add(part_of(results[i], destination), records_[done_ + i].index);
+        if (results[i].kind == Datum::Kind::text)
+          groups.add(part_of(results[i], destination), records_[done_ + i].index);
       }
       if (!held) held = shared.take_own_part_if_large();
     } catch (const Error&) {

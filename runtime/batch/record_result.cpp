@@ -108,6 +108,19 @@ void ResultMaker::keep_columns(const std::vector<std::string>& names) {
   }
 }
 
+bool ResultMaker::keeps_all_only_in_parquet() const noexcept {
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    if (rows_[i].record && format_.destinations[i].format != OutputFormat::parquet) return false;
+  }
+  return needs_columns();
+}
+
+void ResultMaker::leave_kept_columns() noexcept {
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    if (rows_[i].record) writers_[i].leave_kept_columns();
+  }
+}
+
 Value ResultMaker::make_one(cel::Scope& scope) const {
   const std::span<const RowTarget> targets = ResultBuffers::targets_for(writers_);
   for (std::size_t i = 0; i < rows_.size(); ++i)

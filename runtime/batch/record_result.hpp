@@ -44,6 +44,12 @@ class ResultMaker {
   bool needs_columns() const noexcept;
   void keep_columns(const std::vector<std::string>& names);
 
+  // Whether some destination keeps all columns, and all that do are Parquet.
+  bool keeps_all_only_in_parquet() const noexcept;
+
+  // Calls RowWriter::leave_kept_columns() for those.
+  void leave_kept_columns() noexcept;
+
   std::size_t destination_count() const noexcept { return rows_.size(); }
   const CompiledRows& rows(std::size_t destination) const noexcept { return rows_[destination]; }
   const RowWriter& writer(std::size_t destination) const noexcept { return writers_[destination]; }

@@ -109,7 +109,16 @@ void RowWriter::add_fixed_columns(OutputText& text, const MapEntries& record) co
   }
 }
 
+void RowWriter::number_rows(std::span<char> rows, std::uint64_t record) {
+  for (PackedReader reader({rows.data(), rows.size()}); !reader.rest().empty();)
+    put_packed_bits(rows.data() + (reader.row().data() - rows.data()), PackedKind::integer, record);
+}
+
 void RowWriter::add_record(OutputText& text, const Datum& record) const {
+  if (leaves_kept_columns_) {
+    text.append_packed(Datum::of_int(INT64_MAX), /*for_parquet=*/true);  // It has room for any index.
+    return;
+  }
   const std::optional<MapEntries> entries = MapEntries::of(record);
   if (!entries) throw Error("it is not a map");
   if (has_fixed_columns()) {

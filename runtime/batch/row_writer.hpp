@@ -37,6 +37,12 @@ class RowWriter {
   void keep_columns(const std::vector<std::string>& names);
   bool has_fixed_columns() const noexcept { return layout_ == Layout::csv || layout_ == Layout::parquet; }
 
+  // Makes a row of Parquet start with an int in place of the kept columns, which the helper then copies from the input.
+  // number_rows() sets that int, in each of some whole rows, to the index of their record.
+  void leave_kept_columns() noexcept { leaves_kept_columns_ = true; }
+  bool leaves_kept_columns() const noexcept { return leaves_kept_columns_; }
+  static void number_rows(std::span<char> rows, std::uint64_t record);
+
   // Returns the kept columns, and then the outputs.
   std::vector<std::string> columns() const;
   std::string header() const;
@@ -84,6 +90,7 @@ class RowWriter {
   std::vector<RecordColumn> record_columns_;
   Map record_positions_;  // of each name in record_columns_
   std::size_t kept_count_ = 0;
+  bool leaves_kept_columns_ = false;
 };
 
 }  // namespace cellflow::detail

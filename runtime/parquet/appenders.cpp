@@ -136,7 +136,8 @@ Appender struct_appender(arrow::ArrayBuilder& builder) {
         for (std::uint32_t i = 0; i < value.size; ++i) {
           const std::string_view name = reader.next().text;
           const bool is_in_place = i < names.size() && names[i] == name;
-          const std::size_t field = is_in_place ? i : static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+          const std::size_t field =
+              is_in_place ? i : static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
           append_one(fields.at(field), reader);
         }
         for (int i = 0; value.size != fields.size() && i < structs.num_children(); ++i) {

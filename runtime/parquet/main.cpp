@@ -8,6 +8,8 @@
 // "write", a number of threads, a list of the bytes in each group of rows, a number of columns, the columns
 //     Answers with the bytes of a file that has the rows in descriptor 3. A column is its name, its kind, the path of
 //     the file that it is from if its kind is "copied", a number of parts, and those parts in the same form.
+//     In place of that path, the first column may have a list of two lists: pairs of a path and its version, and names
+//     of columns. Its values are then numbers of rows in those files, and those columns are written in its place.
 #include <unistd.h>
 
 #include <csignal>

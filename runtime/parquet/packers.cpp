@@ -66,7 +66,8 @@ class TimeText {
     add_two_digits(seconds % 60);
     auto fraction = static_cast<unsigned>(nanoseconds % nanoseconds_in_second);
     if (fraction != 0) add('.');
-    for (; fraction != 0; fraction = fraction % 100'000'000 * 10) add(static_cast<char>('0' + (fraction / 100'000'000)));
+    for (; fraction != 0; fraction = fraction % 100'000'000 * 10)
+      add(static_cast<char>('0' + (fraction / 100'000'000)));
   }
 
   void add(char character) noexcept {

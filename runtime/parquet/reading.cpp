@@ -1,8 +1,6 @@
-#include <arrow/io/file.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <parquet/arrow/reader.h>
-#include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
 
 #include <algorithm>
@@ -10,7 +8,6 @@
 #include <cstddef>
 #include <deque>
 #include <exception>
-#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -19,46 +16,12 @@
 #include <vector>
 
 #include "runtime/parquet/answers.hpp"
+#include "runtime/parquet/input_file.hpp"
 #include "runtime/parquet/packers.hpp"
 #include "runtime/parquet/requests.hpp"
 
 namespace cellflow::detail::parquet_helper {
 namespace {
-
-using FileReader = parquet::arrow::FileReader;
-
-std::string version_of(const std::string& path) {
-  return std::to_string(std::filesystem::file_size(path)) + ' ' +
-         std::to_string(std::filesystem::last_write_time(path).time_since_epoch().count());
-}
-
-// The columns are read in pieces, so that memory does not grow with the size of a row group.
-std::unique_ptr<FileReader> open_reader(const std::string& path,
-                                        const std::shared_ptr<parquet::FileMetaData>& metadata = nullptr) {
-  parquet::ReaderProperties properties;
-  properties.enable_buffered_stream();
-  properties.set_buffer_size(std::int64_t{256} * 1024);
-  properties.set_page_checksum_verification(true);
-  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
-  arrow_properties.set_batch_size(4096);
-  arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_arrow_extensions_enabled(true);
-  arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds would overflow after 2262.
-  parquet::arrow::FileReaderBuilder builder;
-  check(builder.Open(checked(arrow::io::ReadableFile::Open(path)), properties, metadata));
-  return checked(builder.properties(arrow_properties)->Build());
-}
-
-std::shared_ptr<arrow::Schema> schema_of(FileReader& reader) {
-  std::shared_ptr<arrow::Schema> schema;
-  check(reader.GetSchema(&schema));
-  return schema;
-}
-
-void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
-  if (field.is_leaf()) leaves.push_back(field.column_index);
-  for (const parquet::arrow::SchemaField& child : field.children) add_leaves(child, leaves);
-}
 
 // What is read of a file.
 struct Selection {
@@ -167,12 +130,10 @@ void send_groups(const Selection& selection, std::size_t threads) {
 
 }  // namespace
 
-std::shared_ptr<arrow::Schema> schema_of_file(const std::string& path) { return schema_of(*open_reader(path)); }
-
 void describe_file(PackedReader& request) {
   const std::string path(request.next().text);
   PackedText answer;
-  answer.add_text(version_of(path));
+  answer.add_text(version_of_file(path));
   const std::unique_ptr<FileReader> reader = open_reader(path);
   const arrow::FieldVector fields = schema_of(*reader)->fields();
   answer.add_integer(std::max<std::int64_t>(0, reader->parquet_reader()->metadata()->num_rows()));
@@ -186,18 +147,15 @@ void describe_file(PackedReader& request) {
 void read_file(PackedReader& request) {
   constexpr std::size_t most_threads = 16;
   const std::string path(request.next().text);
-  const std::string_view version = request.next().text;
+  const VersionedFile file{.path = path, .version = std::string(request.next().text)};
   const std::size_t threads = std::clamp<std::size_t>(request.next().bits, 1, most_threads);
-  const auto check_version = [&] {
-    if (version_of(path) != version) give_up("the file has changed while it was being read");
-  };
-  check_version();
+  check_unchanged(file);
   const std::unique_ptr<FileReader> reader = open_reader(path);
   Selection selection{.path = path, .metadata = reader->parquet_reader()->metadata(), .leaves = {}};
   for (std::uint32_t left = request.next().size; left > 0; --left)
-    add_leaves(reader->manifest().schema_fields.at(request.next().bits), selection.leaves);
+    add_leaves(*reader, request.next().bits, selection.leaves);
   send_groups(selection, threads);
-  check_version();
+  check_unchanged(file);
 }
 
 }  // namespace cellflow::detail::parquet_helper

@@ -2,11 +2,6 @@
 // std::exception if it fails. main.cpp says what the requests hold.
 #pragma once
 
-#include <arrow/type_fwd.h>
-
-#include <memory>
-#include <string>
-
 #include "runtime/records/packed_values.hpp"
 
 namespace cellflow::detail::parquet_helper {
@@ -14,7 +9,5 @@ namespace cellflow::detail::parquet_helper {
 void describe_file(PackedReader& request);
 void read_file(PackedReader& request);
 void write_file(PackedReader& request);
-
-std::shared_ptr<arrow::Schema> schema_of_file(const std::string& path);
 
 }  // namespace cellflow::detail::parquet_helper

@@ -16,7 +16,15 @@ constexpr std::int64_t longest_in_double = std::int64_t{1} << 53U;
 ColumnType ColumnType::copied(std::string name, std::string file) {
   ColumnType type(std::move(name));
   type.kind_ = Kind::copied;
-  type.file_ = std::move(file);
+  type.source_ = std::move(file);
+  return type;
+}
+
+ColumnType ColumnType::left_in(std::span<const VersionedFile> files, std::span<const std::string> columns) {
+  List versions;
+  for (const VersionedFile& file : files) versions.emplace_back(List{file.path, file.version});
+  ColumnType type = copied("", "");
+  type.source_ = List{std::move(versions), List(columns.begin(), columns.end())};
   return type;
 }
 
@@ -56,7 +64,8 @@ ColumnType& ColumnType::part_named(std::string_view name, std::size_t likely_pos
     case PackedKind::no:
     case PackedKind::yes: changes_nothing = kind_ == Kind::boolean; break;
     case PackedKind::integer:
-      changes_nothing = kind_ == Kind::number && start.integer() <= longest_in_double && start.integer() >= -longest_in_double;
+      changes_nothing =
+          kind_ == Kind::number && start.integer() <= longest_in_double && start.integer() >= -longest_in_double;
       break;
     case PackedKind::real: changes_nothing = kind_ == Kind::number && has_fine_; break;
     case PackedKind::text: changes_nothing = kind_ == Kind::text; break;
@@ -65,7 +74,7 @@ ColumnType& ColumnType::part_named(std::string_view name, std::size_t likely_pos
   if (kind_ == Kind::copied) {
     reader.skip_parts(start);
   } else if (!changes_nothing) {
-    add_other(start, reader);
+    add_other(Packed(start), reader);  // With a copy, `start` can stay in registers.
   }
 }
 
@@ -110,7 +119,7 @@ void ColumnType::describe(List& out) const {
   } else {
     out.emplace_back(coarse.at(static_cast<std::size_t>(kind_)));
   }
-  if (kind_ == Kind::copied) out.emplace_back(file_);
+  if (kind_ == Kind::copied) out.push_back(source_);
   out.emplace_back(parts_.size());
   for (const ColumnType& part : parts_) part.describe(out);
 }

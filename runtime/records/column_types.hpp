@@ -3,11 +3,13 @@
 #include <cellflow/value.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "runtime/records/file_version.hpp"
 #include "runtime/records/packed_values.hpp"
 
 namespace cellflow::detail {
@@ -22,6 +24,9 @@ class ColumnType {
 
   // Makes the type of a column that is copied from a Parquet input, where its values have fitted already.
   static ColumnType copied(std::string name, std::string file);
+
+  // Makes the type of a column of row numbers, which stands for these columns of those rows of the files.
+  static ColumnType left_in(std::span<const VersionedFile> files, std::span<const std::string> columns);
 
   const std::string& name() const noexcept { return name_; }
 
@@ -52,7 +57,7 @@ class ColumnType {
   bool has_far_ = false;
 
   std::vector<ColumnType> parts_;  // the type of a list's items, or of each key of a map
-  std::string file_;               // where a copied column is from
+  Value source_;                   // of a copied column: its file, or the lists that left_in() was given
 };
 
 // The types of all the columns.

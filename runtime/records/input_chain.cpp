@@ -1,5 +1,6 @@
 #include "runtime/records/input_chain.hpp"
 
+#include <algorithm>
 #include <cellflow/error.hpp>
 #include <filesystem>
 #include <numeric>
@@ -32,12 +33,11 @@ std::vector<double> shares_of(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-InputChain::InputChain(std::vector<std::string> paths, InputOptions options, const RecordLayout& layout,
-                       bool needs_columns)
+InputChain::InputChain(std::vector<std::string> paths, InputOptions options, RecordLayout layout, bool needs_columns)
     : paths_(paths.empty() ? std::vector<std::string>{""} : std::move(paths)),
       options_(std::move(options)),
-      layout_(layout),
-      formats_(layout),
+      layout_(std::move(layout)),
+      formats_(layout_),
       shares_(shares_of(paths_)) {
   begin_file(0);
   if (needs_columns) add_columns(*reader_, paths_[0]);
@@ -67,6 +67,7 @@ void InputChain::begin_file(std::size_t position) {
 
 void InputChain::add_columns(ChunkReader& reader, const std::string& path) {
   const std::vector<FileColumn> found = reader.columns();
+  columns_in_files_ += found.size();
   for (const FileColumn& column : found) {
     const auto [place, is_new] = column_positions_.emplace(column.name, columns_.size());
     if (is_new)
@@ -74,6 +75,20 @@ void InputChain::add_columns(ChunkReader& reader, const std::string& path) {
     std::string& type = columns_[place->second].parquet_type;
     if (type != column.parquet_type) type.clear();
   }
+}
+
+bool InputChain::leave_kept_columns() {
+  const auto has_one_type = [](const KnownColumn& column) { return !column.parquet_type.empty(); };
+  if (columns_.empty() || columns_in_files_ != columns_.size() * paths_.size() ||
+      !std::ranges::all_of(columns_, has_one_type))
+    return false;
+  for (const std::string& path : paths_)
+    kept_files_.push_back({std::filesystem::canonical(path), version_of_file(path)});
+  layout_.whole_record = false;
+  sources_.clear();
+  begin_file(0);
+  reader_->take_notes();  // They have been given already.
+  return true;
 }
 
 // What holds for many files is said only of the first.

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "runtime/records/chunk_reader.hpp"
+#include "runtime/records/file_version.hpp"
 #include "runtime/records/format_set.hpp"
 #include "runtime/records/parquet_helper.hpp"
 
@@ -24,8 +25,8 @@ namespace cellflow::detail {
 class InputChain {
  public:
   // Opens the first file, and checks the header of each other regular file, so that a wrong one is found before any
-  // record runs. With no paths, the input is the lone record of the options. `layout` must outlive the chain.
-  InputChain(std::vector<std::string> paths, InputOptions options, const RecordLayout& layout, bool needs_columns);
+  // record runs. With no paths, the input is the lone record of the options.
+  InputChain(std::vector<std::string> paths, InputOptions options, RecordLayout layout, bool needs_columns);
 
   // The columns of all files, in the order in which they first appear. A column has a Parquet type only if all files
   // with it agree on that, and `file` is then one of them. There are none unless `needs_columns` was set.
@@ -33,6 +34,13 @@ class InputChain {
     std::string file;
   };
   const std::vector<KnownColumn>& columns() const noexcept { return columns_; }
+
+  // If all files are Parquet with the same columns, this stops reading those that the layout wants only as a part of
+  // the whole record, and returns true. It needs `needs_columns`, and must come before any read().
+  bool leave_kept_columns();
+
+  // The files from which the columns that were left are to be copied. The index of a record is its row among them.
+  const std::vector<VersionedFile>& kept_files() const noexcept { return kept_files_; }
 
   // These are the steps of ChunkReader. join() also numbers the records, and gives them their source.
   std::unique_ptr<Chunk> read(const std::stop_token& stop);
@@ -65,10 +73,12 @@ class InputChain {
 
   const std::vector<std::string> paths_;
   const InputOptions options_;
-  const RecordLayout& layout_;
+  RecordLayout layout_;
   FormatSet formats_;
   std::vector<KnownColumn> columns_;
   std::map<std::string, std::size_t> column_positions_;
+  std::size_t columns_in_files_ = 0;  // the sum over all files
+  std::vector<VersionedFile> kept_files_;
   std::vector<double> shares_;  // of each file in the bytes of all; empty if some size is unknown
 
   // After the constructor, only read() uses these.

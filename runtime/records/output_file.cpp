@@ -135,11 +135,22 @@ void OutputFile::write_bytes(std::string_view bytes, const std::stop_token& stop
   }
 }
 
+// This only leaves less for complete() to wait for, which also reports any failure.
+void OutputFile::start_writing_back(std::size_t new_bytes) noexcept {
+  constexpr std::size_t least_at_once = std::size_t{8} << 20U;
+  unsynced_bytes_ += new_bytes;
+  if (target_.empty() || unsynced_bytes_ < least_at_once) return;
+  sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  unsynced_bytes_ = 0;
+}
+
 void OutputFile::write(std::string_view bytes, const std::stop_token& stop) {
   with_output_errors(name_, [&] {
     std::string compressed;
     if (compressor_) compressor_->compress(bytes, /*is_last=*/false, compressed);
-    write_bytes(compressor_ ? std::string_view(compressed) : bytes, stop);
+    if (compressor_) bytes = compressed;
+    write_bytes(bytes, stop);
+    start_writing_back(bytes.size());
   });
 }
 

@@ -48,6 +48,7 @@ class OutputFile {
 
  private:
   void write_bytes(std::string_view bytes, const std::stop_token& stop);
+  void start_writing_back(std::size_t new_bytes) noexcept;
   void open_path(const std::string& path);
   void open_stream(int number);
   void open_temporary();
@@ -58,6 +59,7 @@ class OutputFile {
   std::filesystem::path temporary_;  // empty while the temporary file has no name
   Descriptor file_;
   std::unique_ptr<Compressor> compressor_;
+  std::size_t unsynced_bytes_ = 0;
   bool is_complete_ = false;
   bool may_block_ = false;  // whether file_ is a pipe, socket or terminal in blocking mode
 };

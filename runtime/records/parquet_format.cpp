@@ -77,18 +77,20 @@ class ParquetFormat final : public RecordFormat {
     return cells;
   }
 
+  static Datum take_datum(PackedReader& reader, TileMemory& memory) {
+    const Packed start = reader.next();
+    switch (start.kind) {
+      case PackedKind::text: return Datum::of_text(start.text);
+      case PackedKind::integer: return Datum::of_int(start.integer());
+      case PackedKind::real: return Datum::of_real(start.real());
+      default: return unpacked_datum(Packed(start), reader, memory);  // With a copy, `start` can stay in registers.
+    }
+  }
+
   // Returns false if the row must run by itself.
   bool read_row(std::string_view record, std::span<Datum> cells, RowCells values, TileMemory& memory) const {
     PackedReader reader(record);
-    for (Datum& cell : cells) {
-      const Packed start = reader.next();
-      if (start.kind == PackedKind::text) {
-        cell = Datum::of_text(start.text);
-      } else {
-        cell =
-            start.kind == PackedKind::integer ? Datum::of_int(start.integer()) : unpacked_datum(start, reader, memory);
-      }
-    }
+    for (Datum& cell : cells) cell = take_datum(reader, memory);
     for (std::size_t i = 0; i < fields_.size(); ++i) {
       const Datum* const cell = has_column(i) ? &cells[columns_[i]] : nullptr;
       if (cell != nullptr && cell->kind == Datum::Kind::text && is_decimal_[i]) {

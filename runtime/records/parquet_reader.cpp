@@ -67,8 +67,8 @@ class ParquetReader final : public ChunkReader {
   void split(Chunk& chunk) const override {
     if (chunk.bytes.empty()) return;
     PackedReader reader(chunk.bytes);
-    chunk.records.resize(reader.raw<std::uint32_t>());
-    for (InputRecord& record : chunk.records) record.text = reader.row();
+    chunk.records.reserve(reader.raw<std::uint32_t>());
+    while (!reader.rest().empty()) chunk.records.emplace_back().text = reader.row();
   }
 
   std::string join(Chunk& chunk) override {

@@ -137,6 +137,7 @@ struct WorkflowSpec {
   std::vector<ResultSpec> results{};
   std::vector<TestSpec> tests{};
   std::vector<std::string> notes{};  // on what was assumed in reading the tables
+  bool uses_whole_record = false;    // whether an expression does; `keep: all` does not count
   bool uses_place = false;           // whether it reads input_file or input_line
   bool makes_objects = false;        // whether it may compute a timestamp, a duration or an optional
 

@@ -64,11 +64,10 @@ struct UsedNames {
 void add_expressions_of(const RowsSpec& rows, std::vector<const Expression*>& all) {
   for (const Assignment& list : rows.each) all.push_back(&list.value);
   if (rows.where) all.push_back(&*rows.where);
-  if (rows.record) all.push_back(&*rows.record);
   for (const Assignment& output : rows.outputs) all.push_back(&output.value);
 }
 
-// Returns the expressions that are evaluated for each record, outside any node.
+// Returns the expressions that are evaluated for each record, outside any node. That of `keep: all` is left out.
 std::vector<const Expression*> top_expressions(const WorkflowSpec& spec) {
   std::vector<const Expression*> all;
   if (spec.filter) all.push_back(&*spec.filter);
@@ -104,7 +103,9 @@ void note_used_names(WorkflowSpec& spec) {
   const bool has_http =
       std::ranges::any_of(spec.nodes, [](const NodeSpec& node) { return std::holds_alternative<HttpSpec>(node.kind); });
   for (SecretSpec& secret : spec.secrets) secret.seems_forgotten = has_http && !used.contains(secret.name.text);
-  spec.layout.whole_record = used["record"].as_whole;
+  const auto keeps_all = [](const ResultSpec& result) { return result.rows.record.has_value(); };
+  spec.uses_whole_record = used["record"].as_whole;
+  spec.layout.whole_record = spec.uses_whole_record || spec.rows.record || std::ranges::any_of(spec.results, keeps_all);
   spec.layout.record_keys = used["record"].keys;
   spec.layout.needed_keys = spec.rows.kept;
   for (const ResultSpec& result : spec.results)

@@ -47,6 +47,50 @@ class Parquet(CommandTest):
         same = "SELECT count(*) AS n FROM (SELECT a AS x FROM 'in.parquet' a) POSITIONAL JOIN (SELECT b AS y FROM '4.parquet' b) WHERE x IS NOT DISTINCT FROM y"
         self.assertEqual(self.duckdb(same), [{"n": 5000}])
 
+    def test_columns_that_go_straight_from_file_to_file_are_as_if_they_had_gone_through_the_workflow(self):
+        whole = f"SELECT *, '01234567-89ab-cdef-0123-456789abcdef'::UUID AS id FROM ({ALL_TYPES})"
+        self.make(whole, "a.parquet")
+        self.make(whole + " LIMIT 0", "b.parquet")
+        self.make(f"SELECT * REPLACE (i + 5000 AS i) FROM ({whole})", "c.parquet")
+        self.flow("""
+            inputs: {i: int}
+            where: i % 7 != 0 && (i < 2000 || i > 7200)
+            each: {copy: "i == 9998 ? lists.range(5000) : lists.range(i % 3)"}
+            keep: all
+            outputs: {tiny: 10 / (i - 4), copy: copy}
+            results: {plain: {keep: all}, all: {totals: {n: count()}}}
+            """)
+        flags = ["run", "flow.yaml", "-i", "[abc].parquet", "--result", "all=all.json"]
+        self.cellflow(*flags, "-o", "slow.parquet", "--result", "plain=slow_plain.parquet", "--rejects", "bad.jsonl", status=1)
+        self.assertIn("struct", self.rejects("record")[0])
+        self.cellflow(*flags, "-o", "fast.parquet", "--result", "plain=fast_plain.parquet", "--threads", "3", status=1)
+        for name in ["", "_plain"]:
+            self.assertEqual(list(self.types(f"fast{name}.parquet").items()), list(self.types(f"slow{name}.parquet").items()))
+            rows = [self.duckdb(f"SELECT a::VARCHAR AS row FROM '{way}{name}.parquet' a") for way in ["fast", "slow"]]
+            self.assertGreater(len(rows[0]), 4000)
+            self.assertTrue(rows[0] == rows[1])
+
+    def test_keep_all_of_files_that_differ_and_with_every_column_replaced(self):
+        self.make("SELECT 1 AS a, 'x' AS b", "a.parquet")
+        self.make("SELECT 'y' AS b, 2 AS a", "b.parquet")
+        self.make("SELECT 2.5::DOUBLE AS a", "c.parquet")
+        self.flow("keep: all")
+        self.cellflow("run", "flow.yaml", "-i", "[ab].parquet", "-o", "out.parquet")
+        self.assertEqual(self.duckdb("FROM 'out.parquet'"), [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}])
+        self.cellflow("run", "flow.yaml", "-i", "[ac].parquet", "-o", "out.parquet")
+        self.assertEqual(self.duckdb("FROM 'out.parquet'"), [{"a": 1, "b": "x"}, {"a": 2.5, "b": None}])
+        self.flow("keep: all\noutputs: {a: record.a * 2.0}")
+        self.cellflow("run", "flow.yaml", "-i", "c.parquet", "-o", "out.parquet")
+        self.assertEqual(self.duckdb("FROM 'out.parquet'"), [{"a": 5}])
+
+    def test_an_input_that_is_replaced_before_its_columns_are_copied_is_noticed(self):
+        self.make("SELECT 1 AS a, 'old' AS b")
+        self.make("SELECT 1 AS a, 'newer' AS b", "new.parquet")
+        self.flow("keep: all\nnodes: {swap: {exec: [sh, -c, 'sleep 0.5; cp new.parquet in.parquet']}}")
+        self.cellflow("run", "flow.yaml", "-i", "in.parquet", "-o", "out.parquet", status=3)
+        self.assertIn("in.parquet has changed while it was being read", self.errors)
+        self.assertFalse((self.folder / "out.parquet").exists())
+
     def test_declared_inputs_and_only_the_columns_that_are_used(self):
         self.flow("""
             inputs: {I: int, long_price: double, day: {type: date, format: "%d.%m.%Y"}, utc: date, s: string, other: {type: int, default: 3}}

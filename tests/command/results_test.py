@@ -7,6 +7,7 @@ import unittest
 
 import totals_job
 from command import CommandTest, eventually, lines_of, parse_lines
+from tiles_test import cutting
 
 
 class Rows(CommandTest):
@@ -148,6 +149,26 @@ class Totals(CommandTest):
     def test_groups_come_as_they_first_appear_and_equal_keys_are_one(self):
         values = ["b", 1.0, None, "a", 1, {"p": 1, "q": [2]}, "1", {"q": [2.0], "p": 1}, "b", None]
         self.assertEqual(json.dumps(self.totals("{group_by: [x], totals: {n: count()}}", values)), '[["b", 2], [1.0, 2], [null, 2], ["a", 1], [{"p": 1, "q": [2]}, 2], ["1", 1]]')
+
+    def test_what_depends_on_the_order_of_rows_does_not_depend_on_which_thread_has_them(self):
+        self.flow("""
+            inputs: {i: int}
+            results:
+              all:
+                each: {step: "[0, 1]"}
+                group_by: {key: "i % 2 == 0 ? dyn((i + step) % 25000) : dyn(double((i + step) % 25000))"}
+                totals: {first: "first([i, step])", last: "last([i, step])", least: "min(i < 30000 ? dyn(1.0) : dyn(1))", kinds: count_distinct(step)}
+            """)
+        expected = {}
+        for i in range(60000):
+            for step in [0, 1]:
+                key = (i + step) % 25000
+                group = expected.setdefault(key, {"key": float(key) if i % 2 else key, "first": [i, step], "last": None, "least": 1.0, "kinds": 2})
+                group["last"] = [i, step]
+        self.write("in.csv", "i\n" + "".join(f"{i}\n" for i in range(60000)))
+        for threads in ["1", "8"]:
+            text = self.cellflow("run", "flow.yaml", "-i", "in.csv", "--result", "all=-", "--threads", threads, env=cutting(64, 2000))
+            self.assertTrue(repr(parse_lines(text)) == repr(list(expected.values())), text[:300])
 
     def test_order_and_limit(self):
         result = "{group_by: [x], totals: {n: count() * unit, tag: \"x == null ? null : x + '!'\"}, order_by: [-n, -x], limit: 4}"

@@ -1,5 +1,6 @@
 """Large, wide and uneven batches. Where CPU time is limited, a quadratic algorithm would need far more."""
 import filecmp
+import gzip
 import json
 import os
 import resource
@@ -21,6 +22,20 @@ class Scale(CommandTest):
         process.returncode = os.waitstatus_to_exitcode(status)
         self.assertEqual(process.returncode, 0)
         return usage.ru_maxrss / 1000
+
+    def test_a_table_or_groups_beyond_2_gib_are_refused(self):
+        long_text = "x" * 1_000_000
+        with gzip.open(self.folder / "long.csv.gz", "wt", compresslevel=1) as table:
+            table.write(f"1,{long_text}\n")
+        rows = (self.folder / "long.csv.gz").read_bytes() * 2200
+        self.write("long.csv.gz", gzip.compress(b"id,text\n") + rows)
+        self.flow("tables: {long: {file: long.csv.gz, key: id, many: true}}\noutputs: {n: size(long)}")
+        self.cellflow("run", "flow.yaml", status=2)
+        self.assertIn("the table needs more than 2 GiB", self.errors)
+        self.flow("results: {all: {group_by: {line: input_line}, totals: {text: first(record.text)}}}")
+        self.cellflow("run", "flow.yaml", "-i", "long.csv.gz", "--result", "all=all.csv", status=2)
+        self.assertIn('the result "all" needs more than 2 GiB', self.errors)
+        self.assertFalse((self.folder / "all.csv").exists())
 
     def test_equal_records_that_are_far_apart_keep_their_own_calls(self):
         self.flow("inputs: {n: int}\nwhere: n < 2\nnodes: {a: {exec: [sh, -c, 'echo $$']}}")

@@ -105,7 +105,8 @@ keep: [id]
 outputs: {town: "towns[code].name"}
 results: {all: {totals: {rows: count()}}}
 )");
-  const Result result = runtime.run(workflow.plan(), workflow.inputs(Map{{"id", 7}, {"code", "OSL"}}).value_or(Inputs()));
+  const Result result =
+      runtime.run(workflow.plan(), workflow.inputs(Map{{"id", 7}, {"code", "OSL"}}).value_or(Inputs()));
   EXPECT_EQ(result.get<Int>("id"), 7);
   EXPECT_EQ(result.get<std::string>("town"), "Oslo");
   EXPECT_THAT(thrown<WorkflowError>([&] { load("inputs: {xs: list}\neach: {x: xs}\n"); }), HasSubstr("each"));

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <arrow/record_batch.h>
+#include <arrow/type_fwd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/parquet/input_file.hpp"
+#include "runtime/records/file_version.hpp"
+
+namespace cellflow::detail::parquet_helper {
+
+// Columns that go from the input files to the output without passing through cellflow, which gives only the numbers of
+// their rows. Those count through all the files, and never go down. Failures are thrown as std::exception.
+//
+// Threads: one at a time.
+class KeptColumns {
+ public:
+  // Every file must have these columns, with the same types.
+  KeptColumns(std::vector<VersionedFile> files, const std::vector<std::string>& names);
+
+  // The columns as they are written.
+  const arrow::FieldVector& fields() const noexcept { return fields_; }
+
+  // Returns the columns for the first of these rows, and for as many more as are at hand.
+  std::shared_ptr<arrow::RecordBatch> take(const arrow::Int64Array& rows);
+
+  // Checks that no file has changed since cellflow began to read it.
+  void check_files() const;
+
+ private:
+  void open_next_file();
+  void read_up_to(std::int64_t row);
+
+  const std::vector<VersionedFile> files_;
+  arrow::FieldVector fields_;
+
+  std::size_t next_file_ = 0;
+  std::unique_ptr<FileReader> file_;
+  std::vector<int> leaves_;
+  int next_group_ = 0;
+  std::int64_t end_of_group_ = 0;  // the number of the first row of the next group
+  std::unique_ptr<arrow::RecordBatchReader> group_;
+  std::shared_ptr<arrow::RecordBatch> batch_;
+  std::int64_t end_of_batch_ = 0;
+};
+
+}  // namespace cellflow::detail::parquet_helper
