@@ -11,6 +11,7 @@ namespace {
 
 std::vector<std::string> columns_of_totals(const CompiledRows& rows) {
   std::vector<std::string> names;
+  names.reserve(rows.totals->key_count + rows.total_terms.size());
   for (std::size_t i = 0; i < rows.totals->key_count; ++i) names.push_back(rows.outputs[i].first);
   for (const auto& total : rows.total_terms) names.push_back(total.first);
   return names;

@@ -61,7 +61,7 @@ std::shared_ptr<ResultMaker> compile_results(Lowering& lowering, const WorkflowS
       wanted[static_cast<std::size_t>(destination - format.destinations.begin())] =
           lowering.compile_rows(spec, result, names);
     } else {
-      Binder unused = lowering.binder(names.scope(), "the outputs");
+      Binder unused = lowering.binder(names.scope(), result != nullptr ? "the results" : "the outputs");
       lowering.compile_rows(spec, result, unused);
     }
   }
@@ -131,7 +131,7 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
   if (parts.mocks) lowering.use_mocks(*parts.mocks);
   const auto maker = std::make_shared<std::shared_ptr<ResultMaker>>();
   const auto result = [&](const NameScope& scope) {
-    Binder names = lowering.binder(scope, "the outputs");
+    Binder names = lowering.binder(scope, spec.results.empty() ? "the outputs" : "the outputs and results");
     *maker = compile_results(lowering, spec, names, parts.result_format);
     return graph.helper(names.arguments(), ResultMaker::function(*maker));
   };

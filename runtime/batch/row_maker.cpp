@@ -90,6 +90,7 @@ class TileRowMaker {
     rooms_ = memory_.datums(height * (rows_.outputs.size() + 2));
     const std::span<Datum> cells = memory_.datums(height * width);
     std::vector<Column> arguments;
+    arguments.reserve(argument_count);
     for (std::size_t i = 0; i < argument_count; ++i) arguments.emplace_back(&cells[i * height]);
     cel::TileScope scope(call_);
     scope.arguments = arguments.data();

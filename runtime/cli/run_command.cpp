@@ -172,6 +172,10 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   std::vector<std::string> notes;
   options.input_files = find_input_files(flags.inputs, notes);
   check_distinct_files(flags, *flow.spec);
+  for (const Destination& destination : options.destinations) {
+    if (const std::optional<std::string> folder = folder_that_holds(flags.inputs, destination.path))
+      notes.push_back(destination.path + " is in " + *folder + ", so a later run over that folder will read it");
+  }
   Console console;
   for (const std::string& note : notes) console.say("note: " + note);
   Batch batch(flow.spec, flow.params, flow.functions, options, [&](const std::string& line) { console.say(line); });

@@ -1,8 +1,8 @@
 // `cellflow test` runs each test of a workflow as a batch of one record.
 #include <algorithm>
-#include <array>
 #include <cellflow/workflow.hpp>
 #include <cstddef>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -22,19 +22,37 @@ using Differences = std::vector<std::string>;
 
 // What a test's record has given.
 struct TestOutcome {
-  List rows{};
+  std::map<std::string, List> rows{};  // by the name of the result, which is empty for the main output
   std::optional<std::string> error{};
   std::set<std::string> refused_calls{};
   int signal = 0;
 };
 
+// Totals of one record mean little, and may even fail, so they are computed only if the test expects something of them.
+std::vector<Destination> destinations_of_test(const WorkflowSpec& spec, const TestSpec& test) {
+  std::vector<Destination> all{{.path = "/dev/null"}};
+  std::vector<std::string> known;
+  for (const ResultSpec& result : spec.results) {
+    known.push_back(result.name.text);
+    const auto is_this = [&](const auto& expected) { return expected.first.text == result.name.text; };
+    if (!result.totals || std::ranges::any_of(test.results, is_this))
+      all.push_back({.result = result.name.text, .path = "/dev/null"});
+  }
+  for (const auto& [name, rows] : test.results) {
+    if (std::ranges::count(known, name.text) == 0)
+      name.where.fail("there is no result " + in_quotes(name.text) + advice(name.text, known));
+  }
+  return all;
+}
+
 TestOutcome run_test(const Flow& flow, const TestSpec& test, bool is_live) {
   TestOutcome outcome;
   std::mutex calls_mutex;
-  std::array<std::string, 2> texts;  // the output and the rejects
+  const std::vector<Destination> destinations = destinations_of_test(*flow.spec, test);
+  std::vector<std::string> texts(destinations.size() + 1);  // The rejects are last.
   RunFlags flags;
   flags.batch = {.input = {.format = "jsonl", .lone_record = Value(test.input).to_json()},
-                 .destinations = {{.path = "/dev/null"}},
+                 .destinations = destinations,
                  .rejects = "/dev/null",
                  .mocks = Mocks{.values = test.mocks, .on_call = {}},
                  .observer = [&](std::size_t file, std::string_view text) { texts.at(file) += text; }};
@@ -47,10 +65,13 @@ TestOutcome run_test(const Flow& flow, const TestSpec& test, bool is_live) {
   Batch batch(flow.spec, params_of(*flow.spec, test.params, false), flow.functions, flags.batch,
               [](const std::string& /*line*/) {});
   outcome.signal = drive_here({.batch = batch, .flow = flow, .flags = flags, .tick = [] {}}).signal;
-  for (std::string_view rest = texts[0]; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1))
-    outcome.rows.push_back(parse_json(rest.substr(0, rest.find('\n'))));
-  if (!texts[1].empty()) {
-    const Value reject = parse_json(texts[1]);
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    List& rows = outcome.rows[destinations[i].result];
+    for (std::string_view rest = texts[i]; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1))
+      rows.push_back(parse_json(rest.substr(0, rest.find('\n'))));
+  }
+  if (!texts.back().empty()) {
+    const Value reject = parse_json(texts.back());
     outcome.error = reject.at("node").as<std::string>() + ": " + reject.at("error").as<std::string>();
   }
   return outcome;
@@ -93,18 +114,26 @@ Differences compare_rows(const std::vector<Map>& expected, const List& rows) {
   return differences;
 }
 
+Differences compare_outputs(const TestSpec& test, const TestOutcome& outcome) {
+  Differences differences = test.expected ? compare_rows(*test.expected, outcome.rows.at("")) : Differences();
+  for (const auto& [name, expected] : test.results) {
+    for (const std::string& difference : compare_rows(expected, outcome.rows.at(name.text)))
+      differences.push_back("the result " + in_quotes(name.text) + ": " + difference);
+  }
+  return differences;
+}
+
 Differences differences_in(const TestSpec& test, const TestOutcome& outcome) {
   Differences differences;
   for (const std::string& node : outcome.refused_calls)
     differences.push_back("the node " + node + " would make a call; give it a value in \"mocks\", or run with --live");
   if (!differences.empty()) return differences;
-  if (test.expected)
-    return outcome.error ? Differences{"the record failed: " + *outcome.error}
-                         : compare_rows(*test.expected, outcome.rows);
+  if (!test.error)
+    return outcome.error ? Differences{"the record failed: " + *outcome.error} : compare_outputs(test, outcome);
   const std::string wanted = test.error.value_or("");
   if (outcome.error && outcome.error->find(wanted) != std::string::npos) return {};
   return {"expected an error with " + in_quotes(wanted) + ", got " +
-          (outcome.error ? "the error " + *outcome.error : Value(outcome.rows).to_json())};
+          (outcome.error ? "the error " + *outcome.error : Value(outcome.rows.at("")).to_json())};
 }
 
 }  // namespace

@@ -112,6 +112,7 @@ class Compiler {
     if (syntax.kind == Kind::method && find_function(syntax.text) == nullptr)
       return report_error(syntax, unknown_function(syntax.text));
     if (is_method_of_variable(syntax)) return compile_as_method(syntax);
+    if (syntax.kind == Kind::select && names_ != nullptr) check_column_of_table(syntax);
     Parts parts;
     for (const Syntax& part : syntax.parts) parts.add(compile(part));
     // A map that sets tags must be evaluated each time, and by its Term.
@@ -174,6 +175,29 @@ class Compiler {
     }
     for (const Local& local : locals_) known.push_back(local.name);
     return report_error(syntax, "unknown name " + in_quotes(syntax.text) + suggestion(syntax.text, known));
+  }
+
+  // After `table[?key]`, a wrong column would silently give nothing.
+  void check_column_of_table(const Syntax& select) {
+    const Syntax& row = select.parts[0];
+    if ((row.text != "[]" && row.text != "[?]") || row.parts.size() != 2 || row.parts[0].kind != Kind::name) return;
+    const Compiled table = compile_name(row.parts[0]);
+    if (table.shape != Shape::table || !is_constant(table.term)) return;
+    const Map& rows = table.term->constant()->as_map();
+    const auto lacks_column = [&](const Map::Entry& entry) {
+      return is_map(entry.second) && entry.second.as_map().find(select.text) == nullptr;
+    };
+    if (rows.empty() || !std::ranges::all_of(rows, lacks_column)) return;
+    throw SourceError(select.offset, "the table " + in_quotes(row.parts[0].text) + " has no column " +
+                                         in_quotes(select.text) +
+                                         advice(select.text, keys_of(rows.begin()->second.as_map())));
+  }
+
+  void check_membership(const Syntax& syntax, const Parts& parts) const {
+    const Value* const list = parts.terms[1]->constant();
+    if (names_ == nullptr || list == nullptr || !is_list(*list) || list->as_list().empty()) return;
+    const auto problem = [&](const Value& item) { return equality_problem({parts.shapes[0], shape_of(item)}); };
+    if (std::ranges::all_of(list->as_list(), problem)) throw SourceError(syntax.offset, problem(list->at(0)));
   }
 
   void check_room_for_variables(const Syntax& syntax) const {
@@ -251,6 +275,7 @@ class Compiler {
       case Kind::map: return {make_map(std::move(parts.terms)), Shape::other, map_kernel(parts.kernels)};
       default: break;
     }
+    if (syntax.text == "in") check_membership(syntax, parts);
     if (is_lookup(syntax, parts.shapes)) return compile_lookup(syntax, std::move(parts));
     if (TermPointer term = make_operator(syntax.text, parts.terms))
       return {std::move(term), operator_shape(syntax, parts.shapes), operator_kernel(syntax.text, parts.kernels)};

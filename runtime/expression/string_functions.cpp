@@ -161,6 +161,9 @@ Value change_unicode_case(const Arguments& args) {
   return out;
 }
 
+// Unicode gives the sharp s no capital of one letter, but utf8proc does.
+utf8proc_int32_t upper_character(utf8proc_int32_t code) { return code == U'ß' ? code : utf8proc_toupper(code); }
+
 Value quote(const Arguments& args) {
   constexpr Text special = "\a\b\f\n\r\t\v\\\"";
   constexpr Text letters = R"(abfnrtv\")";
@@ -207,7 +210,7 @@ constexpr std::array string_builtins{
     Builtin{"join", Style::method, 1, 2, join},
     Builtin{"trim", Style::method, 1, 1, trim},
     Builtin{"lower", Style::both, 1, 1, change_unicode_case<utf8proc_tolower>},
-    Builtin{"upper", Style::both, 1, 1, change_unicode_case<utf8proc_toupper>},
+    Builtin{"upper", Style::both, 1, 1, change_unicode_case<upper_character>},
     Builtin{"format", Style::method, 2, 2, format_text},
     Builtin{"strings.quote", Style::function, 1, 1, quote},
     Builtin{"sha256", Style::both, 1, 1, sha256_of},

@@ -117,6 +117,22 @@ void check_zone(std::size_t index, const Value& argument) {
   if (index == ZoneIndex) zone_offset(to_text(argument, "a time zone"), {});
 }
 
+void check_time_format(std::size_t index, const Value& argument) {
+  check_zone<2>(index, argument);
+  if (index != 1) return;
+  constexpr std::string_view codes = "aAbBcCdDefFgGhHIjklmMnpPrRsStTuUVwWxXyYzZ%";
+  std::string_view rest = to_text(argument, "strftime()");
+  while (rest.find('%') != std::string_view::npos) {
+    rest.remove_prefix(rest.find('%') + 1);
+    const std::size_t code =
+        rest.starts_with('E') ? rest.find_first_not_of("E*0123456789") : rest.find_first_not_of("-_^:");
+    if (code == std::string_view::npos || codes.find(rest[code]) == std::string_view::npos)
+      throw Error("strftime() has no code at " + Value('%' + std::string(rest)).to_json() +
+                  "; for a percent sign, write %%");
+    rest.remove_prefix(code + 1);
+  }
+}
+
 template <TimePart Part>
 constexpr Builtin part_method(std::string_view name) {
   return {name, Style::method, 1, 2, get_part<Part>, Shape::integer, check_zone<1>};
@@ -125,7 +141,7 @@ constexpr Builtin part_method(std::string_view name) {
 constexpr std::array time_builtins{
     Builtin{"timestamp", Style::function, 1, 1, make_timestamp, Shape::time},
     Builtin{"duration", Style::function, 1, 1, make_duration, Shape::time},
-    Builtin{"strftime", Style::method, 2, 3, format_time, Shape::other, check_zone<2>},
+    Builtin{"strftime", Style::method, 2, 3, format_time, Shape::other, check_time_format},
     part_method<TimePart::year>("getFullYear"),
     part_method<TimePart::month>("getMonth"),
     part_method<TimePart::day_of_year>("getDayOfYear"),

@@ -29,7 +29,7 @@ void require(bool fits) {
 
 // Makes an Appender that gives `append` the builder as a Typed, with room for a value, and each one that is not null.
 template <class Typed, class Append>
-Appender typed_appender(arrow::ArrayBuilder& builder, Append append) {
+Appender typed_appender(arrow::ArrayBuilder& builder, const Append& append) {
   return [&typed = static_cast<Typed&>(builder), append](std::span<PackedReader> readers) {
     check(typed.Reserve(std::ssize(readers)));
     for (PackedReader& reader : readers) {

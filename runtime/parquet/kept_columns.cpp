@@ -4,6 +4,7 @@
 #include <arrow/builder.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 #include <parquet/file_reader.h>
 
 #include <algorithm>
@@ -36,6 +37,16 @@ std::shared_ptr<arrow::Array> with_type(const std::shared_ptr<arrow::DataType>& 
   const Appender append = appender_to(*builder);
   for (PackedReader reader(values); !reader.rest().empty();) append({&reader, 1});
   return checked(builder->Finish());
+}
+
+// One row may be wanted many times, and may have nearly all the bytes of its batch. Returns the rows that surely fit.
+std::span<const std::int64_t> without_too_many_copies(std::span<const std::int64_t> rows, std::int64_t batch_bytes) {
+  constexpr std::int64_t most_bytes = std::int64_t{32} << 20U;
+  const auto most_copies = static_cast<std::size_t>(1 + (most_bytes / (batch_bytes + 1)));
+  for (std::size_t i = most_copies; i < rows.size(); ++i) {
+    if (rows[i] == rows[i - most_copies]) return rows.first(i);
+  }
+  return rows;
 }
 
 // Returns the rows' positions in a batch that starts with the row `first`, or null if they follow one another.
@@ -78,13 +89,11 @@ void KeptColumns::read_up_to(std::int64_t row) {
     while (!file_ || next_group_ == file_->num_row_groups()) open_next_file();
     end_of_batch_ = end_of_group_;
     end_of_group_ += file_->parquet_reader()->metadata()->RowGroup(next_group_)->num_rows();
-    if (row < end_of_group_) group_ = checked(file_->GetRecordBatchReader({next_group_}, leaves_));
+    if (row < end_of_group_) group_ = std::make_unique<GroupBatches>(*file_, next_group_, leaves_);
     ++next_group_;
   }
   while (row >= end_of_batch_) {
-    batch_ = checked(group_->Next());
-    if (!batch_) throw std::runtime_error("a row group of " + files_[next_file_ - 1].path + " is cut short");
-    check(batch_->Validate());
+    batch_ = group_->next();  // It is not null, since the group has the row.
     end_of_batch_ += batch_->num_rows();
   }
 }
@@ -94,9 +103,7 @@ std::shared_ptr<arrow::RecordBatch> KeptColumns::take(const arrow::Int64Array& r
   const std::int64_t first = end_of_batch_ - batch_->num_rows();
   std::span<const std::int64_t> wanted(rows.raw_values(), static_cast<std::size_t>(rows.length()));
   wanted = {wanted.begin(), std::ranges::lower_bound(wanted, end_of_batch_)};
-
-  // One row may be wanted many times, so no more is taken than the batch has.
-  wanted = wanted.first(std::min(wanted.size(), static_cast<std::size_t>(batch_->num_rows())));
+  wanted = without_too_many_copies(wanted, arrow::util::TotalBufferSize(*batch_));
   const std::shared_ptr<arrow::Array> positions = scattered_positions(wanted, first);
   arrow::ArrayVector columns;
   for (const std::shared_ptr<arrow::Field>& field : fields_) {

@@ -44,7 +44,7 @@ class KeptColumns {
   std::vector<int> leaves_;
   int next_group_ = 0;
   std::int64_t end_of_group_ = 0;  // the number of the first row of the next group
-  std::unique_ptr<arrow::RecordBatchReader> group_;
+  std::unique_ptr<GroupBatches> group_;
   std::shared_ptr<arrow::RecordBatch> batch_;
   std::int64_t end_of_batch_ = 0;
 };

@@ -21,7 +21,7 @@ using ArrayPointer = std::shared_ptr<arrow::Array>;
 
 // Makes a Packer that gives `pack` the array as a Typed, for each row that is not null.
 template <class Typed, class Pack>
-Packer typed_packer(const ArrayPointer& array, Pack pack) {
+Packer typed_packer(const ArrayPointer& array, const Pack& pack) {
   return [typed = std::static_pointer_cast<Typed>(array), has_nulls = array->null_count() != 0, pack](std::int64_t row,
                                                                                                       PackedText& out) {
     if (has_nulls && typed->IsNull(row)) {
@@ -112,7 +112,8 @@ Packer timestamp_packer(const ArrayPointer& array) {
     const std::int64_t ticks = times.Value(row);
     const std::int64_t rest = ticks % day;
     TimeText time;
-    if (!time.add_date((ticks / day) - (rest < 0 ? 1 : 0))) {
+    const bool is_at_an_end = ticks < INT64_MIN + nanoseconds_in_second || ticks > INT64_MAX - nanoseconds_in_second;
+    if (is_at_an_end || !time.add_date((ticks / day) - (rest < 0 ? 1 : 0))) {
       out.add_integer(ticks);
       return;
     }

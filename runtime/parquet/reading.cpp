@@ -64,17 +64,12 @@ class GroupReading {
 
   void read(const Selection& selection, int group) {
     const std::unique_ptr<FileReader> file = open_reader(selection.path, selection.metadata);
-    const std::unique_ptr<arrow::RecordBatchReader> batches =
-        checked(file->GetRecordBatchReader({group}, selection.leaves));
-    std::int64_t rows = 0;
-    while (const std::shared_ptr<arrow::RecordBatch> batch = checked(batches->Next())) {
-      check(batch->Validate());
+    GroupBatches batches(*file, group, selection.leaves);
+    while (const std::shared_ptr<arrow::RecordBatch> batch = batches.next()) {
       std::vector<Packer> packers;
       for (const std::shared_ptr<arrow::Array>& column : batch->columns()) packers.push_back(packer_of(column));
       for (std::int64_t row = 0; row < batch->num_rows();) row = pack_piece(packers, row, batch->num_rows());
-      rows += batch->num_rows();
     }
-    if (rows != selection.metadata->RowGroup(group)->num_rows()) throw std::runtime_error("a row group is cut short");
   }
 
   // Returns the first row that it has left.

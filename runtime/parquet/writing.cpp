@@ -2,6 +2,7 @@
 #include <arrow/builder.h>
 #include <arrow/chunked_array.h>
 #include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
 #include <arrow/io/buffered.h>
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
@@ -196,7 +197,7 @@ class GroupMaker {
     for (std::int64_t bytes = 0; bytes < most_kept_bytes && given_->num_rows() != 0;) {
       const std::shared_ptr<arrow::RecordBatch> taken =
           kept->take(static_cast<const arrow::Int64Array&>(*given_->column(0)));
-      bytes += arrow::util::TotalBufferSize(*taken);
+      bytes += checked(arrow::util::ReferencedBufferSize(*taken));
       arrow::ArrayVector columns = taken->columns();
       for (int i = 1; i < given_->num_columns(); ++i) columns.push_back(given_->column(i)->Slice(0, taken->num_rows()));
       group.push_back(arrow::RecordBatch::Make(schema_, taken->num_rows(), std::move(columns)));

@@ -33,7 +33,7 @@ void ColumnType::become(Kind kind) {
   if (kind == kind_ || kind == Kind::null) return;
   if (kind_ != Kind::null) {
     throw Error(std::string("a ") + names.at(static_cast<std::size_t>(kind)) + " where earlier rows have a " +
-                names.at(static_cast<std::size_t>(kind_)));
+                names.at(static_cast<std::size_t>(kind_)) + "; an output of that name can give it one type");
   }
   kind_ = kind;
 }

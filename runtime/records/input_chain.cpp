@@ -9,6 +9,7 @@
 
 #include "runtime/records/parquet_reader.hpp"
 #include "runtime/records/record_reader.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -42,10 +43,26 @@ InputChain::InputChain(std::vector<std::string> paths, InputOptions options, Rec
   begin_file(0);
   if (needs_columns) add_columns(*reader_, paths_[0]);
   add_notes(*reader_, sources_[0].name);
+  if (!layout_.needed_keys.empty() && !paths_[0].empty() && can_be_read_twice(paths_[0])) note_absent_keys();
   for (const std::string& path : std::span(paths_).subspan(1)) {
     if (!can_be_read_twice(path)) continue;
     const std::shared_ptr<ChunkReader> trial = open(path);
     if (needs_columns) add_columns(*trial, path);
+  }
+  // A file of another format could give any column a value of any type.
+  if (columns_.empty() ||
+      std::ranges::all_of(paths_, [&](const std::string& path) { return is_parquet(path, options_); }))
+    return;
+  for (KnownColumn& column : columns_) column.parquet_type.clear();
+}
+
+// A header must have the columns that `keep` lists. JSON has none, and a key that it lacks is kept as null.
+void InputChain::note_absent_keys() {
+  const std::vector<std::string> names = names_of(reader_->columns());
+  for (const std::string& key : layout_.needed_keys) {
+    if (names.empty() || std::ranges::count(names, key) != 0) continue;
+    add_note(sources_[0].name,
+             "none of its first records has the key " + in_quotes(key) + " to keep" + advice(key, names));
   }
 }
 
@@ -72,6 +89,11 @@ void InputChain::add_columns(ChunkReader& reader, const std::string& path) {
     const auto [place, is_new] = column_positions_.emplace(column.name, columns_.size());
     if (is_new)
       columns_.push_back({column, column.parquet_type.empty() ? "" : std::filesystem::canonical(path).string()});
+    const auto& [first_name, first_path] =
+        first_spellings_.try_emplace(folded_name(column.name), column.name, path).first->second;
+    if (is_new && first_path != path)
+      add_note(input_name(path), "its column " + in_quotes(column.name) + " is kept apart from " +
+                                     in_quotes(first_name) + " of " + input_name(first_path));
     std::string& type = columns_[place->second].parquet_type;
     if (type != column.parquet_type) type.clear();
   }
@@ -92,12 +114,13 @@ bool InputChain::leave_kept_columns() {
 }
 
 // What holds for many files is said only of the first.
-void InputChain::add_notes(ChunkReader& reader, const std::string& name) {
+void InputChain::add_note(const std::string& name, const std::string& note) {
   constexpr std::size_t most_notes = 100;
-  for (const std::string& note : reader.take_notes()) {
-    if (given_notes_.size() < most_notes && given_notes_.insert(note).second)
-      notes_.push_back(name + ": note: " + note);
-  }
+  if (given_notes_.size() < most_notes && given_notes_.insert(note).second) notes_.push_back(name + ": note: " + note);
+}
+
+void InputChain::add_notes(ChunkReader& reader, const std::string& name) {
+  for (const std::string& note : reader.take_notes()) add_note(name, note);
 }
 
 void InputChain::note_progress() noexcept {

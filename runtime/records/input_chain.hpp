@@ -29,7 +29,8 @@ class InputChain {
   InputChain(std::vector<std::string> paths, InputOptions options, RecordLayout layout, bool needs_columns);
 
   // The columns of all files, in the order in which they first appear. A column has a Parquet type only if all files
-  // with it agree on that, and `file` is then one of them. There are none unless `needs_columns` was set.
+  // are Parquet and those with it agree on that, and `file` is then one of them. There are none unless `needs_columns`
+  // was set.
   struct KnownColumn : FileColumn {
     std::string file;
   };
@@ -68,6 +69,8 @@ class InputChain {
   std::shared_ptr<ChunkReader> open(const std::string& path);
   void begin_file(std::size_t position);
   void add_columns(ChunkReader& reader, const std::string& path);
+  void note_absent_keys();
+  void add_note(const std::string& name, const std::string& note);
   void add_notes(ChunkReader& reader, const std::string& name);
   void note_progress() noexcept;
 
@@ -77,7 +80,8 @@ class InputChain {
   FormatSet formats_;
   std::vector<KnownColumn> columns_;
   std::map<std::string, std::size_t> column_positions_;
-  std::size_t columns_in_files_ = 0;  // the sum over all files
+  std::map<std::u32string, std::pair<std::string, std::string>> first_spellings_;  // of a folded name, and its file
+  std::size_t columns_in_files_ = 0;                                               // the sum over all files
   std::vector<VersionedFile> kept_files_;
   std::vector<double> shares_;  // of each file in the bytes of all; empty if some size is unknown
 

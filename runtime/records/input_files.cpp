@@ -32,6 +32,12 @@ bool is_of_a_tool(const std::string& name) {
   return name.starts_with('.') || name.starts_with('_') || name.starts_with("~$");
 }
 
+// Returns the start of a sentence about one or more files.
+std::string first_and_more(const std::vector<std::string>& files) {
+  return std::ranges::min(files) +
+         (files.size() == 1 ? " is" : " and " + std::to_string(files.size() - 1) + " more are");
+}
+
 void add_folder(const std::string& folder, std::vector<std::string>& files, std::vector<std::string>& notes) {
   const std::size_t earlier = files.size();
   std::vector<std::string> others;
@@ -51,9 +57,8 @@ void add_folder(const std::string& folder, std::vector<std::string>& files, std:
         (others.empty() ? ""
                         : "; for its other files, give a pattern such as '" + (fs::path(folder) / "*").string() + "'"));
   }
-  if (others.empty()) return;
-  const std::string more = others.size() == 1 ? " is" : " and " + std::to_string(others.size() - 1) + " more are";
-  notes.push_back(std::ranges::min(others) + more + " left out of " + folder + "; to read such a file, name it");
+  if (!others.empty())
+    notes.push_back(first_and_more(others) + " left out of " + folder + "; to read such a file, name it");
 }
 
 std::vector<std::string> matches_of(const std::string& pattern) {
@@ -76,12 +81,32 @@ void drop_repeats(std::vector<std::string>& files, std::vector<std::string>& not
     if (!is_new) repeats.push_back(file);
     return !is_new;
   });
-  if (repeats.empty()) return;
-  const std::string more = repeats.size() == 1 ? " is" : " and " + std::to_string(repeats.size() - 1) + " more are";
-  notes.push_back(repeats[0] + more + " among the inputs twice, and read once");
+  if (!repeats.empty()) notes.push_back(first_and_more(repeats) + " among the inputs twice, and read once");
+}
+
+// Among other files, one that a failed download has left would go unnoticed.
+void note_empty_files(const std::vector<std::string>& files, std::vector<std::string>& notes) {
+  std::vector<std::string> empty;
+  for (const std::string& file : files) {
+    std::error_code ignored;
+    if (fs::file_size(file, ignored) == 0) empty.push_back(file);
+  }
+  if (files.size() > 1 && !empty.empty()) notes.push_back(first_and_more(empty) + " empty");
 }
 
 }  // namespace
+
+std::optional<std::string> folder_that_holds(const std::vector<std::string>& given, const std::string& path) {
+  std::error_code ignored;
+  const fs::path file = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  if (!has_data_extension(path)) return std::nullopt;
+  for (const std::string& folder : given) {
+    if (folder == "-" || !fs::is_directory(folder, ignored)) continue;
+    const fs::path inside = file.lexically_relative(fs::canonical(folder, ignored));
+    if (!inside.empty() && std::ranges::none_of(inside, is_of_a_tool)) return folder;  // That is true of "..".
+  }
+  return std::nullopt;
+}
 
 std::vector<std::string> find_input_files(const std::vector<std::string>& given, std::vector<std::string>& notes) try {
   std::vector<std::string> files;
@@ -98,6 +123,7 @@ std::vector<std::string> find_input_files(const std::vector<std::string>& given,
   }
   std::ranges::sort(files);
   drop_repeats(files, notes);
+  note_empty_files(files, notes);
   return files;
 } catch (const fs::filesystem_error& error) {
   throw InputError((error.path1().empty() ? "a folder of the input" : error.path1().string()) + ": " +

@@ -55,6 +55,7 @@ class TableBuilder {
     if (rows_without_key_ != 0)
       notes.push_back(source_.path +
                       ": note: rows with an empty key are left out: " + std::to_string(rows_without_key_));
+    if (rows_.empty()) notes.push_back(source_.path + ": note: the table has no rows");
     Map entries;
     for (const auto& [key, position] : positions_) {
       List& rows = rows_[position.as<std::size_t>()].entries;

@@ -28,25 +28,32 @@ namespace cellflow::detail {
   }
 }
 
+void OutputText::append_packed_container(const Datum& container, bool for_parquet) {
+  const std::optional<ListItems> items = ListItems::of(container);
+  const std::optional<MapEntries> entries = MapEntries::of(container);
+  std::size_t count = items ? items->size() : 0;
+  if (entries) count = entries->size();
+  end_at(put_packed_size(room_for(longest_packed_head), items ? PackedKind::list : PackedKind::map, count));
+  ++depth_;
+  if (depth_ == deepest_datum) throw Error("it is nested more than " + std::to_string(deepest_datum) + " deep");
+  for (std::size_t i = 0; i < count; ++i) {
+    if (size_ > limit_) throw TileOverBudget();
+    if (size_ > largest_result) throw Error("it is larger than 1 GiB");
+    if (items) append_packed((*items)[i], for_parquet);
+    if (!entries) continue;
+    append_packed(Datum::of_text(entries->key(i)), for_parquet);
+    append_packed(entries->item(i), for_parquet);
+  }
+  --depth_;
+}
+
 [[gnu::noinline]] void OutputText::append_other_packed(const Datum& given, bool for_parquet) {
   const Datum value = without_optionals(given);
-  const std::optional<ListItems> items = ListItems::of(value);
-  const std::optional<MapEntries> entries = MapEntries::of(value);
-  char* const out = room_for(longest_packed_head);
-  if (items || entries) {
-    const std::size_t count = items ? items->size() : entries->size();
-    end_at(put_packed_size(out, items ? PackedKind::list : PackedKind::map, count));
-    ++depth_;
-    if (depth_ == deepest_datum) throw Error("it is nested more than " + std::to_string(deepest_datum) + " deep");
-    for (std::size_t i = 0; i < count; ++i) {
-      if (size_ > limit_) throw TileOverBudget();
-      if (size_ > largest_result) throw Error("it is larger than 1 GiB");
-      if (entries) append_packed(Datum::of_text(entries->key(i)), for_parquet);
-      append_packed(items ? (*items)[i] : entries->item(i), for_parquet);
-    }
-    --depth_;
+  if (ListItems::of(value) || MapEntries::of(value)) {
+    append_packed_container(value, for_parquet);
     return;
   }
+  char* const out = room_for(longest_packed_head);
   switch (value.kind) {
     case Datum::Kind::null: end_at(put_packed(out, PackedKind::null)); return;
     case Datum::Kind::timestamp:

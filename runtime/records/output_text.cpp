@@ -204,7 +204,10 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
 }
 
 [[gnu::noinline]] void OutputText::append_other_csv(const Datum& given, std::size_t fields, const CsvStyle& style) {
-  const Datum value = without_optionals(given);
+  Datum value = without_optionals(given);
+  const bool is_time = value.kind == Datum::Kind::timestamp || value.kind == Datum::Kind::time_span;
+  const std::string time = is_time ? time_text(value) : std::string();
+  if (is_time) value = Datum::of_text(time);
   const std::size_t start = size_;
   if (value.kind == Datum::Kind::text) {
     if (!is_utf8(value.text())) append_string(value.text());  // This throws the Error that says so.
@@ -213,8 +216,6 @@ void OutputText::quote_if_needed(std::size_t start, char separator) {
       ++guarded_cells_;
     }
     append(value.text());
-  } else if (value.kind == Datum::Kind::timestamp || value.kind == Datum::Kind::time_span) {
-    append(time_text(value));
   } else if (value.kind != Datum::Kind::null) {
     append_json("", value);
   }

@@ -79,6 +79,7 @@ class OutputText {
   void append_container(const Datum& container);
   void append_through_writer(const Value& value);
   void append_other_csv(const Datum& given, std::size_t fields, const CsvStyle& style);
+  void append_packed_container(const Datum& container, bool for_parquet);
   void append_other_packed(const Datum& given, bool for_parquet);
   void quote_if_needed(std::size_t start, char separator);
 

@@ -83,7 +83,7 @@ class PackedReader {
 
   std::string_view bytes(std::size_t size) {
     if (size > rest_.size()) refuse();
-    const std::string_view taken(rest_.data(), size);
+    const std::string_view taken(rest_.begin(), size);
     rest_.remove_prefix(size);
     return taken;
   }
@@ -91,7 +91,7 @@ class PackedReader {
   template <class Number>
   Number raw() {
     Number number{};
-    std::memcpy(&number, bytes(sizeof number).data(), sizeof number);
+    std::memcpy(&number, bytes(sizeof number).begin(), sizeof number);
     return number;
   }
 

@@ -119,7 +119,8 @@ bool is_parquet(const std::string& path, const InputOptions& options) {
   if (!options.format.empty()) return options.format == "parquet";
   if (!is_named_file(path)) return false;
   std::array<char, 5> start{};
-  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  if (std::ifstream(path, std::ios::binary).read(start.data(), start.size()).gcount() == 0)
+    return format_extension(path) == "parquet";
   // A header of CSV could start with these letters too, but no control character would follow them.
   return std::string_view(start.data(), 4) == "PAR1" && (start[4] == '\x15' || format_extension(path) == "parquet");
 }

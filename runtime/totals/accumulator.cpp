@@ -3,6 +3,7 @@
 #include <cellflow/error.hpp>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
@@ -23,7 +24,19 @@ bool is_within(const Packed& value, const Value& held, Beyond is_beyond) noexcep
   return value.kind == PackedKind::text && cel::is_string(held) && !is_beyond(value.text, held.as_string());
 }
 
+long double exact_number(const Value& number) {
+  static_assert(std::numeric_limits<long double>::digits >= 64, "a long double must hold every int");
+  if (cel::is_double(number)) return read<double>(number);
+  return cel::is_int(number) ? static_cast<long double>(read<std::int64_t>(number))
+                             : static_cast<long double>(read<std::uint64_t>(number));
+}
+
 }  // namespace
+
+bool is_exactly_before(const Value& left, const Value& right) {
+  if (cel::is_before(left, right)) return true;
+  return cel::is_number(left) && cel::is_number(right) && exact_number(left) < exact_number(right);
+}
 
 void Accumulator::check_same_unit(const Value& other) {
   if (held_.is_null()) held_ = other;
@@ -59,8 +72,8 @@ bool Accumulator::surely_stays(Aggregate aggregate, const Packed& value, RowPlac
 void Accumulator::hold_if_better(Aggregate aggregate, Value value, RowPlace place) {
   bool is_better = count_ == 0 || (aggregate == Aggregate::last ? place > sum_or_place_ : place < sum_or_place_);
   if (count_ != 0 && (aggregate == Aggregate::min || aggregate == Aggregate::max)) {
-    if (cel::is_before(value, held_)) is_better = aggregate == Aggregate::min;
-    if (cel::is_before(held_, value)) is_better = aggregate == Aggregate::max;
+    if (is_exactly_before(value, held_)) is_better = aggregate == Aggregate::min;
+    if (is_exactly_before(held_, value)) is_better = aggregate == Aggregate::max;
   }
   if (!is_better) return;
   held_ = std::move(value);

@@ -14,6 +14,10 @@ namespace cellflow::detail {
 // Orders rows as the input has them: by their record, and then among the rows of that record.
 using RowPlace = WideInt;
 
+// As cel::is_before(), but an int is not rounded to be compared with a double, so that equal values are all equal to
+// each other. Throws Error.
+bool is_exactly_before(const Value& left, const Value& right);
+
 // What one aggregate has seen in one group, which does not depend on the order in which it has seen it. Every call
 // must be for the same aggregate. Failures are thrown as Error.
 class Accumulator {

@@ -15,11 +15,14 @@
 namespace cellflow::detail {
 namespace {
 
-bool is_whole(double number) noexcept { return std::abs(number) < 0x1p63 && std::trunc(number) == number; }
+bool is_whole(double number) noexcept { return number >= -0x1p63 && number < 0x1p64 && std::trunc(number) == number; }
 
 // Spells equal values alike: a whole double as an int, and a map with its keys in order.
 Value canonical_value(const Value& value) {
-  if (cel::is_double(value) && is_whole(read<double>(value))) return static_cast<std::int64_t>(read<double>(value));
+  if (cel::is_double(value) && is_whole(read<double>(value))) {
+    const double number = read<double>(value);
+    return number < 0x1p63 ? Value(static_cast<std::int64_t>(number)) : Value(static_cast<std::uint64_t>(number));
+  }
   if (cel::is_list(value)) {
     List items = read<List>(value);
     std::ranges::transform(items, items.begin(), canonical_value);

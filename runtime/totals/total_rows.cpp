@@ -11,6 +11,14 @@
 namespace cellflow::detail {
 namespace {
 
+// Returns whether the total uses an aggregate that has had no values.
+bool uses_a_null(const std::string& total, const CompiledRows& rows, const List& values) noexcept {
+  for (std::size_t i = rows.totals->key_count; i < values.size(); ++i) {
+    if (values[i].is_null() && rows.outputs[i].first == total) return true;
+  }
+  return false;
+}
+
 List row_of_group(const CompiledRows& rows, const Groups& groups, std::size_t group) {
   const List values = groups.values_of(group);
   List row(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(rows.totals->key_count));
@@ -22,6 +30,10 @@ List row_of_group(const CompiledRows& rows, const Groups& groups, std::size_t gr
       while (const auto* optional = object_in<OptionalValue>(value)) value = optional->value.value_or(Value());
       row.push_back(std::move(value));
     } catch (const Error& error) {
+      if (uses_a_null(total.first, rows, values)) {
+        row.emplace_back();
+        continue;
+      }
       row.resize(rows.totals->key_count);
       throw Error(error.what() + (row.empty() ? "" : ", in the group " + short_json(row)));
     }
@@ -46,8 +58,8 @@ std::vector<std::size_t> sorted_groups(const CompiledRows& rows, const Groups& g
       const Value& second = keys[(right * order.size()) + i];
       if (first.is_null() != second.is_null()) return second.is_null();
       if (first.is_null()) continue;
-      if (cel::is_before(first, second)) return !order[i].descends;
-      if (cel::is_before(second, first)) return order[i].descends;
+      if (is_exactly_before(first, second)) return !order[i].descends;
+      if (is_exactly_before(second, first)) return order[i].descends;
     }
     return false;
   };

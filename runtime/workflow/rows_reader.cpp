@@ -1,9 +1,11 @@
 #include "runtime/workflow/rows_reader.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <iterator>
 #include <utility>
 
+#include "runtime/expression/functions.hpp"
 #include "runtime/expression/term.hpp"
 #include "state/encoding/text.hpp"
 
@@ -54,10 +56,22 @@ void add_output_named(const Name& name, RowsSpec& rows) {
   rows.outputs.push_back({name, name_expression(name.text, name.where)});
 }
 
+// An operator is a call too, but its name is no word.
+bool calls_an_unknown_function(const cel::Syntax& syntax) {
+  const bool is_word =
+      syntax.text != "in" && !syntax.text.empty() && std::isalpha(static_cast<unsigned char>(syntax.text[0])) != 0;
+  return syntax.kind == cel::Syntax::Kind::call && is_word && cel::find_function(syntax.text) == nullptr;
+}
+
 // Moves each aggregate in `syntax`, which is a part of `total`, to the result, and leaves a name in its place.
 void take_aggregates(cel::Syntax& syntax, const Assignment& total, RowsSpec& rows, TotalsSpec& totals) {
   const auto* const name = std::ranges::find(aggregate_names, syntax.text);
   if (syntax.kind != cel::Syntax::Kind::call || name == aggregate_names.end()) {
+    if (calls_an_unknown_function(syntax)) {
+      total.value.where(syntax.offset)
+          .fail("unknown function " + in_quotes(syntax.text) +
+                "; the totals are count, count_distinct, sum, mean, min, max, first and last");
+    }
     for (cel::Syntax& part : syntax.parts) take_aggregates(part, total, rows, totals);
     return;
   }
@@ -87,13 +101,14 @@ std::vector<SortKey> sort_keys_of(const Yaml::Pointer& yaml, const std::vector<s
   return keys;
 }
 
-// A list of names is short for a map in which each is its own value.
+// A name, or a list of them, is short for a map in which each is its own value.
 void read_group_by(const Yaml::Pointer& yaml, RowsSpec& rows) {
-  if (!yaml || yaml->kind != Yaml::Kind::list) {
+  const bool is_one = yaml && yaml->kind == Yaml::Kind::scalar;
+  if (!yaml || (!is_one && yaml->kind != Yaml::Kind::list)) {
     rows.outputs = assignments_of(yaml, "group_by", false);
     return;
   }
-  for (const Yaml::Pointer& item : yaml->items) {
+  for (const Yaml::Pointer& item : is_one ? std::vector{yaml} : yaml->items) {
     if (has_name(rows.outputs, item->text)) item->where.fail(in_quotes(item->text) + " is in group_by twice");
     add_output_named(name_of(*item, "a key of the groups"), rows);
   }

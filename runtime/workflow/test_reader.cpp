@@ -33,7 +33,7 @@ std::vector<Map> expected_rows(const Yaml::Pointer& yaml) {
 }
 
 TestSpec read_test(const Yaml& yaml, std::size_t number) {
-  const Section section(yaml, "a test", {"name", "input", "params", "mocks", "expect", "error"});
+  const Section section(yaml, "a test", {"name", "input", "params", "mocks", "expect", "results", "error"});
   const std::string name =
       section["name"] ? text_of(*section["name"], "a test's name") : "test " + std::to_string(number);
   TestSpec test{.name = {name, yaml.where},
@@ -42,8 +42,11 @@ TestSpec read_test(const Yaml& yaml, std::size_t number) {
   for (const auto& [key, value] : entries_of(section["mocks"], "mocks")) test.mocks.push_back(read_mock(*key, *value));
   if (const auto expect = section["expect"]) test.expected = expected_rows(expect);
   if (const auto error = section["error"]) test.error = text_of(*error, "a part of the error");
-  if (test.expected.has_value() == test.error.has_value())
-    yaml.where.fail(R"(a test needs either "expect" or "error")");
+  for (const auto& [key, value] : entries_of(section["results"], "results"))
+    test.results.emplace_back(Name{key->text, key->where}, expected_rows(value));
+  if ((test.expected || !test.results.empty()) == test.error.has_value())
+    yaml.where.fail(R"(a test needs either "expect" or "error")" +
+                    std::string(test.error ? ", and with that no \"results\"" : ", or \"results\""));
   return test;
 }
 

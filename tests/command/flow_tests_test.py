@@ -12,7 +12,8 @@ nodes:
   loud:
     map: {word: words}
     nodes:
-      said: {exec: [sh, -c, 'echo >> ran; echo "$0"', "${word}"], env: {T: "${token}"}, retry: 3, backoff: 1h, fallback: "'?'"}
+      said: {exec: [sh, -c, 'echo >> ran; echo "$0"', "${word}"], env: {T: "${token}"},
+             retry: 3, backoff: 1h, fallback: "'?'"}
     yield: said + mark
   share: {expr: 10 / (size(words) - 3)}
 tests:
@@ -24,9 +25,30 @@ class FlowTests(CommandTest):
         self.flow(flow + "".join(f"  - {test}\n" for test in tests))
         return self.cellflow("test", "flow.yaml", *flags, status=status)
 
+    def test_results_are_computed_and_can_be_expected(self):
+        self.flow(
+            """
+            inputs: {n: int}
+            outputs: {n: n}
+            results:
+              parts: {where: n < 5, outputs: {part: 6 / n}}
+              all: {totals: {sum: sum(n)}}
+            tests:
+              - {input: {n: 2}, results: {parts: {part: 3}, all: {sum: 2}}}
+              - {input: {n: 0}, error: division by zero}
+              - {input: {n: 7}, expect: {n: 7}, results: {parts: null, all: {sum: 8}}}
+            """
+        )
+        shown = self.cellflow("test", "flow.yaml", status=1)
+        self.assertTrue(shown.endswith('  the result "all": sum: expected 8, got 7\n2 passed, 1 failed\n'), shown)
+        self.flow(self.read("flow.yaml").replace("parts: null", "pars: null"))
+        self.cellflow("test", "flow.yaml", status=2)
+        self.assertIn('there is no result "pars"; did you mean "parts"?', self.errors)
+
     def test_tests_that_pass(self):
         report = self.report(
-            "{name: by name, input: {words: [a]}, params: {mark: .}, mocks: {said: x}, expect: {loud: [x.], share: -5.0}}",
+            "{name: by name, input: {words: [a]}, params: {mark: .}, mocks: {said: x}, "
+            "expect: {loud: [x.], share: -5.0}}",
             "{name: by path, input: {words: [a]}, mocks: {loud.said: {$error: refused}}, expect: {loud: ['?!']}}",
             "{name: a whole loop, input: {words: [a, b, c]}, mocks: {loud: []}, error: division by zero}",
             "{name: dropped, input: {words: []}, expect: null}",
@@ -45,7 +67,8 @@ class FlowTests(CommandTest):
             status=1,
         )
         for part in [
-            'flow.yaml:13:5: FAILED: values\n  loud[1]: expected "y!", got "x!"\n  share: expected 1, got -10\n  there is no output "shar"',
+            'flow.yaml:14:5: FAILED: values\n  loud[1]: expected "y!", got "x!"\n  share: expected 1, got -10\n'
+            '  there is no output "shar"',
             'expected an error with "zero", got []',
             "the record failed: flow.share: division by zero",
             "expected 1 row, got none",
@@ -62,7 +85,10 @@ class FlowTests(CommandTest):
 
     def test_several_rows(self):
         flow = "each: {n: record.ns}\ntests:\n"
-        self.assertIn("row 2, n: expected 3, got 2", self.report("{input: {ns: [1, 2]}, expect: [{n: 1}, {n: 3}]}", status=1, flow=flow))
+        self.assertIn(
+            "row 2, n: expected 3, got 2",
+            self.report("{input: {ns: [1, 2]}, expect: [{n: 1}, {n: 3}]}", status=1, flow=flow),
+        )
 
     def test_mistakes(self):
         for test, message in [

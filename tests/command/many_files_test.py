@@ -15,10 +15,12 @@ def zstd(data, *flags):
 class ManyFiles(CommandTest):
     def setUp(self):
         super().setUp()
-        self.flow("""
+        self.flow(
+            """
             inputs: {n: int}
             outputs: {n: 10 / n, file: input_file, line: input_line}
-            """)
+            """
+        )
         (self.folder / "in" / "more").mkdir(parents=True)
         self.write("in/a.csv", "x,n\nq,1\n\nq,2\n")
         self.write("in/b.jsonl.gz", gzip.compress(b'{"n": 5}\n'))
@@ -44,7 +46,11 @@ class ManyFiles(CommandTest):
 
     def test_nothing_to_read_is_an_error(self):
         (self.folder / "empty").mkdir()
-        for name, message in [("empty", "the folder has no .csv"), ("in/*.xml", "no file matches"), ("z.csv", "z.csv: cannot open it")]:
+        for name, message in [
+            ("empty", "the folder has no .csv"),
+            ("in/*.xml", "no file matches"),
+            ("z.csv", "z.csv: cannot open it"),
+        ]:
             self.assertEqual(self.rows("-i", "in", "-i", name, status=2), [])
             self.assertIn(message, self.errors)
 
@@ -67,17 +73,23 @@ class ManyFiles(CommandTest):
     def test_more_files_than_descriptors(self):
         for number in range(1500):
             self.write(f"in/z{number:04}.csv", "n\n1\n")
-        self.assertEqual([row[1] for row in self.rows("-i", "in/z*")], [f"in/z{number:04}.csv" for number in range(1500)])
+        self.assertEqual(
+            [row[1] for row in self.rows("-i", "in/z*")], [f"in/z{number:04}.csv" for number in range(1500)]
+        )
 
     def test_a_record_that_has_moved_gets_its_new_place_and_keeps_its_answers(self):
-        self.flow("""
+        self.flow(
+            """
             inputs: {n: int}
             nodes: {said: {exec: [sh, -c, 'echo $0 >> ran', "${n}"]}}
             outputs: {file: input_file, line: input_line}
-            """)
+            """
+        )
         self.rows("-i", "in/a.csv", "--db", "runs.db")
         self.write("b.csv", "n\n2\n1\n3\n")
-        self.assertEqual(self.rows("-i", "b.csv", "--db", "runs.db", "--resume"), [("b.csv", 2), ("b.csv", 3), ("b.csv", 4)])
+        self.assertEqual(
+            self.rows("-i", "b.csv", "--db", "runs.db", "--resume"), [("b.csv", 2), ("b.csv", 3), ("b.csv", 4)]
+        )
         self.assertEqual(sorted(self.read("ran").split()), ["1", "2", "3"])
 
     def test_the_same_text_under_another_header_is_another_record(self):
@@ -107,7 +119,11 @@ class Compressed(CommandTest):
 
     def test_zstd_that_is_cut_short_or_damaged_writes_nothing(self):
         data = zstd(self.text)
-        for bad, message in [(data[:-1], "cut short"), (data[:-1] + bytes([data[-1] ^ 1]), "damaged"), (data + b"more", "damaged")]:
+        for bad, message in [
+            (data[:-1], "cut short"),
+            (data[:-1] + bytes([data[-1] ^ 1]), "damaged"),
+            (data + b"more", "damaged"),
+        ]:
             self.run_flow(self.write("in.zst", bad), "-o", "out.jsonl", status=2)
             self.assertIn(message, self.errors)
             self.assertFalse((self.folder / "out.jsonl").exists())
@@ -120,7 +136,9 @@ class Compressed(CommandTest):
 
     def test_rejects_are_complete_when_the_batch_stops(self):
         self.write("in.jsonl", "{\n")
-        self.cellflow("run", "flow.yaml", "-i", "in.jsonl", "--rejects", "bad.jsonl.gz", "--max-failures", "1", status=1)
+        self.cellflow(
+            "run", "flow.yaml", "-i", "in.jsonl", "--rejects", "bad.jsonl.gz", "--max-failures", "1", status=1
+        )
         self.assertEqual(json.loads(gzip.decompress((self.folder / "bad.jsonl.gz").read_bytes()))["line"], 1)
 
 

@@ -17,7 +17,11 @@ class Tables(CommandTest):
         return [row["v"] for row in self.run_flow([{"k": key} for key in keys], *flags, status=status)]
 
     def test_columns_are_written_like_inputs(self):
-        self.table("{file: towns.csv, key: code, columns: {name: {type: string, column: Town name}, people: {type: int, default: null}}}", "towns[k]")
+        self.table(
+            "{file: towns.csv, key: code, columns: {name: {type: string, column: Town name}, "
+            "people: {type: int, default: null}}}",
+            "towns[k]",
+        )
         oslo = {"name": "Oslo", "people": 700000}
         self.assertEqual(self.values(["B", "7", 7, 7.0]), [{"name": "Bergen", "people": None}, oslo, oslo, oslo])
 
@@ -26,6 +30,14 @@ class Tables(CommandTest):
         self.table("{file: towns.json.gz, key: code}", "towns[k]")
         self.assertEqual(self.values(["7"]), [{"code": 7, "at": [59.9, 10.7]}])
         self.assertIn("rows with an empty key are left out: 1", self.errors)
+
+    def test_a_column_that_no_row_has_is_refused_and_an_empty_table_gets_a_note(self):
+        self.table("{file: towns.csv, key: code, columns: {code: string}}", "towns[?k].people.orValue(0)")
+        self.cellflow("check", "flow.yaml", status=2)
+        self.assertIn('the table "towns" has no column "people"', self.errors)
+        self.write("towns.csv", "code,name\n")
+        self.assertEqual(self.values(["7"]), [0])
+        self.assertIn("the table has no rows", self.errors)
 
     def test_a_missing_key_fails_its_record_unless_the_lookup_is_optional(self):
         self.table("{file: towns.csv, key: code}", "towns[k].people")
@@ -48,7 +60,10 @@ class Tables(CommandTest):
             ("{file: none.csv, key: code}", "none.csv: cannot open it"),
             ("{file: towns.csv, key: cod}", 'there is no column "cod"; did you mean "code"?'),
             ("{file: towns.csv, key: code, columns: {people: int}}", 'towns.csv:3: the field "people" is empty'),
-            ("{file: towns.csv, key: people, columns: {people: double}}", "a table's key is a string, an int or a date"),
+            (
+                "{file: towns.csv, key: people, columns: {people: double}}",
+                "a table's key is a string, an int or a date",
+            ),
             ("{file: towns.csv}", '"key"'),
         ]:
             self.table(declaration, "towns[k]")
@@ -59,7 +74,11 @@ class Tables(CommandTest):
     def test_the_path_is_from_the_workflows_folder_and_a_flag_replaces_it(self):
         (self.folder / "w").mkdir()
         self.write("w/t.txt", "# made by hand\ncode|n\nA|1,5\n")
-        self.write("w/flow.yaml", "tables: {t: {file: t.txt, key: code, columns: {n: double}, separator: '|', decimal: comma, comment: '#'}}\noutputs: {n: t.A.n}")
+        self.write(
+            "w/flow.yaml",
+            "tables: {t: {file: t.txt, key: code, columns: {n: double}, separator: '|', decimal: comma, "
+            "comment: '#'}}\noutputs: {n: t.A.n}",
+        )
         self.assertEqual(self.cellflow("run", "w/flow.yaml"), '{"n":1.5}\n')
         self.write("t.txt", "code|n\nA|2\n")
         self.assertEqual(self.cellflow("run", "w/flow.yaml", "--table", "t=t.txt"), '{"n":2.0}\n')
