@@ -5,16 +5,18 @@ usage: compile_alone.py ROOT BUILD JOBS
 The ordinary builds compile a dozen files as one, and there a missing #include can hide behind a neighbour's. BUILD is a
 CMake build folder that was configured without that. Only the syntax is checked, so no code is generated.
 
-Most of the time would go to the standard library's headers, so those are precompiled. A file is given only such as it
-includes anyway, and so none of them can hide a missing #include either.
+Most of the time would go to the same headers again and again, so those that save the most are precompiled. A file is
+given only one that it includes anyway, and so none of them can hide a missing #include either. That is done with
+clang, which also precompiles the templates that a header uses. What clang does not pass is judged by the build's own
+compiler, which is all that runs where clang is not installed.
 """
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
@@ -28,13 +30,15 @@ OPTIONAL_SOURCES = {PurePosixPath("bench/openmp.cpp"), PurePosixPath("bench/task
 # This is built only where Arrow is found.
 OPTIONAL_FOLDER = PurePosixPath("runtime/parquet")
 
-SLOW_HEADERS = frozenset(
-    ["string", "vector", "memory", "functional", "chrono", "algorithm", "stop_token", "mutex", "gmock/gmock.h"]
-)
-FILES_WORTH_PRECOMPILING = 8
+CLANG = shutil.which("clang++-19")
+
+# Writing a precompiled header takes about as long as reading its text this many times.
+COST_OF_PRECOMPILING = 3
 
 Commands = dict[PurePosixPath, list[str]]
-Headers = frozenset[str]
+
+# The size of each file that some file includes, directly or not.
+Included = dict[Path, int]
 
 
 def read_commands(root: Path, build: Path) -> Commands:
@@ -73,40 +77,74 @@ def command_for(root: Path, file: PurePosixPath, commands: Commands) -> list[str
     return [*command_for_header(file, commands), "-include", str(root / file), "-x", "c++", "/dev/null"]
 
 
-def slow_headers_of(root: Path, file: PurePosixPath, commands: Commands) -> Headers:
-    """Returns those that the file includes, directly or not. If it checks its header too, that must include them."""
-    header = file.with_suffix(".hpp")
-    covers_header = file.suffix == ".cpp" and (root / header).exists()
-    command = command_for(root, header if covers_header else file, commands)
-    paths = subprocess.run([*command, "-M"], capture_output=True, text=True, check=False).stdout.split()
-    return frozenset(name for name in SLOW_HEADERS if any(path.endswith("/" + name) for path in paths))
+def included_by(root: Path, file: PurePosixPath, commands: Commands) -> Included:
+    output = subprocess.run([*command_for(root, file, commands), "-M"], capture_output=True, text=True, check=False)
+    paths = [Path(word) for word in output.stdout.split()]
+    return {path: path.stat().st_size for path in paths if path.is_file()}
 
 
-def precompile(headers: Headers, command: list[str], path: Path) -> None:
-    """If this fails, or the result does not suit another file's flags, the compiler reads the headers themselves."""
-    path.write_text("".join(f"#include <{name}>\n" for name in sorted(headers)))
-    subprocess.run([*command, "-x", "c++-header", str(path), "-o", f"{path}.gch"], capture_output=True, check=False)
+def choose_headers(
+    root: Path, files: list[PurePosixPath], included: dict[PurePosixPath, Included]
+) -> dict[PurePosixPath, PurePosixPath]:
+    """Returns the header to precompile for each file that gains by one. The more text it stands for, the better."""
+    headers = [file for file in included if file.suffix != ".cpp"]
+    sizes = {header: sum(included[header].values()) for header in headers}
+    users: dict[PurePosixPath, list[PurePosixPath]] = {header: [] for header in headers}
+    for file in files:
+        own_header = file.with_suffix(".hpp")
+        checks_its_header = own_header in included and own_header not in files
+        for header in headers:
+            if root / header in included[own_header if checks_its_header else file]:
+                users[header].append(file)
+
+    chosen: dict[PurePosixPath, PurePosixPath] = {}
+
+    def gain(header: PurePosixPath, file: PurePosixPath) -> int:
+        return max(0, sizes[header] - (sizes[chosen[file]] if file in chosen else 0))
+
+    def profit(header: PurePosixPath) -> int:
+        return sum(gain(header, file) for file in users[header]) - COST_OF_PRECOMPILING * sizes[header]
+
+    while headers and profit(best := max(headers, key=profit)) > 0:
+        chosen.update({file: best for file in users[best] if gain(best, file) > 0})
+    return chosen
+
+
+def clang_passes(command: list[str], *flags: str) -> bool:
+    """Runs a command with clang, and without the flags that would keep files from sharing a precompiled header."""
+    if CLANG is None:
+        return False
+    own_flags = [word for word in command[1:] if not word.startswith(("-O", "-pthread"))]
+    whole = [CLANG, *flags, *own_flags, "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
+    return subprocess.run(whole, capture_output=True, check=False).returncode == 0
+
+
+def precompile(root: Path, header: PurePosixPath, commands: Commands, path: Path) -> None:
+    """If this fails, clang reads the header itself."""
+    path.write_text(f'#include "{root / header}"\n')
+    command = [*command_for_header(header, commands), "-x", "c++-header", str(path), "-o", f"{path}.pch"]
+    clang_passes(command, "-fpch-instantiate-templates")
 
 
 def errors_of(file: PurePosixPath, command: list[str], precompiled: Path | None) -> str:
     """Returns the compiler's errors for the file, or an empty string if it compiles."""
     first = ["-include", str(precompiled)] if precompiled else []
-    whole = [command[0], *first, *command[1:], "-fsyntax-only"]
-    result = subprocess.run(whole, capture_output=True, text=True, check=False)
+    if clang_passes(command, *first, "-fsyntax-only"):
+        return ""
+    result = subprocess.run([*command, "-fsyntax-only"], capture_output=True, text=True, check=False)
     return "" if result.returncode == 0 else f"{file} does not compile by itself:\n{result.stderr}"
 
 
 def errors_of_all(root: Path, files: list[PurePosixPath], commands: Commands, jobs: int) -> str:
     with ThreadPoolExecutor(jobs) as pool, tempfile.TemporaryDirectory() as folder:
-        included = dict(zip(files, pool.map(lambda file: slow_headers_of(root, file, commands), files)))
-        common = [headers for headers, count in Counter(included.values()).items() if count >= FILES_WORTH_PRECOMPILING]
-        paths = {headers: Path(folder, f"{number}.hpp") for number, headers in enumerate(common) if headers}
-        plainest_command = min(commands.values(), key=len)
-        list(pool.map(lambda headers: precompile(headers, plainest_command, paths[headers]), paths))
+        every_file = [*files, *(file for file in cpp_files(root) if file.suffix != ".cpp" and file not in files)]
+        included = dict(zip(every_file, pool.map(lambda file: included_by(root, file, commands), every_file)))
+        chosen = choose_headers(root, files, included)
+        paths = {header: Path(folder, f"{number}.hpp") for number, header in enumerate(set(chosen.values()))}
+        list(pool.map(lambda header: precompile(root, header, commands, paths[header]), paths))
 
         def check(file: PurePosixPath) -> str:
-            most = max((headers for headers in paths if headers <= included[file]), key=len, default=frozenset())
-            return errors_of(file, command_for(root, file, commands), paths.get(most))
+            return errors_of(file, command_for(root, file, commands), paths[chosen[file]] if file in chosen else None)
 
         return "".join(pool.map(check, files))
 
