@@ -19,6 +19,10 @@ git -C upstream -c user.name=test -c user.email=test@example.invalid -c commit.g
 # Unoptimised, to be quick. Both ways have their sources in one place, so that ccache serves the second.
 export CMAKE_GENERATOR='Unix Makefiles' CMAKE_BUILD_TYPE=None CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_BUILD_PARALLEL_LEVEL=2
 
+# Without optimisation, nearly all the time goes to headers, so more files are compiled at once.
+export CMAKE_TOOLCHAIN_FILE=$work/larger-units.cmake
+echo 'set(CMAKE_UNITY_BUILD_BATCH_SIZE 64 CACHE STRING "")' >"$CMAKE_TOOLCHAIN_FILE"
+
 # build_app FOLDER: its CMakeLists.txt goes on with standard input.
 build_app() {
   mkdir -p "$1"
