@@ -192,12 +192,16 @@ void add_data_work(Workloads& list) {
        "4,000,000 rows of CSV look up one of 3,000 airports, and get four totals for each of 1,000 cities",
        {{"cellflow", ours, cellflow_lookup, all}, {"DuckDB", peer, if_installed("duckdb", duckdb_lookup), all}},
        7});
-  list.push_back({"parquet",
-                  "record",
-                  "4,000,000 rows of six columns go from Parquet to Parquet, and get two more columns",
-                  {{"cellflow", ours, has_parquet() ? cellflow_parquet : Run(), all},
-                   {"DuckDB", peer, has_parquet() ? duckdb_parquet : Run(), all}},
-                  7});
+  for (const KeptRows rows : {KeptRows::all, KeptRows::most}) {
+    const auto run = [rows](auto job) {
+      return has_parquet() ? [rows, job](benchmark::State& state) { job(state, rows); } : Run();
+    };
+    list.push_back({rows == KeptRows::all ? "parquet" : "parquet with a filter",
+                    "record",
+                    "4,000,000 rows of six columns go from Parquet to Parquet, and get two more columns",
+                    {{"cellflow", ours, run(cellflow_parquet), all}, {"DuckDB", peer, run(duckdb_parquet), all}},
+                    7});
+  }
 }
 
 void add_calls(Workloads& list) {

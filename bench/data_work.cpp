@@ -14,6 +14,7 @@ namespace {
 
 constexpr Int flight_count = 4'000'000;
 constexpr unsigned airport_count = 3000;
+const std::string some_flights = "distance >= 400";  // nine in ten, in both CEL and SQL
 
 std::string airport_code(unsigned number) {
   const auto letter = [](unsigned digit) { return static_cast<char>('A' + (digit % 26)); };
@@ -41,9 +42,12 @@ class Flights {
            "    group_by: {city: 'airports[origin].city'}\n"
            "    totals: {flights: count(), minutes: sum(delay), worst: max(delay), fares: sum(fare)}\n"
            "    order_by: [city]\n";
-    std::ofstream(folder_.beside("parquet.yaml")) << "inputs: {delay: int, distance: int, fare: double}\n"
-                                                     "keep: all\n"
-                                                     "outputs: {late: delay > 15, per_mile: fare / distance}\n";
+    const std::string two_columns =
+        "inputs: {delay: int, distance: int, fare: double}\n"
+        "keep: all\n"
+        "outputs: {late: delay > 15, per_mile: fare / distance}\n";
+    std::ofstream(folder_.beside("all.yaml")) << two_columns;
+    std::ofstream(folder_.beside("some.yaml")) << two_columns << "where: " << some_flights << '\n';
     if (has_parquet())
       shell("cd '" + folder_.beside("") + "' && duckdb -c \"COPY (FROM 'flights.csv') TO 'flights.parquet'\"");
   }
@@ -63,12 +67,11 @@ class Flights {
     return !std::getline(output, line);
   }
 
-  bool parquet_is_right() const {
+  bool parquet_is_right(const std::string& query) const {
     return shell("cd '" + folder_.beside("") +
-                 "' && duckdb -noheader -csv -c \"SELECT count(*) FROM (SELECT a AS x FROM read_parquet('out') a) "
-                 "POSITIONAL JOIN (SELECT b AS y FROM (SELECT *, delay > 15 AS late, fare / distance AS per_mile "
-                 "FROM 'flights.parquet') b) WHERE x = y\" | grep -qx " +
-                 std::to_string(flight_count));
+                 "' && duckdb -noheader -csv -c \"SELECT count(*) > 0 AND bool_and(x IS NOT DISTINCT FROM y) FROM "
+                 "(SELECT a AS x FROM read_parquet('out') a) POSITIONAL JOIN (SELECT b AS y FROM (" +
+                 query + ") b)\" | grep -qx true");
   }
 
  private:
@@ -118,8 +121,14 @@ void time_totals(benchmark::State& state, const std::string& command) {
   time_program(state, flights().folder(), command, flight_count, [] { return flights().totals_are_right(); });
 }
 
-void time_parquet(benchmark::State& state, const std::string& command) {
-  time_program(state, flights().folder(), command, flight_count, [] { return flights().parquet_is_right(); });
+std::string parquet_query(KeptRows rows) {
+  return "SELECT *, delay > 15 AS late, fare / distance AS per_mile FROM 'flights.parquet'" +
+         (rows == KeptRows::all ? "" : " WHERE " + some_flights);
+}
+
+void time_parquet(benchmark::State& state, const std::string& command, KeptRows rows) {
+  time_program(state, flights().folder(), command, flight_count,
+               [rows] { return flights().parquet_is_right(parquet_query(rows)); });
 }
 
 }  // namespace
@@ -137,15 +146,13 @@ void duckdb_lookup(benchmark::State& state) {
                          "'airports.csv' ON origin = iata GROUP BY city ORDER BY city) TO 'out' (FORMAT csv)"));
 }
 
-void cellflow_parquet(benchmark::State& state) {
-  time_parquet(state, cellflow_job(state, "parquet.yaml -i flights.parquet -o out --output-format parquet"));
+void cellflow_parquet(benchmark::State& state, KeptRows rows) {
+  const std::string workflow = rows == KeptRows::all ? "all.yaml" : "some.yaml";
+  time_parquet(state, cellflow_job(state, workflow + " -i flights.parquet -o out --output-format parquet"), rows);
 }
 
-void duckdb_parquet(benchmark::State& state) {
-  time_parquet(state,
-               duckdb_job(state,
-                          "COPY (SELECT *, delay > 15 AS late, fare / distance AS per_mile FROM 'flights.parquet') "
-                          "TO 'out' (FORMAT parquet)"));
+void duckdb_parquet(benchmark::State& state, KeptRows rows) {
+  time_parquet(state, duckdb_job(state, "COPY (" + parquet_query(rows) + ") TO 'out' (FORMAT parquet)"), rows);
 }
 
 }  // namespace bench

@@ -1,6 +1,7 @@
 // Whole programs, from their start to their exit, as a user would time them.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "shapes.hpp"
@@ -32,8 +33,10 @@ bool has_parquet();
 
 void cellflow_lookup(benchmark::State& state);
 void duckdb_lookup(benchmark::State& state);
-void cellflow_parquet(benchmark::State& state);
-void duckdb_parquet(benchmark::State& state);
+
+enum class KeptRows : std::uint8_t { all, most };
+void cellflow_parquet(benchmark::State& state, KeptRows rows);
+void duckdb_parquet(benchmark::State& state, KeptRows rows);
 
 void cellflow_batch(benchmark::State& state);
 void jq_batch(benchmark::State& state);

@@ -196,11 +196,14 @@ if(CELLFLOW_PARQUET_LIBRARY AND CELLFLOW_ARROW_LIBRARY AND CELLFLOW_ARROW_INCLUD
   add_executable(cellflow_parquet
     parquet/answers.cpp
     parquet/appenders.cpp
+    parquet/file_assembly.cpp
+    parquet/given_rows.cpp
     parquet/input_file.cpp
     parquet/kept_columns.cpp
     parquet/main.cpp
     parquet/packers.cpp
     parquet/reading.cpp
+    parquet/stored_chunk.cpp
     parquet/writing.cpp)
   target_compile_features(cellflow_parquet PRIVATE cxx_std_20)
   target_include_directories(cellflow_parquet PRIVATE ${PROJECT_SOURCE_DIR})

@@ -23,7 +23,7 @@ std::vector<ColumnType> first_column_types(const CompiledRows& rows, const RowWr
   const std::size_t kept = rows.totals != nullptr ? 0 : names.size() - rows.outputs.size() + rows.spec->kept.size();
   std::vector<ColumnType> types;
   if (writer.leaves_kept_columns()) {
-    types.push_back(ColumnType::left_in(input.kept_files(), std::span(names).first(kept)));
+    types.push_back(ColumnType::row_numbers(input.kept_files(), std::span(names).first(kept)));
     for (const std::string& name : std::span(names).subspan(kept)) types.emplace_back(name);
     return types;
   }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runtime/batch/batch_output.hpp"
-#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_data.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 

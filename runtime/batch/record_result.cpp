@@ -6,10 +6,10 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/records/packed_values.hpp"
 #include "runtime/text/json.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -47,7 +47,7 @@ class ResultMaker {
   // Whether some destination keeps all columns, and all that do are Parquet.
   bool keeps_all_only_in_parquet() const noexcept;
 
-  // Calls RowWriter::leave_kept_columns() for those.
+  // Leaves the kept columns out of the rows, so that the Parquet helper can copy them from the input.
   void leave_kept_columns() noexcept;
 
   std::size_t destination_count() const noexcept { return rows_.size(); }

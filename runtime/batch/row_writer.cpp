@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
-#include "runtime/graph/short_text.hpp"
 #include "runtime/records/packed_values.hpp"
+#include "state/encoding/short_text.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {

@@ -37,10 +37,12 @@ class RowWriter {
   void keep_columns(const std::vector<std::string>& names);
   bool has_fixed_columns() const noexcept { return layout_ == Layout::csv || layout_ == Layout::parquet; }
 
-  // Makes a row of Parquet start with an int in place of the kept columns, which the helper then copies from the input.
-  // number_rows() sets that int, in each of some whole rows, to the index of their record.
+  // From now on, a row of Parquet has none of the kept columns. It starts with an int instead, which tells the helper
+  // from which row of the input to copy them.
   void leave_kept_columns() noexcept { leaves_kept_columns_ = true; }
   bool leaves_kept_columns() const noexcept { return leaves_kept_columns_; }
+
+  // Sets that int in each of these rows, which were written before the index of their record was known.
   static void number_rows(std::span<char> rows, std::uint64_t record);
 
   // Returns the kept columns, and then the outputs.

@@ -87,16 +87,8 @@ Datum look_up(const Datum& map, std::string_view key) noexcept {
     return Datum::unknown();
   }
   if (!holds_a_map(map)) return Datum::unknown();
-  const Map& entries = read<Map>(map.value());
-  constexpr std::size_t most_scanned = 16;
-  if (entries.size() > most_scanned) {
-    const Value* const value = entries.find(key);
-    return value != nullptr ? plain_datum(*value) : Datum::unknown();
-  }
-  for (const auto& [name, value] : entries) {
-    if (is_same_text(name, key)) return plain_datum(value);
-  }
-  return Datum::unknown();
+  const Value* const value = read<Map>(map.value()).find(key);
+  return value != nullptr ? plain_datum(*value) : Datum::unknown();
 }
 
 Datum has_key(const Datum& map, std::string_view key) noexcept {

@@ -10,9 +10,9 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_memory.hpp"
 #include "state/encoding/expression_values.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 

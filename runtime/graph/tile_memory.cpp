@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/graph/short_text.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 

@@ -12,8 +12,8 @@
 #include <string_view>
 #include <utility>
 
-#include "runtime/graph/short_text.hpp"
 #include "runtime/records/packed_values.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail::parquet_helper {
 

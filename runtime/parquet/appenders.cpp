@@ -43,8 +43,6 @@ Appender typed_appender(arrow::ArrayBuilder& builder, const Append& append) {
   };
 }
 
-void append_one(const Appender& append, PackedReader& reader) { append({&reader, 1}); }
-
 template <class Type>
 Appender number_appender(arrow::ArrayBuilder& builder) {
   return typed_appender<arrow::NumericBuilder<Type>>(

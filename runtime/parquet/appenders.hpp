@@ -14,6 +14,8 @@ namespace cellflow::detail::parquet_helper {
 // Takes one value from each reader, and appends them to an array. Throws std::exception if a value does not fit.
 using Appender = std::function<void(std::span<PackedReader> readers)>;
 
+inline void append_one(const Appender& append, PackedReader& reader) { append({&reader, 1}); }
+
 // Returns the type in which a column of this type is written again.
 std::shared_ptr<arrow::DataType> type_of_copy(const std::shared_ptr<arrow::DataType>& type);
 

@@ -23,18 +23,22 @@ void add_leaves_of(const parquet::arrow::SchemaField& field, std::vector<int>& l
 
 }  // namespace
 
-std::unique_ptr<FileReader> open_reader(const std::string& path,
-                                        const std::shared_ptr<parquet::FileMetaData>& metadata) {
+parquet::ReaderProperties reader_properties() {
   parquet::ReaderProperties properties;
   properties.enable_buffered_stream();
   properties.set_buffer_size(std::int64_t{256} * 1024);
   properties.set_page_checksum_verification(true);
+  return properties;
+}
+
+std::unique_ptr<FileReader> open_reader(const std::string& path,
+                                        const std::shared_ptr<parquet::FileMetaData>& metadata) {
   parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
   arrow_properties.set_pre_buffer(false);
   arrow_properties.set_arrow_extensions_enabled(true);
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds would overflow after 2262.
   parquet::arrow::FileReaderBuilder builder;
-  check(builder.Open(checked(arrow::io::ReadableFile::Open(path)), properties, metadata));
+  check(builder.Open(checked(arrow::io::ReadableFile::Open(path)), reader_properties(), metadata));
   return checked(builder.properties(arrow_properties)->Build());
 }
 

@@ -17,6 +17,8 @@ namespace cellflow::detail::parquet_helper {
 using FileReader = parquet::arrow::FileReader;
 
 // The columns are read in pieces, so that memory does not grow with the size of a row group.
+parquet::ReaderProperties reader_properties();
+
 std::unique_ptr<FileReader> open_reader(const std::string& path,
                                         const std::shared_ptr<parquet::FileMetaData>& metadata = nullptr);
 

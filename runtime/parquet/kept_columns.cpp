@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 #include <arrow/util/byte_size.h>
 #include <parquet/file_reader.h>
+#include <parquet/schema.h>
 
 #include <algorithm>
 #include <span>
@@ -35,7 +36,7 @@ std::shared_ptr<arrow::Array> with_type(const std::shared_ptr<arrow::DataType>& 
   const std::string values = text.take();
   const std::unique_ptr<arrow::ArrayBuilder> builder = checked(arrow::MakeBuilder(type));
   const Appender append = appender_to(*builder);
-  for (PackedReader reader(values); !reader.rest().empty();) append({&reader, 1});
+  for (PackedReader reader(values); !reader.rest().empty();) append_one(append, reader);
   return checked(builder->Finish());
 }
 
@@ -59,6 +60,33 @@ std::shared_ptr<arrow::Array> scattered_positions(std::span<const std::int64_t> 
   return checked(positions.Finish());
 }
 
+// Some writers say that a plain int is a signed one of its width, and some leave that unsaid.
+bool is_plain_number(const parquet::LogicalType& type) {
+  return type.is_none() || type.Equals(*parquet::LogicalType::Int(32, true)) ||
+         type.Equals(*parquet::LogicalType::Int(64, true));
+}
+
+// Tells whether the same pages mean the same values under both nodes.
+bool have_same_layout(const parquet::schema::Node& left, const parquet::schema::Node& right) {
+  if (left.node_type() != right.node_type() || left.repetition() != right.repetition() || left.name() != right.name())
+    return false;
+  const bool are_plain = is_plain_number(*left.logical_type()) && is_plain_number(*right.logical_type());
+  if (!are_plain && !left.logical_type()->Equals(*right.logical_type())) return false;
+  if (left.is_primitive()) {
+    const auto& left_leaf = static_cast<const parquet::schema::PrimitiveNode&>(left);
+    const auto& right_leaf = static_cast<const parquet::schema::PrimitiveNode&>(right);
+    const bool has_length = left_leaf.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY;
+    return left_leaf.physical_type() == right_leaf.physical_type() &&
+           (!has_length || left_leaf.type_length() == right_leaf.type_length());
+  }
+  const auto& left_group = static_cast<const parquet::schema::GroupNode&>(left);
+  const auto& right_group = static_cast<const parquet::schema::GroupNode&>(right);
+  bool is_same = left_group.field_count() == right_group.field_count();
+  for (int i = 0; is_same && i < left_group.field_count(); ++i)
+    is_same = have_same_layout(*left_group.field(i), *right_group.field(i));
+  return is_same;
+}
+
 }  // namespace
 
 KeptColumns::KeptColumns(std::vector<VersionedFile> files, const std::vector<std::string>& names)
@@ -66,6 +94,7 @@ KeptColumns::KeptColumns(std::vector<VersionedFile> files, const std::vector<std
   const std::shared_ptr<arrow::Schema> schema = schema_of(*open_reader(files_.at(0).path));
   for (const std::string& name : names)
     fields_.push_back(arrow::field(name, type_of_copy(schema->fields()[position_of(name, *schema)]->type())));
+  written_schema_ = parquet_schema_of(arrow::Schema(fields_));
 }
 
 void KeptColumns::check_files() const { std::ranges::for_each(files_, check_unchanged); }
@@ -73,25 +102,51 @@ void KeptColumns::check_files() const { std::ranges::for_each(files_, check_unch
 void KeptColumns::open_next_file() {
   const VersionedFile& next = files_.at(next_file_);
   check_unchanged(next);
-  group_.reset();
   file_ = open_reader(next.path);
   ++next_file_;
   next_group_ = 0;
   leaves_.clear();
   const std::shared_ptr<arrow::Schema> schema = schema_of(*file_);
-  for (const std::shared_ptr<arrow::Field>& field : fields_)
-    add_leaves(*file_, position_of(field->name(), *schema), leaves_);
+  const parquet::schema::GroupNode& stored = *file_->parquet_reader()->metadata()->schema()->group_node();
+  is_laid_out_as_written_ = true;
+  for (int i = 0; i < std::ssize(fields_); ++i) {
+    const parquet::schema::Node& written = *written_schema_->group_node()->field(i);
+    const std::size_t position = position_of(written.name(), *schema);
+    add_leaves(*file_, position, leaves_);
+    if (!have_same_layout(*stored.field(static_cast<int>(position)), written)) is_laid_out_as_written_ = false;
+  }
 }
 
 // A row group that has none of the rows is passed over.
-void KeptColumns::read_up_to(std::int64_t row) {
+void KeptColumns::go_to_group_of(std::int64_t row) {
   while (row >= end_of_group_) {
+    group_.reset();
     while (!file_ || next_group_ == file_->num_row_groups()) open_next_file();
+    start_of_group_ = end_of_group_;
     end_of_batch_ = end_of_group_;
     end_of_group_ += file_->parquet_reader()->metadata()->RowGroup(next_group_)->num_rows();
-    if (row < end_of_group_) group_ = std::make_unique<GroupBatches>(*file_, next_group_, leaves_);
     ++next_group_;
   }
+}
+
+// Small groups are better joined, and the other columns of a very large one would have to be held all at once.
+std::optional<InputGroup> KeptColumns::group_to_copy(std::int64_t row) {
+  constexpr std::int64_t fewest_rows = 8192;
+  constexpr std::int64_t most_rows = std::int64_t{2} << 20U;
+  go_to_group_of(row);
+  const std::int64_t rows = end_of_group_ - start_of_group_;
+  if (row != start_of_group_ || !is_laid_out_as_written_ || rows < fewest_rows || rows > most_rows) return std::nullopt;
+  InputGroup group{.path = files_[next_file_ - 1].path,
+                   .metadata = file_->parquet_reader()->metadata(),
+                   .group = next_group_ - 1,
+                   .leaves = leaves_};
+  if (!has_usual_pages(group)) return std::nullopt;
+  return group;
+}
+
+void KeptColumns::read_up_to(std::int64_t row) {
+  go_to_group_of(row);
+  if (!group_) group_ = std::make_unique<GroupBatches>(*file_, next_group_ - 1, leaves_);
   while (row >= end_of_batch_) {
     batch_ = group_->next();  // It is not null, since the group has the row.
     end_of_batch_ += batch_->num_rows();

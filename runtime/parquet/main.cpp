@@ -6,10 +6,11 @@
 // "read", a path, its version, a number of threads, a list of the positions of columns
 //     Each message of the answer is a number of rows in four bytes, and then those rows.
 // "write", a number of threads, a list of the bytes in each group of rows, a number of columns, the columns
-//     Answers with the bytes of a file that has the rows in descriptor 3. A column is its name, its kind, the path of
-//     the file that it is from if its kind is "copied", a number of parts, and those parts in the same form.
-//     In place of that path, the first column may have a list of two lists: pairs of a path and its version, and names
-//     of columns. Its values are then numbers of rows in those files, and those columns are written in its place.
+//     Answers with the bytes of a file that has the rows in descriptor 3. A column is its name, its kind, a number of
+//     parts, and those parts in the same form. Two kinds have something else in place of the parts. "copied" has the
+//     path of the file that the column is from. "row numbers", which only the first column can be, has a list of two
+//     lists: pairs of a path and its version, and names of columns. Its values are numbers of rows in those files, and
+//     those columns are written in its place.
 #include <unistd.h>
 
 #include <csignal>

@@ -20,10 +20,11 @@ ColumnType ColumnType::copied(std::string name, std::string file) {
   return type;
 }
 
-ColumnType ColumnType::left_in(std::span<const VersionedFile> files, std::span<const std::string> columns) {
+ColumnType ColumnType::row_numbers(std::span<const VersionedFile> files, std::span<const std::string> columns) {
   List versions;
   for (const VersionedFile& file : files) versions.emplace_back(List{file.path, file.version});
-  ColumnType type = copied("", "");
+  ColumnType type("");
+  type.kind_ = Kind::row_numbers;
   type.source_ = List{std::move(versions), List(columns.begin(), columns.end())};
   return type;
 }
@@ -71,7 +72,7 @@ ColumnType& ColumnType::part_named(std::string_view name, std::size_t likely_pos
     case PackedKind::text: changes_nothing = kind_ == Kind::text; break;
     default: break;
   }
-  if (kind_ == Kind::copied) {
+  if (has_source()) {
     reader.skip_parts(start);
   } else if (!changes_nothing) {
     add_other(Packed(start), reader);  // With a copy, `start` can stay in registers.
@@ -112,15 +113,15 @@ void ColumnType::merge(const ColumnType& other) {
 }
 
 void ColumnType::describe(List& out) const {
-  constexpr std::array coarse{"null", "bool", "int", "microseconds", "string", "list", "struct", "copied"};
+  constexpr std::array coarse{"null", "bool",   "int",    "microseconds", "string",
+                              "list", "struct", "copied", "row numbers"};
   out.emplace_back(name_);
   if (has_fine_) {
     out.emplace_back(kind_ == Kind::number ? "double" : "nanoseconds");
   } else {
     out.emplace_back(coarse.at(static_cast<std::size_t>(kind_)));
   }
-  if (kind_ == Kind::copied) out.push_back(source_);
-  out.emplace_back(parts_.size());
+  out.push_back(has_source() ? source_ : Value(parts_.size()));
   for (const ColumnType& part : parts_) part.describe(out);
 }
 

@@ -25,8 +25,9 @@ class ColumnType {
   // Makes the type of a column that is copied from a Parquet input, where its values have fitted already.
   static ColumnType copied(std::string name, std::string file);
 
-  // Makes the type of a column of row numbers, which stands for these columns of those rows of the files.
-  static ColumnType left_in(std::span<const VersionedFile> files, std::span<const std::string> columns);
+  // Makes the type of a column that holds the number of a row, counted through all the files. The output has the given
+  // columns of that row in its place.
+  static ColumnType row_numbers(std::span<const VersionedFile> files, std::span<const std::string> columns);
 
   const std::string& name() const noexcept { return name_; }
 
@@ -38,7 +39,9 @@ class ColumnType {
  private:
   friend class RowTypes;
 
-  enum class Kind : std::uint8_t { null, boolean, number, timestamp, text, list, map, copied };
+  enum class Kind : std::uint8_t { null, boolean, number, timestamp, text, list, map, copied, row_numbers };
+
+  bool has_source() const noexcept { return kind_ >= Kind::copied; }
 
   // Takes one value from `reader`.
   void add(PackedReader& reader);
@@ -57,7 +60,7 @@ class ColumnType {
   bool has_far_ = false;
 
   std::vector<ColumnType> parts_;  // the type of a list's items, or of each key of a map
-  Value source_;                   // of a copied column: its file, or the lists that left_in() was given
+  Value source_;  // the file of a copied column, or the lists that row_numbers() was given; otherwise null
 };
 
 // The types of all the columns.

@@ -41,24 +41,23 @@ InputChain::InputChain(std::vector<std::string> paths, InputOptions options, Rec
       formats_(layout_),
       shares_(shares_of(paths_)) {
   begin_file(0);
-  if (needs_columns) add_columns(*reader_, paths_[0]);
+  const bool checks_keys = !layout_.needed_keys.empty() && !paths_[0].empty() && can_be_read_twice(paths_[0]);
+  const std::vector<FileColumn> first = needs_columns || checks_keys ? reader_->columns() : std::vector<FileColumn>();
+  if (needs_columns) add_columns(first, paths_[0]);
   add_notes(*reader_, sources_[0].name);
-  if (!layout_.needed_keys.empty() && !paths_[0].empty() && can_be_read_twice(paths_[0])) note_absent_keys();
+  if (checks_keys) note_absent_keys(names_of(first));
   for (const std::string& path : std::span(paths_).subspan(1)) {
     if (!can_be_read_twice(path)) continue;
     const std::shared_ptr<ChunkReader> trial = open(path);
-    if (needs_columns) add_columns(*trial, path);
+    if (needs_columns) add_columns(trial->columns(), path);
   }
   // A file of another format could give any column a value of any type.
-  if (columns_.empty() ||
-      std::ranges::all_of(paths_, [&](const std::string& path) { return is_parquet(path, options_); }))
-    return;
+  if (!has_other_format_ && std::ranges::all_of(paths_, can_be_read_twice)) return;
   for (KnownColumn& column : columns_) column.parquet_type.clear();
 }
 
 // A header must have the columns that `keep` lists. JSON has none, and a key that it lacks is kept as null.
-void InputChain::note_absent_keys() {
-  const std::vector<std::string> names = names_of(reader_->columns());
+void InputChain::note_absent_keys(const std::vector<std::string>& names) {
   for (const std::string& key : layout_.needed_keys) {
     if (names.empty() || std::ranges::count(names, key) != 0) continue;
     add_note(sources_[0].name,
@@ -67,7 +66,10 @@ void InputChain::note_absent_keys() {
 }
 
 std::shared_ptr<ChunkReader> InputChain::open(const std::string& path) {
-  if (!is_parquet(path, options_)) return std::make_shared<RecordReader>(path, options_, layout_);
+  if (!is_parquet(path, options_)) {
+    has_other_format_ = true;
+    return std::make_shared<RecordReader>(path, options_, layout_);
+  }
   try {
     if (!parquet_) parquet_ = std::make_shared<ParquetHelper>();
     return open_parquet(path, parquet_, options_.threads, layout_);
@@ -82,8 +84,7 @@ void InputChain::begin_file(std::size_t position) {
   note_progress();
 }
 
-void InputChain::add_columns(ChunkReader& reader, const std::string& path) {
-  const std::vector<FileColumn> found = reader.columns();
+void InputChain::add_columns(const std::vector<FileColumn>& found, const std::string& path) {
   columns_in_files_ += found.size();
   for (const FileColumn& column : found) {
     const auto [place, is_new] = column_positions_.emplace(column.name, columns_.size());

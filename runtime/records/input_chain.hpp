@@ -36,8 +36,9 @@ class InputChain {
   };
   const std::vector<KnownColumn>& columns() const noexcept { return columns_; }
 
-  // If all files are Parquet with the same columns, this stops reading those that the layout wants only as a part of
-  // the whole record, and returns true. It needs `needs_columns`, and must come before any read().
+  // Stops reading the columns that no expression uses, so that they can be copied from file to file instead. Returns
+  // false, and changes nothing, unless all files are Parquet with the same columns. It needs `needs_columns`, and must
+  // come before any read().
   bool leave_kept_columns();
 
   // The files from which the columns that were left are to be copied. The index of a record is its row among them.
@@ -68,8 +69,8 @@ class InputChain {
  private:
   std::shared_ptr<ChunkReader> open(const std::string& path);
   void begin_file(std::size_t position);
-  void add_columns(ChunkReader& reader, const std::string& path);
-  void note_absent_keys();
+  void add_columns(const std::vector<FileColumn>& found, const std::string& path);
+  void note_absent_keys(const std::vector<std::string>& names);
   void add_note(const std::string& name, const std::string& note);
   void add_notes(ChunkReader& reader, const std::string& name);
   void note_progress() noexcept;
@@ -89,6 +90,7 @@ class InputChain {
   std::shared_ptr<ParquetHelper> parquet_;  // null until a file needs it
   std::deque<InputSource> sources_;         // of the files that have been opened
   std::shared_ptr<ChunkReader> reader_;     // of the last of them, or null at the end
+  bool has_other_format_ = false;           // than Parquet, among the files that have been opened
   double share_done_ = 0;
   std::atomic<double> progress_{-1};
 

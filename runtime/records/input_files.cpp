@@ -97,9 +97,9 @@ void note_empty_files(const std::vector<std::string>& files, std::vector<std::st
 }  // namespace
 
 std::optional<std::string> folder_that_holds(const std::vector<std::string>& given, const std::string& path) {
+  if (!has_data_extension(path)) return std::nullopt;
   std::error_code ignored;
   const fs::path file = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  if (!has_data_extension(path)) return std::nullopt;
   for (const std::string& folder : given) {
     if (folder == "-" || !fs::is_directory(folder, ignored)) continue;
     const fs::path inside = file.lexically_relative(fs::canonical(folder, ignored));

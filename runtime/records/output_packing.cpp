@@ -3,12 +3,12 @@
 #include <cmath>
 #include <optional>
 
-#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/records/output_text.hpp"
 #include "runtime/records/packed_values.hpp"
 #include "runtime/text/encoding.hpp"
 #include "state/encoding/byte_words.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 

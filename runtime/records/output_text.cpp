@@ -11,10 +11,10 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/graph/short_text.hpp"
 #include "runtime/graph/tile_data.hpp"
 #include "runtime/text/encoding.hpp"
 #include "state/encoding/byte_words.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 namespace {

@@ -77,16 +77,6 @@ class ParquetFormat final : public RecordFormat {
     return cells;
   }
 
-  static Datum take_datum(PackedReader& reader, TileMemory& memory) {
-    const Packed start = reader.next();
-    switch (start.kind) {
-      case PackedKind::text: return Datum::of_text(start.text);
-      case PackedKind::integer: return Datum::of_int(start.integer());
-      case PackedKind::real: return Datum::of_real(start.real());
-      default: return unpacked_datum(Packed(start), reader, memory);  // With a copy, `start` can stay in registers.
-    }
-  }
-
   // Returns false if the row must run by itself.
   bool read_row(std::string_view record, std::span<Datum> cells, RowCells values, TileMemory& memory) const {
     PackedReader reader(record);

@@ -34,23 +34,12 @@ Value unpacked_value(const Packed& start, PackedReader& reader) {
   }
 }
 
-Datum unpacked_datum(const Packed& start, PackedReader& reader, TileMemory& memory) {
-  switch (start.kind) {
-    case PackedKind::null: return {};
-    case PackedKind::no:
-    case PackedKind::yes: return Datum::of_bool(start.kind == PackedKind::yes);
-    case PackedKind::integer: return Datum::of_int(start.integer());
-    case PackedKind::real: return Datum::of_real(start.real());
-    case PackedKind::text: return Datum::of_text(start.text);
-    case PackedKind::list:
-    case PackedKind::map: {
-      const bool is_map = start.kind == PackedKind::map;
-      const std::span<Datum> parts = memory.datums(std::size_t{start.size} * (is_map ? 2 : 1));
-      for (Datum& part : parts) part = unpacked_datum(reader.next(), reader, memory);
-      return Datum::pointing_at(is_map ? Datum::Kind::map : Datum::Kind::list, parts.data(), start.size);
-    }
-    default: return kept_datum(unpacked_value(start, reader), memory);
-  }
+Datum unpacked_larger_datum(const Packed& start, PackedReader& reader, TileMemory& memory) {
+  const bool is_map = start.kind == PackedKind::map;
+  if (!is_map && start.kind != PackedKind::list) return kept_datum(unpacked_value(start, reader), memory);
+  const std::span<Datum> parts = memory.datums(std::size_t{start.size} * (is_map ? 2 : 1));
+  for (Datum& part : parts) part = take_datum(reader, memory);
+  return Datum::pointing_at(is_map ? Datum::Kind::map : Datum::Kind::list, parts.data(), start.size);
 }
 
 }  // namespace cellflow::detail

@@ -7,7 +7,7 @@
 #include <random>
 #include <utility>
 
-#include "runtime/graph/short_text.hpp"
+#include "state/encoding/short_text.hpp"
 
 namespace cellflow::detail {
 namespace {

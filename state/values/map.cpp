@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "state/encoding/short_text.hpp"
+
 namespace cellflow {
 
 namespace {
@@ -32,7 +34,8 @@ std::size_t Map::bucket(std::string_view key) const noexcept {
 
 std::size_t Map::position(std::string_view key) const noexcept {
   if (buckets_.empty()) {
-    const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.first == key; });
+    const auto found =
+        std::ranges::find_if(entries_, [&](const Entry& entry) { return detail::is_same_text(entry.first, key); });
     return static_cast<std::size_t>(found - entries_.begin());
   }
   const std::uint32_t stored = buckets_[bucket(key)];

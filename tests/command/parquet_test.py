@@ -121,6 +121,41 @@ class Parquet(CommandTest):
             self.assertGreater(len(rows[0]), 4000)
             self.assertTrue(rows[0] == rows[1])
 
+    def test_whole_row_groups_are_copied_as_they_are_encoded(self):
+        columns = "* EXCLUDE (clock, tiny)"  # Arrow stores a time of day otherwise than DuckDB does.
+        rows = f"SELECT {columns} FROM ({ALL_TYPES.replace('range(5000)', 'range(60000)')})"
+        self.duckdb(f"COPY ({rows}) TO 'in.parquet' (ROW_GROUP_SIZE 10240)")
+        self.flow(
+            """
+            inputs: {i: int}
+            where: i != 10240
+            each: {copy: "i in [30719, 59999] ? [0, 1] : [0]"}
+            keep: all
+            outputs: {copy: copy}
+            """
+        )
+        flags = ["run", "flow.yaml", "-i", "in.parquet", "-o"]
+        self.cellflow(*flags, "slow.parquet", "--rejects", "bad.jsonl")
+        self.cellflow(*flags, "1.parquet", "--threads", "1")
+        self.cellflow(*flags, "fast.parquet", "--threads", "6")
+        self.assertEqual((self.folder / "1.parquet").read_bytes(), (self.folder / "fast.parquet").read_bytes())
+        self.assertEqual(self.types("fast.parquet"), self.types("slow.parquet"))
+        same = (
+            "SELECT count(*) AS n FROM (SELECT a AS x FROM 'slow.parquet' a) "
+            "POSITIONAL JOIN (SELECT b AS y FROM 'fast.parquet' b) WHERE x IS NOT DISTINCT FROM y"
+        )
+        self.assertEqual(self.duckdb(same), [{"n": 60001}])
+
+        chunks = (
+            "SELECT path_in_schema, num_values, total_compressed_size, stats_min_value, stats_max_value, "
+            "stats_null_count FROM parquet_metadata('{}') WHERE row_group_id = 0 AND path_in_schema != 'copy'"
+        )
+        self.assertEqual(self.duckdb(chunks.format("fast.parquet")), self.duckdb(chunks.format("in.parquet")))
+        self.assertEqual(self.duckdb("SELECT count(*) AS n FROM 'fast.parquet' WHERE i >= 50000"), [{"n": 10001}])
+        self.flow("keep: all")  # Arrow reads the copy too, and can copy it again.
+        self.cellflow("run", "flow.yaml", "-i", "fast.parquet", "-o", "again.parquet")
+        self.assertEqual(self.duckdb(same.replace("fast", "again")), [{"n": 60001}])
+
     def test_keep_all_of_files_that_differ_and_with_every_column_replaced(self):
         self.make("SELECT 1 AS a, 'x' AS b", "a.parquet")
         self.make("SELECT 'y' AS b, 2 AS a", "b.parquet")
@@ -284,6 +319,14 @@ class Parquet(CommandTest):
             self.assertFalse((self.folder / "out.csv").exists())
         self.cellflow("run", "flow.yaml", "-i", "-", data=data, status=2)
         self.assertIn("not from a pipe", self.errors)
+
+    def test_damage_in_a_column_that_is_only_copied_is_not_passed_on(self):
+        self.flow("keep: all")
+        self.duckdb("COPY (SELECT range::VARCHAR AS i FROM range(9000)) TO 'in.parquet'")
+        data = (self.folder / "in.parquet").read_bytes()
+        self.run_flow(self.write("bad.parquet", data[:100] + b"\xff" * 200 + data[300:]), "-o", "o.parquet", status=2)
+        self.assertIn("bad.parquet", self.errors)
+        self.assertFalse((self.folder / "o.parquet").exists())
 
     def test_without_the_helper_the_message_says_how_to_add_it(self):
         shutil.copy(PROGRAM, self.folder)
