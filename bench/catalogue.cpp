@@ -196,7 +196,7 @@ void add_data_work(Workloads& list) {
     const auto run = [rows](auto job) {
       return has_parquet() ? [rows, job](benchmark::State& state) { job(state, rows); } : Run();
     };
-    list.push_back({rows == KeptRows::all ? "parquet" : "parquet with a filter",
+    list.push_back({rows == KeptRows::all ? "parquet" : "parquet filtered",
                     "record",
                     "4,000,000 rows of six columns go from Parquet to Parquet, and get two more columns",
                     {{"cellflow", ours, run(cellflow_parquet), all}, {"DuckDB", peer, run(duckdb_parquet), all}},

@@ -34,9 +34,9 @@ std::size_t Map::bucket(std::string_view key) const noexcept {
 
 std::size_t Map::position(std::string_view key) const noexcept {
   if (buckets_.empty()) {
-    const auto found =
-        std::ranges::find_if(entries_, [&](const Entry& entry) { return detail::is_same_text(entry.first, key); });
-    return static_cast<std::size_t>(found - entries_.begin());
+    std::size_t at = 0;
+    while (at != entries_.size() && !detail::is_same_text(entries_[at].first, key)) ++at;
+    return at;
   }
   const std::uint32_t stored = buckets_[bucket(key)];
   return stored == 0 ? entries_.size() : stored - 1;
