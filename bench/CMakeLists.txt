@@ -10,6 +10,7 @@ cellflow_add_program(cellflow_bench
   cellflow_requests.cpp
   cellflow_trace.cpp
   cells.cpp
+  composition.cpp
   dag.cpp
   data_work.cpp
   flow_graph.cpp

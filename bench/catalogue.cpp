@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/info.h>
 
+#include "composition.hpp"
 #include "dag.hpp"
 #include "loops.hpp"
 #include "programs.hpp"
@@ -108,6 +109,26 @@ void add_node_costs(Workloads& list) {
   list.push_back(loop_workload(with_cost("ragged", 1000),
                                "a map in a map, over 500 rows of 10 to 5,000 items of uneven cost",
                                Loop::ragged(500, 1000)));
+}
+
+void add_composition(Workloads& list) {
+  list.push_back(
+      {"fibonacci",
+       "call",
+       "the 25th Fibonacci number, by recursion",
+       {{"cellflow", ours, cellflow_fibonacci, beyond}, {"Taskflow subflows", peer, IF_TASKFLOW(taskflow_fibonacci)}}});
+  for (const Int ns : {330, 1000}) {
+    list.push_back({with_cost("pipeline", ns),
+                    "item",
+                    "10,000 items go through three stages of that cost, the second one in order",
+                    {{"cellflow", ours, with(cellflow_pipeline, ns), beyond},
+                     {"parallel_pipeline", peer, with(tbb_pipeline, ns)}}});
+  }
+  list.push_back({"buffer",
+                  "run",
+                  "32 MB are made, and go through 20 nodes that each change a byte",
+                  {{"taken, no copy", ours, with(cellflow_buffer, Passing::taken), one},
+                   {"borrowed, 20 copies", variant, with(cellflow_buffer, Passing::borrowed), one}}});
 }
 
 void add_sizes(Workloads& list) {
@@ -273,8 +294,8 @@ std::string with_cost(const std::string& workload, std::int64_t ns) {
 
 std::vector<Workload> all_workloads() {
   Workloads list;
-  for (const auto add :
-       {add_overheads, add_node_costs, add_sizes, add_state, add_shapes, add_data_work, add_calls, add_programs})
+  for (const auto add : {add_overheads, add_node_costs, add_composition, add_sizes, add_state, add_shapes,
+                         add_data_work, add_calls, add_programs})
     add(list);
   return list;
 }

@@ -2,9 +2,34 @@
 #include <algorithm>
 #include <taskflow/taskflow.hpp>
 
+#include "composition.hpp"
 #include "dag.hpp"
 
 namespace bench {
+namespace {
+
+Int fibonacci_in(tf::Subflow& flow, Int n) {
+  if (n < 2) return n;
+  Int one_before = 0;
+  Int two_before = 0;
+  flow.emplace([&](tf::Subflow& inner) { one_before = fibonacci_in(inner, n - 1); });
+  flow.emplace([&](tf::Subflow& inner) { two_before = fibonacci_in(inner, n - 2); });
+  flow.join();
+  return one_before + two_before;
+}
+
+}  // namespace
+
+void taskflow_fibonacci(benchmark::State& state) {
+  tf::Executor executor(threads_of(state));
+  time_fibonacci(state, [&](Int n) {
+    tf::Taskflow graph;
+    Int number = 0;
+    graph.emplace([&](tf::Subflow& flow) { number = fibonacci_in(flow, n); });
+    executor.run(graph).wait();
+    return number;
+  });
+}
 
 void taskflow_chain(benchmark::State& state) {
   tf::Executor executor(threads_of(state));

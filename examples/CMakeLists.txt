@@ -1,4 +1,5 @@
-foreach(example 01_map 02_own_types 03_loops 04_failures 05_state 06_resume 07_pause 08_agent)
+foreach(example 01_map 02_own_types 03_loops 04_failures 05_state 06_resume 07_pause 08_agent
+                09_call 10_take 11_pipeline 12_race 13_events)
   cellflow_add_program(${example} ${example}.cpp)
 endforeach()
 

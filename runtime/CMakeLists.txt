@@ -18,13 +18,18 @@ cellflow_add_library(cellflow_runtime cellflow
   executor/thread_cache.cpp
   executor/thread_count.cpp
   graph/compile.cpp
+  graph/diagram.cpp
   graph/graph.cpp
   graph/graph_builder.cpp
+  graph/linking.cpp
   graph/lists.cpp
   graph/memory_flow.cpp
   graph/memory_update.cpp
+  graph/node_inputs.cpp
   graph/ordering.cpp
+  graph/outline.cpp
   graph/policies.cpp
+  graph/takes.cpp
   graph/tile_data.cpp
   graph/tile_memory.cpp
   graph/tiling.cpp
@@ -45,6 +50,7 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/attempt_task.cpp
   nodes/block_run.cpp
   nodes/branch.cpp
+  nodes/call.cpp
   nodes/chunk_items.cpp
   nodes/chunk_stream.cpp
   nodes/chunk_work.cpp
@@ -54,15 +60,18 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/failures.cpp
   nodes/forked_block.cpp
   nodes/function_attempts.cpp
+  nodes/hand_over.cpp
   nodes/iteration.cpp
   nodes/map.cpp
   nodes/node_context.cpp
   nodes/node_span.cpp
   nodes/node_task.cpp
   nodes/parallel_loop.cpp
+  nodes/race.cpp
   nodes/recorded_steps.cpp
   nodes/reduce.cpp
   nodes/sequential_loop.cpp
+  nodes/stage.cpp
   nodes/stream.cpp
   nodes/tile_loops.cpp
   nodes/tile_run.cpp

@@ -135,7 +135,6 @@ add_library(cellflow_cli OBJECT
   cli/command_line.cpp
   cli/commands.cpp
   cli/destinations.cpp
-  cli/diagram.cpp
   cli/distinct_files.cpp
   cli/export_command.cpp
   cli/history_command.cpp

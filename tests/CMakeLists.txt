@@ -31,7 +31,9 @@ cellflow_add_test(cellflow_tests
   faults/store_test.cpp
   runtime/attempt_test.cpp
   runtime/branch_test.cpp
+  runtime/call_test.cpp
   runtime/crash_test.cpp
+  runtime/event_test.cpp
   runtime/fork_test.cpp
   runtime/graph_test.cpp
   runtime/guest_test.cpp
@@ -39,14 +41,18 @@ cellflow_add_test(cellflow_tests
   runtime/map_test.cpp
   runtime/memory_flow_test.cpp
   runtime/nesting_test.cpp
+  runtime/plan_view_test.cpp
   runtime/quick_clock_test.cpp
+  runtime/race_test.cpp
   runtime/request_test.cpp
   runtime/resume_test.cpp
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp
   runtime/session_test.cpp
+  runtime/stage_test.cpp
   runtime/stream_test.cpp
   runtime/submit_test.cpp
+  runtime/take_test.cpp
   runtime/tile_test.cpp
   runtime/waiting_test.cpp
   runtime/workflow_call_test.cpp

@@ -8,8 +8,8 @@
 #include <iostream>
 #include <string_view>
 
-#include "runtime/cli/diagram.hpp"
 #include "runtime/expression/compiler.hpp"
+#include "runtime/graph/diagram.hpp"
 #include "runtime/records/output_file.hpp"
 #include "runtime/text/characters.hpp"
 #include "runtime/text/text_fields.hpp"

@@ -13,6 +13,23 @@ void need_codec(const std::string& variable, const VariableType& type) {
                         " has no Codec with encode and decode; specialise cellflow::Codec for it");
 }
 
+// The called plan's nodes are among those of the caller, but its constants are not.
+void add_call(const std::string& path, const CallLink& link, PlanRecord& record) {
+  std::uint64_t wiring = 0;
+  const auto add = [&](const Operand& operand) {
+    wiring = combine_digests(combine_digests(wiring, operand.level), operand.slot);
+  };
+  for (const CallLink::Input& input : link.inputs) {
+    wiring = combine_digests(combine_digests(wiring, input.slot), digest(input.default_value));
+    if (input.argument) add(*input.argument);
+  }
+  for (const CallLink::Output& output : link.outputs) add(output.operand);
+  std::uint64_t constants = 0;
+  for (const Slot& constant : link.plan ? link.plan->constants.slots() : std::span<Slot>())
+    constants = combine_digests(constants, digest(constant.peek()));
+  record.traits.set("the call " + path, Map{{"inputs or outputs", wiring}, {"constants", constants}});
+}
+
 void add_node(const PlanData& plan, std::uint32_t index, PlanRecord& record) {
   const PlanNode& node = plan.nodes[index];
   const PlanShape::Node& shape = plan.shape->nodes[index];
@@ -21,7 +38,8 @@ void add_node(const PlanData& plan, std::uint32_t index, PlanRecord& record) {
                           ", since a resume would find other items in its source");
   PlanRecord::Node saved{shape.path, {}, node.kind == NodeKind::update};
   const bool logged = node.kind == NodeKind::function || node.kind == NodeKind::pause ||
-                      node.kind == NodeKind::reduce || (node.policy && node.policy->fallback);
+                      node.kind == NodeKind::reduce || node.kind == NodeKind::race ||
+                      (node.policy && node.policy->fallback);
   std::string types;
   for (const PlanVariable& output : plan.outputs_of(node)) {
     if (logged) need_codec(shape.path + '.' + output.name, *output.type);
@@ -37,6 +55,7 @@ void add_node(const PlanData& plan, std::uint32_t index, PlanRecord& record) {
                                                   {"place in the graph", index},
                                                   {"inputs or edges", node.wiring},
                                                   {"normal end", limit}});
+  if (node.kind == NodeKind::call) add_call(shape.path, node.compound->call, record);
 }
 
 PlanRecord describe(const PlanData& plan) {

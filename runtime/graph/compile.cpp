@@ -14,7 +14,10 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/graph/linking.hpp"
+#include "runtime/graph/node_inputs.hpp"
 #include "runtime/graph/ordering.hpp"
+#include "runtime/graph/takes.hpp"
 #include "runtime/graph/tiling.hpp"
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
@@ -32,6 +35,9 @@ std::string_view kind_name(NodeKind kind) noexcept {
     case NodeKind::pause: return "pause";
     case NodeKind::subgraph: return "subgraph";
     case NodeKind::branch: return "branch";
+    case NodeKind::race: return "race";
+    case NodeKind::in_order: return "in_order";
+    case NodeKind::call: return "plan";
     case NodeKind::map: return "map";
     case NodeKind::reduce: return "reduce";
     case NodeKind::for_each: return "for";
@@ -46,16 +52,18 @@ void sort_distinct(std::vector<std::uint32_t>& numbers) {
   numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
 }
 
+// Returns null unless the node calls another plan.
+const PlanData* plan_called_by(const PlanNode& node) noexcept {
+  return node.compound ? node.compound->call.plan.get() : nullptr;
+}
+
 bool waits_itself(const PlanNode& node) noexcept {
   const Policy* policy = node.policy.get();
-  return node.kind == NodeKind::stream ||
+  const PlanData* called = plan_called_by(node);
+  return node.kind == NodeKind::stream || node.kind == NodeKind::race || (called != nullptr && called->waits) ||
          (policy != nullptr &&
           (policy->call != Policy::Call::in_line || !policy->resources.empty() || policy->concurrency ||
            policy->route || (policy->retry.retries != 0 && policy->retry.backoff.nanoseconds().count() != 0)));
-}
-
-bool is_repeated_inside(const PlanNode& node) noexcept {
-  return node.repeated || (node.policy && node.policy->retry.retries != 0);
 }
 
 std::shared_ptr<const CostTable> make_cost_table(std::uint32_t size) {
@@ -78,14 +86,18 @@ class Compiler {
     note_policies();
     for (std::uint32_t block = 0; block < graph_.blocks.size(); ++block) add_block(block);
     plan_.waits = plan_.blocks[0].waits;
-    plan_.cost_table = make_cost_table(costs_);
     add_variables();
     add_outputs();
+    plan_takes(graph_, plan_);
     plan_tiles(plan_);
     plan_.memory = graph_.memory;
     if (plan_.memory) plan_.memory->last_slot = graph_.variables[graph_.blocks[0].memory].operand.slot;
     plan_.inputs = graph_.inputs;
     std::ranges::sort(plan_.inputs, {}, &PlanInput::name);
+    link_calls(graph_, plan_, costs_);
+    plan_.cost_table = make_cost_table(costs_);
+    plan_.schema.completer =
+        std::make_shared<SchemaData::Completer>([&plan = plan_](SchemaData& schema) { add_node_inputs(plan, schema); });
   }
 
  private:
@@ -98,6 +110,9 @@ class Compiler {
       std::ranges::for_each(*numbers, add);
     }
     if (!declared.plan.compound) return hash;
+    if (declared.plan.kind == NodeKind::in_order) {  // Its starts are among the reads of the loop.
+      for (const Operand& start : declared.plan.compound->starts) add(std::uint64_t{start.level} << 32U | start.slot);
+    }
     for (const std::uint32_t block : declared.plan.compound->blocks) {
       add(graph_.blocks[block].nodes.size());
       for (const Operand& result : graph_.blocks[block].results) add(std::uint64_t{result.level} << 32U | result.slot);
@@ -122,18 +137,44 @@ class Compiler {
     added.shown = added.helper && parent != GraphBuilder::none ? plan_.nodes[parent].shown : node;
     if (!added.reads.empty()) added.first_read = added.reads[0];
     if (added.kind == NodeKind::pause) plan_.can_pause = true;
+    if (added.kind == NodeKind::stream) plan_.has_stream = true;
+    if (added.kind == NodeKind::race) plan_.has_policies = true;  // Its arms follow the run's stop token.
+    const PlanData* const called = plan_called_by(added);
+    if (called != nullptr) note_called(*called);
     sort_distinct(added.reads);
     if (added.compound) {
       added.cost = costs_;
       ++costs_;
     }
-    if (added.compound && added.compound->collects)
+    if (added.compound && (added.compound->collects || (called != nullptr && called->collects())))
       plan_.first_after_collect = std::min(plan_.first_after_collect, first_node_affected_by(node));
     // A helper has the path of the node around it. It gets no parent, since that would be its own path.
     plan_.shape->nodes.push_back({.path = graph_.shown_path(node),
                                   .parent = added.helper ? "" : graph_.shown_path(parent),
                                   .kind = added.shown_kind != nullptr ? added.shown_kind : kind_name(added.kind),
                                   .hidden = added.helper});
+  }
+
+  void note_called(const PlanData& called) noexcept {
+    plan_.can_pause = plan_.can_pause || called.can_pause;
+    plan_.has_stream = plan_.has_stream || called.has_stream;
+    plan_.has_policies = plan_.has_policies || called.has_policies;
+    plan_.can_read_stop_token = plan_.can_read_stop_token || called.can_read_stop_token;
+  }
+
+  // A plan's call of itself has every node of the plan inside it.
+  void spread_through_recursion() {
+    if (graph_.calls.empty()) return;
+    const bool any_waits = std::ranges::any_of(plan_.nodes, &PlanNode::waits);
+    bool is_repeated = false;
+    for (const GraphBuilder::Call& call : graph_.calls) {
+      if (!plan_.nodes[call.node].is_recursion()) continue;
+      if (any_waits) mark_as_waiting(call.node);
+      if (plan_.collects()) plan_.first_after_collect = 0;
+      is_repeated = is_repeated || plan_.nodes[call.node].is_repeated_inside();
+    }
+    if (!is_repeated) return;
+    for (PlanNode& node : plan_.nodes) node.repeated = true;
   }
 
   // Marks `node`, and every node around it, as one that can wait.
@@ -149,15 +190,18 @@ class Compiler {
       PlanNode& node = plan_.nodes[index];
       arguments += node.arguments.size();
       if (const std::uint32_t parent = graph_.parent_of(index); parent != GraphBuilder::none)
-        node.repeated = is_repeated_inside(plan_.nodes[parent]);
+        node.repeated = plan_.nodes[parent].is_repeated_inside();
       if (waits_itself(node)) mark_as_waiting(index);
       if (node.function && node.function->can_read_stop_token()) plan_.can_read_stop_token = true;
+      if (const PlanData* called = plan_called_by(node))
+        resources.insert(called->resources.begin(), called->resources.end());
       if (!node.policy) continue;
       plan_.has_policies = true;
       resources.insert(node.policy->resources.begin(), node.policy->resources.end());
       while (plan_.in_order.size() < std::max(node.arguments.size(), node.policy->fallback_arguments.size()))
         plan_.in_order.push_back({0, static_cast<std::uint32_t>(plan_.in_order.size())});
     }
+    spread_through_recursion();
     for (std::size_t index = 0; index < plan_.nodes.size(); ++index) {
       const PlanNode& node = plan_.nodes[index];
       // The span of a function leaves out the wait for a resource, so that wait does not count here.
@@ -182,16 +226,16 @@ class Compiler {
                            .node = index});
     plan_.arguments.insert(plan_.arguments.end(), node.arguments.begin(), node.arguments.end());
     if (!node.policy) return;
-    for (const std::string& name : node.policy->resources)
-      node.resources.push_back(
-          static_cast<std::uint32_t>(std::ranges::lower_bound(plan_.resources, name) - plan_.resources.begin()));
+    for (const std::string& name : node.policy->resources) node.resources.push_back(plan_.resource_index(name));
   }
 
   // Records the predecessors of `node` in the plan, and returns their positions in `block`.
   std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
     std::vector<std::uint32_t> before = graph_.nodes[node].after;
-    for (const std::uint32_t first : before)
-      plan_.nodes[node].order_only_slots.push_back(plan_.nodes[first].first_output);
+    if (plan_.nodes[node].repeated || plan_.collects()) {
+      for (const std::uint32_t first : before)
+        plan_.nodes[node].order_only_slots.push_back(plan_.nodes[first].first_output);
+    }
     for (const std::uint32_t read : plan_.nodes[node].reads) {
       const GraphBuilder::Variable& variable = graph_.variables[read];
       if (variable.role == Role::output && graph_.nodes[variable.node].block == block) before.push_back(variable.node);
@@ -255,8 +299,8 @@ class Compiler {
     schema.scopes = graph_.scopes;
     for (SchemaData::Scope& scope : schema.scopes) scope.slots = 0;
     for (const PlanNode& node : plan_.nodes) {
-      if (node.kind >= NodeKind::map && node.kind != NodeKind::reduce)
-        schema.scopes[node.compound->scope].repeated = is_repeated_inside(node);
+      if (is_loop(node.kind)) schema.scopes[node.compound->scope].repeated = node.is_repeated_inside();
+      if (node.is_recursion() && node.repeated) schema.scopes[0].repeated = true;
     }
     schema.variables.reserve(graph_.variables.size() + graph_.outputs.size());
     plan_.shared_slots.resize(graph_.scopes.size());
@@ -264,7 +308,10 @@ class Compiler {
     for (const GraphBuilder::Variable& variable : graph_.variables) {
       plan_.variables.push_back(
           {.operand = variable.operand, .name = variable.name, .source = source_name(variable), .type = variable.type});
-      if (variable.role == Role::constant) continue;
+      if (variable.role == Role::constant) {
+        plan_.variables.back().constant = &plan_.constants.slots()[variable.operand.slot].peek();
+        continue;
+      }
       if (!variable.type->held_inline) plan_.shared_slots[variable.scope].push_back(variable.operand.slot);
       const std::string& node = graph_.path_of(variable.node);
       if (schema.find(node, variable.name)) {
@@ -275,7 +322,7 @@ class Compiler {
         default_value = input->default_value;
         ++input;
       }
-      schema.add(node, variable.name, std::move(default_value), variable.scope);
+      plan_.variables.back().in_schema = schema.add(node, variable.name, std::move(default_value), variable.scope);
     }
   }
 
@@ -285,7 +332,7 @@ class Compiler {
     SchemaData& schema = plan_.schema;
     for (const GraphBuilder::Output& output : graph_.outputs) {
       const GraphBuilder::Variable& source = graph_.variables[output.variable];
-      plan_.outputs.push_back({output.name, source.operand});
+      plan_.outputs.push_back({output.name, source.operand, output.type});
       if (schema.find(graph_.name, output.name)) continue;
       const auto alias_index = schema.add(graph_.name, output.name, std::nullopt, 0);
       SchemaData::Variable& alias = schema.variables[alias_index];

@@ -5,10 +5,13 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/graph/levels.hpp"
 #include "runtime/threads/stop_state.hpp"
 #include "state/cells/state_core.hpp"
 
 namespace cellflow::detail {
+
+struct Recursion;
 
 // Tells the iterations of a parallel loop which of them no longer matter.
 class Cutoff {
@@ -24,8 +27,10 @@ class Cutoff {
 struct FrameView {
   // Whether any loop around this context excludes it.
   bool is_cut_off() const noexcept {
-    if (outer == nullptr) return false;
-    return (cutoff != nullptr && cutoff->excludes(path.back())) || outer->is_cut_off();
+    for (const FrameView* view = this; view != nullptr; view = view->outer) {
+      if (view->cutoff != nullptr && view->cutoff->excludes(view->path.back())) return true;
+    }
+    return false;
   }
 
   Context context() const { return Context(std::vector(path.begin(), path.end())); }
@@ -36,8 +41,10 @@ struct FrameView {
   const FrameView* outer = nullptr;
   const Cutoff* cutoff = nullptr;
   StopState* stop = nullptr;
-  std::uint32_t attempt = 1;  // the current attempt of the innermost retried node around this context
-  bool retained = false;      // whether State can show the frame
+  Recursion* recursion = nullptr;    // that of the innermost call around this context, or of the run
+  std::uint32_t level = main_level;  // the position of `slots` in `levels`
+  std::uint32_t attempt = 1;         // the current attempt of the innermost retried node around this context
+  bool retained = false;             // whether State can show the frame
 };
 
 }  // namespace cellflow::detail

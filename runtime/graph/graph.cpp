@@ -11,8 +11,11 @@
 #include <typeinfo>
 #include <utility>
 
+#include "runtime/graph/access.hpp"
 #include "runtime/graph/compile.hpp"
+#include "runtime/graph/diagram.hpp"
 #include "runtime/graph/graph_builder.hpp"
+#include "runtime/graph/outline.hpp"
 #include "runtime/graph/plan_owner.hpp"
 #include "runtime/requests/batch_function.hpp"
 
@@ -61,7 +64,9 @@ GraphBuilder& Graph::builder() const {
   return *builder_;
 }
 
-void Graph::add_output(std::string_view name, const Node& value) { builder().add_output(name, value); }
+void Graph::add_output(std::string_view name, const Node& value, const detail::VariableType& type) {
+  builder().add_output(name, value, type);
+}
 
 void Graph::use_memory(const MemoryManager& manager) { builder().use_memory(manager); }
 
@@ -72,6 +77,10 @@ Plan Graph::compile() const { return Plan(std::make_shared<detail::PlanOwner>(de
 const std::string& Plan::name() const noexcept { return owner_->plan()->schema.name; }
 
 Schema Plan::schema() const { return detail::SchemaData::view({owner_->plan(), &owner_->plan()->schema}); }
+
+std::string Plan::to_dot() const { return detail::to_dot(name(), detail::outline_of(*owner_->plan())); }
+
+std::string Plan::to_mermaid() const { return detail::to_mermaid(detail::outline_of(*owner_->plan())); }
 
 namespace detail {
 
@@ -101,8 +110,29 @@ Ref<Memory> NodeBuilder::update(GraphBuilder& graph, std::string_view skill, con
   return Ref<Memory>(graph.add_update(skill, source, type, items));
 }
 
-void NodeBuilder::add_argument(const Node& ref) {
-  graph_.plan_node(node_).arguments.push_back(graph_.operand(graph_.read(node_, ref)));
+void NodeBuilder::add_argument(const Node& ref, bool can_take) {
+  const std::uint32_t variable = can_take ? graph_.read_or_take(node_, ref) : graph_.read(node_, ref);
+  graph_.plan_node(node_).arguments.push_back(graph_.operand(variable));
+}
+
+void NodeBuilder::set_call(const Callee& callee, const std::vector<CallInput>& inputs,
+                           const std::vector<std::string>& outputs, std::vector<Conform> conforms) {
+  if (callee.plan) {
+    compound().call.plan = GraphAccess::owner(*callee.plan).plan();
+  } else {
+    show_as("recursion");
+  }
+  graph_.add_call({node_, callee.max_depth, inputs, outputs, std::move(conforms)});
+}
+
+void NodeBuilder::add_delay(Duration delay) {
+  if (delay.is_negative()) throw GraphError(graph_.path_of(node_) + ": delayed() needs a time that is not negative");
+  compound().delays.push_back(delay.nanoseconds());
+}
+
+void NodeBuilder::set_reshape(Reshape reshape) {
+  compound().reshape = reshape;
+  show_as(reshape == Reshape::filter ? "filter" : "flat_map");
 }
 
 void NodeBuilder::set_function(std::unique_ptr<const Function> function) {
@@ -157,25 +187,25 @@ void NodeBuilder::set_place_of_item(std::function<Map(const Value& item)> place)
 
 void NodeBuilder::set_options(const WhileOptions& options) { compound().while_options = options; }
 
-void NodeBuilder::read_list(const Node& list, const ListReader& reader) {
-  const std::uint32_t variable = graph_.read(node_, list);
+void NodeBuilder::read_list(const Node& list, const ListReader& reader, bool can_take) {
+  const std::uint32_t variable = can_take ? graph_.read_or_take(node_, list) : graph_.read(node_, list);
   compound().lists.push_back({.list = graph_.operand(variable), .reader = &reader, .variable = variable});
 }
 
 void NodeBuilder::set_reducer(std::unique_ptr<const Reducer> reducer, const Node& list, const ListReader& reader,
                               const Node& start) {
   compound().reducer = std::move(reducer);
-  read_list(list, reader);
+  read_list(list, reader, /*can_take=*/false);
   compound().starts.push_back(graph_.operand(graph_.read(node_, start)));
 }
 
 Node NodeBuilder::add_list(const Node& list, const ListReader& reader, const VariableType& item) {
-  read_list(list, reader);
+  read_list(list, reader, graph_.plan_node(node_).kind != NodeKind::stream);
   return graph_.add_item(node_, item);
 }
 
 Node NodeBuilder::add_carry(const Node& start, const VariableType& type) {
-  return graph_.add_carried(node_, graph_.variable_of(node_, start), type);
+  return graph_.add_carried(node_, start, type);
 }
 
 void NodeBuilder::open_block(bool condition) { graph_.open_block(node_, condition); }

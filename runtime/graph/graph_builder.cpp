@@ -9,11 +9,6 @@
 namespace cellflow::detail {
 namespace {
 
-bool is_loop(NodeKind kind) noexcept {
-  return kind == NodeKind::map || kind == NodeKind::for_each || kind == NodeKind::while_loop ||
-         kind == NodeKind::stream;
-}
-
 bool has_control_character(std::string_view name) noexcept {
   return std::ranges::any_of(name, [](char letter) { return static_cast<unsigned char>(letter) < 0x20; });
 }
@@ -32,6 +27,14 @@ std::uint32_t size_of(const std::vector<T>& items) noexcept {
 }
 
 }  // namespace
+
+void check_may_pause(const GraphBuilder::Declarations& graph, std::uint32_t owner, const std::string& subject) {
+  for (std::uint32_t outer = owner; outer != GraphBuilder::none; outer = graph.parent_of(outer)) {
+    const NodeKind kind = graph.nodes[outer].plan.kind;
+    if (kind == NodeKind::stream) throw GraphError(subject + " cannot be inside a stream, which cannot be resumed");
+    if (kind == NodeKind::race) throw GraphError(subject + " cannot be inside a race, which must end with a winner");
+  }
+}
 
 GraphBuilder::GraphBuilder(std::string name) : graph_{std::move(name)} {
   if (graph_.name.empty() || has_control_character(graph_.name)) {
@@ -103,10 +106,10 @@ Node GraphBuilder::add_constant(Value value) {
   return handle(size_of(graph_.variables) - 1);
 }
 
-void GraphBuilder::add_output(std::string_view name, const Node& ref) {
+void GraphBuilder::add_output(std::string_view name, const Node& ref, const VariableType& type) {
   const std::uint32_t variable = visible(ref, graph_.name + ": the output " + in_quotes(name));
   claim_name(output_names_, "output", name);
-  graph_.outputs.push_back({std::string(name), variable});
+  graph_.outputs.push_back({std::string(name), variable, &type});
 }
 
 std::string GraphBuilder::describe(std::uint32_t variable) const {
@@ -130,8 +133,13 @@ std::uint32_t GraphBuilder::own(const Node& ref, const std::string& user) const 
   return ref.variable_;
 }
 
-std::uint32_t GraphBuilder::visible(const Node& ref, const std::string& user) const {
+std::uint32_t GraphBuilder::visible(const Node& ref, const std::string& user, bool can_take) const {
   const std::uint32_t variable = own(ref, user);
+  if (ref.taken_ && !can_take) {
+    throw GraphError(user + " cannot take " + describe(variable) +
+                     "; pass what take() returns straight to node(), async_node(), carry() or call(), give it to a "
+                     "loop as its list, or return it from a body");
+  }
   const Variable& known = graph_.variables[variable];
   if (known.node == none) return variable;
   const DeclaredBlock& block = graph_.blocks[graph_.nodes[known.node].block];
@@ -149,6 +157,12 @@ std::uint32_t GraphBuilder::lift(std::uint32_t node, std::uint32_t variable) {
   for (std::uint32_t reader = node; reader != home; reader = graph_.parent_of(reader)) {
     if (known.role != Role::constant || reader == node) plan_node(reader).reads.push_back(variable);
   }
+  return variable;
+}
+
+std::uint32_t GraphBuilder::read_or_take(std::uint32_t node, const Node& ref) {
+  const std::uint32_t variable = lift(node, visible(ref, graph_.path_of(node), /*can_take=*/true));
+  if (ref.taken_) graph_.takes.push_back({.variable = variable, .node = node});
   return variable;
 }
 
@@ -192,15 +206,23 @@ std::uint32_t GraphBuilder::open_helper(NodeKind kind) {
   return node;
 }
 
+void GraphBuilder::check_place(NodeKind kind, const std::string& path) const {
+  const std::uint32_t owner = graph_.blocks[current_block_].owner;
+  if (kind == NodeKind::pause) check_may_pause(graph_, owner, path + ": a pause");
+  if (kind != NodeKind::in_order) return;
+  const NodeKind around = owner != none ? graph_.nodes[owner].plan.kind : NodeKind::subgraph;
+  if (around != NodeKind::map && around != NodeKind::stream)
+    throw GraphError(path +
+                     ": in_order() must be directly in the body of a map or a stream; a branch can go inside it");
+  constexpr std::size_t widest_window = std::size_t{1} << 20U;
+  if (graph_.nodes[owner].plan.compound->stream_options.window > widest_window)
+    throw GraphError(path + ": a stream with in_order() can have a window of at most " + std::to_string(widest_window));
+}
+
 std::uint32_t GraphBuilder::declare(NodeKind kind, std::string path) {
+  check_place(kind, path);
   DeclaredBlock& block = graph_.blocks[current_block_];
   DeclaredNode declared{.plan = PlanNode{}, .path = std::move(path), .block = current_block_};
-  if (kind == NodeKind::pause) {
-    for (std::uint32_t outer = block.owner; outer != none; outer = graph_.parent_of(outer)) {
-      if (plan_node(outer).kind == NodeKind::stream)
-        throw GraphError(declared.path + ": a pause cannot be inside a stream, which cannot be resumed");
-    }
-  }
   declared.first_variable = size_of(graph_.variables);
   declared.plan.kind = kind;
   declared.plan.first_slot = graph_.scopes[block.scope].slots;
@@ -210,6 +232,11 @@ std::uint32_t GraphBuilder::declare(NodeKind kind, std::string path) {
     if (is_loop(kind)) graph_.scopes.push_back({.depth = graph_.scopes[block.scope].depth + 1});
   }
   const std::uint32_t node = size_of(graph_.nodes);
+  if (kind == NodeKind::in_order) {
+    std::vector<std::uint32_t>& stages = plan_node(block.owner).compound->stages;
+    declared.plan.compound->stage = size_of(stages);
+    stages.push_back(node);
+  }
   graph_.nodes.push_back(std::move(declared));
   block.nodes.push_back(node);
   open_nodes_.insert(node);
@@ -223,9 +250,29 @@ Node GraphBuilder::add_item(std::uint32_t node, const VariableType& type) {
   return item;
 }
 
-Node GraphBuilder::add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type) {
+// The start of a stage is read once, by the loop around it.
+Node GraphBuilder::add_carried(std::uint32_t node, const Node& start, const VariableType& type) {
+  if (plan_node(node).kind != NodeKind::in_order) return add_carried_from(node, read_or_take(node, start), type);
+  const std::uint32_t variable = visible(start, graph_.path_of(node), /*can_take=*/true);
+  const std::uint32_t loop = graph_.parent_of(node);
+  if (graph_.variables[variable].scope == plan_node(loop).compound->scope) {
+    throw GraphError(graph_.path_of(node) + " cannot start from " + describe(variable) +
+                     ", which each item has for itself; start from a value outside " + graph_.path_of(loop));
+  }
+  return add_carried_from(node, read_or_take(loop, start), type);
+}
+
+void GraphBuilder::add_call(Call call) {
+  for (CallInput& input : call.inputs) {
+    plan_node(call.node).arguments.push_back(operand(read_or_take(call.node, input.value)));
+    input.value = {};
+  }
+  graph_.calls.push_back(std::move(call));
+}
+
+Node GraphBuilder::add_carried_from(std::uint32_t node, std::uint32_t start, const VariableType& type) {
   Compound& loop = *plan_node(node).compound;
-  loop.starts.push_back(operand(lift(node, start)));
+  loop.starts.push_back(operand(start));
   Node carried = add_variable(Role::carried, node, loop.scope, type);
   loop.carried_slots.push_back(operand(carried.variable_).slot);
   return carried;
@@ -239,7 +286,11 @@ void GraphBuilder::open_block(std::uint32_t node, bool condition) {
 }
 
 void GraphBuilder::add_result(std::uint32_t node, const Node& ref) {
-  graph_.blocks[current_block_].results.push_back(operand(read(node, ref)));
+  std::vector<Operand>& results = graph_.blocks[current_block_].results;
+  const std::uint32_t variable = lift(node, visible(ref, graph_.path_of(node), /*can_take=*/true));
+  if (ref.taken_) graph_.takes.push_back({variable, node, current_block_, size_of(results)});
+  results.push_back(operand(variable));
+  graph_.blocks[current_block_].result_variables.push_back(variable);
 }
 
 void GraphBuilder::close_block() {
@@ -280,7 +331,7 @@ Node GraphBuilder::close_node(std::uint32_t node) {
   // A node with no value gets one output for its status. The value of that output is always null.
   if (!plan.has_value) add_node_output(node, variable_type<std::optional<bool>>);
   name_variables(node, Role::output, plan.first_output_variable, std::max(own_outputs, 1U));
-  if (is_loop(plan.kind)) {
+  if (is_loop(plan.kind) || plan.kind == NodeKind::in_order) {
     name_variables(node, Role::item, graph_.nodes[node].first_variable, size_of(plan.compound->lists));
     name_variables(node, Role::carried, graph_.nodes[node].first_variable,
                    size_of(plan.compound->starts) - (graph_.nodes[node].carried_memory != none ? 1 : 0));

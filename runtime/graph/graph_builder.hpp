@@ -23,7 +23,7 @@ namespace cellflow::detail {
 // Nodes, blocks, scopes and variables are referred to by their indices in the vectors of Declarations.
 class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  public:
-  static constexpr std::uint32_t none = UINT32_MAX;
+  static constexpr std::uint32_t none = no_node;
 
   enum class Role : std::uint8_t { input, memory, constant, output, item, carried };
 
@@ -55,11 +55,30 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::uint32_t memory = none;  // the variable of the latest version of the memory that was made in the block
     std::vector<std::uint32_t> nodes{};
     std::vector<Operand> results{};
+    std::vector<std::uint32_t> result_variables{};  // the same results, but for the memory
   };
 
   struct Output {
     std::string name;
     std::uint32_t variable;
+    const VariableType* type;
+  };
+
+  // One use of Ref::take().
+  struct Take {
+    std::uint32_t variable;
+    std::uint32_t node;
+    std::uint32_t block = none;  // is set if the value is a result of this block of the node
+    std::uint32_t result = 0;    // its position among those results
+  };
+
+  // A call's inputs are in the order of its node's arguments, and its outputs in that of the node's outputs.
+  struct Call {
+    std::uint32_t node;
+    std::uint32_t max_depth;  // for a call of the graph itself
+    std::vector<CallInput> inputs;
+    std::vector<std::string> output_names;
+    std::vector<Conform> conforms;
   };
 
   // Everything that compile() reads.
@@ -74,6 +93,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::unordered_set<std::string> input_names{};
     std::vector<Output> outputs{};
     std::optional<PlanMemory> memory{};
+    std::vector<Take> takes{};
+    std::vector<Call> calls{};
 
     const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
     // Returns the path that users see. For a helper, that is the path of the node around it.
@@ -90,7 +111,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   Node add_input(std::string_view name, const VariableType& type, Conform conform, std::optional<Value> default_value);
   Node add_constant(Value value);
-  void add_output(std::string_view name, const Node& ref);
+  void add_output(std::string_view name, const Node& ref, const VariableType& type);
 
   void use_memory(const MemoryManager& manager);
   Node memory();
@@ -117,11 +138,13 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::uint32_t open_helper(NodeKind kind);
   PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
   std::uint32_t read(std::uint32_t node, const Node& ref) { return lift(node, variable_of(node, ref)); }
+  std::uint32_t read_or_take(std::uint32_t node, const Node& ref);
   std::uint32_t variable_of(std::uint32_t node, const Node& ref) const { return visible(ref, graph_.nodes[node].path); }
   Operand operand(std::uint32_t variable) const { return graph_.variables[variable].operand; }
   Operand operand_of(const Node& ref) const { return operand(own(ref, graph_.name)); }
   Node add_item(std::uint32_t node, const VariableType& type);
-  Node add_carried(std::uint32_t node, std::uint32_t start, const VariableType& type);
+  Node add_carried(std::uint32_t node, const Node& start, const VariableType& type);
+  void add_call(Call call);
   void open_block(std::uint32_t node, bool condition);
   void add_result(std::uint32_t node, const Node& ref);
   void close_block();
@@ -134,6 +157,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   class PolicyChange;
 
   std::uint32_t declare(NodeKind kind, std::string path);
+  void check_place(NodeKind kind, const std::string& path) const;
+  Node add_carried_from(std::uint32_t node, std::uint32_t start, const VariableType& type);
   Node handle(std::uint32_t variable);
   Node add_variable(Role role, std::uint32_t node, std::uint32_t scope, const VariableType& type);
   void name_variables(std::uint32_t node, Role role, std::uint32_t first, std::uint32_t count);
@@ -144,8 +169,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   // Returns the variable that `ref` refers to. Throws a GraphError that names `user` if `ref` is not from this graph.
   std::uint32_t own(const Node& ref, const std::string& user) const;
 
-  // Does what own() does, and also throws if the variable was made in a body that has ended.
-  std::uint32_t visible(const Node& ref, const std::string& user) const;
+  // Does what own() does, and also throws if the variable was made in a body that has ended, or if `ref` comes from
+  // take() and the user cannot take.
+  std::uint32_t visible(const Node& ref, const std::string& user, bool can_take = false) const;
 
   // Records that `node` reads `variable`, and returns `variable`.
   std::uint32_t lift(std::uint32_t node, std::uint32_t variable);
@@ -163,5 +189,10 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::unordered_map<std::string, unsigned> update_names_;  // how many updates have asked for each path
   std::uint32_t abandoned_ = none;                          // the first node whose declaration threw
 };
+
+inline bool is_loop(NodeKind kind) noexcept { return kind >= NodeKind::map && kind != NodeKind::reduce; }
+
+// Throws a GraphError that starts with `subject` unless a run can pause inside the node `owner`, which may be `none`.
+void check_may_pause(const GraphBuilder::Declarations& graph, std::uint32_t owner, const std::string& subject);
 
 }  // namespace cellflow::detail

@@ -41,7 +41,7 @@ std::uint32_t GraphBuilder::memory_in(std::uint32_t block) {
   if (graph_.nodes[owner].carried_memory != none) return graph_.nodes[owner].carried_memory;
   const std::uint32_t outer = memory_in(graph_.nodes[owner].block);
   if (!is_sequential(plan_node(owner).kind)) return outer;
-  const std::uint32_t carried = add_carried(owner, outer, variable_type<Memory>).variable_;
+  const std::uint32_t carried = add_carried_from(owner, lift(owner, outer), variable_type<Memory>).variable_;
   graph_.variables[carried].name = "carried_memory";
   graph_.nodes[owner].carried_memory = carried;
   return carried;
@@ -58,6 +58,9 @@ void GraphBuilder::check_may_update(const std::string& subject) const {
     const NodeKind kind = graph_.nodes[block.owner].plan.kind;
     if (kind == NodeKind::stream)
       throw GraphError(subject + " is in the body of the stream " + owner + ", which can only read memory");
+    if (kind == NodeKind::race)
+      throw GraphError(subject + " is in an arm of the race " + owner +
+                       ", which can only read memory; update with the race's result");
     if (kind == NodeKind::map) {
       throw GraphError(subject + " is in the body of the map " + owner +
                        ", which can only read memory; yield the value, and call update_each() on the map's result");

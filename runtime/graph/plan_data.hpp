@@ -1,6 +1,7 @@
 // A compiled plan: everything that the scheduler reads, with every name already turned into an index.
 #pragma once
 
+#include <algorithm>
 #include <cellflow/detail/node_builder.hpp>
 #include <cellflow/value.hpp>
 #include <chrono>
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "runtime/executor/cost.hpp"
+#include "runtime/graph/levels.hpp"
 #include "runtime/requests/route.hpp"
 #include "state/cells/frame.hpp"
 #include "state/cells/schema_data.hpp"
@@ -22,19 +24,46 @@
 
 namespace cellflow::detail {
 
-inline constexpr std::uint32_t constants_level = 0;
-inline constexpr std::uint32_t main_level = 1;
+inline constexpr std::uint32_t no_node = UINT32_MAX;
 
 class AsyncSemaphore;
 struct ManagerData;
+struct PlanData;
 struct PlanIdentity;
 
 // A list that a loop or a reduce reads.
 struct ListSource {
   Operand list;
   const ListReader* reader;
-  std::uint32_t variable;  // the list's variable, which messages name
-  std::uint32_t item = 0;  // the item's variable, which messages name
+  std::uint32_t variable;    // the list's variable, which messages name
+  std::uint32_t item = 0;    // the item's variable, which messages name
+  bool moves_items = false;  // whether the body takes the item, and the loop may empty the list
+};
+
+// How a call is joined to the plan that it calls.
+struct CallLink {
+  struct Input {
+    std::uint32_t slot = 0;           // in the called plan's frame
+    std::optional<Operand> argument;  // is empty if the input has its default
+    Value default_value;
+    Conform conform = nullptr;  // null if the argument has the right form already
+  };
+
+  struct Output {
+    Operand operand;            // in the called plan
+    Conform conform = nullptr;  // as for an input
+  };
+
+  std::shared_ptr<const PlanData> plan;  // null if a plan calls itself
+  std::uint32_t block = 0;               // the called plan's top, and below that its scope, as this plan numbers them
+  std::uint32_t scope = 0;
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  std::uint32_t max_depth = 0;  // of the called plan's recursion, or 0 if it has none
+
+  // Where the called plan is recursive, a call adds this number to the context. It is 0 for a call from another plan,
+  // and a plan's calls of itself count from 1.
+  std::uint32_t step = 0;
 };
 
 // The extra data of a reduce, and of a node that contains other nodes. NodeBuilder lists the blocks of each kind.
@@ -55,6 +84,12 @@ struct Compound {
   MapOptions map_options;
   TileForm tile_form = TileForm::none;  // how the body of a map or a stream can run in tiles; compile() sets it
   WhileOptions while_options;
+  NodeBuilder::Reshape reshape = NodeBuilder::Reshape::none;
+
+  std::vector<std::uint32_t> stages;             // the in_order nodes of a map or a stream
+  std::uint32_t stage = 0;                       // an in_order node's position among those
+  std::vector<std::chrono::nanoseconds> delays;  // one for each arm of a race
+  CallLink call;
 
   // The members below are for a stream. A stream's only entry in `lists` is its Source, or its ChunkInput.
   const StreamEnds* ends = nullptr;  // null for a stream of chunks
@@ -93,6 +128,10 @@ struct Policy {
 
 // One node of a plan. Nodes are numbered in declaration order, and a node comes before the nodes inside it.
 struct PlanNode {
+  bool takes(const Operand& operand) const noexcept { return std::ranges::find(taken, operand) != taken.end(); }
+  bool is_repeated_inside() const noexcept { return repeated || (policy && policy->retry.retries != 0); }
+  bool is_recursion() const noexcept { return kind == NodeKind::call && !compound->call.plan; }
+
   NodeKind kind = NodeKind::function;
 
   // The node owns a range of slots in its frame. The slots [first_slot, first_output) are for the nodes in its arms,
@@ -115,12 +154,14 @@ struct PlanNode {
 
   // compile() sets the members below.
   std::vector<std::uint32_t> predecessor_slots;  // the first output of each predecessor, in declaration order
-  std::vector<std::uint32_t> order_only_slots;   // the first output of each node that was given to after()
+  std::vector<std::uint32_t> order_only_slots;   // the same for its after() edges, if a digest can need them
+  std::vector<Operand> taken;                    // the outside values that the node or its bodies take
   std::uint64_t wiring = 0;                      // a digest of the node's arguments, edges and results
   std::vector<std::uint32_t> resources;          // the policy's resources, as indices into PlanData::resources
   bool waits = false;                            // whether the node, or one inside it, can wait without a thread
   bool repeated = false;                         // whether the node is inside a node that has retries
   bool runs_in_tile = false;                     // if not, a row of a tile that reaches the node runs by itself
+  bool takes_what_others_digest = false;         // whether one of `taken` is in the order_only_slots of a node
   std::uint32_t task = 0;                        // the node's index among those of its block that need a NodeTask
   std::uint32_t shown = 0;                       // its own index or, for a helper, that of the node whose span it is in
   std::uint32_t cost = 0;                        // the index, in a thread's costs, of the cost of one of its items
@@ -131,6 +172,8 @@ struct PlanVariable {
   std::string name;          // the name within the variable's node
   std::string source;        // the name in the span of a node that reads it; empty if only a helper's span shows it
   const VariableType* type;  // null for a constant
+  const Value* constant = nullptr;  // null for any other variable
+  std::optional<std::size_t> in_schema{};
 };
 
 // One node's entry in a block. It holds what the scheduler's inner loop reads.
@@ -158,8 +201,9 @@ struct Block {
   std::vector<std::uint32_t> first_strands;  // the strands that have no predecessor
   std::vector<std::uint32_t> successors;     // indices of strands
   std::vector<Operand> results;
-  std::uint32_t tasks = 0;  // the number of steps that need a NodeTask
-  std::uint32_t owner = 0;  // the node that holds the block; the graph's top has none
+  std::vector<bool> hands_over;  // for each result, whether it is moved out of its slot; empty if none is
+  std::uint32_t tasks = 0;       // the number of steps that need a NodeTask
+  std::uint32_t owner = 0;       // the node that holds the block; no_node for the top of a plan
   bool waits = false;
 
   // An index into a thread's costs. The block's own two costs start there, and one for each strand follows.
@@ -177,6 +221,7 @@ struct PlanInput {
 struct PlanOutput {
   std::string name;
   Operand operand;
+  const VariableType* type;
 };
 
 struct PlanMemory {
@@ -196,6 +241,13 @@ struct PlanData {
   // Whether the first node is a stream that can say where its items come from. See ValueGraph::Stream.
   bool knows_places() const noexcept { return !nodes.empty() && nodes[0].compound && nodes[0].compound->place_of_item; }
 
+  std::uint32_t resource_index(const std::string& name) const noexcept {
+    return static_cast<std::uint32_t>(std::ranges::lower_bound(resources, name) - resources.begin());
+  }
+
+  bool collects() const noexcept { return first_after_collect != UINT32_MAX; }
+
+  // The nodes, blocks, variables and scopes of each plan that this one calls come after its own.
   std::vector<PlanNode> nodes;
   std::vector<Block> blocks;  // the graph's top is the first
   std::vector<PlanVariable> variables;
@@ -207,7 +259,9 @@ struct PlanData {
   std::vector<Operand> in_order;           // slots 0, 1, 2... of level 0, for a call whose arguments were copied there
   std::vector<std::string> resources;      // sorted
   std::size_t tile_rows = most_tile_rows;  // the most rows in one tile
+  std::uint32_t max_depth = 0;             // of its calls of itself, or 0 if it has none
   bool can_pause = false;
+  bool has_stream = false;
   bool waits = false;
   bool has_policies = false;
   bool can_read_stop_token = false;  // whether the function of any node can

@@ -38,6 +38,7 @@ class GraphBuilder::PolicyChange {
     const NodeKind kind = node().plan.kind;
     if (kind == NodeKind::update || kind == NodeKind::pause)
       refuse("cannot apply to a pause, or to an update of memory");
+    if (kind == NodeKind::in_order) refuse("cannot apply to a stage; call it on the nodes inside");
     if (node().plan.policy) policy = *node().plan.policy;
   }
 

@@ -80,8 +80,8 @@ class TypedBody {
     if (is_branch(node))
       return std::ranges::all_of(node.compound->blocks,
                                  [&](std::uint32_t block) { return check_block(plan_.blocks[block]); });
-    return node.kind == NodeKind::map && !node.compound->collects && is_known_at_start(node.compound->lists[0].list) &&
-           check_loop(node);
+    if (node.kind != NodeKind::map || node.compound->reshape != NodeBuilder::Reshape::none) return false;
+    return !node.compound->collects && is_known_at_start(node.compound->lists[0].list) && check_loop(node);
   }
 
   // A row with a long inner list must leave the tile before any function has run.

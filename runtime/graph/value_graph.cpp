@@ -18,7 +18,9 @@ Node ValueGraph::input(std::string_view name, Conform conform, std::optional<Val
 
 Node ValueGraph::constant(const Value& value) { return graph_.constant(value); }
 
-void ValueGraph::output(std::string_view name, const Node& variable) { builder().add_output(name, variable); }
+void ValueGraph::output(std::string_view name, const Node& variable) {
+  builder().add_output(name, variable, variable_type<Value>);
+}
 
 std::uint32_t ValueGraph::slot_of(const Node& input) const { return builder().operand_of(input).slot; }
 

@@ -11,6 +11,7 @@ namespace cellflow::detail {
 
 void Admission::gather() {
   engine_.registry.check_open(nested_);
+  if (request_.options.trace_level) check_level(trace_level(), engine_.writer != nullptr);
   if (engine_.is_inherited()) check_run_after_fork(engine_, plan(), request_.options, request_.submitted);
   if (!request_.submitted && ThreadScope::any()) join_waiting_runs();
   if (!plan().resources.empty()) resources_ = engine_.capacity.resources_of(plan(), permits_);
@@ -40,7 +41,8 @@ inline void Admission::connect_stop() {
   const RunOptions& given = request_.options;
   // A submitted run can be cancelled through its handle, so it needs a token of its own if anything looks at one.
   const bool looks_at_token = plan().can_read_stop_token || journal_ || engine_.capacity.cap();
-  if (plan().has_policies || plan().waits || (request_.submitted && looks_at_token)) stop().own_a_token();
+  if (plan().has_policies || plan().waits || given.on_event || (request_.submitted && looks_at_token))
+    stop().own_a_token();
   if (given.stop_token.stop_possible()) stop().follow(given.stop_token);
   if (given.deadline) stop().expire_at(engine_.timers, *given.deadline, StopState::Reason::deadline);
 }
@@ -77,7 +79,7 @@ std::vector<std::shared_ptr<AsyncSemaphore>> Admission::needed_semaphores() cons
 
 std::unique_ptr<RunTrace> Admission::start_trace(ResultData& result, const TraceQueue::Claim* buffer) const {
   StateCore& core = StateCore::of(result.state);
-  auto trace = std::make_unique<RunTrace>(engine_.trace_level, engine_.writer, buffer, plan().shape, core.labels(),
+  auto trace = std::make_unique<RunTrace>(trace_level(), engine_.writer, buffer, plan().shape, core.labels(),
                                           engine_.executor.threads(), options().traceparent);
   core.set_log(trace->take_log());
   result.run_id = trace->id();

@@ -38,7 +38,7 @@ class Admission {
   // commit does.
   static bool needs_own_stop(const PlanData& plan, const RunOptions& options) noexcept {
     return plan.has_policies || plan.waits || options.stop_token.stop_possible() || options.deadline ||
-           Journal::is_needed(plan, options);
+           options.on_event || Journal::is_needed(plan, options);
   }
 
   // Connects the StopState to what can stop the run. Throws those refusals that are known without waiting.
@@ -101,6 +101,7 @@ class Admission {
 
   const PlanData& plan() const noexcept { return *request_.plan; }
   const RunOptions& options() const noexcept { return journal_ ? journal_->options() : request_.options; }
+  TraceLevel trace_level() const noexcept { return request_.options.trace_level.value_or(engine_.trace_level); }
   bool resumes() const noexcept { return request_.answers != nullptr; }
   StopState& stop() const noexcept { return request_.stop; }
   Journal* journal() const noexcept { return journal_.get(); }

@@ -6,14 +6,16 @@
 
 #include "runtime/host/inputs.hpp"
 #include "runtime/nodes/commit_wait.hpp"
+#include "runtime/nodes/failures.hpp"
 #include "state/cells/span_log.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-RunMode mode_of(TraceLevel level, const Journal* journal) noexcept {
-  const bool durable = journal != nullptr && journal->is_durable();
-  return level != TraceLevel::off || durable ? RunMode::recorded : RunMode::plain;
+RunMode mode_of(const Admission& admission) noexcept {
+  const bool durable = admission.journal() != nullptr && admission.journal()->is_durable();
+  return admission.trace_level() != TraceLevel::off || durable || admission.options().on_event ? RunMode::recorded
+                                                                                               : RunMode::plain;
 }
 
 }  // namespace
@@ -29,11 +31,16 @@ Run::Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inp
               .stop = admission.stop(),
               .waits = *this,
               .waiting_iterations = waiting_iterations_,
+              .run_context = admission.options().run_context,
               .threads = engine.executor.threads(),
               .keeps_frames = admission.options().keep_frames,
-              .mode = mode_of(engine.trace_level, journal_)},
+              .mode = mode_of(admission)},
       levels_{active_.plan.constants.slots().data(), StateCore::of(result_->state).main_frame().slots().data()},
-      main_{.slots = levels_[main_level], .levels = levels_.data(), .stop = &active_.stop, .retained = true},
+      main_{.slots = levels_[main_level],
+            .levels = levels_.data(),
+            .stop = &active_.stop,
+            .recursion = &recursion_,
+            .retained = true},
       top_(active_, active_.plan.blocks[0], main_) {
   if (journal_ != nullptr) {
     active_.recorder = journal_->recorder();
@@ -49,6 +56,7 @@ Run::Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inp
   const RunOptions& options = admission.options();
   if (active_.plan.memory || options.memory) bind_memory();
   if (!options.tags.empty()) result_->state.add_tags(options.tags);
+  if (options.on_event) active_.events = &events_.emplace(options.on_event, active_.stop);
 }
 
 const std::shared_ptr<AsyncSemaphore>& Run::resource(std::uint32_t index) const noexcept {
@@ -72,7 +80,7 @@ void Run::bind_memory() {
 }
 
 void Run::start_trace(const TaskRunner& runner) {
-  const TraceLevel level = engine_.trace_level;
+  const TraceLevel level = admission_.trace_level();
   trace_ = admission_.start_trace(*result_, runner.trace_buffer());
   if (level == TraceLevel::off) return;
   spans_.emplace(SpanOutput{.trace = *trace_,
@@ -117,15 +125,25 @@ Task* Run::resume(TaskRunner& runner) noexcept {
 // Every node has finished. This works out how the run has ended, and writes that to the journal.
 void Run::conclude() noexcept {
   RunEnding& ending = result_->ending;
-  if (top_.failed()) {
+  if (top_.failed() || recursion_.is_too_deep()) {
     constexpr std::array status_by_kind{RunStatus::failed, RunStatus::cancelled, RunStatus::paused};
     note_outputs_without_value();
-    ending.failure = top_.first_failure();
+    ending.failure = recursion_.is_too_deep() ? endless_recursion(active_.plan, no_node, main_, active_.plan.max_depth)
+                                              : top_.first_failure();
     ending.status = status_by_kind[static_cast<std::size_t>(read<Failure>(ending.failure).kind())];
   }
   if (active_.plan.memory) ending.memory = main_.slots[active_.plan.memory->last_slot].peek();
+  if (events_) fail_if_callback_has(*events_);
   // If the ending cannot be written as it is, the run has failed. The second try writes that failure.
   if (journal_ != nullptr && !try_to_write_end()) try_to_write_end();
+}
+
+void Run::fail_if_callback_has(const EventOutput& events) noexcept {
+  try {
+    events.throw_if_failed();
+  } catch (...) {
+    fail_as_a_whole();
+  }
 }
 
 bool Run::try_to_write_end() noexcept {

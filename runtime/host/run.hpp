@@ -12,6 +12,8 @@
 #include "runtime/host/result_data.hpp"
 #include "runtime/nodes/active_run.hpp"
 #include "runtime/nodes/block_run.hpp"
+#include "runtime/nodes/event_output.hpp"
+#include "runtime/nodes/recursion.hpp"
 #include "trace/writer/run_trace.hpp"
 
 namespace cellflow::detail {
@@ -46,13 +48,14 @@ class Run final : public Task, private WaitServices {
   std::shared_ptr<const State> share_state() const noexcept override { return {result_, &result_->state}; }
 
   // With a database, a run has a row even if its nodes have no spans.
-  bool has_trace() const noexcept { return engine_.trace_level != TraceLevel::off || engine_.writer; }
+  bool has_trace() const noexcept { return admission_.trace_level() != TraceLevel::off || engine_.writer; }
 
   void bind_memory();
   void start_trace(const TaskRunner& runner);
   Task* resume(TaskRunner& runner) noexcept override;
   Task* after_commit() noexcept;
   void conclude() noexcept;
+  void fail_if_callback_has(const EventOutput& events) noexcept;
   bool try_to_write_end() noexcept;
   void finish(TaskRunner& runner) noexcept;
   void fail_as_a_whole() noexcept;
@@ -65,7 +68,9 @@ class Run final : public Task, private WaitServices {
   std::shared_ptr<ResultData> result_;
   std::unique_ptr<RunTrace> trace_;
   std::optional<SpanOutput> spans_;
+  std::optional<EventOutput> events_;
   ActiveRun active_;
+  Recursion recursion_;
   std::array<Slot*, main_level + 1> levels_;
   FrameView main_;
   // Every thread on the run reads the members above, and some write those below. Aligned allocation would be slower.

@@ -66,7 +66,10 @@ RunOptions as_run(const std::string& request_id, const ResumeOptions& options) {
           .stop_token = options.stop_token,
           .durable = true,
           .deadline = options.deadline,
-          .traceparent = options.traceparent};
+          .traceparent = options.traceparent,
+          .run_context = options.run_context,
+          .on_event = options.on_event,
+          .trace_level = options.trace_level};
 }
 
 }  // namespace

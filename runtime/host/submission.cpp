@@ -15,10 +15,11 @@ namespace {
 
 // The binding names every member, so that this stops compiling when RunOptions gets another.
 bool are_the_defaults(const RunOptions& options) noexcept {
-  const auto& [request_id, session_id, user_id, tags, keep_frames, stop_token, durable, memory, deadline, traceparent] =
-      options;
+  const auto& [request_id, session_id, user_id, tags, keep_frames, stop_token, durable, memory, deadline, traceparent,
+               run_context, on_event, trace_level] = options;
   return request_id.empty() && session_id.empty() && user_id.empty() && tags.empty() && !keep_frames &&
-         !stop_token.stop_possible() && !durable && !memory && !deadline && traceparent.empty();
+         !stop_token.stop_possible() && !durable && !memory && !deadline && traceparent.empty() &&
+         !run_context.has_value() && !on_event && !trace_level;
 }
 
 // These are never destroyed, since the runs of a global Runtime may read them while the program exits.
@@ -126,6 +127,7 @@ Task* Submission::resume(TaskRunner& runner) noexcept {
     if (!wait_for_permits()) return nullptr;
     if (!result_) {
       in_flight.run = std::make_unique<Run>(in_flight.engine, in_flight.admission, in_flight.tasks, inputs_);
+      for (Input& input : inputs_) input.value = {};  // A node that takes an input then holds the last reference.
       return &in_flight.run->begin_without_caller(runner);
     }
   } catch (...) {

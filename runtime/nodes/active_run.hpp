@@ -11,6 +11,7 @@
 #include "runtime/durable/session_firings.hpp"
 #include "runtime/executor/task_group.hpp"
 #include "runtime/graph/plan_data.hpp"
+#include "runtime/nodes/event_output.hpp"
 #include "runtime/requests/request_queue.hpp"
 #include "runtime/threads/async_semaphore.hpp"
 #include "runtime/threads/blocking_pool.hpp"
@@ -57,6 +58,8 @@ struct SpanOutput {
 // Threads: any number. Every access is relaxed, since the count guards no data.
 class WaitingIterations {
  public:
+  static constexpr std::size_t most = 16'384;
+
   bool try_add() noexcept {
     const std::size_t count = count_.fetch_add(1, std::memory_order_relaxed) + 1;
     if (count < most) return true;
@@ -67,23 +70,24 @@ class WaitingIterations {
   void remove() noexcept { count_.fetch_sub(1, std::memory_order_relaxed); }
 
  private:
-  static constexpr std::size_t most = 16'384;
-
   std::atomic<std::size_t> count_{0};
 };
 
 // It is chosen once for each run. In a plain run, calling a node's function is all there is to do. A recorded run also
-// gives each node a span, or a checkpoint, or both.
+// gives each node a span, a checkpoint or events.
 enum class RunMode : std::uint8_t { plain, recorded };
 
 // Threads: it is complete before the first node starts, and then every thread on the run reads it.
 struct ActiveRun {
   Labels& labels() const noexcept { return StateCore::of(state).labels(); }
 
-  // A tile has no frames to keep, and makes neither spans nor checkpoints. A pure tile can add to the nodes' totals,
+  // Whether the start and the end of each node are noted.
+  bool watches_nodes() const noexcept { return spans != nullptr || events != nullptr; }
+
+  // A tile has no frames to keep, and makes no spans, events or checkpoints. A pure tile can add to the nodes' totals,
   // since a row that fails, and so needs spans, leaves it.
   bool allows_tiles(TileForm form) const noexcept {
-    if (form == TileForm::none || keeps_frames || recorder != nullptr) return false;
+    if (form == TileForm::none || keeps_frames || recorder != nullptr || events != nullptr) return false;
     return spans == nullptr || (spans->only_totals && form == TileForm::pure);
   }
 
@@ -93,12 +97,14 @@ struct ActiveRun {
   StopState& stop;  // other runs share it, unless this one waits, has policies or is saved
   const WaitServices& waits;
   WaitingIterations& waiting_iterations;
+  const RunContext& run_context;
   const std::size_t threads;
   const bool keeps_frames;
   const RunMode mode;
 
   // Each of these is null in a run that does not have the feature.
   const SpanOutput* spans = nullptr;
+  EventOutput* events = nullptr;
   Recorder* recorder = nullptr;
   CheckpointStore* commits_before_successors = nullptr;
   SessionFirings* firings = nullptr;

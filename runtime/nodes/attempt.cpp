@@ -24,11 +24,8 @@ std::exception_ptr error_saying(const char* message) noexcept {
 
 }  // namespace
 
-Attempt::Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& view,
-                 Timers& timers)
-    : facts_(std::move(facts)), function_(function), view_(view), timers_(timers), arguments_(arguments.size()) {
-  for (std::size_t i = 0; i < arguments.size(); ++i) arguments_[i].publish(arguments[i].in(view.levels));
-}
+Attempt::Attempt(Facts facts, const Function& function, std::size_t arguments, const FrameView& view, Timers& timers)
+    : facts_(std::move(facts)), function_(function), view_(view), timers_(timers), arguments_(arguments) {}
 
 Permit& Attempt::queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const void* owner) {
   settings.permits = settings.permits.with(resource);
@@ -109,8 +106,27 @@ bool Attempt::decide(End end, List outputs, std::exception_ptr error) noexcept {
   return true;
 }
 
-void Attempt::wake() const noexcept {
-  if (wait_ != nullptr) wait_->wake();
+void Attempt::wake() noexcept {
+  // Release publishes the verdict or the end of an event, and acquire gives all of those to the thread that wakes.
+  if (holds_.fetch_sub(1, std::memory_order_acq_rel) == 1 && wait_ != nullptr) wait_->wake();
+}
+
+void Attempt::emit_value(Value value) noexcept {
+  if (facts_.events == nullptr) return;
+  // Relaxed, in both: a count above 0 only keeps the task waiting, and wake() orders the rest.
+  std::uint32_t holds = holds_.load(std::memory_order_relaxed);
+  do {
+    if (holds == 0 || decided()) return;
+  } while (!holds_.compare_exchange_weak(holds, holds + 1, std::memory_order_relaxed));
+  const std::shared_ptr<Attempt> self = shared_from_this();  // The callback may destroy the last Completion.
+  facts_.events->send([&] {
+    return NodeEvent{.kind = NodeEvent::Kind::emitted,
+                     .node = context_.node(),
+                     .context = facts_.context,
+                     .attempt = facts_.number,
+                     .value = std::move(value)};
+  });
+  wake();
 }
 
 bool Attempt::succeed(std::span<Slot> outputs) noexcept {

@@ -50,10 +50,11 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     std::uint32_t number;
     Value last_failure;
     std::optional<std::uint64_t> inputs_digest;
+    RunContext run_context;
+    EventOutput* events;  // null if the run has no callback; may dangle once the node's task has gone on
   };
 
-  Attempt(Facts facts, const Function& function, std::span<const Operand> arguments, const FrameView& view,
-          Timers& timers);
+  Attempt(Facts facts, const Function& function, std::size_t arguments, const FrameView& view, Timers& timers);
 
   const Facts& facts() const noexcept { return facts_; }
   std::span<const Slot> arguments() const noexcept { return arguments_; }
@@ -67,7 +68,11 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     has_notes_.store(true, std::memory_order_relaxed);  // Relaxed: the mutex guards the notes.
   }
 
-  // These four are called before the attempt begins. Different owners take turns at a resource.
+  // Sends the value as an event, unless the attempt has been decided.
+  void emit_value(Value value) noexcept;
+
+  // These five are called before the attempt begins. Different owners take turns at a resource.
+  void set_argument(std::size_t position, Value value) noexcept { arguments_[position].publish(std::move(value)); }
   Permit& queue_for(const std::shared_ptr<AsyncSemaphore>& resource, const void* owner);
   std::size_t resources() const noexcept { return permits_.size(); }
   void report_to(AsyncWait& wait) noexcept { wait_ = &wait; }
@@ -107,7 +112,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   bool begin() noexcept;
   void call_function(Slot* outputs);
   bool decide(End end, List outputs, std::exception_ptr error) noexcept;
-  void wake() const noexcept;
+  void wake() noexcept;
 
   const Facts facts_;
   const Function& function_;
@@ -128,6 +133,10 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   List outputs_;
   std::exception_ptr error_;
   std::atomic<Instant> began_{Instant::min()};
+
+  // The node's task is woken when this reaches 0. It counts the verdict that is still to come, and each event that is
+  // being sent, so that the run cannot end under its own callback.
+  std::atomic<std::uint32_t> holds_{1};
 
   std::mutex mutex_;
   std::atomic<bool> has_notes_{false};

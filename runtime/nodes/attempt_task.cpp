@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/nodes/commit_wait.hpp"
+#include "runtime/nodes/hand_over.hpp"
 #include "state/encoding/binary.hpp"
 
 namespace cellflow::detail {
@@ -49,7 +50,7 @@ Task* AttemptTask::resume(TaskRunner& runner) noexcept {
   if (attempts_ != 0 && runner.should_yield()) return runner.yield(*this);
   in_attempt_ = true;
   ++attempts_;
-  if (run().spans != nullptr) span_.open(*run().spans, runner, attempt_number());
+  if (run().watches_nodes()) span_.open(outer_, runner, index_, attempt_number());
   return falling_back_ ? fall_back(runner) : proceed(runner);
 }
 
@@ -60,15 +61,19 @@ std::shared_ptr<Attempt> AttemptTask::make_attempt(const Function& function, std
                        .context = view().context(),
                        .number = attempt_number(),
                        .last_failure = last_failure_,
-                       .inputs_digest = key_digest(run().plan, run().recorder != nullptr, index_, view())};
-  auto attempt = std::make_shared<Attempt>(std::move(facts), function, arguments, view(), run().waits.timers());
+                       .inputs_digest = key_digest(run().plan, run().recorder != nullptr, index_, view()),
+                       .run_context = run().run_context,
+                       .events = run().events};
+  auto attempt = std::make_shared<Attempt>(std::move(facts), function, arguments.size(), view(), run().waits.timers());
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    attempt->set_argument(i, value_for(run(), node_, arguments[i], view()));
   attempt->settings = run().waits.job_settings();
   attempt->settings.is_urgent = attempt_number() > 1;  // A retry goes ahead of new work.
   return attempt;
 }
 
 void AttemptTask::close_span(TaskRunner& runner, SpanNotes* notes, const Value& failure) const noexcept {
-  if (run().spans != nullptr) span_.close(outer_, runner, index_, notes, failure);
+  span_.close(outer_, runner, index_, notes, failure);
 }
 
 Task* AttemptTask::conclude(TaskRunner& runner, Attempt::Verdict verdict) noexcept {

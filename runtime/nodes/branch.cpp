@@ -23,10 +23,7 @@ class Branch final : public CompoundTask {
       }
       must_start = true;
       if (current.failed()) return fail(runner, current.first_failure());
-      if (!at_condition()) {
-        for (std::size_t i = 0; i < current.block().results.size(); ++i) publish(i, current.result(i));
-        break;
-      }
+      if (!at_condition()) return finish_arm(runner, current.block());
       // A true condition leads to its arm, and a false one to the block after that arm.
       at_ += read<bool>(current.result(0)) ? 1U : 2U;
     }
@@ -34,6 +31,15 @@ class Branch final : public CompoundTask {
   }
 
  private:
+  Task* finish_arm(TaskRunner& runner, const Block& arm) noexcept {
+    try {
+      publish_results_of(arm, arm.results.size());
+    } catch (...) {
+      return fail(runner, current_failure());
+    }
+    return succeed(runner);
+  }
+
   // Conditions and arms alternate, and a last block with no partner is the arm of otherwise().
   bool at_condition() const noexcept { return at_ % 2 == 0 && at_ + 1 < blocks_.size(); }
 

@@ -1,21 +1,22 @@
-// Attempts at a loop, branch, subgraph or reduce. Slots are written once, so each attempt works in a private copy of
+// Attempts at a compound node. Slots are written once, so each attempt works in a private copy of
 // the frame around the node. Only the last attempt's slots are copied back.
 #include <algorithm>
 
 #include "runtime/nodes/attempt_task.hpp"
 #include "runtime/nodes/compound_task.hpp"
+#include "runtime/nodes/hand_over.hpp"
 
 namespace cellflow::detail {
 namespace {
 
-std::size_t own_level(const FrameView& view) noexcept { return main_level + view.path.size(); }
-
 // Returns the slots of the node's own frame that the node reads, in rising order.
-std::vector<std::uint32_t> slots_read(const PlanData& plan, const PlanNode& node, const FrameView& view) {
-  std::vector<std::uint32_t> slots = node.predecessor_slots;
+std::vector<std::uint32_t> slots_read(const ActiveRun& run, const PlanNode& node, const FrameView& view) {
+  const PlanData& plan = run.plan;
+  std::vector<std::uint32_t> slots;
+  if (needs_digests(run, node)) slots = node.order_only_slots;
   for (const std::uint32_t read : node.reads) {
     const Operand& operand = plan.variables[read].operand;
-    if (operand.level == own_level(view)) slots.push_back(operand.slot);
+    if (operand.level == view.level) slots.push_back(operand.slot);
   }
   // A span that fails inside the node reads the stream's item.
   if (plan.knows_places() && view.path.size() == 1) slots.push_back(0);
@@ -28,7 +29,7 @@ struct AttemptFrame {
   AttemptFrame(const ActiveRun& run, const PlanNode& node, const FrameView& outer, std::uint32_t number,
                const std::vector<std::uint32_t>& reads)
       : frame(std::max(node.first_output + node.outputs, reads.empty() ? 0 : reads.back() + 1)),
-        levels(outer.levels, outer.levels + own_level(outer) + 1),
+        levels(outer.levels, outer.levels + outer.level + 1),
         stop(outer.stop->token()),
         view(outer),
         block(run, no_steps, view) {
@@ -38,7 +39,8 @@ struct AttemptFrame {
     view.stop = &stop;
     view.attempt = number;
     for (const std::uint32_t slot : reads) {
-      if (view.slots[slot].status() == SlotStatus::absent) view.slots[slot].publish(outer.slots[slot].peek());
+      if (view.slots[slot].status() == SlotStatus::absent)
+        view.slots[slot].publish(value_for(run, node, {outer.level, slot}, outer));
     }
     stop.follow(*outer.stop);
   }
@@ -60,8 +62,7 @@ class CompoundAttempts final : public AttemptTask {
   Task* proceed(TaskRunner& runner) noexcept override {
     if (running_) return collect(runner);
     try {
-      frame_ =
-          std::make_unique<AttemptFrame>(run(), node_, view(), attempt_number(), slots_read(run().plan, node_, view()));
+      frame_ = std::make_unique<AttemptFrame>(run(), node_, view(), attempt_number(), slots_read(run(), node_, view()));
       frame_->task = make_compound_task(frame_->block, index_);
       if (policy_.timeout.count() != 0)
         frame_->stop.expire_at(run().waits.timers(), instant_after(policy_.timeout), StopState::Reason::timeout);

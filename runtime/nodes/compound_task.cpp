@@ -1,6 +1,7 @@
 #include "runtime/nodes/compound_task.hpp"
 
 #include "runtime/nodes/commit_wait.hpp"
+#include "runtime/nodes/hand_over.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -14,13 +15,20 @@ Task* CompoundTask::succeed(TaskRunner& runner) noexcept {
   if (!node_.has_value) publish(0, {});
   outer_.skip_the_rest_of(node_);
   Task* parent = end(runner, {});
-  // Only a reduce has a checkpoint of its own. Any other compound node is replayed from the nodes inside it.
-  return node_.kind == NodeKind::reduce ? after_checkpoint(run(), *parent) : parent;
+  // Only these have a checkpoint of their own. Any other compound node is replayed from the nodes inside it.
+  return node_.kind == NodeKind::reduce || node_.kind == NodeKind::race ? after_checkpoint(run(), *parent) : parent;
 }
 
 Task* CompoundTask::fail(TaskRunner& runner, const Value& failure) noexcept {
   outer_.note_failure(node_, failure);
   return end(runner, failure);
+}
+
+List CompoundTask::results_of(const Block& block, std::size_t count) const {
+  List results;
+  results.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) results.push_back(result_for(run(), node_, block, i, outer_view()));
+  return results;
 }
 
 std::size_t CompoundTask::list_size() const {

@@ -10,8 +10,8 @@
 
 namespace cellflow::detail {
 
-// Executes a compound node: a branch, subgraph, loop, stream or reduce. A subclass implements resume(), which ends
-// with succeed() or fail().
+// Executes a compound node: a branch, subgraph, race, stage, call, loop, stream or reduce. A subclass implements
+// resume(), which ends with succeed() or fail().
 class CompoundTask : public NodeTask {
  public:
   CompoundTask(BlockRun& outer, std::uint32_t node) noexcept
@@ -19,8 +19,8 @@ class CompoundTask : public NodeTask {
 
   Task* start(TaskRunner& runner, Task& parent) noexcept final {
     start_within(parent, outer_.parent_span());
-    has_span_ = run().spans != nullptr && !node_.helper;
-    if (has_span_) span_.open(*run().spans, runner, outer_view().attempt);
+    has_span_ = run().watches_nodes() && !node_.helper;
+    if (has_span_ && node_.kind != NodeKind::in_order) open_span(runner);
     return this;
   }
 
@@ -43,6 +43,25 @@ class CompoundTask : public NodeTask {
   Value cancellation() const noexcept { return detail::cancellation(run().plan, index_, outer_view()); }
 
  protected:
+  // start() does this, but for a stage, whose span leaves out the wait for its turn.
+  void open_span(TaskRunner& runner) noexcept {
+    if (has_span_) span_.open(outer_, runner, index_, outer_view().attempt);
+  }
+
+  // Returns the first results of one of the node's blocks, which has finished in the outer frame.
+  List results_of(const Block& block, std::size_t count) const;
+
+  // Publishes those results as the node's outputs. If it throws, it has published none.
+  void publish_results_of(const Block& block, std::size_t count) const {
+    if (!block.hands_over.empty()) [[unlikely]]
+      return publish_all(results_of(block, count));
+    for (std::size_t i = 0; i < count; ++i) publish(i, block.results[i].in(outer_view().levels));
+  }
+
+  void publish_all(List outputs) const noexcept {
+    for (std::size_t i = 0; i < outputs.size(); ++i) publish(i, std::move(outputs[i]));
+  }
+
   // Returns true in the first resume() of an execution, and false in the later ones.
   bool begin() noexcept { return !std::exchange(begun_, true); }
 
@@ -91,10 +110,13 @@ std::size_t common_list_size(const PlanData& plan, const PlanNode& node, SizeOf 
 std::unique_ptr<CompoundTask> make_compound_task(BlockRun& outer, std::uint32_t node);
 
 std::unique_ptr<CompoundTask> make_branch(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_call(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_chunk_stream(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_map(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_race(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_reduce(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_sequential_loop(BlockRun& outer, std::uint32_t node);
+std::unique_ptr<CompoundTask> make_stage(BlockRun& outer, std::uint32_t node);
 std::unique_ptr<CompoundTask> make_stream(BlockRun& outer, std::uint32_t node);
 
 }  // namespace cellflow::detail

@@ -16,6 +16,7 @@ const char* describe(Reason reason) noexcept {
     case Reason::deadline: return "the deadline has passed";
     case Reason::timeout: return "cancelled, since a node around it has timed out";
     case Reason::shutdown: return "cancelled, since the Runtime is shutting down";
+    case Reason::lost_race: return "cancelled, since another arm has won the race";
     case Reason::none: return "cancelled, since an earlier iteration has failed";
     default: return "cancelled";
   }
@@ -76,6 +77,25 @@ Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& view
 
 Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
   return failure_at(plan, node, view, Kind::paused, false, [] { return "paused, waiting for an answer"; });
+}
+
+Value behind_a_pause(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
+  return failure_at(plan, node, view, Kind::paused, false,
+                    [] { return "paused, behind an item that waits for an answer"; });
+}
+
+Value inside_endless_recursion(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
+  return failure_at(plan, node, view, Kind::cancelled, false,
+                    [] { return "cancelled, since the recursion has gone too deep"; });
+}
+
+Value endless_recursion(const PlanData& plan, std::uint32_t node, const FrameView& view,
+                        std::uint32_t max_depth) noexcept {
+  return unless_out_of_memory(plan, [&] {
+    return Failure(node == no_node ? plan.schema.name : plan.shape->nodes[node].path, view.context(),
+                   "its recursion would go deeper than " + std::to_string(max_depth) +
+                       " calls; does it end? itself(depth) sets the limit");
+  });
 }
 
 Value stopped_before_start(const PlanData& plan, Reason reason) noexcept {

@@ -26,7 +26,14 @@ Value cancellation(const PlanData& plan, std::uint32_t node, const FrameView& vi
 
 Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept;
 Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept;
+Value behind_a_pause(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept;
 Value stopped_before_start(const PlanData& plan, StopState::Reason reason) noexcept;
+
+// The first is for each call that a recursion gives up. The second is for the call that started it, or for no_node if
+// the run did.
+Value inside_endless_recursion(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept;
+Value endless_recursion(const PlanData& plan, std::uint32_t node, const FrameView& view,
+                        std::uint32_t max_depth) noexcept;
 
 // Finds the failure that a block or a loop reports. A failure comes before a cancel, and a cancel before a pause. Of
 // the same kind, the lowest position comes first: that of the first declared node, or of the first iteration.

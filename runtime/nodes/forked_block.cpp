@@ -21,7 +21,8 @@ ForkedBlock::ForkedBlock(BlockRun& block)
       strands_(block.block().strands),
       threads_(block.run().threads),
       progress_(strands_.size()),
-      is_traced_(block.run().spans != nullptr && !block.block().waits && block.parent_span() != 0) {}
+      is_traced_(block.run().spans != nullptr && !block.block().waits && block.parent_span() != 0 &&
+                 block.block().owner != no_node) {}
 
 // Relaxed: every StrandTask has left, and the join counter has ordered that.
 ForkedBlock::~ForkedBlock() { delete spare_.load(std::memory_order_relaxed); }

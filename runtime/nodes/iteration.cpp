@@ -13,7 +13,7 @@ Iteration::Iteration(const ActiveRun& run, const Compound& loop, const FrameView
     : state_(StateCore::of(run.state)),
       loop_(loop),
       outer_(outer),
-      levels_(main_level + outer.path.size() + 2),
+      levels_(outer.level + 2),
       padded_path_(outer.path.size() + 1 + (2 * words_in_a_line)),
       path_(std::span(padded_path_).subspan(words_in_a_line, outer.path.size() + 1)),
       items_(loop.lists.size()),
@@ -22,6 +22,8 @@ Iteration::Iteration(const ActiveRun& run, const Compound& loop, const FrameView
             .outer = &outer,
             .cutoff = cutoff,
             .stop = outer.stop,
+            .recursion = outer.recursion,
+            .level = outer.level + 1,
             .attempt = outer.attempt,
             .retained = run.keeps_frames && !run.plan.schema.scopes[loop.scope].repeated} {
   if (view_.retained) return;
@@ -35,7 +37,8 @@ void Iteration::attach(const Part& part) noexcept {
   first_ = part.first;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     items_[i].list = part.list != nullptr ? part.list : &loop_.lists[i].list.in(outer_.levels);
-    items_[i].read = loop_.lists[i].reader->item;
+    const bool moves = loop_.lists[i].moves_items && is_sole_owner(*items_[i].list);
+    items_[i].read = moves ? loop_.lists[i].reader->move_item : loop_.lists[i].reader->item;
     items_[i].words = loop_.lists[i].reader->words(*items_[i].list);
   }
   follow_outer_view();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,15 @@
 
 namespace cellflow::detail {
 namespace {
+
+// What work() returns when its task has been left at a gate, since null would mean that the range is done.
+Task& no_task() noexcept {
+  class NoTask final : public Task {
+    Task* resume(TaskRunner& /*runner*/) noexcept override { return nullptr; }
+  };
+  static NoTask task;
+  return task;
+}
 
 class MapRangeTask final : public ParallelLoop::RangeTask {
  public:
@@ -44,6 +54,7 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
       const bool is_tiled = map_.is_tiled();
       while (has_next(runner)) {
         if (stop_.stopped()) [[unlikely]] {
+          note_failed_item(StageGate::Entry::cancelled);
           give_up(map_.cancellation());
           break;
         }
@@ -58,9 +69,43 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
       }
     } catch (...) {
       if (attached_) body_->iteration.leave_after_failure();
+      note_failed_item(StageGate::Entry::cancelled);
       give_up(detail::current_failure(map_.run().plan, map_.index(),
                                       attached_ ? body_->iteration.view() : map_.outer_view()));
     }
+    return failed_item_ ? pass_stages(runner, *failed_item_) : nullptr;
+  }
+
+  // An item that has failed still has to go through the gates, or to close them, so that no later item waits for ever.
+  // A loop with stages has ranges of one item, so nothing else runs in this task meanwhile.
+  struct FailedItem {
+    std::uint64_t index;
+    StageGate::Entry for_later_items;
+    std::size_t next_gate = 0;
+  };
+
+  void note_failed_item(StageGate::Entry for_later_items) noexcept {
+    if (!map_.compound().stages.empty()) failed_item_ = {map_.part().first + position(), for_later_items};
+  }
+
+  Task* pass_stages(TaskRunner& runner, FailedItem& item) noexcept {
+    const auto resume = [&](Task& waiting) { runner.spawn(waiting); };
+    for (std::vector<StageGate>& gates = map_.gates().all(); item.next_gate < gates.size(); ++item.next_gate) {
+      StageGate& gate = gates[item.next_gate];
+      if (gate.has_left(item.index)) {
+        if (item.for_later_items == StageGate::Entry::cancelled) gate.close(item.for_later_items, resume);
+        continue;
+      }
+      const StageGate::Entry entry = gate.enter(item.index, *this);
+      if (entry == StageGate::Entry::early) return &no_task();
+      if (entry != StageGate::Entry::turn) continue;
+      if (item.for_later_items != StageGate::Entry::turn) {
+        gate.close(item.for_later_items, resume);
+      } else if (Task* const next_item = gate.leave(item.index)) {
+        resume(*next_item);
+      }
+    }
+    failed_item_.reset();
     return nullptr;
   }
 
@@ -133,11 +178,14 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
     body_->iteration.leave_after_failure();
     const auto& details = read<Failure>(failure);
     if (details.kind() == Failure::Kind::paused) {
+      note_failed_item(StageGate::Entry::paused);
       pause_here(std::move(failure));
     } else if (details.kind() == Failure::Kind::failed && results_.put_failure(position(), details)) {
       if (Recorder* recorder = map_.run().recorder) recorder->note_collected_failure();
+      note_failed_item(StageGate::Entry::turn);
       next_index();
     } else {
+      note_failed_item(StageGate::Entry::cancelled);
       give_up(std::move(failure));
     }
   }
@@ -156,6 +204,7 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
   ListWriter* only_list_ = nullptr;  // set if the body yields exactly one value, only_result_
   Operand only_result_;
   std::byte* words_ = nullptr;  // that list's items, if they are plain numbers
+  std::optional<FailedItem> failed_item_;
   bool attached_ = false;
   bool suspended_ = false;
 };
@@ -165,6 +214,7 @@ class MapRangeTask final : public ParallelLoop::RangeTask {
 std::size_t MapLoop::set_up() {
   const std::size_t size = list_size();
   results_.resize(size);
+  own_gates_.open(*this, most_in_flight(size));
   is_tiled_ = run().allows_tiles(compound().tile_form) && !node().waits &&
               size >= std::min(shortest_tiled_map, run().plan.tile_rows);
   return size;
@@ -173,6 +223,9 @@ std::size_t MapLoop::set_up() {
 std::unique_ptr<ParallelLoop::RangeTask> MapLoop::make_range_task() { return std::make_unique<MapRangeTask>(*this); }
 
 void MapLoop::publish_results() {
+  own_gates_.release_values();
+  if (compound().reshape == NodeBuilder::Reshape::filter)
+    results_.writer(0).select_from(value_for(run(), node(), compound().lists[0].list, outer_view()));
   const std::span<Value> lists = results_.finish();
   for (std::size_t i = 0; i < lists.size(); ++i) publish(i, std::move(lists[i]));
 }

@@ -2,6 +2,7 @@
 #include <cellflow/node_context.hpp>
 
 #include "runtime/nodes/attempt.hpp"
+#include "runtime/nodes/hand_over.hpp"
 #include "runtime/requests/rate_limiter.hpp"
 #include "state/memory/memory_data.hpp"
 
@@ -59,6 +60,38 @@ const Failure* NodeContext::last_failure() const noexcept {
 
 const std::stop_token& NodeContext::stop_token() const noexcept {
   return attempt_ != nullptr ? attempt_->token() : block_->view().stop->token();
+}
+
+const void* RunContext::checked(const std::type_info& wanted) const {
+  if (type_ != nullptr && *type_ == wanted) return object_.get();
+  throw TypeError("a run context of the type " + detail::type_name(wanted) + " is needed, but " +
+                  (type_ != nullptr ? "this run's has the type " + detail::type_name(*type_)
+                                    : "this run has none; set run_context in its options, also on a resume"));
+}
+
+const RunContext& NodeContext::given_context() const noexcept {
+  return attempt_ != nullptr ? attempt_->facts().run_context : block_->run().run_context;
+}
+
+void NodeContext::emit_value(Value value) {
+  if (attempt_ != nullptr) {
+    attempt_->emit_value(std::move(value));
+  } else if (detail::EventOutput* const events = block_->run().events) {
+    events->send([&] {
+      return NodeEvent{.kind = NodeEvent::Kind::emitted,
+                       .node = node(),
+                       .context = context(),
+                       .attempt = attempt(),
+                       .value = std::move(value)};
+    });
+  }
+}
+
+// An attempt has slots of its own, from which no digest is made.
+Value detail::take_argument(Slot& slot, NodeContext& context) {
+  const BlockRun* const block = context.block_;
+  if (block == nullptr) return hand_over(slot, /*keeps_digest=*/false);
+  return hand_over_to(block->run(), block->run().plan.nodes[context.node_], slot);
 }
 
 // An attempt's tags wait in its notes, since the run may have abandoned it and ended.

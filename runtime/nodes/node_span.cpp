@@ -10,6 +10,7 @@ void add_values(const BlockRun& block, const PlanNode& node, bool succeeded, Spa
   Map inputs;
   for (const std::uint32_t read : node.reads) {
     const PlanVariable& variable = variables[read];
+    if (node.takes(variable.operand)) continue;  // It is gone, and its source's span has it.
     if (node.helper || !variable.source.empty())
       inputs.set(variable.source.empty() ? variable.name : variable.source, variable.operand.in(levels));
   }
@@ -36,8 +37,37 @@ void note_place(const BlockRun& block, SpanNotes* notes, SpanDetail& detail) {
 
 }  // namespace
 
-void NodeSpan::close(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
-                     const Value& failure) const noexcept {
+NodeEvent NodeSpan::event_of(NodeEvent::Kind kind, const BlockRun& block, std::uint32_t node) const {
+  return {.kind = kind,
+          .node = block.run().plan.shape->nodes[node].path,
+          .context = block.view().context(),
+          .attempt = attempt_};
+}
+
+void NodeSpan::send_start(const BlockRun& block, std::uint32_t node) const noexcept {
+  if (block.run().plan.nodes[node].helper) return;
+  block.run().events->send([&] { return event_of(NodeEvent::Kind::started, block, node); });
+}
+
+void NodeSpan::send_end(const BlockRun& block, std::uint32_t node, const Value& failure) const noexcept {
+  const PlanNode& planned = block.run().plan.nodes[node];
+  if (planned.helper) return;
+  block.run().events->send([&] {
+    NodeEvent event = event_of(failure.is_null() ? NodeEvent::Kind::finished : NodeEvent::Kind::failed, block, node);
+    if (!failure.is_null()) {
+      event.error = read<Failure>(failure);
+      return event;
+    }
+    List outputs;
+    for (const Slot& output : std::span(block.view().slots + planned.first_output, planned.outputs))
+      outputs.push_back(output.peek());
+    event.value = outputs.size() == 1 ? outputs[0] : Value(std::move(outputs));
+    return event;
+  });
+}
+
+void NodeSpan::add_to_trace(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
+                            const Value& failure) const noexcept {
   const ActiveRun& run = block.run();
   RunTrace& trace = run.spans->trace;
   TraceEvent span{.id = id_,

@@ -27,14 +27,19 @@ struct SpanNotes {
   bool any = false;               // whether there is anything for the span
 };
 
-// The span of one execution of a node. It may be closed on another thread than it was opened on.
+// The span and the events of one execution of a node, in a run that watches its nodes. It may be closed on another
+// thread than it was opened on.
 class NodeSpan {
  public:
-  void open(const SpanOutput& spans, TaskRunner& runner, std::uint32_t attempt) noexcept {
+  void open(const BlockRun& block, TaskRunner& runner, std::uint32_t node, std::uint32_t attempt) noexcept {
+    const ActiveRun& run = block.run();
     attempt_ = attempt;
     superseded_ = false;
+    if (run.events != nullptr) [[unlikely]]
+      send_start(block, node);
+    if (run.spans == nullptr) return;
     id_ = runner.next_span_id();
-    start_ns_ = std::max<std::int64_t>(spans.trace.at(QuickClock::now()), 0);
+    start_ns_ = std::max<std::int64_t>(run.spans->trace.at(QuickClock::now()), 0);
   }
 
   // Moves the start to `time`, so that the span leaves out a wait for a resource or a thread.
@@ -50,9 +55,19 @@ class NodeSpan {
 
   // Must be called before the node's successors can run. If `failure` is null, the node's outputs must be published.
   void close(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
-             const Value& failure) const noexcept;
+             const Value& failure) const noexcept {
+    if (block.run().spans != nullptr) add_to_trace(block, runner, node, notes, failure);
+    if (block.run().events != nullptr) [[unlikely]]
+      send_end(block, node, failure);
+  }
 
  private:
+  NodeEvent event_of(NodeEvent::Kind kind, const BlockRun& block, std::uint32_t node) const;
+  void send_start(const BlockRun& block, std::uint32_t node) const noexcept;
+  void send_end(const BlockRun& block, std::uint32_t node, const Value& failure) const noexcept;
+  void add_to_trace(const BlockRun& block, TaskRunner& runner, std::uint32_t node, SpanNotes* notes,
+                    const Value& failure) const noexcept;
+
   std::uint64_t id_ = 0;
   std::int64_t start_ns_ = 0;
   std::uint32_t attempt_ = 1;

@@ -8,6 +8,9 @@ namespace cellflow::detail {
 
 std::unique_ptr<CompoundTask> make_compound_task(BlockRun& outer, std::uint32_t node) {
   switch (outer.run().plan.nodes[node].kind) {
+    case NodeKind::race: return make_race(outer, node);
+    case NodeKind::in_order: return make_stage(outer, node);
+    case NodeKind::call: return make_call(outer, node);
     case NodeKind::map: return make_map(outer, node);
     case NodeKind::reduce: return make_reduce(outer, node);
     case NodeKind::stream:

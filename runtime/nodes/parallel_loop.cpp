@@ -26,6 +26,19 @@ bool outweigh(std::size_t items, Ticks item_ticks, Ticks threshold) noexcept {
 
 }  // namespace
 
+std::size_t ParallelLoop::most_in_flight(std::size_t size) const noexcept {
+  constexpr std::size_t items_for_each_thread = 4;
+  const std::size_t cap = compound().map_options.concurrency;
+  if (waits_) return std::min(size, cap != 0 ? cap : WaitingIterations::most);
+  if (has_stages_ && run().threads > 1) return std::min(size, cap != 0 ? cap : items_for_each_thread * run().threads);
+  return std::min({run().threads, size, cap != 0 ? cap : size});
+}
+
+// A task that leaves must not be the last, so there has to be one that has not started. That one is not surplus.
+bool ParallelLoop::has_surplus_task() const noexcept {
+  return has_stages_ && !waits_ && running_.expected() > run().threads + 1 && task_is_ready_.load(relaxed);
+}
+
 Task* ParallelLoop::resume(TaskRunner& runner) noexcept {
   try {
     size_ = set_up();
@@ -35,9 +48,8 @@ Task* ParallelLoop::resume(TaskRunner& runner) noexcept {
   }
   if (size_ == 0) return conclude(runner, {}, 0);
 
-  const std::size_t cap = compound().map_options.concurrency;
-  width_ = std::min({waits_ ? size_ : run().threads, size_, cap != 0 ? cap : size_});
-  in_ranges_ = width_ > 1 || (size_ > 1 && runner.can_yield()) || is_tiled();
+  width_ = most_in_flight(size_);
+  in_ranges_ = width_ > 1 || has_stages_ || (size_ > 1 && runner.can_yield()) || is_tiled();
   const std::size_t first_range = in_ranges_ ? 0 : size_;
   task_is_ready_.store(false, relaxed);
   ranges_may_change_.store(false, relaxed);
@@ -47,7 +59,7 @@ Task* ParallelLoop::resume(TaskRunner& runner) noexcept {
   cursor_.store(first_range, relaxed);
   running_.reset(1);
   first_task_->assign(0, first_range, runner.costs()[node().cost].get());
-  const bool traces_parts = run().spans != nullptr && width_ > 1 && !waits_ && span_id() != 0;
+  const bool traces_parts = run().spans != nullptr && width_ > 1 && !one_by_one_ && span_id() != 0;
   start_ns_ = traces_parts ? trace_time(run()) : untraced;
   first_task_->part_start_ns_ = start_ns_;
   return first_task_.get();
@@ -126,7 +138,7 @@ Task* ParallelLoop::RangeTask::resume(TaskRunner& runner) noexcept {
   const bool timed = loop_.in_ranges_;
   if (timed && range_start_ == 0) range_start_ = ticks_now();
   if (loop_.start_ns_ != untraced && part_start_ns_ == untraced) part_start_ns_ = trace_time(loop_.run());
-  if (loop_.waits_ && !started_) {
+  if (loop_.one_by_one_ && !started_) {
     started_ = true;
     loop_.task_is_ready_.store(false, relaxed);
   }
@@ -135,8 +147,8 @@ Task* ParallelLoop::RangeTask::resume(TaskRunner& runner) noexcept {
     if (!timed || gave_up_) break;
     const bool has_worked = next_ != begin_;
     measure();
-    if (!claim()) break;
-    if (loop_.waits_) {
+    if ((has_worked && loop_.has_surplus_task()) || !claim()) break;
+    if (loop_.one_by_one_) {
       keep_a_task_ready(runner);
     } else {
       add_tasks_if_worth_it(runner);
@@ -166,7 +178,7 @@ bool ParallelLoop::RangeTask::claim() noexcept {
   const std::size_t cursor = loop_.cursor_.load(relaxed);
   if (cursor >= limit) return false;
   std::size_t size = 1;
-  if (next_ != begin_ && !loop_.waits_) {
+  if (next_ != begin_ && !loop_.one_by_one_) {
     const std::size_t most_alone = loop_.width_ > 1 ? longest_range_alone : most_tile_rows;
     const std::size_t most = loop_.forked_.load(relaxed) ? (limit - cursor) / (2 * loop_.width_) : most_alone;
     size = std::max<std::size_t>(1, std::min({range_target / item_ticks_, (next_ - begin_) * range_growth, most}));
@@ -191,6 +203,7 @@ void ParallelLoop::RangeTask::add_tasks_if_worth_it(TaskRunner& runner) noexcept
 
 void ParallelLoop::RangeTask::keep_a_task_ready(TaskRunner& runner) noexcept {
   if (end_ == loop_.size_ || loop_.room_for_tasks_.load(relaxed) == 0) return;
+  if (!loop_.waits_ && item_ticks_ != 0 && !outweigh(loop_.size_ - end_, item_ticks_, worth_forking)) return;
   if (loop_.task_is_ready_.load(relaxed) || loop_.task_is_ready_.exchange(true, relaxed)) return;
   if (!loop_.counts_waiting_iterations() || loop_.run().waiting_iterations.try_add()) {
     if (loop_.add_task(runner, 0, 0, 0)) return;

@@ -19,6 +19,9 @@ namespace cellflow::detail {
 // Where the body can wait, a range is one index, and there is always one spawned task that has not started yet. It
 // starts only when a thread has nothing else to do, so the number of tasks grows with the iterations that are waiting.
 //
+// A loop with in_order stages works in the same way, since an item can wait at a stage. If nothing else in it waits, it
+// has a few tasks for each thread, and a task leaves when more of them can run than there are threads.
+//
 // A failure lowers the limit to its index. Lower indices still run, so the lowest failure is always found.
 //
 // Threads:  the RangeTasks, each on one thread at a time. The last to leave finishes the node.
@@ -98,6 +101,9 @@ class ParallelLoop : public CompoundTask {
   // Returns the lowest index that has failed so far, or the size. Relaxed: the reason stands with the data members.
   std::size_t limit() const noexcept { return limit_.load(std::memory_order_relaxed); }
 
+  // Returns the most indices that an execution of this size can have begun and not ended.
+  std::size_t most_in_flight(std::size_t size) const noexcept;
+
   // Whether the current execution may run in tiles. Its ranges are then timed even on one thread.
   virtual bool is_tiled() const noexcept { return false; }
 
@@ -119,6 +125,7 @@ class ParallelLoop : public CompoundTask {
   bool add_task(TaskRunner& runner, std::size_t begin, std::size_t end, Ticks item_ticks,
                 const RangeTask* giver = nullptr) noexcept;
   bool counts_waiting_iterations() const noexcept { return waits_ && compound().map_options.concurrency == 0; }
+  bool has_surplus_task() const noexcept;
   Value take_lowest_failure() noexcept;
   Task* finish(TaskRunner& runner) noexcept;
 
@@ -130,8 +137,10 @@ class ParallelLoop : public CompoundTask {
   std::size_t width_ = 1;
   std::int64_t start_ns_ = untraced;  // is set if this execution could fork, and its parts would be traced
   const bool waits_ = !compound().blocks.empty() && block(0).waits;
-  bool in_ranges_ = false;                 // if not, one task takes every index at once
-  Atomic<bool> ranges_may_change_{false};  // set once a task has failed, or has run out of work
+  const bool has_stages_ = !compound().stages.empty();
+  const bool one_by_one_ = waits_ || has_stages_;  // whether each range is one index
+  bool in_ranges_ = false;                         // if not, one task takes every index at once
+  Atomic<bool> ranges_may_change_{false};          // set once a task has failed, or has run out of work
   Atomic<bool> forked_{false};
   Atomic<std::size_t> limit_{0};
   Atomic<std::size_t> room_for_tasks_{0};

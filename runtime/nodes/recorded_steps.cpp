@@ -1,4 +1,4 @@
-// The members of BlockRun that run the steps of a run which is traced, or durable, or both.
+// The members of BlockRun that run the steps of a run which is traced, durable or sends events.
 #include <utility>
 #include <vector>
 
@@ -59,18 +59,18 @@ bool BlockRun::call_with_span(TaskRunner& runner, const Step& step) noexcept {
   SpanNotes notes;
   context.node_ = step.node;
   context.notes_ = &notes;
-  if (run_.spans == nullptr) return try_call(step, context);
+  if (!run_.watches_nodes()) return try_call(step, context);
 
   NodeSpan span;
   const bool is_helper = run_.plan.nodes[step.node].helper;
-  if (!is_helper) span.open(*run_.spans, runner, view_.attempt);
+  if (!is_helper) span.open(*this, runner, step.node, view_.attempt);
   const bool succeeded = try_call(step, context);
   if (is_helper) {
     // A helper has no span. Its failure shows in the span around it, or at the top of the graph as the run's error. It
     // gets a span only where neither would tell of the failure.
     const bool shows_elsewhere = parent_span_ != 0 || view_.path.empty();
     if (succeeded || shows_elsewhere) return succeeded;
-    span.open(*run_.spans, runner, view_.attempt);
+    span.open(*this, runner, step.node, view_.attempt);
   }
   span.close(*this, runner, step.node, &notes, succeeded ? Value() : view_.slots[step.first_output].peek());
   return succeeded;

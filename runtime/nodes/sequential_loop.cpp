@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/nodes/compound_task.hpp"
+#include "runtime/nodes/hand_over.hpp"
 #include "runtime/nodes/iteration.hpp"
 #include "runtime/nodes/loop_results.hpp"
 
@@ -40,7 +41,8 @@ class SequentialLoop final : public CompoundTask {
     iteration_.attach({});
     phase_ = Phase::between;
     position_ = 0;
-    for (std::size_t i = 0; i < carried().size(); ++i) carried()[i] = compound().starts[i].in(outer_view().levels);
+    for (std::size_t i = 0; i < carried().size(); ++i)
+      carried()[i] = value_for(run(), node(), compound().starts[i], outer_view());
     if (condition_) return;
     size_ = list_size();
     results_.resize(size_);

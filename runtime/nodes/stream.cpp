@@ -23,6 +23,7 @@ class Stream final : public CompoundTask {
   Stream(BlockRun& outer, std::uint32_t node)
       : CompoundTask(outer, node),
         outer_block_(outer),
+        gates_(compound()),
         reader_(std::make_shared<EndJob>([this] { read(); }, [this] { note_job_ended(reading_); })),
         writer_(std::make_shared<EndJob>([this] { write(); }, [this] { note_job_ended(writing_); })) {}
 
@@ -31,6 +32,7 @@ class Stream final : public CompoundTask {
       try {
         set_up();
       } catch (...) {
+        gates_.release_values();
         return fail(runner, current_failure());
       }
       std::unique_lock lock(mutex_);
@@ -39,6 +41,7 @@ class Stream final : public CompoundTask {
       return nullptr;
     }
     on_stop_.reset();
+    gates_.release_values();
     for (ItemGroup* group : groups_) group->forget();
     groups_.clear();
     Value failure = failure_.is_null() ? std::move(source_failure_) : std::move(failure_);
@@ -52,7 +55,8 @@ class Stream final : public CompoundTask {
  private:
   class ItemGroup final : public MapLoop {
    public:
-    explicit ItemGroup(Stream& stream) : MapLoop(stream.outer_block_, stream.index()), stream_(stream) {}
+    explicit ItemGroup(Stream& stream)
+        : MapLoop(stream.outer_block_, stream.index(), &stream.gates_), stream_(stream) {}
 
     Task& prepare(Value items, std::size_t count, std::uint64_t first) noexcept {
       items_ = std::move(items);
@@ -108,6 +112,7 @@ class Stream final : public CompoundTask {
   BlockingPool& pool() const noexcept { return run().waits.blocking_pool(); }
 
   void set_up() {
+    gates_.open(*this, options().window);
     stop_reading_ = make_stop_source();
     items_read_ = 0;
     items_held_ = 0;
@@ -137,6 +142,9 @@ class Stream final : public CompoundTask {
     failure_ = std::move(failure);
     first_failed_.store(0, std::memory_order_relaxed);  // Relaxed: see ItemGroup::set_up().
     end_source({});
+    // Some groups will now run none of their items.
+    for (StageGate& gate : gates_.all())
+      gate.close(StageGate::Entry::cancelled, [this](Task& task) { run().tasks.post(task); });
   }
 
   void start_job(const std::shared_ptr<EndJob>& job, bool& busy) noexcept {
@@ -250,6 +258,7 @@ class Stream final : public CompoundTask {
   }
 
   BlockRun& outer_block_;
+  StageGates gates_;
   std::mutex mutex_;
   bool reading_ = false;
   bool writing_ = false;

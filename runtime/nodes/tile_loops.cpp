@@ -116,7 +116,7 @@ class TileRun::InnerLoop {
     tile_.memory_.spend((body_.steps.size() + 1) * work_of_step * (Rows(active).size() + 16) / 16);
     publish_variables(active, round);
     tile_.level_ = level_ + 1;
-    tile_.path_[level_ - main_level] = round;
+    tile_.path_[tile_.position_in_path(level_ + 1)] = round;
     if (is_while()) test_condition(active, round);
     tile_.run_block(body_, active, output(0));
     collect(active, round);

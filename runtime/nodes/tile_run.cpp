@@ -30,7 +30,7 @@ TileRun::TileRun(const ActiveRun& run, const PlanNode& loop, const FrameView& ou
       outer_(outer),
       pure_(loop.compound->tile_form == TileForm::pure),
       capacity_(plan_.tile_rows),
-      own_level_(main_level + outer.path.size() + 1),
+      own_level_(outer.level + 1),
       level_(own_level_),
       level_slots_{slots_in(*loop.compound)},
       marks_(capacity_),
@@ -301,7 +301,7 @@ void TileRun::mark_unknown(const PlanNode& node, std::size_t row) noexcept {
 void TileRun::mark_failed(std::uint32_t node, std::size_t row, bool cancelled) noexcept {
   std::ranges::copy(outer_.path, path_.begin());
   path_[outer_.path.size()] = first_index_ + row;
-  const FrameView view{.path = std::span(path_).first(level_ - main_level), .stop = outer_.stop};
+  const FrameView view{.path = std::span(path_).first(position_in_path(level_) + 1), .stop = outer_.stop};
   Value failure = cancelled ? cancellation(plan_, node, view) : current_failure(plan_, node, view);
   // A cancel ends the loop even if the loop collects failures.
   if (!loop_.compound->collects || read<Failure>(failure).kind() != Failure::Kind::failed)

@@ -114,6 +114,9 @@ class TileRun {
   void copy_results(const Block& block, const PlanNode& node, Rows rows) noexcept;
   Datum first_mark(const Block& block, std::size_t row) noexcept;
 
+  // Returns where the index of the loop at this level stands in a context.
+  std::size_t position_in_path(std::size_t level) const noexcept { return outer_.path.size() + level - own_level_; }
+
   // Each of these marks the node's first output in `row`.
   void mark_unknown(const PlanNode& node, std::size_t row) noexcept;
   void mark_failed(std::uint32_t node, std::size_t row, bool cancelled) noexcept;

@@ -8,17 +8,6 @@
 #include <ctime>
 
 namespace cellflow::detail {
-namespace {
-
-void pause_the_cpu() noexcept {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
-
-}  // namespace
 
 // It watches for about as long as a sleep and a wake-up would take. It must not offer its CPU meanwhile: a busy thread
 // would keep that for milliseconds, whereas the kernel lets a thread that wakes from a sleep run at once.

@@ -12,6 +12,15 @@ namespace cellflow::detail {
 // any memory.
 void watch_word(const Atomic<std::uint32_t>& word, std::uint32_t value) noexcept;
 
+// Tells the CPU that this thread is in a loop that watches memory.
+inline void pause_the_cpu() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
 // Stays awake for a few microseconds, without touching any shared memory.
 void pause_briefly() noexcept;
 

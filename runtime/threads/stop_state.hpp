@@ -11,12 +11,12 @@
 namespace cellflow::detail {
 
 // Says whether some work should stop, and why. A run has one. So has each attempt at a loop, branch or subgraph that
-// has a policy, so that its timeout stops only that attempt.
+// has a policy, so that its timeout stops only that attempt, and so has each arm of a race.
 //
 // Threads: one sets it up and disconnects it. Any number may call the rest.
 class StopState {
  public:
-  enum class Reason : std::uint8_t { none, cancel, deadline, timeout, shutdown };
+  enum class Reason : std::uint8_t { none, cancel, deadline, timeout, shutdown, lost_race };
 
   // A new StopState borrows the token `shutdown`, which costs nothing. Until it has a token of its own, token() tells
   // of no stop but a shutdown.

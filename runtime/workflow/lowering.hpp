@@ -18,6 +18,7 @@
 #include "runtime/calls/call_services.hpp"
 #include "runtime/calls/saved_calls.hpp"
 #include "runtime/expression/compiler.hpp"
+#include "runtime/graph/outline.hpp"
 #include "runtime/graph/value_graph.hpp"
 #include "runtime/workflow/compiled_rows.hpp"
 #include "runtime/workflow/expression_functions.hpp"
@@ -47,15 +48,6 @@ struct Mocks {
 
   // If this is set, a call node that has no mock makes no call. It calls this with its path, on any thread, and fails.
   std::function<void(const std::string& node)> on_call;
-};
-
-// One box in the diagram of a workflow: a node, an input or an output.
-struct OutlineItem {
-  std::string id;
-  std::string label;
-  std::string kind;              // the kind of a node, or "input" or "output"
-  std::string parent;            // the id of the node around this one; empty at the top
-  std::set<std::string> uses{};  // the ids of the items that this one reads or comes after
 };
 
 // Declares the nodes of a workflow, and of the workflows that it includes, in a ValueGraph. An expression that is not a

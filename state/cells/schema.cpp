@@ -35,17 +35,35 @@ void check_new_ref(const SchemaData& data, std::size_t owner, std::size_t other)
 std::size_t SchemaData::add(std::string node, std::string variable, std::optional<Value> default_value,
                             std::uint32_t scope) {
   if (find(node, variable)) throw Error("the variable " + in_quotes(node + '.' + variable) + " is declared twice");
-  const std::size_t index = variables.size();
-  const std::size_t hash = key_hash(node, variable);
   const std::uint32_t slot = scopes[scope].slots;
   ++scopes[scope].slots;
-  variables.push_back({.node = std::move(node),
-                       .name = std::move(variable),
-                       .default_value = std::move(default_value),
-                       .scope = scope,
-                       .slot = slot});
+  return insert({.node = std::move(node),
+                 .name = std::move(variable),
+                 .default_value = std::move(default_value),
+                 .scope = scope,
+                 .slot = slot});
+}
+
+std::size_t SchemaData::insert(Variable variable) {
+  const std::size_t index = variables.size();
+  const std::size_t hash = key_hash(variable.node, variable.name);
+  variables.push_back(std::move(variable));
   by_hash.emplace(hash, index);
   return index;
+}
+
+// Relaxed: no other thread uses the schema any more.
+SchemaData::Completer::~Completer() { delete whole_.load(std::memory_order_relaxed); }
+
+const SchemaData& SchemaData::Completer::whole(const SchemaData& part) {
+  // Acquire: pairs with the compare-exchange below, so the schema is fully written.
+  const SchemaData* known = whole_.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  auto made = std::make_unique<SchemaData>(part);
+  made->completer.reset();
+  add_the_rest_(*made);
+  // The release half publishes this schema. On failure, the acquire half makes the other thread's visible.
+  return whole_.compare_exchange_strong(known, made.get(), std::memory_order_acq_rel) ? *made.release() : *known;
 }
 
 std::optional<std::size_t> SchemaData::find(std::string_view node, std::string_view variable) const noexcept {

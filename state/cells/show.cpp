@@ -16,7 +16,7 @@ using detail::StateCore;
 std::string slot_text(const detail::Slot::Reading& reading) {
   if (reading.status == SlotStatus::skipped) return "(skipped)";
   if (reading.status == SlotStatus::failed) return "(failed: " + detail::read<Failure>(reading.value).message() + ")";
-  return short_json(reading.value);
+  return reading.status == SlotStatus::not_retained ? "(taken)" : short_json(reading.value);
 }
 
 // Describes a variable that has no written slot. Showing a State must not change the State, so the text names a pull
@@ -29,13 +29,21 @@ std::string unwritten_text(const StateCore& core, std::size_t index) {
   return "(absent)";
 }
 
+// A node's input shows the values of its source.
+std::size_t shown_for(const StateCore& core, std::size_t index) {
+  const SchemaData::Variable& variable = core.schema().variables[index];
+  const bool is_input = core.schema().scopes[variable.scope].holds_inputs;
+  return is_input && variable.pull ? variable.pull->other : index;
+}
+
 }  // namespace
 
 std::string State::show() const {
   const SchemaData& schema = core_->schema();
   std::string text = "=== State: " + schema.name + " ===\n";
   for (std::size_t index = 0; index < schema.variables.size(); ++index) {
-    const std::vector<Context> contexts = core_->contexts(index);
+    const std::size_t shown = shown_for(*core_, index);
+    const std::vector<Context> contexts = core_->contexts(shown);
     const bool only_main = contexts.size() == 1 && contexts[0].is_main();
     text += schema.variables[index].full_name();
     if (contexts.empty()) {
@@ -45,7 +53,7 @@ std::string State::show() const {
     text += only_main ? " " : ":\n";
     for (const Context& context : contexts) {
       text += only_main ? "[" : "  [";
-      text += context.to_string() + "] = " + slot_text(core_->read(index, context.path())) + '\n';
+      text += context.to_string() + "] = " + slot_text(core_->read(shown, context)) + '\n';
     }
   }
   return text;

@@ -9,9 +9,10 @@
 
 namespace cellflow::detail {
 
-Slot::Reading Slot::load(HazardDomain& hazards) const {
+Slot::Reading Slot::load(HazardDomain& hazards, bool hides_published) const {
   // Acquire: pairs with the release in publish(), so the value is fully written.
   std::uintptr_t word = word_.load(std::memory_order_acquire);
+  if (hides_published && word == static_cast<std::uintptr_t>(SlotStatus::set)) return {SlotStatus::not_retained, {}};
   if (!is_pointer(word)) return word == 0 ? Reading() : Reading{static_cast<SlotStatus>(word), value_};
 
   // Once the word holds a pointer, it never holds a status again.

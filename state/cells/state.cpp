@@ -26,19 +26,20 @@ std::optional<Value> value_of(Slot::Reading reading, const SchemaData::Variable&
     case SlotStatus::failed: throw Failure(detail::read<Failure>(reading.value));
     case SlotStatus::not_retained: break;
   }
-  throw Error(variable.full_name() + " at " + context.to_string() +
-              ": not retained; frames of finished iterations are recycled unless the run sets keep_frames");
+  throw Error(variable.full_name() + " at " + context.to_string() + ": not retained; " +
+              (variable.taken ? "its value is handed on by take()"
+                              : "frames of finished iterations are recycled unless the run sets keep_frames"));
 }
 
 }  // namespace
 
 std::optional<Value> Cell::get(const Context& context) const {
-  return value_of(core_->read(index_, context.path()), core_->schema().variables[index_], context);
+  return value_of(core_->read(index_, context), core_->schema().variables[index_], context);
 }
 
-void Cell::set(Value value, const Context& context) const { core_->write(index_, context.path(), std::move(value)); }
+void Cell::set(Value value, const Context& context) const { core_->write(index_, context, std::move(value)); }
 
-SlotStatus Cell::status(const Context& context) const { return core_->read(index_, context.path()).status; }
+SlotStatus Cell::status(const Context& context) const { return core_->read(index_, context).status; }
 
 std::vector<Context> Cell::contexts() const { return core_->contexts(index_); }
 
@@ -75,18 +76,18 @@ void State::set(std::string_view node, std::string_view variable, Value value, c
   const std::optional<SchemaData::RefLink>& push = core_->schema().variables[index].push;
   // The transform runs before either write, so that nothing changes if it throws.
   Value pushed = push ? push->apply(value) : Value();
-  core_->write(index, context.path(), std::move(value));
-  if (push) core_->write(push->other, context.path(), std::move(pushed));
+  core_->write(index, context, std::move(value));
+  if (push) core_->write(push->other, context, std::move(pushed));
 }
 
 std::optional<Value> State::get(std::string_view node, std::string_view variable, const Context& context) const {
   const std::optional<std::size_t> index = core_->schema().find(node, variable);
   if (!index) return std::nullopt;
   const SchemaData::Variable& wanted = core_->schema().variables[*index];
-  Slot::Reading reading = core_->read(*index, context.path());
+  Slot::Reading reading = core_->read(*index, context);
   if (reading.status == SlotStatus::absent && wanted.pull) {
     if (const std::optional<Value> source = cell(wanted.pull->other).get(context)) {
-      reading = core_->cache(*index, context.path(), wanted.pull->apply(*source));
+      reading = core_->cache(*index, context, wanted.pull->apply(*source));
     }
   }
   return value_of(std::move(reading), wanted, context);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -43,7 +44,7 @@ class StateCore {
   static State into_state(std::unique_ptr<StateCore> core) noexcept { return State(std::move(core)); }
   static StateCore& of(const State& state) noexcept { return *state.core_; }
 
-  const SchemaData& schema() const noexcept { return *schema_; }
+  const SchemaData& schema() const { return schema_->whole(); }
   const std::shared_ptr<const SchemaData>& shared_schema() const noexcept { return schema_; }
   Labels& labels() noexcept { return labels_; }
   const Frame& main_frame() const noexcept { return main_; }
@@ -59,22 +60,24 @@ class StateCore {
   // use that the run made of the slots.
   void end_run() noexcept { live_.store(false, std::memory_order_release); }
 
-  Slot::Reading read(std::size_t variable, Path path);
-  void write(std::size_t variable, Path path, Value value);
+  Slot::Reading read(std::size_t variable, const Context& context);
+  void write(std::size_t variable, const Context& context, Value value);
 
   // Writes `value` only if the slot is absent, and returns what the slot then holds.
-  Slot::Reading cache(std::size_t variable, Path path, Value value);
+  Slot::Reading cache(std::size_t variable, const Context& context, Value value);
 
   std::vector<Context> contexts(std::size_t variable) const;
 
   // Whether the slots of `variable` are in recycled frames, so that their values are not retained.
-  bool recycles(std::size_t variable) const noexcept;
+  bool recycles(std::size_t variable) const;
 
  private:
   struct FrameKey {
     std::uint32_t scope;
     Path path;
+    std::string_view name{};
 
+    bool is_main() const noexcept { return scope == 0 && path.empty() && name.empty(); }
     std::uint64_t hash() const noexcept;
   };
 
@@ -84,14 +87,16 @@ class StateCore {
 
     std::uint32_t scope;
     std::vector<std::uint64_t> path;
+    std::string name;
     Frame frame;
   };
 
   StateCore(std::shared_ptr<const SchemaData> schema, Kind kind, std::string_view request_id,
             std::string_view session_id, std::string_view user_id);
 
-  Slot::Reading read_exactly(const SchemaData::Variable& variable, Path path);
-  Slot& slot(std::size_t variable, Path path);
+  Slot::Reading read_exactly(const SchemaData::Variable& variable, const FrameKey& key);
+  Slot& slot(std::size_t variable, const Context& context);
+  bool recycles_frames_of(const SchemaData::Scope& scope) const noexcept;
 
   std::shared_ptr<const SchemaData> schema_;
   Kind kind_;

@@ -30,6 +30,10 @@ bool read_index(std::string_view& text, std::uint64_t& index) noexcept {
 
 Context::Context(std::string_view text) {
   if (text == "main") return;
+  if (!text.empty() && !text.starts_with('[')) {
+    name_ = text;
+    return;
+  }
   std::string_view rest = text;
   std::uint64_t index = 0;
   while (read_index(rest, index)) {
@@ -37,12 +41,12 @@ Context::Context(std::string_view text) {
     if (rest.empty()) return;
     if (!skip(rest, ".")) break;
   }
-  throw Error(detail::in_quotes(text) + R"( is not a context; write "main" or a path of iterations such as "[2].[1]")");
+  throw Error(detail::in_quotes(text) + R"( is not a context; write "main", a path such as "[2].[1]", or a name)");
 }
 
 std::string Context::to_string() const {
   if (is_main()) return "main";
-  std::string text;
+  std::string text = name_;
   for (const std::uint64_t index : path_) {
     text += text.empty() ? "[" : ".[";
     detail::append_number(text, index);

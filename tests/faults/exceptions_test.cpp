@@ -22,7 +22,31 @@ TEST_P(OutOfMemory, InANodeFailsThatIterationAlone) {
   EXPECT_EQ(sizes[2].value(), 3U);
 }
 
-enum class Way : std::uint8_t { plain, waiting, submitted, durable_in_memory, traced, durable };
+enum class Way : std::uint8_t { plain, waiting, submitted, durable_in_memory, composed, traced, durable };
+
+// Sums the list through a take, a stage, a race and a recursion.
+Ref<Int> composed_sum(Graph& g, const Ref<Ints>& sizes) {
+  Graph last("last");
+  const auto list = last.input<Ints>("list");
+  const auto of_the_rest = [&] {
+    const auto rest = last.node("rest", [](const Ints& all) { return Ints(all.begin() + 1, all.end()); }, list);
+    return last.call<Int>("again", itself(), {{"list", rest.take()}});
+  };
+  last.output("item",
+              last.branch("step",
+                          when(last.node(
+                                   "is_long", [](const Ints& all) { return all.size() > 1; }, list),
+                               of_the_rest),
+                          otherwise([&] { return last.node("only", [](const Ints& all) { return all[0]; }, list); })));
+  const auto sums = g.map("sums", sizes.take(), [&](const Ref<Int>& size) {
+    const auto same = g.race("race", [&] { return size; }, delayed(1h, [&] { return size; }));
+    return g.in_order("stage", carry(Int{0}), [&](const Ref<Int>& before) {
+      const auto sum = g.node("add", std::plus(), before, same);
+      return carry(sum).yield(sum);
+    });
+  });
+  return g.call<Int>("last", last.compile(), {{"list", sums}});
+}
 
 class NoMemoryAnywhere : public testing::TestWithParam<Way>, protected Ledger {
  protected:
@@ -49,7 +73,7 @@ class NoMemoryAnywhere : public testing::TestWithParam<Way>, protected Ledger {
           "up", carry(size), [](Int v) { return v < 82; },
           [&](const Ref<Int>& v) { return g.node("add", std::plus(), v, one); });
     });
-    g.update("add", g.reduce("sum", sizes, 0, std::plus()));
+    g.update("add", GetParam() == Way::composed ? composed_sum(g, sizes) : g.reduce("sum", sizes, 0, std::plus()));
     return g.compile();
   }
 
@@ -100,9 +124,11 @@ class NoMemoryAnywhere : public testing::TestWithParam<Way>, protected Ledger {
 
 INSTANTIATE_TEST_SUITE_P(
     Ways, NoMemoryAnywhere,
-    testing::Values(Way::plain, Way::waiting, Way::submitted, Way::durable_in_memory, Way::traced, Way::durable),
+    testing::Values(Way::plain, Way::waiting, Way::submitted, Way::durable_in_memory, Way::composed, Way::traced,
+                    Way::durable),
     [](const auto& test) {
-      return (std::array{"plain", "waiting", "submitted", "durable_in_memory", "traced", "durable"}.at(test.index));
+      return (std::array{"plain", "waiting", "submitted", "durable_in_memory", "composed", "traced", "durable"}.at(
+          test.index));
     });
 
 TEST_P(NoMemoryAnywhere, GivesTheRightResultOrSaysSoAndTheNextRunIsSound) {

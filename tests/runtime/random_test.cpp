@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <deque>
 #include <iostream>
+#include <map>
 #include <random>
 #include <set>
 
@@ -106,11 +107,15 @@ INSTANTIATE_TEST_SUITE_P(Halves, RandomWorkflows, testing::Range(std::uint64_t{0
 TEST_P(RandomWorkflows, AgreeWithTheSerialInterpreterThroughCancelsAndResumes) {
   const std::uint64_t count = support::setting("CELLFLOW_WORKFLOWS", support::sanitized ? 120 : 1000) / halves;
   std::uint64_t failures = 0;
+  std::uint64_t takes = 0;
+  std::map<model::Kind, std::uint64_t> executions;
   for (std::uint64_t seed = GetParam() * count; seed < (GetParam() + 1) * count && !HasFailure(); ++seed) {
     const model::Body program = model::generate(seed);
     const Plan plan = model::build(program, world);
     const model::Ending expected = model::interpret(program, static_cast<Int>(seed % 5));
     failures += expected.error.empty() ? 0U : 1U;
+    takes += expected.takes;
+    for (const auto& [kind, times] : expected.executions) executions[kind] += times;
     for (Runtimes& on : all) {
       SCOPED_TRACE("seed " + std::to_string(seed) + " on " + std::to_string(on.plain.threads()) + " threads");
       if (!model::may_pause(seed)) check_plain_runs(on, seed, plan, expected);
@@ -119,7 +124,10 @@ TEST_P(RandomWorkflows, AgreeWithTheSerialInterpreterThroughCancelsAndResumes) {
   }
   std::cout << count << " workflows: " << failures << " failed, " << spans << " spans compared, " << cancels
             << " cancels, " << pauses << " answers\n";
-  for (const std::uint64_t exercised : {failures, spans / 100, cancels, pauses}) EXPECT_GT(exercised, count / 50);
+  for (const std::uint64_t exercised : {failures, spans / 100, cancels, pauses, takes})
+    EXPECT_GT(exercised, count / 50);
+  for (int kind = 0; kind <= static_cast<int>(model::Kind::stage); ++kind)
+    EXPECT_GT(executions[static_cast<model::Kind>(kind)], count / 50) << "kind " << kind;
 }
 
 }  // namespace

@@ -121,8 +121,7 @@ TEST(Context, ReadsAndWritesPaths) {
   EXPECT_EQ(Context("[2].[1]"), (Context{2, 1}));
   EXPECT_EQ(Context{0}.to_string(), "[0]");
   EXPECT_LT(Context("[2].[0]"), Context("[10]"));
-  for (const char* bad :
-       {"", "2", "[2", "[2].", "[2][1]", "[-1]", "[]", "[ 1]", "main.[1]", "[99999999999999999999]"}) {
+  for (const char* bad : {"", "[2", "[2].", "[2][1]", "[-1]", "[]", "[ 1]", "[99999999999999999999]"}) {
     EXPECT_THAT(thrown([&] { static_cast<void>(Context(bad)); }), HasSubstr("is not a context")) << bad;
   }
 }

@@ -23,9 +23,16 @@ namespace {
 
 constexpr std::size_t most_spans = 100'000;
 constexpr std::size_t most_in_one_context = 2'000;
+constexpr std::size_t most_levels = 200;
 
 bool is_within(std::string_view context, std::string_view outer) noexcept {
-  return outer == "main" || context.starts_with(outer);
+  return outer == "main" || context == outer || (context.starts_with(outer) && context[outer.size()] == '.');
+}
+
+// Returns the context as a RawSpan has it, which is with the escapes of JSON.
+std::string stored_text(const Context& context) {
+  const std::string json = Value(context.to_string()).to_json();
+  return json.substr(1, json.size() - 2);
 }
 
 // Keeps the `size` iterations that are most worth showing. An iteration has the rank of its highest-ranked span: failed
@@ -89,10 +96,11 @@ class Ranking {
 class TreeBuilder {
  public:
   TreeBuilder(const StoredRun& run, const TreeOptions& options)
-      : scanner_(run), wanted_(options.context.to_string()), iterations_(options.iterations) {
+      : scanner_(run), wanted_(stored_text(options.context)), iterations_(options.iterations) {
     scanner_.cut_off_missing_parents();
     for (const StoredRun::Node& node : run.nodes) {
       if (node.stats.spans != 0) parents_.insert(node.stats.parent);
+      if (node.stats.kind == "recursion") parents_.insert(node.stats.node);  // It is no node's parent by name.
     }
   }
 
@@ -102,6 +110,7 @@ class TreeBuilder {
     while (!open_.empty()) {
       add_children(hint);
       hint = open_next_level();
+      ++level_;
     }
   }
 
@@ -158,7 +167,7 @@ class TreeBuilder {
   void add(Open& parent, const RawSpan& span) {
     const std::size_t room = span.has_finally_failed() ? 2 : 1;
     const bool crowded = span.context == parent.context && parent.tree.children.size() >= room * most_in_one_context;
-    if (crowded || size_ >= room * most_spans) {
+    if (crowded || level_ == most_levels || size_ >= room * most_spans) {
       fold(parent, span);
       return;
     }
@@ -172,7 +181,7 @@ class TreeBuilder {
     for (const auto& entry : finished_level) {
       const Open& parent = entry.second;
       std::ranges::sort(parent.tree.children, {}, [&](const SpanTree& child) {
-        const auto position = parent.chosen.find(child.span.context.to_string());
+        const auto position = parent.chosen.find(stored_text(child.span.context));
         return std::tuple(position == parent.chosen.end() ? 0 : position->second, child.span.start_ns, child.span.id);
       });
       for (SpanTree& child : parent.tree.children) {
@@ -192,6 +201,7 @@ class TreeBuilder {
   std::unordered_map<std::uint64_t, Open> open_;
   std::set<std::uint64_t> opened_{0};  // guards against a cycle of parents in a damaged file
   std::size_t size_ = 0;
+  std::size_t level_ = 0;
 };
 
 // Removes the subtrees that have no span within `context`. Returns whether anything is left.

@@ -101,7 +101,9 @@ void SpanRow::append(const TraceEvent& span, std::int64_t name_id) {
   rest_.clear();
   if (span.detail || span.status != SpanStatus::ok) append_rest(span);
   const std::span<const std::uint64_t> path = span.path();
-  char* const begin = room_for(((path.size() + 7) * (longest_number + 3)) + rest_.size());
+  const bool is_named = span.detail && !span.detail->context_name.empty();
+  const std::string name = is_named ? Value(without_nul(span.detail->context_name)).to_json() : std::string();
+  char* const begin = room_for(((path.size() + 7) * (longest_number + 3)) + rest_.size() + name.size());
   char* out = begin;
   *out++ = size_ == 0 ? '[' : ',';
   *out++ = '[';
@@ -115,7 +117,7 @@ void SpanRow::append(const TraceEvent& span, std::int64_t name_id) {
   *out++ = ',';
   out = put_number(out, name_id);
   *out++ = ',';
-  out = put_context(out, path);
+  out = is_named ? put(out, name) : put_context(out, path);
   *out++ = ',';
   out = put_number(out, span.start_ns - base_ns_);
   *out++ = ',';

@@ -37,10 +37,12 @@ class Cursor {
     return found;
   }
 
-  // Returns the text before the next `end`, and consumes both that text and the `end`.
-  std::string_view until(char end) {
-    const std::string_view found = take(text_.find(end));
-    text_.remove_prefix(1);
+  // Returns the rest of a string with its escapes as they are, and consumes its closing quote too.
+  std::string_view escaped_string() {
+    std::size_t size = 0;
+    while (size < text_.size() && text_[size] != '"') size += text_[size] == '\\' ? 2U : 1U;
+    const std::string_view found = take(size);
+    expect("\"");
     return found;
   }
 
@@ -128,7 +130,7 @@ void read_span(Cursor& json, std::uint64_t base_id, std::int64_t base_ns, RawSpa
   if (node == span.run->by_name_id.end()) json.fail();
   span.node = node->second;
   json.expect(",\"");
-  span.context = json.until('"');
+  span.context = json.escaped_string();
   json.expect(",");
   span.start_ns = saturating_sum(base_ns, json.number());
   json.expect(",");
@@ -150,7 +152,9 @@ Span RawSpan::to_span() const {
   const NodeStats& names = run->nodes[node].stats;
   Span span{.node = names.node,
             .parent = names.parent,
-            .context = context,
+            .context = context.find('\\') == std::string_view::npos
+                           ? Context(context)
+                           : Context(Cursor('"' + std::string(context) + '"', *run).string()),
             .id = id,
             .parent_id = parent_id,
             .thread = thread,
@@ -168,6 +172,10 @@ Span RawSpan::to_span() const {
 
 bool context_less(std::string_view first, std::string_view second) noexcept {
   if (first == "main" || second == "main") return first == "main" && second != "main";
+  const bool is_first_a_name = !first.starts_with('[');
+  const bool is_second_a_name = !second.starts_with('[');
+  if (is_first_a_name || is_second_a_name)
+    return std::pair(is_first_a_name, first) < std::pair(is_second_a_name, second);
   for (;;) {
     const std::string_view own = first.substr(0, first.find('.'));
     const std::string_view other = second.substr(0, second.find('.'));

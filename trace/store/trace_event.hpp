@@ -62,14 +62,15 @@ struct SpanDetail {
   std::string outputs{};
   std::string metadata{};
   std::vector<std::uint64_t> deep_path{};  // a context that is too deep for TraceEvent::inline_path
-  std::string node{};                      // `node` and `parent` are used by a run that has no plan
+  std::string node{};                      // This and the next two are used by a run that has no plan
   std::string parent{};
+  std::string context_name{};
   std::uint32_t attempt = 1;
   bool superseded = false;
 
   std::size_t bytes() const noexcept {
     return sizeof(SpanDetail) + error.size() + usage.model.size() + inputs.size() + outputs.size() + metadata.size() +
-           (deep_path.size() * sizeof(std::uint64_t)) + node.size() + parent.size();
+           (deep_path.size() * sizeof(std::uint64_t)) + node.size() + parent.size() + context_name.size();
   }
 };
 

@@ -58,7 +58,8 @@ class MemoryLog final : public SpanLog {
     const bool named = event.node == TraceEvent::named_in_detail;
     return {.node = named ? detail.node : shape_->nodes[event.node].path,
             .parent = named ? detail.parent : shape_->nodes[event.node].parent,
-            .context = Context(std::vector(event.path().begin(), event.path().end())),
+            .context = detail.context_name.empty() ? Context(std::vector(event.path().begin(), event.path().end()))
+                                                   : Context(detail.context_name),
             .id = event.id,
             .parent_id = event.parent_id,
             .attempt = detail.attempt,

@@ -28,11 +28,14 @@ std::size_t blocks_for(std::size_t spans) noexcept {
 
 }  // namespace
 
+void check_level(TraceLevel level, bool has_database) {
+  if (level >= TraceLevel::spans && !has_database)
+    throw TraceError("this trace level needs a database: set the trace's path, or use TraceLevel::memory");
+}
+
 TraceLevel checked_level(const TraceOptions& options) {
   const TraceLevel level = options.level.value_or(options.path.empty() ? TraceLevel::off : TraceLevel::spans);
-  if (level >= TraceLevel::spans && options.path.empty()) {
-    throw TraceError("this trace level needs a database: set the trace's path, or use TraceLevel::memory");
-  }
+  check_level(level, !options.path.empty());
   if (options.queue_spans == 0) throw TraceError("the trace's queue_spans must be at least 1");
   if (options.lock_timeout.is_negative()) throw TraceError("the trace's lock_timeout is negative");
   return level;

@@ -29,6 +29,9 @@ class SpanStore;
 // Returns the trace level that the options select. Throws TraceError if the options are invalid.
 TraceLevel checked_level(const TraceOptions& options);
 
+// Throws TraceError if the level needs a database, and there is none.
+void check_level(TraceLevel level, bool has_database);
+
 // The background thread that drains the trace queue into SQLite. It works in rounds, with one transaction for each
 // round. Checkpoints are committed in the same transactions.
 //

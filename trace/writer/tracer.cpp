@@ -55,7 +55,8 @@ class StandaloneLog final : public SpanLog {
                            .outputs = values ? std::move(span.outputs) : "",
                            .metadata = std::move(span.metadata),
                            .node = std::move(span.node),
-                           .parent = std::move(span.parent)};
+                           .parent = std::move(span.parent),
+                           .context_name = span.context.name()};
     event.set_path(span.context.path());
     const TraceQueue::Claim buffer(writer_->buffers());
     trace_.add(&buffer, buffer.index(), std::move(event));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cellflow/detail/storage.hpp>
+#include <cellflow/duration.hpp>
 #include <cellflow/ref.hpp>
 #include <cstddef>
 #include <cstdint>
@@ -58,6 +59,16 @@ struct Arm {
   Body body;
 };
 
+template <class Body>
+struct Delayed {
+  Duration delay;
+  Body body;
+};
+
+struct Itself {
+  std::uint32_t max_depth;
+};
+
 }  // namespace detail
 
 // Makes a loop iterate over several lists side by side. The loop fails if their lengths differ.
@@ -84,5 +95,15 @@ template <class Body>
 detail::Arm<detail::Always, Body> otherwise(Body body) {
   return {{}, std::move(body)};
 }
+
+// Makes an arm of a race that starts after `delay`, or as soon as every arm before it has failed.
+template <class Body>
+detail::Delayed<Body> delayed(Duration delay, Body body) {
+  return {delay, std::move(body)};
+}
+
+// Stands for the graph's own plan in Graph::call(). A recursion fails as a whole if it would go deeper than `max_depth`
+// calls, which can be up to 10,000.
+inline detail::Itself itself(std::uint32_t max_depth = 1000) noexcept { return {max_depth}; }
 
 }  // namespace cellflow

@@ -113,12 +113,12 @@ class Completion : public detail::CompletionBase {
 namespace detail {
 
 template <class T, class F, class... Ts>
-concept StartsWithoutContext = std::is_invocable_v<const F&, Completion<T>, Borrowed<Ts>...>;
+concept StartsWithoutContext = std::is_invocable_v<const F&, Completion<T>, Passed<Ts>...>;
 
 template <class T, class F, class... Ts>
 constexpr bool check_async_function() {
   constexpr bool plain = StartsWithoutContext<T, F, Ts...>;
-  constexpr bool callable = plain || std::is_invocable_v<const F&, NodeContext&, Completion<T>, Borrowed<Ts>...>;
+  constexpr bool callable = plain || std::is_invocable_v<const F&, NodeContext&, Completion<T>, Passed<Ts>...>;
   static_assert(callable,
                 "cellflow: an asynchronous node's function is const-callable, and takes an optional NodeContext&, a "
                 "Completion<T>, and then one parameter for each Ref");
@@ -143,9 +143,9 @@ class AsyncFunction final : public Function {
   void start([[maybe_unused]] const Operand* arguments, [[maybe_unused]] Levels levels, NodeContext& context,
              std::index_sequence<I...> /*all*/) const {
     if constexpr (StartsWithoutContext<T, F, Ts...>) {
-      std::invoke(function_, Completion<T>(context), read<Ts>(arguments[I].in(levels))...);
+      std::invoke(function_, Completion<T>(context), pass<Ts>(arguments[I], levels, context)...);
     } else {
-      std::invoke(function_, context, Completion<T>(context), read<Ts>(arguments[I].in(levels))...);
+      std::invoke(function_, context, Completion<T>(context), pass<Ts>(arguments[I], levels, context)...);
     }
   }
 

@@ -49,7 +49,7 @@ class Graph {
 
   template <class T>
   void output(std::string_view name, const Ref<T>& value) {
-    add_output(name, value);
+    add_output(name, value, detail::variable_type<T>);
   }
 
   // Calls `function` with the values of `inputs`, after a NodeContext& if it takes one. It may return void, one
@@ -65,8 +65,8 @@ class Graph {
   //   auto page = g.async_node<std::string>("fetch", [&](Completion<std::string> done, const Url& url) {
   //     client.get(url, [done](std::string body) { done(std::move(body)); });
   //   }, url);
-  template <class T = void, class F, class... Ts>
-  auto async_node(std::string_view name, F function, const Ref<Ts>&... inputs);
+  template <class T = void, class F, class... Refs>
+  auto async_node(std::string_view name, F function, const Refs&... inputs);
 
   // Declares a node whose executions, over all iterations and runs, are gathered into batches. `function` takes a
   // std::vector<T> and returns a vector of as many results, or of ItemResults if single items can fail. It runs on the
@@ -91,6 +91,29 @@ class Graph {
   // Works like map(), but every item runs and the result is a Collected<T>. Failed iterations do not fail the run.
   template <class Lists, class Body>
   auto map_collect(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options = {});
+
+  // Works like map() with a body that yields a bool, and gives the items for which that is true.
+  //
+  //   auto large = g.filter("large", orders, [&](Ref<Order> order) { return g.node("test", is_large, order); });
+  template <class L, class Body>
+  auto filter(std::string_view name, const Ref<L>& list, Body&& body, const MapOptions& options = {});
+
+  // Works like map() with a body that yields a list, and gives the items of all those lists as one.
+  template <class Lists, class Body>
+  auto flat_map(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options = {});
+
+  // Declares a stage of a map or a stream, directly in its body. The items go through the stage one at a time, in their
+  // order, while the rest of the loop's body runs in parallel. It gives what `body` yields.
+  template <class Body>
+  auto in_order(std::string_view name, Body&& body);
+
+  // This overload also carries values from one item to the next, as for_each() does. They start from outside the loop.
+  //
+  //   auto number = g.in_order("count", carry(Int{0}), [&](Ref<Int> before) {
+  //     return carry(g.node("add", std::plus(), before, words)).yield(before);
+  //   });
+  template <class... Values, class Body>
+  auto in_order(std::string_view name, detail::Carry<Values...> start, Body&& body);
 
   // Maps over a source of any length, in bounded memory. The results reach the sink in order, and the stream gives
   // their count. If items fail, the stream reports the failure with the lowest index, once the sink has received every
@@ -141,6 +164,23 @@ class Graph {
   template <class... Arms>
   auto branch(std::string_view name, Arms... arms);
 
+  // Runs all the arms at once, and gives what the first to succeed yields. The others are cancelled. If all fail, the
+  // race has the failure of the first arm. An arm is a body, or delayed() of one.
+  //
+  //   auto page = g.race("fetch", [&] { return g.node("near", get_near, url).blocking(); },
+  //                               delayed(50ms, [&] { return g.node("far", get_far, url).blocking(); }));
+  template <class... Arms>
+  auto race(std::string_view name, Arms... arms);
+
+  // Runs another Plan, or itself(), as a part of this run. The Ts are the types of the `outputs` that are wanted. A
+  // plan's only output needs no name. compile() throws GraphError if the names or the types do not fit the plan.
+  //
+  //   auto [net, tax] = g.call<double, double>("price", pricing, {{"order", order}}, {"net", "tax"});
+  //   auto left = g.call<Int>("left", itself(), {{"n", smaller}});
+  template <class... Ts>
+  auto call(std::string_view name, const detail::Callee& plan, const std::vector<detail::CallInput>& inputs = {},
+            const std::vector<std::string>& outputs = {});
+
   // Groups the nodes that the body declares into one node. Their names go under `name`, and the group has a span and
   // edges of its own.
   template <class Body>
@@ -181,7 +221,7 @@ class Graph {
   friend struct detail::GraphAccess;
 
   detail::GraphBuilder& builder() const;
-  void add_output(std::string_view name, const Node& value);
+  void add_output(std::string_view name, const Node& value, const detail::VariableType& type);
 
   std::shared_ptr<detail::GraphBuilder> builder_;
 };

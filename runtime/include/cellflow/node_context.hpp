@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cellflow/failure.hpp>
+#include <cellflow/run_context.hpp>
 #include <cellflow/state.hpp>
 #include <cstdint>
 #include <stop_token>
@@ -17,7 +18,11 @@ namespace detail {
 class Attempt;
 class BlockRun;
 class CompletionBase;
+class Slot;
 struct SpanNotes;
+
+// Takes the value of an argument out of its slot, for a function that was given Ref::take().
+Value take_argument(Slot& slot, NodeContext& context);
 
 // Moves a map's `$tags` key into the run's tags, unless it came in with one of the node's inputs, or with one of the
 // values of the map `given`.
@@ -57,6 +62,16 @@ class NodeContext {
   // Stop is requested by a cancel, a deadline, a timeout or a shutdown. A node that gives up then should throw.
   const std::stop_token& stop_token() const noexcept;
 
+  // Returns the object in RunOptions::run_context. Throws TypeError if there is none, or its type is not exactly T.
+  template <class T>
+  const T& run_context() const {
+    return given_context().get<T>();
+  }
+
+  // Passes a value, such as a model's next token, to RunOptions::on_event. Without a callback it does nothing. Neither
+  // does it once the attempt has timed out, has been abandoned or has called its Completion.
+  void emit_value(Value value);
+
   void add_tag(std::string_view tag);
 
   // These two go into the node's span. Several reports of usage add up, under the last model named.
@@ -68,10 +83,13 @@ class NodeContext {
   friend class detail::BlockRun;
   friend class detail::CompletionBase;
   friend void detail::note_firings(NodeContext& context, const std::vector<RuleFiring>& firings);
+  friend Value detail::take_argument(detail::Slot& slot, NodeContext& context);
   friend Value detail::take_tags(Value output, NodeContext& context, const Value* given);
 
   explicit NodeContext(const detail::BlockRun& block) noexcept : block_(&block) {}
   explicit NodeContext(detail::Attempt& attempt) noexcept : attempt_(&attempt) {}
+
+  const RunContext& given_context() const noexcept;
 
   // Exactly one of these two is set.
   const detail::BlockRun* block_ = nullptr;

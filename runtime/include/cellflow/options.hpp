@@ -4,6 +4,8 @@
 #include <cellflow/context.hpp>
 #include <cellflow/duration.hpp>
 #include <cellflow/memory.hpp>
+#include <cellflow/node_event.hpp>
+#include <cellflow/run_context.hpp>
 #include <cellflow/tracer.hpp>
 #include <chrono>
 #include <cstddef>
@@ -93,6 +95,15 @@ struct RunOptions {
 
   // The W3C header of the request that this run serves, so that an export joins its trace. A malformed one is ignored.
   std::string traceparent{};
+
+  // An object for the nodes to read. It is never saved, so a resume must be given it again.
+  RunContext run_context{};
+
+  // Is told of each node that starts, emits a value, finishes or fails.
+  EventCallback on_event{};
+
+  // Takes the place of the Runtime's trace level, for this run only.
+  std::optional<TraceLevel> trace_level{};
 };
 
 // The value that a paused node is to give, for example `{"orders.each.approval", "[1]", true}`.
@@ -112,6 +123,9 @@ struct ResumeOptions {
   std::stop_token stop_token{};
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::string traceparent{};
+  RunContext run_context{};
+  EventCallback on_event{};
+  std::optional<TraceLevel> trace_level{};
 };
 
 struct ForkOptions {

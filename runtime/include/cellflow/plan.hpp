@@ -24,6 +24,10 @@ class Plan {
   // Returns the schema that lists the variables of a run's State.
   Schema schema() const;
 
+  // Each of these draws the plan, in the language of Graphviz or of Mermaid.
+  std::string to_dot() const;
+  std::string to_mermaid() const;
+
  private:
   friend class Graph;
   friend class Runtime;

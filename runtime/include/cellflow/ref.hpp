@@ -20,6 +20,8 @@ namespace detail {
 class Function;
 class GraphBuilder;
 class NodeBuilder;
+template <class T>
+class Taken;
 }  // namespace detail
 
 // Says when a node that has failed is tried again. No thread is held during the wait between attempts.
@@ -93,6 +95,7 @@ class Node {
 
   std::weak_ptr<detail::GraphBuilder> graph_;
   std::uint32_t variable_ = 0;
+  bool taken_ = false;
 };
 
 // A value that a run will have: an input, a constant, a node's output, or a loop's item. Passing it to a node makes
@@ -101,6 +104,7 @@ template <class T>
 class Ref : public Node {
  public:
   using value_type = T;
+  using passed_type = T;  // how a function gets the value; see take()
 
   Ref() noexcept = default;
 
@@ -120,6 +124,17 @@ class Ref : public Node {
   template <class F, class... Refs>
   Ref fallback(F spare, const Refs&... inputs) const;
 
+  // Hands the value on by move, to a node's function as a T&&, or to carry(), a call, a loop as its list, or a body's
+  // result. The value is copied only if something else still holds it. compile() throws GraphError unless every other
+  // reader of this Ref comes before that one.
+  //
+  //   image = g.node("blur", [](Image image) { blur(image); return image; }, image.take());
+  detail::Taken<T> take() const {
+    Ref marked = *this;
+    marked.taken_ = true;
+    return detail::Taken<T>(std::move(marked));
+  }
+
   // Names the variable in State and in the trace, instead of `value`, `item` or `carry`.
   Ref named(std::string_view name) const {
     rename_variable(name);
@@ -132,6 +147,17 @@ class Ref : public Node {
   explicit Ref(Node node) noexcept : Node(std::move(node)) {}
 
   static Ref same(Node node) noexcept { return Ref(std::move(node)); }
+};
+
+template <class T>
+class detail::Taken : public Ref<T> {
+ public:
+  using passed_type = T&&;
+
+ private:
+  friend class Ref<T>;
+
+  explicit Taken(Ref<T> marked) noexcept : Ref<T>(std::move(marked)) {}
 };
 
 }  // namespace cellflow

@@ -1,7 +1,8 @@
 // The two ends of a stream. Graph::stream() says how they are used.
 #pragma once
 
-#include <cellflow/detail/lists.hpp>
+#include <cellflow/detail/coroutines.hpp>
+#include <cellflow/detail/take.hpp>
 #include <cellflow/error.hpp>
 #include <concepts>
 #include <cstddef>
@@ -29,11 +30,16 @@ namespace detail {
 // Calls `function` with `arguments`, followed by the stop token if the function takes one.
 template <class F, class... Arguments>
 decltype(auto) call_with_token(F& function, const std::stop_token& stop, Arguments&&... arguments) {
-  if constexpr (std::is_invocable_v<F&, Arguments..., const std::stop_token&>) {
-    return std::invoke(function, std::forward<Arguments>(arguments)..., stop);
-  } else {
-    return std::invoke(function, std::forward<Arguments>(arguments)...);
-  }
+  const auto call = [&]() -> decltype(auto) {
+    if constexpr (std::is_invocable_v<F&, Arguments..., const std::stop_token&>) {
+      return std::invoke(function, std::forward<Arguments>(arguments)..., stop);
+    } else {
+      return std::invoke(function, std::forward<Arguments>(arguments)...);
+    }
+  };
+  static_assert(!CoroutineTask<decltype(call())>,
+                "cellflow: the function of a Source or a Sink cannot be a coroutine, since nothing would await it");
+  return call();
 }
 
 template <class F, class... Arguments>

@@ -15,12 +15,31 @@ class Builder {
     numbers_[0] = g_.input<Int>("input");
     body(program);
     for (const Op& op : program.ops) {
+      if (op.is_taken) continue;
       op.gives_list() ? g_.output(op.name(), lists_.at(op.value)) : g_.output(op.name(), numbers_.at(op.value));
     }
     return g_.compile();
   }
 
  private:
+  cellflow::Plan called_plan(const Op& op) {
+    const Ref<Int> input = numbers_[op.item] = g_.input<Int>("input");
+    const Ref<Int> depth = g_.input<Int>("depth", op.size);
+    const Ref<Int> own = body(op.bodies[0]);
+    const auto deeper = [&] {
+      const auto less = g_.node("less", [](Int levels) { return levels - 1; }, depth);
+      const auto left = g_.call<Int>("left", cellflow::itself(), {{"input", own}, {"depth", less}});
+      const auto right = g_.call<Int>("right", cellflow::itself(), {{"input", input}, {"depth", less}});
+      return g_.node("join", combine, left, right);
+    };
+    const auto recursion = [&] {
+      const auto goes_on = g_.node("goes_on", [](Int levels) { return levels > 0; }, depth);
+      return g_.branch("deeper", cellflow::when(goes_on, deeper), cellflow::otherwise([&] { return own; }));
+    };
+    g_.output("output", op.size != 0 ? recursion() : own);
+    return g_.compile();
+  }
+
   Ref<Int> body(const Body& made) {
     for (const Op& op : made.ops) {
       if (op.gives_list()) {
@@ -35,7 +54,22 @@ class Builder {
 
   Ref<bool> test(const Body& made) { return g_.node("test", holds, body(made)); }
   Ref<Int> number(const Op& op, std::size_t argument) { return numbers_.at(op.arguments[argument]); }
-  Ref<Ints> list(const Op& op) { return lists_.at(op.arguments[0]); }
+  Ref<Ints> list(const Op& op) {
+    const Ref<Ints>& ref = lists_.at(op.arguments[0]);
+    return op.takes ? Ref<Ints>(ref.take()) : ref;
+  }
+
+  Ref<Ints> growing_node(const Op& op) {
+    if (op.kind == Kind::grow) {
+      return op.takes ? g_.node(op.name(), grown, list(op).take(), number(op, 1))
+                      : g_.node(op.name(), grown, list(op), number(op, 1));
+    }
+    return g_.for_each(op.name(), g_.constant(pile_items), carry(list(op)),
+                       [&](const Ref<Int>& item, const Ref<Ints>& pile) {
+                         numbers_[op.item] = item;
+                         return g_.node("grow", grown, pile.take(), body(op.bodies[0]));
+                       });
+  }
 
   Ref<Ints> list_node(const Op& op) {
     const auto each = [&](const Ref<Int>& item) {
@@ -44,6 +78,14 @@ class Builder {
     };
     if (op.kind == Kind::spread) return g_.node(op.name(), [op](Int from) { return spread(op, from); }, number(op, 0));
     if (op.kind == Kind::map) return g_.map(op.name(), list(op), each, {.concurrency = op.value % 4 == 0 ? 2U : 0U});
+    if (op.kind == Kind::grow || op.kind == Kind::pile) return growing_node(op);
+    if (op.kind == Kind::filter)
+      return g_.filter(op.name(), list(op), [&](const Ref<Int>& item) { return g_.node("test", holds, each(item)); });
+    if (op.kind == Kind::flat_map) {
+      return g_.flat_map(op.name(), list(op), [&](const Ref<Int>& item) {
+        return g_.node("spread", [op](Int from) { return spread(op, from); }, each(item));
+      });
+    }
     const auto flatten = [](const cellflow::Collected<Int>& outcomes) {
       Ints items;
       for (const auto& outcome : outcomes) items.push_back(outcome.ok() ? outcome.value() : -1);
@@ -88,6 +130,12 @@ class Builder {
         return op.falls_back ? node.fallback(number(op, 0)) : node;
       }
       case Kind::pause: return g_.pause<Int>(op.name(), number(op, 0));
+      case Kind::call: return g_.call<Int>(op.name(), Builder(*world_).called_plan(op), {{"input", number(op, 0)}});
+      case Kind::stage:
+        return g_.in_order(op.name(), carry(number(op, 0)), [&](const Ref<Int>& carried) {
+          const Ref<Int> next = body(with_carried(carried, 0));
+          return carry(next).yield(next);
+        });
       case Kind::sum: return g_.reduce(op.name(), list(op), number(op, 1), combine);
       case Kind::for_each:
         return g_.for_each(op.name(), list(op), carry(number(op, 1)),

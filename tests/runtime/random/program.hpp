@@ -5,6 +5,7 @@
 #include <cellflow/result.hpp>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -27,7 +28,13 @@ enum class Kind : std::uint8_t {
   repeat,    // a while loop of at most `size` iterations; its first body's number is the condition
   branch,    // a condition's body, and two arms
   subgraph,
-  pause,  // asks a number, and gives answer_to() of it
+  filter,    // a list to those items whose body's number holds()
+  flat_map,  // a list to the spread() of each body's number
+  grow,      // a list and a number to a longer list
+  pile,      // a for_each of two iterations, which carries a list and appends its body's number
+  call,      // a number to a number, through a plan of its own; with a `size`, that plan calls itself twice, so deep
+  pause,     // asks a number, and gives answer_to() of it
+  stage,     // in_order(), which carries and yields its body's number
 };
 
 // How a mix is called.
@@ -55,10 +62,25 @@ struct Op {
   Style style = Style::plain;
   bool flaky = false;       // its first attempt fails, and it has a retry
   bool falls_back = false;  // to its first argument
+  bool takes = false;       // its first argument, which is a list
+  bool is_taken = false;
 
   std::string name() const { return "n" + std::to_string(value); }
-  bool gives_list() const { return kind == Kind::spread || kind == Kind::map || kind == Kind::collect; }
+  bool is_parallel_loop() const {
+    return kind == Kind::map || kind == Kind::collect || kind == Kind::filter || kind == Kind::flat_map;
+  }
+  bool gives_list() const {
+    return is_parallel_loop() || kind == Kind::spread || kind == Kind::grow || kind == Kind::pile;
+  }
+  bool reads_list() const {
+    return (gives_list() && kind != Kind::spread) || kind == Kind::sum || kind == Kind::for_each;
+  }
 };
+
+// All that an op waits for, its bodies' needs included.
+void add_needs(const Op& op, std::set<Variable>& needs);
+
+inline const Ints pile_items{5, 8};
 
 // Only odd seeds have failures, and only every tenth has pauses.
 Body generate(std::uint64_t seed);
@@ -86,6 +108,11 @@ inline Int combine(Int first, Int second) {
   return (((a + 997 - 3) % 997) * 997) + (((offset(first) * factor(second)) + offset(second)) % 997);
 }
 
+inline Ints grown(Ints list, Int number) {
+  list.push_back(number);
+  return list;
+}
+
 inline bool holds(Int condition) { return condition % 3 != 0; }
 
 inline Int answer_to(Int question) { return (question + 1) / 2; }
@@ -97,13 +124,15 @@ struct Ending {
   std::vector<std::string> spans;  // "node context", sorted; comparable only if nothing failed
   bool anything_failed = false;
   std::size_t mixes = 0;
+  std::map<Kind, std::size_t> executions;
+  std::size_t takes = 0;
 };
 
 Ending interpret(const Body& program, Int input);
 
 class World;
 
-// Every node at the top is an output. The world must outlive every Runtime that runs the plan.
+// Every node at the top is an output, unless it is taken. The world must outlive every Runtime that runs the plan.
 cellflow::Plan build(const Body& program, World& world);
 
 void expect_ending(const cellflow::Result& result, const Ending& expected);

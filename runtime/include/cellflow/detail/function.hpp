@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <cellflow/detail/coroutines.hpp>
 #include <cellflow/detail/slot.hpp>
+#include <cellflow/detail/take.hpp>
 #include <cellflow/detail/tile.hpp>
 #include <cellflow/node_context.hpp>
 #include <cellflow/value.hpp>
@@ -23,7 +25,10 @@ struct Operand {
   std::uint32_t level = 0;
   std::uint32_t slot = 0;
 
-  const Value& in(Levels levels) const noexcept { return levels[level][slot].peek(); }
+  Slot& slot_in(Levels levels) const noexcept { return levels[level][slot]; }
+  const Value& in(Levels levels) const noexcept { return slot_in(levels).peek(); }
+
+  bool operator==(const Operand&) const = default;
 };
 
 class Function {
@@ -79,7 +84,7 @@ constexpr bool loses_nothing() {
 template <class... Arguments, class... Parameters>
 constexpr bool passes_whole(Types<Arguments...> /*given*/, Types<Parameters...> /*taken*/) {
   if constexpr (sizeof...(Arguments) == sizeof...(Parameters)) {
-    return (loses_nothing<Arguments, std::remove_cvref_t<Parameters>>() && ...);
+    return (loses_nothing<std::remove_reference_t<Arguments>, std::remove_cvref_t<Parameters>>() && ...);
   } else {
     return true;
   }
@@ -95,10 +100,26 @@ constexpr bool narrows_nothing() {
   }
 }
 
+// In the templates below, each of the Ts is the passed_type of a Ref: a plain type if the function borrows the value,
+// and an rvalue reference if it takes it.
+template <class T>
+using Passed = std::conditional_t<std::is_reference_v<T>, T, Borrowed<T>>;
+template <class T>
+using Parameter = std::conditional_t<std::is_reference_v<T>, T, const T&>;
+
+template <class T>
+decltype(auto) pass(const Operand& argument, Levels levels, [[maybe_unused]] NodeContext& context) {
+  if constexpr (std::is_reference_v<T>) {
+    return take<std::remove_reference_t<T>, throw_not_takeable>(take_argument(argument.slot_in(levels), context));
+  } else {
+    return read<T>(argument.in(levels));
+  }
+}
+
 template <class F, class... Ts>
-concept CallableAsItIs = std::is_invocable_v<F, Borrowed<Ts>...>;
+concept CallableAsItIs = std::is_invocable_v<F, Passed<Ts>...>;
 template <class F, class... Ts>
-concept CallableAsNode = CallableAsItIs<F, Ts...> || std::is_invocable_v<F, NodeContext&, Borrowed<Ts>...>;
+concept CallableAsNode = CallableAsItIs<F, Ts...> || std::is_invocable_v<F, NodeContext&, Passed<Ts>...>;
 
 // Returns whether F can be called as a node's function. A static_assert explains any problem in plain words.
 template <class F, class... Ts>
@@ -115,7 +136,8 @@ constexpr bool check_node_function() {
   } else {
     static_assert(sizeof(F) == 0,
                   "cellflow: this function does not take the values of these Refs; it needs one parameter for each "
-                  "Ref<T>, of type T or const T&, after an optional NodeContext&");
+                  "Ref<T>, of type T or const T&, after an optional NodeContext&; only ref.take() fits a T&&, or a T "
+                  "that cannot be copied");
     return false;
   }
 }
@@ -151,16 +173,19 @@ void publish_result(Result&& result, Slot* outputs, NodeContext& context) {
 template <class F, class... Ts>
 class BoundFunction final : public Function {
  public:
-  static decltype(auto) invoke(const F& function, [[maybe_unused]] NodeContext& context, const Ts&... values) {
+  static decltype(auto) invoke(const F& function, [[maybe_unused]] NodeContext& context, Parameter<Ts>... values) {
     if constexpr (CallableAsItIs<const F&, Ts...>) {
-      return std::invoke(function, values...);
+      return std::invoke(function, static_cast<Parameter<Ts>>(values)...);
     } else {
-      return std::invoke(function, context, values...);
+      return std::invoke(function, context, static_cast<Parameter<Ts>>(values)...);
     }
   }
 
   using Result = std::remove_cvref_t<decltype(invoke(std::declval<const F&>(), std::declval<NodeContext&>(),
-                                                     std::declval<const Ts&>()...))>;
+                                                     std::declval<Parameter<Ts>>()...))>;
+  static_assert(!CoroutineTask<Result>,
+                "cellflow: a node's function cannot be a coroutine, since nothing would await it; start it in an "
+                "async_node(), and have it call the Completion");
 
   explicit BoundFunction(F function) : function_(std::move(function)) {}
 
@@ -180,7 +205,7 @@ class BoundFunction final : public Function {
   // A result that is an object costs an allocation, beside which a tile would save little. A tile would also keep
   // hundreds of such objects alive at once.
   static constexpr bool has_tile_form = CallableAsItIs<const F&, Ts...> && (Inline<Result> || std::is_void_v<Result>) &&
-                                        !(std::same_as<Ts, Value> || ...);
+                                        !((std::same_as<Ts, Value> || std::is_reference_v<Ts>) || ...);
 
   template <class... Datums>
   Datum call_row(const Datums&... arguments) const {
@@ -235,10 +260,10 @@ class BoundFunction final : public Function {
             NodeContext& context, std::index_sequence<I...> /*all*/) const {
     // The result is stored within the expression that makes it, since it may refer to an argument.
     if constexpr (std::is_void_v<Result>) {
-      invoke(function_, context, read<Ts>(arguments[I].in(levels))...);
+      invoke(function_, context, pass<Ts>(arguments[I], levels, context)...);
       outputs->publish({});
     } else {
-      publish_result(invoke(function_, context, read<Ts>(arguments[I].in(levels))...), outputs, context);
+      publish_result(invoke(function_, context, pass<Ts>(arguments[I], levels, context)...), outputs, context);
     }
   }
 

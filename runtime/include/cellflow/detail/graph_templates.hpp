@@ -41,16 +41,39 @@ constexpr bool ends_with(std::index_sequence<I...> /*carried*/) {
   return (std::same_as<RefType<Results, yields + I>, RefType<Carried, I>> && ...);
 }
 
-// Adds a loop's outputs, and closes the loop. The body's results are its yields, followed by the next carried values.
+// A body's results are its yields, followed by the next carried values. Returns the positions of the yields.
 template <class Results, class Carried>
-auto finish_loop(NodeBuilder& node, const Results& /*results*/, const Carried& carried) {
+constexpr auto yields_among() {
   constexpr std::size_t count = std::tuple_size_v<Carried>;
   static_assert(std::tuple_size_v<Results> >= count,
                 "cellflow: the body must return the next value of all that it carries");
   static_assert(ends_with<Results, Carried>(std::make_index_sequence<count>()),
                 "cellflow: each carried value must keep the type that it starts with");
-  auto lists = list_outputs<Results>(node, std::make_index_sequence<std::tuple_size_v<Results> - count>());
+  return std::make_index_sequence<std::tuple_size_v<Results> - count>();
+}
+
+// Adds a loop's outputs, and closes the loop.
+template <class Results, class Carried>
+auto finish_loop(NodeBuilder& node, const Results& /*results*/, const Carried& carried) {
+  auto lists = list_outputs<Results>(node, yields_among<Results, Carried>());
   return node.finish(std::tuple_cat(std::move(lists), outputs_like(node, carried)));
+}
+
+template <class Results, std::size_t... I>
+auto finish_stage(NodeBuilder& node, std::index_sequence<I...> /*yields*/) {
+  return node.finish(outputs_like(node, std::tuple<Ref<RefType<Results, I>>...>()));
+}
+
+template <class Body>
+auto add_racing_arm(NodeBuilder& node, Body& body) {
+  node.add_delay({});
+  return node.block(body);
+}
+
+template <class Body>
+auto add_racing_arm(NodeBuilder& node, Delayed<Body>& arm) {
+  node.add_delay(arm.delay);
+  return node.block(arm.body);
 }
 
 template <class Body, class... Refs>
@@ -161,22 +184,23 @@ auto Graph::node(std::string_view name, F function, const Refs&... inputs) {
       all_refs,
       "cellflow: a node's inputs are Refs; pass a plain value through constant(), and a void node to after()");
   if constexpr (all_refs) {
-    if constexpr (detail::check_node_function<F, typename Refs::value_type...>()) {
-      using Bound = detail::BoundFunction<F, typename Refs::value_type...>;
+    if constexpr (detail::check_node_function<F, typename Refs::passed_type...>()) {
+      using Bound = detail::BoundFunction<F, typename Refs::passed_type...>;
       detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
-      (node.add_argument(inputs), ...);
+      node.add_arguments(inputs...);
       node.set_function(std::make_unique<Bound>(std::move(function)));
       return node.finish(detail::outputs_for(node, std::type_identity<typename Bound::Result>()));
     }
   }
 }
 
-template <class T, class F, class... Ts>
-auto Graph::async_node(std::string_view name, F function, const Ref<Ts>&... inputs) {
-  if constexpr (detail::check_async_function<T, F, Ts...>()) {
+template <class T, class F, class... Refs>
+auto Graph::async_node(std::string_view name, F function, const Refs&... inputs) {
+  if constexpr (detail::check_async_function<T, F, typename Refs::passed_type...>()) {
     detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
-    (node.add_argument(inputs), ...);
-    node.set_async_function(std::make_unique<detail::AsyncFunction<T, F, Ts...>>(std::move(function)));
+    node.add_arguments(inputs...);
+    node.set_async_function(
+        std::make_unique<detail::AsyncFunction<T, F, typename Refs::passed_type...>>(std::move(function)));
     return node.finish(detail::outputs_for(node, std::type_identity<T>()));
   }
 }
@@ -216,6 +240,42 @@ auto Graph::map_collect(std::string_view name, const Lists& lists, Body&& body, 
   // A body that yields nothing collects nulls.
   using T = detail::RefType<std::conditional_t<std::tuple_size_v<Results> == 0, std::tuple<Ref<Value>>, Results>, 0>;
   return node.finish(std::tuple{node.list_output<Collected<T>, detail::OutcomeWriter<T>>()});
+}
+
+template <class L, class Body>
+auto Graph::filter(std::string_view name, const Ref<L>& list, Body&& body, const MapOptions& options) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::map, name);
+  node.set_options(options, false);
+  node.set_reshape(detail::NodeBuilder::Reshape::filter);
+  [[maybe_unused]] const auto results = node.block(std::forward<Body>(body), node.iterate(list));
+  static_assert(std::same_as<decltype(results), const std::tuple<Ref<bool>>>,
+                "cellflow: a filter's body yields a bool");
+  return node.finish(std::tuple{node.list_output<std::vector<detail::ItemOf<L>>, detail::FilterWriter<L>>()});
+}
+
+template <class Lists, class Body>
+auto Graph::flat_map(std::string_view name, const Lists& lists, Body&& body, const MapOptions& options) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::map, name);
+  node.set_options(options, false);
+  node.set_reshape(detail::NodeBuilder::Reshape::flat_map);
+  using Results = decltype(node.block(std::forward<Body>(body), node.iterate(lists)));
+  using L = detail::RefType<std::conditional_t<std::tuple_size_v<Results> == 1, Results, std::tuple<Ref<bool>>>, 0>;
+  static_assert(detail::Iterable<L>, "cellflow: flat_map's body yields one list, such as a Ref<std::vector<T>>");
+  node.block(std::forward<Body>(body), node.iterate(lists));
+  return node.finish(std::tuple{node.list_output<std::vector<detail::ItemOf<L>>, detail::FlatWriter<L>>()});
+}
+
+template <class Body>
+auto Graph::in_order(std::string_view name, Body&& body) {
+  return in_order(name, carry(), std::forward<Body>(body));
+}
+
+template <class... Values, class Body>
+auto Graph::in_order(std::string_view name, detail::Carry<Values...> start, Body&& body) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::in_order, name);
+  auto carried = node.start_from(std::move(start));
+  [[maybe_unused]] auto results = node.block(std::forward<Body>(body), carried);
+  return detail::finish_stage<decltype(results)>(node, detail::yields_among<decltype(results), decltype(carried)>());
 }
 
 template <class In, class Body, class Out>
@@ -308,6 +368,25 @@ auto Graph::branch(std::string_view name, Arms... arms) {
   static_assert(exhaustive || std::tuple_size_v<Results> == 0,
                 "cellflow: a branch that yields a value needs otherwise()");
   return node.finish(detail::outputs_like(node, std::get<0>(results)));
+}
+
+template <class... Arms>
+auto Graph::race(std::string_view name, Arms... arms) {
+  static_assert(sizeof...(Arms) > 0, "cellflow: a race needs at least one arm");
+  detail::NodeBuilder node(builder(), detail::NodeKind::race, name);
+  const std::tuple<decltype(detail::add_racing_arm(node, arms))...> results{detail::add_racing_arm(node, arms)...};
+  using Results = std::remove_cvref_t<decltype(std::get<0>(results))>;
+  static_assert((std::same_as<Results, decltype(detail::add_racing_arm(node, arms))> && ...),
+                "cellflow: every arm of a race must yield the same types");
+  return node.finish(detail::outputs_like(node, std::get<0>(results)));
+}
+
+template <class... Ts>
+auto Graph::call(std::string_view name, const detail::Callee& plan, const std::vector<detail::CallInput>& inputs,
+                 const std::vector<std::string>& outputs) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::call, name);
+  node.set_call(plan, inputs, outputs, {detail::conform<Ts>...});
+  return node.finish(detail::outputs_like(node, std::tuple<Ref<Ts>...>()));
 }
 
 template <class T>

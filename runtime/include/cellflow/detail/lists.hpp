@@ -1,8 +1,9 @@
-// Hides the type of a list behind the few calls that the scheduler's loops make: reading an item, storing a result and
-// folding a range.
+// Hides the type of a list behind the few calls that the scheduler's loops make: reading an item and folding a
+// range.
 #pragma once
 
 #include <cellflow/collected.hpp>
+#include <cellflow/detail/take.hpp>
 #include <cellflow/detail/tile.hpp>
 #include <cellflow/value.hpp>
 #include <cstddef>
@@ -95,12 +96,28 @@ constexpr TileListReader tile_list_reader() {
   }
 }
 
+using ReadItem = Value (*)(const Value& list, std::size_t index, Value&& previous);
+
+// Returns the function that moves an item out of a list that nothing else holds, or null if that would save nothing.
+template <Iterable L>
+constexpr ReadItem item_mover() {
+  using Item = ItemOf<L>;
+  if constexpr (std::same_as<L, std::vector<Item>> && !Inline<Item> && std::is_move_constructible_v<Item>) {
+    return [](const Value& list, std::size_t index, Value&& /*previous*/) {
+      return wrap<Item>(moved_out(read<L>(list)[index]));
+    };
+  } else {
+    return nullptr;
+  }
+}
+
 // The functions that read a list of one C++ type out of a Value.
 struct ListReader {
   std::size_t (*size)(const Value& list);  // throws if the value is not a list
-  Value (*item)(const Value& list, std::size_t index, Value&& previous);
+  ReadItem item;
   Words (*words)(const Value& list) noexcept;
   TileListReader tile;
+  ReadItem move_item = nullptr;
 };
 
 template <Iterable L>
@@ -121,7 +138,7 @@ inline constexpr ListReader list_reader{
         return wrap<Item>(items[index]);
       }
     },
-    words_of<L>, tile_list_reader<L>()};
+    words_of<L>, tile_list_reader<L>(), item_mover<L>()};
 
 // Reads the items of a list for update_each(). For a Collected, `item` gives an item's value, or nothing if it failed.
 struct UpdateItems {
@@ -141,138 +158,6 @@ inline constexpr UpdateItems update_items<Collected<T>>{
       const Outcome<T>& outcome = read<Collected<T>>(list)[index];
       return outcome.ok() ? std::optional(item_value<T>(list, outcome.value(), {})) : std::nullopt;
     }};
-
-[[noreturn]] void throw_not_copyable(const std::type_info& type);
-
-// Returns the T in `value`. The T is moved out if `value` is the last reference to it, and copied otherwise.
-template <class T>
-T take(Value&& value) {
-  if constexpr (Inline<T>) {
-    return read<T>(value);
-  } else if constexpr (std::same_as<T, Value>) {
-    return std::move(value);
-  } else {
-    const Box& box = *ValueAccess::box(value);
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): an OwningBox's object is not itself const
-    if (box.owns_object() && box.unique()) return std::move(const_cast<T&>(read<T>(value)));
-    if constexpr (copyable<T>()) {
-      return read<T>(value);
-    } else {
-      throw_not_copyable(typeid(T));
-    }
-  }
-}
-
-// Gathers one result from each iteration of a loop.
-//
-// Threads: any number may call put() and put_failure() at once, with different indices. No call may overlap a call of
-//          one of the other methods.
-class ListWriter {
- public:
-  ListWriter() = default;
-  ListWriter(const ListWriter&) = delete;
-  ListWriter& operator=(const ListWriter&) = delete;
-  virtual ~ListWriter() = default;
-
-  virtual void resize(std::size_t size) = 0;
-  virtual void put(std::size_t index, Value&& value) = 0;
-
-  // Returns the storage into which Words may be written without put(), or null if there is none. Call resize() first.
-  virtual std::byte* words() noexcept { return nullptr; }
-
-  // If each item of this list is itself a vector of numbers, put_numbers() can make it straight from a tile's Datums.
-  virtual bool takes_numbers() const noexcept { return false; }
-  virtual void put_numbers(std::size_t /*index*/, std::span<const Datum> /*numbers*/) {}
-
-  // Returns false if this kind of list cannot hold a failure.
-  virtual bool put_failure(std::size_t /*index*/, const Failure& /*failure*/) { return false; }
-
-  // finish() and discard() both leave the writer empty, ready for the loop's next execution.
-  virtual Value finish() = 0;
-  virtual void discard() noexcept = 0;
-};
-
-using MakeListWriter = std::unique_ptr<ListWriter> (*)();
-
-template <class Writer>
-std::unique_ptr<ListWriter> make_list_writer() {
-  return std::make_unique<Writer>();
-}
-
-// Keeps each item in an optional until the loop ends. It serves types that cannot be assigned into a full-sized vector
-// from several threads.
-template <class Item>
-class StagingWriter : public ListWriter {
- public:
-  void resize(std::size_t size) final { staged_.resize(size); }
-  void discard() noexcept final { staged_ = decltype(staged_)(); }
-
- protected:
-  std::optional<Item>& at(std::size_t index) noexcept { return staged_[index]; }
-
-  std::vector<Item> take_all() {
-    std::vector<Item> items;
-    items.reserve(staged_.size());
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a loop finishes only after every index was put
-    for (std::optional<Item>& item : staged_) items.push_back(std::move(*item));
-    discard();
-    return items;
-  }
-
- private:
-  std::vector<std::optional<Item>> staged_;
-};
-
-template <class T>
-class VectorWriter final : public StagingWriter<T> {
- public:
-  void put(std::size_t index, Value&& value) override { this->at(index).emplace(take<T>(std::move(value))); }
-  Value finish() override { return wrap<std::vector<T>>(this->take_all()); }
-};
-
-template <class T>
-inline constexpr bool is_vector_of_numbers = false;
-template <Inline Number>
-inline constexpr bool is_vector_of_numbers<std::vector<Number>> = true;
-
-// Writes straight into the resulting vector. It cannot serve bools, since a vector packs several of those into one
-// word.
-template <class T>
-  requires(std::default_initializable<T> && std::is_move_assignable_v<T> && !std::same_as<T, bool>)
-class VectorWriter<T> final : public ListWriter {
- public:
-  void resize(std::size_t size) override { items_.resize(size); }
-  void put(std::size_t index, Value&& value) override { items_[index] = take<T>(std::move(value)); }
-  std::byte* words() noexcept override { return Word<T> ? reinterpret_cast<std::byte*>(items_.data()) : nullptr; }
-  bool takes_numbers() const noexcept override { return is_vector_of_numbers<T>; }
-
-  void put_numbers([[maybe_unused]] std::size_t index, [[maybe_unused]] std::span<const Datum> numbers) override {
-    if constexpr (is_vector_of_numbers<T>) {
-      T& item = items_[index];
-      item.reserve(numbers.size());
-      for (const Datum& number : numbers) item.push_back(read_datum<typename T::value_type>(number));
-    }
-  }
-
-  Value finish() override { return wrap<std::vector<T>>(std::exchange(items_, {})); }
-  void discard() noexcept override { items_ = std::vector<T>(); }
-
- private:
-  std::vector<T> items_;
-};
-
-template <class T, class Outcomes = Collected<T>>
-class OutcomeWriter final : public StagingWriter<Outcome<T>> {
- public:
-  void put(std::size_t index, Value&& value) override { this->at(index).emplace(take<T>(std::move(value))); }
-
-  bool put_failure(std::size_t index, const Failure& failure) override {
-    this->at(index).emplace(Outcome<T>::failed(failure));
-    return true;
-  }
-
-  Value finish() override { return wrap<Outcomes>(Outcomes(this->take_all())); }
-};
 
 // Hides the item type and the function of a reduce node.
 class Reducer {

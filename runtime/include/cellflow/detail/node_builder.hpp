@@ -3,17 +3,21 @@
 
 #include <cellflow/clauses.hpp>
 #include <cellflow/detail/function.hpp>
+#include <cellflow/detail/list_writers.hpp>
 #include <cellflow/detail/lists.hpp>
 #include <cellflow/memory.hpp>
 #include <cellflow/micro_batch.hpp>
+#include <cellflow/plan.hpp>
 #include <cellflow/ref.hpp>
 #include <cellflow/stream.hpp>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 namespace cellflow::detail {
 
@@ -24,6 +28,9 @@ enum class NodeKind : std::uint8_t {
   pause,
   subgraph,
   branch,
+  race,
+  in_order,
+  call,
   map,
   reduce,
   for_each,
@@ -58,6 +65,28 @@ template <class T>
 inline constexpr bool is_ref = false;
 template <class T>
 inline constexpr bool is_ref<Ref<T>> = true;
+template <class T>
+inline constexpr bool is_ref<Taken<T>> = true;
+
+// What Graph::call() calls: a Plan, or itself().
+struct Callee {
+  Callee(const Plan& called) : plan(called) {}
+  Callee(Itself own) noexcept : max_depth(own.max_depth) {}
+
+  std::optional<Plan> plan;
+  std::uint32_t max_depth = 0;
+};
+
+// One input of a call, such as `{"order", order}`.
+struct CallInput {
+  template <class T>
+  CallInput(std::string input_name, const Ref<T>& ref)
+      : name(std::move(input_name)), value(ref), type(&variable_type<T>) {}
+
+  std::string name;
+  Node value;
+  const VariableType* type;
+};
 
 // Declares one node. If an exception destroys the builder before finish(), the graph refuses to compile.
 //
@@ -67,6 +96,9 @@ inline constexpr bool is_ref<Ref<T>> = true;
 //   while_loop   the condition, and then a body like that of for_each
 //   branch       a condition and an arm in turn, and perhaps a last arm with no condition
 //   subgraph     one arm with no condition
+//   race         the arms
+//   in_order     the body, whose first results are the outputs, and the rest the next carried values
+//   call         none, since the nodes are those of the plan that it calls
 class NodeBuilder {
  public:
   // A helper is a hidden node that does part of the work of the node around it. Failures, and the paths of the nodes
@@ -85,11 +117,11 @@ class NodeBuilder {
     return Ref<T>(add_input(graph, name, variable_type<T>, conform<T>, std::move(default_value)));
   }
 
-  // Returns a Ref unchanged, and turns any other value into a constant.
+  // Returns a Ref as it is, and turns any other value into a constant.
   template <class T>
   static auto to_ref(GraphBuilder& graph, T&& value) {
     if constexpr (is_ref<std::decay_t<T>>) {
-      return std::decay_t<T>(std::forward<T>(value));
+      return Ref<typename std::decay_t<T>::value_type>(value);
     } else {
       static_assert(!std::same_as<std::decay_t<T>, Node>, "cellflow: a node that returns void has no value to use");
       return Ref<Stored<T>>(add_constant(graph, wrap<Stored<T>>(std::forward<T>(value))));
@@ -100,7 +132,25 @@ class NodeBuilder {
   static Ref<Memory> update(GraphBuilder& graph, std::string_view skill, const Node& source, const std::type_info& type,
                             const UpdateItems* items);
 
-  void add_argument(const Node& ref);
+  // `can_take` says whether the node moves the value if the Ref comes from take(). If not, such a Ref is refused.
+  void add_argument(const Node& ref, bool can_take = false);
+
+  template <class... Refs>
+  void add_arguments(const Refs&... refs) {
+    (add_argument(refs, std::is_reference_v<typename Refs::passed_type>), ...);
+  }
+
+  // `conforms` has a function for each output, which converts to its type. `outputs` has their names, or is empty.
+  void set_call(const Callee& callee, const std::vector<CallInput>& inputs, const std::vector<std::string>& outputs,
+                std::vector<Conform> conforms);
+
+  // Says when the next arm of a race starts.
+  void add_delay(Duration delay);
+
+  // Makes a map one whose list of results is made from those of its iterations, and has another length.
+  enum class Reshape : std::uint8_t { none, filter, flat_map };
+  void set_reshape(Reshape reshape);
+
   void set_function(std::unique_ptr<const Function> function);
   void set_async_function(std::unique_ptr<const Function> function);
   void set_batch_function(BatchFunction function, const MicroBatch& batch);
@@ -233,7 +283,7 @@ class NodeBuilder {
 
   Compound& compound();
   void set_ends(const StreamEnds& ends, const Node& sink);
-  void read_list(const Node& list, const ListReader& reader);
+  void read_list(const Node& list, const ListReader& reader, bool can_take);
 
   GraphBuilder& graph_;
   std::uint32_t node_;

@@ -18,7 +18,8 @@ class HazardDomain;
 // and so does a slot that was skipped after a failure.
 //
 // Threads:  publish() has one writer. overwrite() and fill() have any number, but must not overlap publish().
-//           status() and load() have any number of readers. Only the scheduler calls peek(), take() and clear().
+//           status() and load() have any number of readers. Only the scheduler calls peek(), take(),
+//           exchange() and clear().
 // Progress: publish(), status() and peek() are wait-free; the keyed operations are lock-free.
 // Lifetime: owned by its frame, which is recycled only after the context's last node has finished.
 class Slot {
@@ -62,8 +63,12 @@ class Slot {
     word_.store(0, std::memory_order_relaxed);  // Relaxed: the frame has one owner between iterations.
   }
 
-  // The functions below implement keyed access. Every call on one slot must pass the same domain.
-  Reading load(HazardDomain& hazards) const;
+  // Puts another value in place of the published one. Keyed readers of this slot must hide what was published.
+  Value exchange(Value value) noexcept { return std::exchange(value_, std::move(value)); }
+
+  // The functions below implement keyed access. Every call on one slot must pass the same domain. With
+  // `hides_published`, a value that the run has published reads as not retained, and is not touched.
+  Reading load(HazardDomain& hazards, bool hides_published = false) const;
   void overwrite(Value value, HazardDomain& hazards);
   void fill(Value value);  // writes only if the slot is still absent
 

@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "runtime/workflow/lowering.hpp"
+#include "runtime/graph/outline.hpp"
 
 namespace cellflow::detail {
 

@@ -1,4 +1,4 @@
-#include "runtime/cli/diagram.hpp"
+#include "runtime/graph/diagram.hpp"
 
 #include <map>
 #include <string_view>
