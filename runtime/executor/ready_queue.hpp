@@ -35,6 +35,8 @@ class ReadyQueue final : public Dispatcher::Client, public StallHandler {
   // Adds a task that this thread has been running, and that it will come back for or hand on.
   void put_back(Task& task) noexcept { tasks_.push(task); }
 
+  bool has_tasks() const noexcept { return !tasks_.empty(); }
+
   // Returns null if no task is in sight. `in_arena` is as for add().
   Task* take(bool in_arena) noexcept;
 

@@ -8,6 +8,7 @@ class TaskRunner;
 
 // A piece of work that can be continued on any thread. A task never waits, and never calls the task that follows it.
 // It returns that task, and the TaskRunner's loop calls it. So the stack stays flat, however long the chain of tasks.
+// TaskRunner::enter_nested() allows a bounded exception, for the tasks inside a task.
 class Task : public QueueLinks<Task> {
  public:
   Task() = default;

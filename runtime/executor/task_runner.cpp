@@ -54,6 +54,8 @@ void TaskRunner::spawn(Task& task) noexcept {
   ready.add(task, in_arena());
 }
 
+bool TaskRunner::has_spare_tasks() const noexcept { return group_.ready_ && group_.ready_->has_tasks(); }
+
 Task* TaskRunner::yield(Task& task) noexcept {
   group_.ready_->put_back(task);
   return nullptr;

@@ -29,6 +29,19 @@ class TaskRunner {
   }
   Task* yield(Task& task) noexcept;
 
+  // Whether tasks of the group are waiting for a thread. It is only a hint, and may be out of date at once.
+  bool has_spare_tasks() const noexcept;
+
+  // A task may run another by a plain call, which is quicker than returning it, but only a few deep. Each true answer
+  // must be followed by leave_nested().
+  bool enter_nested() noexcept {
+    constexpr std::uint32_t deepest = 64;
+    if (nesting_ == deepest) return false;
+    ++nesting_;
+    return true;
+  }
+  void leave_nested() noexcept { --nesting_; }
+
   // The group's last task calls this, and then returns null. The group is closed when this stretch of work has ended.
   void close_group() noexcept { closes_group_ = true; }
 
@@ -72,6 +85,7 @@ class TaskRunner {
   Cost* costs_;
   const TraceQueue::Claim* trace_buffer_;
   ThreadScope scope_;
+  std::uint32_t nesting_ = 0;
   bool closes_group_ = false;
 };
 

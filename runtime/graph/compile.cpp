@@ -169,6 +169,7 @@ class Compiler {
     bool is_repeated = false;
     for (const GraphBuilder::Call& call : graph_.calls) {
       if (!plan_.nodes[call.node].is_recursion()) continue;
+      for (std::uint32_t at = call.node; at != no_node; at = graph_.parent_of(at)) plan_.nodes[at].recurses = true;
       if (any_waits) mark_as_waiting(call.node);
       if (plan_.collects()) plan_.first_after_collect = 0;
       is_repeated = is_repeated || plan_.nodes[call.node].is_repeated_inside();
@@ -215,15 +216,14 @@ class Compiler {
 
   void add_step(Block& block, std::uint32_t index) {
     PlanNode& node = plan_.nodes[index];
-    if (node.compound || node.policy) {
-      node.task = block.tasks;
-      ++block.tasks;
-    }
     block.waits = block.waits || node.waits;
     block.steps.push_back({.function = node.policy ? nullptr : node.function.get(),
                            .arguments = plan_.arguments.data() + plan_.arguments.size(),
                            .first_output = node.first_output,
                            .node = index});
+    if (block.steps.back().function == nullptr) block.steps.back().task = block.tasks;
+    if (node.compound || node.policy) ++block.tasks;
+    block.recurses = block.recurses || node.recurses;
     plan_.arguments.insert(plan_.arguments.end(), node.arguments.begin(), node.arguments.end());
     if (!node.policy) return;
     for (const std::string& name : node.policy->resources) node.resources.push_back(plan_.resource_index(name));
@@ -271,8 +271,10 @@ class Compiler {
     for (Strand& strand : block.strands) {
       if (strand.predecessors == 0)
         block.first_strands.push_back(static_cast<std::uint32_t>(&strand - block.strands.data()));
-      strand.waits = std::any_of(block.steps.begin() + strand.first_step, block.steps.begin() + strand.end_step,
-                                 [&](const Step& step) { return plan_.nodes[step.node].waits; });
+      for (const Step& step : std::span(block.steps).subspan(strand.first_step, strand.end_step - strand.first_step)) {
+        strand.waits = strand.waits || plan_.nodes[step.node].waits;
+        strand.recurses = strand.recurses || plan_.nodes[step.node].recurses;
+      }
     }
     block.successors = std::move(ordering.successors);
     block.results = graph_.blocks[index].results;

@@ -162,7 +162,7 @@ struct PlanNode {
   bool repeated = false;                         // whether the node is inside a node that has retries
   bool runs_in_tile = false;                     // if not, a row of a tile that reaches the node runs by itself
   bool takes_what_others_digest = false;         // whether one of `taken` is in the order_only_slots of a node
-  std::uint32_t task = 0;                        // the node's index among those of its block that need a NodeTask
+  bool recurses = false;                         // whether the node, or one inside it, is a call of the plan itself
   std::uint32_t shown = 0;                       // its own index or, for a helper, that of the node whose span it is in
   std::uint32_t cost = 0;                        // the index, in a thread's costs, of the cost of one of its items
 };
@@ -179,7 +179,10 @@ struct PlanVariable {
 // One node's entry in a block. It holds what the scheduler's inner loop reads.
 struct Step {
   const Function* function;  // null for a node that is more than one call
-  const Operand* arguments;
+  union {
+    const Operand* arguments;  // of the function
+    std::size_t task;          // without a function, the node's index among those of its block that need a NodeTask
+  };
   std::uint32_t first_output;
   std::uint32_t node;
 };
@@ -192,6 +195,7 @@ struct Strand {
   std::uint32_t first_successor = 0;  // the start of a range in Block::successors
   std::uint32_t end_successor = 0;
   bool waits = false;
+  bool recurses = false;
 };
 
 // The nodes of the graph's top, a loop's body, a condition or an arm.
@@ -205,6 +209,7 @@ struct Block {
   std::uint32_t tasks = 0;       // the number of steps that need a NodeTask
   std::uint32_t owner = 0;       // the node that holds the block; no_node for the top of a plan
   bool waits = false;
+  bool recurses = false;
 
   // An index into a thread's costs. The block's own two costs start there, and one for each strand follows.
   std::uint32_t first_cost = 0;

@@ -1,5 +1,6 @@
 #include "runtime/nodes/block_run.hpp"
 
+#include <algorithm>
 #include <new>
 #include <span>
 #include <utility>
@@ -9,6 +10,19 @@
 #include "runtime/nodes/forked_block.hpp"
 
 namespace cellflow::detail {
+namespace {
+
+// Returns how many levels of a recursion it takes to make some dozens of tasks for each thread.
+std::uint32_t eager_levels(const Block& block, std::size_t threads) noexcept {
+  constexpr std::size_t tasks_for_each_thread = 32;
+  const auto width = static_cast<std::size_t>(std::ranges::count_if(block.strands, &Strand::recurses));
+  std::uint32_t levels = 0;
+  for (std::size_t tasks = 1; tasks < tasks_for_each_thread * threads; tasks *= std::max<std::size_t>(width, 2))
+    ++levels;
+  return levels;
+}
+
+}  // namespace
 
 BlockRun::BlockRun(const ActiveRun& run, const Block& block, const FrameView& view)
     : run_(run),
@@ -16,6 +30,8 @@ BlockRun::BlockRun(const ActiveRun& run, const Block& block, const FrameView& vi
       view_(view),
       mode_(run.mode),
       may_fork_(!block.strands.empty() && (run.threads > 1 || block.waits)),
+      forks_on_demand_(block.recurses && !block.waits),
+      eager_levels_(forks_on_demand_ ? eager_levels(block, run.threads) : 0),
       tasks_(block.tasks) {}
 
 BlockRun::~BlockRun() = default;
@@ -49,8 +65,8 @@ Task* BlockRun::start_forked(TaskRunner& runner) noexcept {
 }
 
 // Returns null if the node has failed because its task could not be made.
-Task* BlockRun::start_node_task(TaskRunner& runner, const Step& step, Task& self) noexcept {
-  std::unique_ptr<NodeTask>& task = tasks_[run_.plan.nodes[step.node].task];
+Task* BlockRun::start_new_node_task(TaskRunner& runner, const Step& step, Task& self) noexcept {
+  std::unique_ptr<NodeTask>& task = tasks_[step.task];
   try {
     if (!task) task = make_node_task(*this, step.node);
   } catch (...) {

@@ -10,6 +10,7 @@
 #include "runtime/graph/plan_data.hpp"
 #include "runtime/nodes/active_run.hpp"
 #include "runtime/nodes/node_task.hpp"
+#include "runtime/nodes/recursion.hpp"
 
 namespace cellflow::detail {
 
@@ -18,6 +19,10 @@ class ForkedBlock;
 // Runs one block in one FrameView, as often as it is started. A block that is a chain, or is known to be cheap, runs
 // in line: as a plain loop over its steps. Any other block is handed to a ForkedBlock. A BlockRun keeps what it
 // allocates for the next execution.
+//
+// Times say nothing of a block that holds a recursion, since its executions have every size. It forks in the first few
+// levels, which gives the threads large tasks, and whenever the run has no task in reserve. Otherwise it goes depth
+// first.
 //
 // Threads: one at a time, apart from advance() and note_failure(), which the strands of a ForkedBlock share.
 class BlockRun final : public Task {
@@ -32,6 +37,10 @@ class BlockRun final : public Task {
     parent_span_ = parent_span;
     failed_.store(false, std::memory_order_relaxed);  // Relaxed: see note_failure().
     if (may_fork_) {
+      if (forks_on_demand_) {
+        if (view_.recursion->depth < eager_levels_ || !runner.has_spare_tasks()) return start_forked(runner);
+        return start_in_line(runner);
+      }
       Cost& until_sample = runner.costs()[block_.first_cost];
       const std::uint32_t left = until_sample.get();
       if (left <= 1) return left == 0 ? start_forked(runner) : start_timed(runner);
@@ -69,7 +78,11 @@ class BlockRun final : public Task {
   }
   Task* start_timed(TaskRunner& runner) noexcept;
   Task* start_forked(TaskRunner& runner) noexcept;
-  Task* start_node_task(TaskRunner& runner, const Step& step, Task& self) noexcept;
+  [[gnu::always_inline]] Task* start_node_task(TaskRunner& runner, const Step& step, Task& self) noexcept {
+    NodeTask* const task = tasks_[step.task].get();
+    return task != nullptr ? task->start(runner, self) : start_new_node_task(runner, step, self);
+  }
+  Task* start_new_node_task(TaskRunner& runner, const Step& step, Task& self) noexcept;
 
   // Each of these returns true if it has published the node's outputs, so that the node must not run.
   bool skip_or_cancel(const Step& step) noexcept;
@@ -92,6 +105,8 @@ class BlockRun final : public Task {
   const FrameView& view_;
   const RunMode mode_;
   const bool may_fork_;
+  const bool forks_on_demand_;
+  const std::uint32_t eager_levels_;
   Atomic<bool> failed_{false};
   std::uint32_t next_step_ = 0;
   Task* parent_ = nullptr;

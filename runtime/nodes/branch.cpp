@@ -1,4 +1,7 @@
 // Branches, and subgraphs, which are branches with one arm and no condition. Their blocks share the outer frame.
+#include <memory>
+#include <vector>
+
 #include "runtime/nodes/compound_task.hpp"
 
 namespace cellflow::detail {
@@ -6,32 +9,48 @@ namespace {
 
 class Branch final : public CompoundTask {
  public:
-  Branch(BlockRun& outer, std::uint32_t node) : CompoundTask(outer, node) {
-    for (std::size_t i = 0; i < compound().blocks.size(); ++i) {
-      blocks_.push_back(std::make_unique<BlockRun>(run(), block(i), outer_view()));
+  // Conditions and arms alternate, and a last block with no partner is the arm of otherwise().
+  Branch(BlockRun& outer, std::uint32_t node) : CompoundTask(outer, node), parts_(compound().blocks.size()) {
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      Part& part = parts_[i];
+      part.block = &block(i);
+      part.is_condition = i % 2 == 0 && i + 1 < parts_.size();
+      if (part.is_condition) part.test = block(i).results[0];
+      if (!block(i).steps.empty()) part.nodes = std::make_unique<BlockRun>(run(), block(i), outer_view());
     }
   }
 
-  Task* resume(TaskRunner& runner) noexcept override {
-    // On any resume() but the first, the block at `at_` has just finished.
+  Task* start(TaskRunner& runner, Task& parent) noexcept override { return start_at_once(*this, runner, parent); }
+  Task* resume(TaskRunner& runner) noexcept override { return proceed(runner); }
+
+  [[gnu::always_inline]] Task* proceed(TaskRunner& runner) noexcept {
+    // On any call but the first, the block at `at_` has just finished.
     bool must_start = begin();
-    if (must_start) at_ = 0;
-    while (at_ < blocks_.size()) {
-      BlockRun& current = *blocks_[at_];
-      if (must_start) {
-        if (Task* inner = current.start(runner, *this, span_id())) return inner;
+    const Part* const end = parts_.data() + parts_.size();
+    for (const Part* part = must_start ? parts_.data() : at_; part != end; must_start = true) {
+      if (BlockRun* const nodes = part->nodes.get()) {
+        at_ = part;
+        Task* const inner = must_start ? nodes->start(runner, *this, span_id()) : nullptr;
+        if (inner != nullptr) return inner;
+        if (nodes->failed()) return fail(runner, nodes->first_failure());
       }
-      must_start = true;
-      if (current.failed()) return fail(runner, current.first_failure());
-      if (!at_condition()) return finish_arm(runner, current.block());
+      if (!part->is_condition) return finish_arm(runner, *part->block);
       // A true condition leads to its arm, and a false one to the block after that arm.
-      at_ += read<bool>(current.result(0)) ? 1U : 2U;
+      part += read<bool>(part->test.in(outer_view().levels)) ? 1 : 2;
     }
     return succeed(runner);
   }
 
  private:
-  Task* finish_arm(TaskRunner& runner, const Block& arm) noexcept {
+  // A condition or an arm.
+  struct Part {
+    const Block* block = nullptr;
+    std::unique_ptr<BlockRun> nodes;  // null if the block has none
+    Operand test;
+    bool is_condition = false;
+  };
+
+  [[gnu::always_inline]] Task* finish_arm(TaskRunner& runner, const Block& arm) noexcept {
     try {
       publish_results_of(arm, arm.results.size());
     } catch (...) {
@@ -40,11 +59,8 @@ class Branch final : public CompoundTask {
     return succeed(runner);
   }
 
-  // Conditions and arms alternate, and a last block with no partner is the arm of otherwise().
-  bool at_condition() const noexcept { return at_ % 2 == 0 && at_ + 1 < blocks_.size(); }
-
-  std::vector<std::unique_ptr<BlockRun>> blocks_;
-  std::size_t at_ = 0;
+  std::vector<Part> parts_;
+  const Part* at_ = nullptr;
 };
 
 }  // namespace

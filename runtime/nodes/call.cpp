@@ -2,6 +2,7 @@
 // frame of their own.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <vector>
@@ -17,7 +18,7 @@ namespace cellflow::detail {
 // for its depth, and not for each call.
 //
 // Threads: one at a time. The nodes of the current call share its frame as Slot allows.
-class CallFrame {
+class alignas(cache_line) CallFrame {
  public:
   CallFrame(const ActiveRun& run, const CallLink& link, const FrameView& outer)
       : path_(outer.path.size() + (link.max_depth != 0 ? 1 : 0)),
@@ -58,9 +59,9 @@ class CallFrame {
   }
 
   // If it throws, leave() need not be called.
-  void enter(const CallLink& link, const FrameView& outer) {
+  [[gnu::always_inline]] void enter(const CallLink& link, const FrameView& outer) {
     view_.outer = &outer;
-    std::ranges::copy(outer.path, path_.begin());
+    if (!outer.path.empty()) std::memcpy(path_.data(), outer.path.data(), outer.path.size_bytes());
     if (link.max_depth != 0) path_.back() = link.step;
     if (link.plan) {
       recursion_.too_deep.store(false, std::memory_order_relaxed);  // Relaxed: no other thread is in the frame.
@@ -99,13 +100,20 @@ class CallFrame {
 
 namespace {
 
-class Call final : public CompoundTask {
+class alignas(cache_line) Call final : public CompoundTask {
  public:
   Call(BlockRun& outer, std::uint32_t node)
-      : CompoundTask(outer, node), link_(compound().call), outputs_(link_.outputs.size()) {}
+      : CompoundTask(outer, node), link_(compound().call), is_plain_(is_plain()) {}
+
+  Task* start(TaskRunner& runner, Task& parent) noexcept override {
+    return runner.should_yield() ? CompoundTask::start(runner, parent) : start_at_once(*this, runner, parent);
+  }
 
   Task* resume(TaskRunner& runner) noexcept override {
-    if (begin() && runner.should_yield()) return runner.yield(*this);
+    return begin() && !is_running_ && runner.should_yield() ? runner.yield(*this) : proceed(runner);
+  }
+
+  [[gnu::always_inline]] Task* proceed(TaskRunner& runner) noexcept {
     if (!is_running_) {
       if (!link_.plan && has_gone_too_deep())
         return fail(runner, inside_endless_recursion(run().plan, index(), outer_view()));
@@ -120,6 +128,14 @@ class Call final : public CompoundTask {
   }
 
  private:
+  // Tells whether every input and output is simply copied.
+  bool is_plain() const noexcept {
+    const auto is_copied = [](const CallLink::Input& input) { return input.argument && input.conform == nullptr; };
+    const auto is_converted = [](const CallLink::Output& output) { return output.conform != nullptr; };
+    return node().taken.empty() && std::ranges::all_of(link_.inputs, is_copied) &&
+           std::ranges::none_of(link_.outputs, is_converted);
+  }
+
   Recursion& outer_recursion() const noexcept { return *outer_view().recursion; }
 
   // Inside a recursion, the calls of one execution share a frame. With one each, the whole tree of calls would be kept.
@@ -130,7 +146,7 @@ class Call final : public CompoundTask {
     return outer_recursion().is_too_deep();
   }
 
-  void enter() {
+  [[gnu::always_inline]] void enter() {
     if (shares_frame()) {
       frame_ = CallFrame::take_spare(outer_recursion());
       if (frame_ && !frame_->fits(outer_view())) frame_.reset();
@@ -140,34 +156,52 @@ class Call final : public CompoundTask {
     is_running_ = true;
     if (traces_recursion()) start_ns_ = trace_time(run());
     for (const CallLink::Input& input : link_.inputs) {
-      Value value = input.argument ? value_for(run(), node(), *input.argument, outer_view()) : input.default_value;
-      frame_->view().slots[input.slot].publish(input.conform != nullptr ? input.conform(value) : std::move(value));
+      Slot& slot = frame_->view().slots[input.slot];
+      if (is_plain_) {
+        slot.publish(
+            input.argument->in(outer_view().levels));  // NOLINT(bugprone-unchecked-optional-access): see is_plain()
+      } else {
+        slot.publish(value_of(input));
+      }
     }
   }
 
-  Task* finish(TaskRunner& runner) noexcept {
+  Value value_of(const CallLink::Input& input) const {
+    if (!input.argument) return input.default_value;
+    const Value value = value_for(run(), node(), *input.argument, outer_view());
+    return input.conform != nullptr ? input.conform(value) : value;
+  }
+
+  [[gnu::always_inline]] Task* finish(TaskRunner& runner) noexcept {
     const FrameView& view = frame_->view();
     // Which calls had ended by then is a matter of timing, so the limit is the failure of the whole.
     if (link_.plan && view.recursion->is_too_deep())
       return abandon(runner, endless_recursion(run().plan, index(), outer_view(), link_.max_depth));
     if (frame_->block().failed()) return abandon(runner, frame_->block().first_failure());
-    try {
-      for (std::size_t i = 0; i < outputs_.size(); ++i) {
-        const CallLink::Output& output = link_.outputs[i];
-        const Value& value = output.operand.in(view.levels);
-        outputs_[i] = output.conform != nullptr ? output.conform(value) : value;
+    if (is_plain_) {
+      for (std::size_t i = 0; i < link_.outputs.size(); ++i) publish(i, link_.outputs[i].operand.in(view.levels));
+    } else {
+      try {
+        publish_all(converted_outputs(view));
+      } catch (...) {
+        return abandon(runner, current_failure());
       }
-    } catch (...) {
-      return abandon(runner, current_failure());
     }
     leave(runner, /*has_failed=*/false);
-    for (std::size_t i = 0; i < outputs_.size(); ++i) publish(i, std::move(outputs_[i]));
     return succeed(runner);
+  }
+
+  List converted_outputs(const FrameView& view) const {
+    List values;
+    for (const CallLink::Output& output : link_.outputs) {
+      const Value& value = output.operand.in(view.levels);
+      values.push_back(output.conform != nullptr ? output.conform(value) : value);
+    }
+    return values;
   }
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): a copy, since the failure may be in the frame that it clears
   Task* abandon(TaskRunner& runner, Value failure) noexcept {
-    std::ranges::fill(outputs_, Value());
     if (is_running_) leave(runner, /*has_failed=*/true);
     return fail(runner, failure);
   }
@@ -175,7 +209,7 @@ class Call final : public CompoundTask {
   // By name, the nodes of a recursion are not inside its call. So the trace is told not to count their time twice.
   bool traces_recursion() const noexcept { return run().spans != nullptr && !link_.plan; }
 
-  void leave(TaskRunner& runner, bool has_failed) noexcept {
+  [[gnu::always_inline]] void leave(TaskRunner& runner, bool has_failed) noexcept {
     is_running_ = false;
     if (traces_recursion()) trace_correction(run(), runner, index(), start_ns_ - trace_time(run()));
     frame_->leave(has_failed);
@@ -183,8 +217,8 @@ class Call final : public CompoundTask {
   }
 
   const CallLink& link_;
+  const bool is_plain_;
   std::unique_ptr<CallFrame> frame_;
-  List outputs_;  // between the end of the called plan and their publishing
   std::int64_t start_ns_ = 0;
   bool is_running_ = false;
 };

@@ -11,7 +11,7 @@ Task* CompoundTask::end(TaskRunner& runner, const Value& failure) noexcept {
   return parent_;
 }
 
-Task* CompoundTask::succeed(TaskRunner& runner) noexcept {
+Task* CompoundTask::succeed_in_full(TaskRunner& runner) noexcept {
   if (!node_.has_value) publish(0, {});
   outer_.skip_the_rest_of(node_);
   Task* parent = end(runner, {});

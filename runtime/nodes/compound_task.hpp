@@ -15,12 +15,15 @@ namespace cellflow::detail {
 class CompoundTask : public NodeTask {
  public:
   CompoundTask(BlockRun& outer, std::uint32_t node) noexcept
-      : outer_(outer), index_(node), node_(outer.run().plan.nodes[node]), compound_(*node_.compound) {}
+      : outer_(outer),
+        run_(outer.run()),
+        view_(outer.view()),
+        index_(node),
+        node_(outer.run().plan.nodes[node]),
+        compound_(*node_.compound) {}
 
-  Task* start(TaskRunner& runner, Task& parent) noexcept final {
-    start_within(parent, outer_.parent_span());
-    has_span_ = run().watches_nodes() && !node_.helper;
-    if (has_span_ && node_.kind != NodeKind::in_order) open_span(runner);
+  Task* start(TaskRunner& runner, Task& parent) noexcept override {
+    prepare(runner, parent);
     return this;
   }
 
@@ -32,8 +35,8 @@ class CompoundTask : public NodeTask {
     return this;
   }
 
-  const ActiveRun& run() const noexcept { return outer_.run(); }
-  const FrameView& outer_view() const noexcept { return outer_.view(); }
+  const ActiveRun& run() const noexcept { return run_; }
+  const FrameView& outer_view() const noexcept { return view_; }
   std::uint32_t index() const noexcept { return index_; }
   const PlanNode& node() const noexcept { return node_; }
   const Compound& compound() const noexcept { return compound_; }
@@ -43,6 +46,17 @@ class CompoundTask : public NodeTask {
   Value cancellation() const noexcept { return detail::cancellation(run().plan, index_, outer_view()); }
 
  protected:
+  // Is start() for a subclass with a proceed() that does what its resume() does, always returns a task, and has then
+  // let no other thread continue this one. It makes the first call itself, and so saves two turns of the runner's loop.
+  template <class Self>
+  [[gnu::always_inline]] static Task* start_at_once(Self& self, TaskRunner& runner, Task& parent) noexcept {
+    self.prepare(runner, parent);
+    if (!runner.enter_nested()) return &self;
+    Task* const next = self.proceed(runner);
+    runner.leave_nested();
+    return next != &parent ? next : nullptr;
+  }
+
   // start() does this, but for a stage, whose span leaves out the wait for its turn.
   void open_span(TaskRunner& runner) noexcept {
     if (has_span_) span_.open(outer_, runner, index_, outer_view().attempt);
@@ -52,7 +66,7 @@ class CompoundTask : public NodeTask {
   List results_of(const Block& block, std::size_t count) const;
 
   // Publishes those results as the node's outputs. If it throws, it has published none.
-  void publish_results_of(const Block& block, std::size_t count) const {
+  [[gnu::always_inline]] void publish_results_of(const Block& block, std::size_t count) const {
     if (!block.hands_over.empty()) [[unlikely]]
       return publish_all(results_of(block, count));
     for (std::size_t i = 0; i < count; ++i) publish(i, block.results[i].in(outer_view().levels));
@@ -65,12 +79,15 @@ class CompoundTask : public NodeTask {
   // Returns true in the first resume() of an execution, and false in the later ones.
   bool begin() noexcept { return !std::exchange(begun_, true); }
 
-  void publish(std::size_t output, Value value) const noexcept {
+  [[gnu::always_inline]] void publish(std::size_t output, Value value) const noexcept {
     outer_view().slots[node_.first_output + output].publish(std::move(value));
   }
 
   // Both of these return the parent task. Every output must be published before succeed().
-  Task* succeed(TaskRunner& runner) noexcept;
+  Task* succeed(TaskRunner& runner) noexcept {
+    const bool is_plain = run().mode == RunMode::plain && node_.has_value && !outer_view().retained;
+    return is_plain ? parent_ : succeed_in_full(runner);
+  }
   Task* fail(TaskRunner& runner, const Value& failure) noexcept;
 
   // Makes this node's Failure from the exception that is being handled.
@@ -80,9 +97,19 @@ class CompoundTask : public NodeTask {
   std::size_t list_size() const;
 
  private:
+  [[gnu::always_inline]] void prepare(TaskRunner& runner, Task& parent) noexcept {
+    start_within(parent, outer_.parent_span());
+    if (run().mode == RunMode::plain) return;
+    has_span_ = run().watches_nodes() && !node_.helper;
+    if (node_.kind != NodeKind::in_order) open_span(runner);
+  }
+
+  Task* succeed_in_full(TaskRunner& runner) noexcept;
   Task* end(TaskRunner& runner, const Value& failure) noexcept;
 
   BlockRun& outer_;
+  const ActiveRun& run_;
+  const FrameView& view_;
   const std::uint32_t index_;
   const PlanNode& node_;
   const Compound& compound_;

@@ -37,7 +37,7 @@ void ForkedBlock::recycle(StrandTask* task) noexcept { delete spare_.exchange(ta
 
 Task* ForkedBlock::start(TaskRunner& runner) noexcept {
   costs_ = runner.costs() + block_.block().first_cost;
-  forks_ = block_weight(costs_).get() != Weight::cheap;
+  forks_ = block_weight(costs_).get() != Weight::cheap || block_.block().recurses;
   running_.reset(1);
   heavy_ticks_.store(0, std::memory_order_relaxed);  // Relaxed: see leave().
   for (std::size_t strand = 0; strand < strands_.size(); ++strand)
@@ -79,7 +79,8 @@ void ForkedBlock::StrandTask::give_away(TaskRunner& runner, std::uint32_t strand
 // A StrandTask that is waiting holds no thread. So in a block that can wait, the number of StrandTasks does not tell
 // whether a thread is idle, and a brief strand is treated as a long one.
 void ForkedBlock::StrandTask::take(TaskRunner& runner, std::uint32_t strand) noexcept {
-  const Weight weight = owner_.forks_ ? owner_.strand_weight(strand).get() : Weight::cheap;
+  Weight weight = owner_.forks_ ? owner_.strand_weight(strand).get() : Weight::cheap;
+  if (owner_.strands_[strand].recurses) weight = Weight::long_lasting;
   if (weight == Weight::cheap && !owner_.strands_[strand].waits) {
     push(cheap_, strand);
   } else if (weight == Weight::brief && !owner_.block_.block().waits) {

@@ -43,7 +43,7 @@ class WeightEstimate {
 //   brief  It keeps the strand. While there are fewer StrandTasks than threads, it gives half of its brief strands to
 //          a new one.
 //   long   It keeps one such strand if it has no brief ones, and spawns a StrandTask for each of the others. A strand
-//          that can wait counts as long.
+//          that can wait, or holds a recursion, counts as long.
 //
 // Threads:  the StrandTasks, each on one thread at a time. The last to finish resumes the block's parent.
 // Progress: wait-free, apart from spawning.

@@ -13,7 +13,8 @@ class BlockRun;
 // reused for each execution, so a node inside a loop allocates once and not in every iteration.
 class NodeTask : public Task {
  public:
-  // Returns the task to run. `parent` is resumed once the node's outputs are published.
+  // Returns null if the node has ended already. Otherwise it returns the task to run, and `parent` is resumed once the
+  // node's outputs are published.
   virtual Task* start(TaskRunner& runner, Task& parent) noexcept = 0;
 };
 

@@ -178,7 +178,7 @@ bool ParallelLoop::RangeTask::claim() noexcept {
   const std::size_t cursor = loop_.cursor_.load(relaxed);
   if (cursor >= limit) return false;
   std::size_t size = 1;
-  if (next_ != begin_ && !loop_.one_by_one_) {
+  if (next_ != begin_ && !loop_.one_by_one_ && !loop_.node().recurses) {
     const std::size_t most_alone = loop_.width_ > 1 ? longest_range_alone : most_tile_rows;
     const std::size_t most = loop_.forked_.load(relaxed) ? (limit - cursor) / (2 * loop_.width_) : most_alone;
     size = std::max<std::size_t>(1, std::min({range_target / item_ticks_, (next_ - begin_) * range_growth, most}));
@@ -194,7 +194,10 @@ bool ParallelLoop::RangeTask::claim() noexcept {
 void ParallelLoop::RangeTask::add_tasks_if_worth_it(TaskRunner& runner) noexcept {
   if (loop_.room_for_tasks_.load(relaxed) == 0) return;
   const std::size_t unclaimed = loop_.size_ - std::min(loop_.size_, loop_.cursor_.load(relaxed));
-  if (item_ticks_ != 0 && !outweigh(unclaimed, item_ticks_, worth_forking)) return;
+  // The items of a recursion have every size, so it forks on demand, as a BlockRun does.
+  const bool is_worth_it = loop_.node().recurses ? !runner.has_spare_tasks()
+                                                 : item_ticks_ == 0 || outweigh(unclaimed, item_ticks_, worth_forking);
+  if (!is_worth_it) return;
   for (std::size_t i = 0; i < std::min<std::size_t>(2, unclaimed); ++i) {
     if (!loop_.add_task(runner, 0, 0, item_ticks_)) return;
     range_start_ = ticks_now();  // the time spent spawning must not count towards the items

@@ -65,7 +65,7 @@ class Value {
   template <class T>
   static Value share(std::shared_ptr<T> object);
 
-  Value(const Value& other) noexcept : words_{alone(other.words_[0]), other.words_[1]} {
+  [[gnu::always_inline]] Value(const Value& other) noexcept : words_{alone(other.words_[0]), other.words_[1]} {
     if (boxed()) box()->retain();
   }
   Value(Value&& other) noexcept : words_{alone(other.words_[0]), std::exchange(other.words_[1], 0)} {}
