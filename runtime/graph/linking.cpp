@@ -213,6 +213,16 @@ class PlanCopy {
   const std::uint32_t first_cost_;
 };
 
+void check_size(const Declarations& graph) {
+  std::size_t nodes = 0;
+  for (const GraphBuilder::Call& call : graph.calls) {
+    if (const auto& called = graph.nodes[call.node].plan.compound->call.plan) nodes += called->nodes.size();
+  }
+  if (nodes <= most_linked_nodes) return;
+  throw GraphError(graph.name + ": each call has a copy of its plan, and together these would have over " +
+                   std::to_string(most_linked_nodes) + " nodes; call the plan in a loop instead");
+}
+
 void note_recursion(const Declarations& graph, PlanData& plan) {
   for (const GraphBuilder::Call& call : graph.calls) {
     if (!plan.nodes[call.node].is_recursion()) continue;
@@ -230,6 +240,7 @@ void note_recursion(const Declarations& graph, PlanData& plan) {
 }  // namespace
 
 void link_calls(const Declarations& graph, PlanData& plan, std::uint32_t& costs) {
+  check_size(graph);
   note_recursion(graph, plan);
   std::uint32_t recursions = 0;
   for (const GraphBuilder::Call& call : graph.calls) {
@@ -248,9 +259,6 @@ void link_calls(const Declarations& graph, PlanData& plan, std::uint32_t& costs)
       link.step = recursions;
       continue;
     }
-    if (plan.nodes.size() - graph.nodes.size() + called.nodes.size() > most_linked_nodes)
-      site.refuse("each call has a copy of its plan, and together these would have over " +
-                  std::to_string(most_linked_nodes) + " nodes");
     link.block = count_of(plan.blocks);
     link.scope = count_of(plan.schema.scopes);
     PlanCopy(plan, call.node, called, costs).append();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cellflow/detail/atomic.hpp>
 #include <cstdint>
 
 namespace cellflow::detail {
@@ -17,10 +18,10 @@ struct Recursion {
 
   Recursion* root = this;
   std::uint32_t depth = 0;
-  std::atomic<bool> too_deep{false};  // only the root's is used
+  Atomic<bool> too_deep{false};  // only the root's is used
 
   // The frame of a call that has ended, for this execution's next call. The root keeps none.
-  std::atomic<CallFrame*> spare{nullptr};
+  Atomic<CallFrame*> spare{nullptr};
 };
 
 }  // namespace cellflow::detail

@@ -115,5 +115,55 @@ TEST(Interleaved, AMapFailsWithItsLowestFailingIndex) {
   });
 }
 
+// The stage takes what it carries, so each value is made by one item, and read and destroyed by the next.
+TEST(Interleaved, AStageSeesItsItemsInOrderAndAFailureStrandsNone) {
+  for_seeds(300, [](std::uint64_t seed) {
+    const auto bad = static_cast<Int>(seed % 16);
+    const bool fails_before = seed % 32 < 16;
+    const auto check = [bad](bool here, Int x) { return here && x == bad ? throw std::runtime_error("bad") : x; };
+    std::vector<Int> seen;
+    Graph g("g");
+    const auto start = g.node("start", [] { return Stamped(0); });
+    g.map("each", g.constant(std::vector<Int>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}), [&](const Ref<Int>& x) {
+      const auto item = g.node("before", [=](Int v) { return check(fails_before, v); }, x);
+      const auto count = [&](Stamped&& before, Int v) {
+        EXPECT_EQ(before.read(), v);
+        seen.push_back(v);
+        return Stamped(v + 1);
+      };
+      const Node stage = g.in_order("stage", carry(start.take()), [&](const Ref<Stamped>& before) {
+        return carry(g.node("count", count, before.take(), item));
+      });
+      g.node("after", [=](Int v) { return check(!fails_before, v); }, x).after(stage);
+    });
+    const auto run = [&] {
+      const Result result = Runtime({.threads = 2 + (seed % 3)}).run(g.compile());
+      EXPECT_EQ(result.ok() ? Context() : result.error()->context(), bad < 10 ? Context{seed % 16} : Context());
+    };
+    interleaving::run(seed, {run});
+    EXPECT_GE(std::ssize(seen), std::min<Int>(bad, 10));
+  });
+}
+
+TEST(Interleaved, ARecursionSharesItsFramesWithoutMixingUpItsCalls) {
+  Graph g("g");
+  const auto n = g.input<Int>("n");
+  const auto both = [&] {
+    const auto less = g.node("less", [](Int v) { return v - 1; }, n);
+    const auto left = g.call<Stamped>("left", itself(), {{"n", less}});
+    const auto right = g.call<Stamped>("right", itself(), {{"n", less}});
+    return g.node("add", [](const Stamped& a, const Stamped& b) { return Stamped(a.read() + b.read()); }, left, right);
+  };
+  const auto leaf = [&] { return g.node("leaf", [] { return Stamped(1); }); };
+  g.output("leaves", g.branch("step", when(g.node("goes_on", [](Int v) { return v > 0; }, n), both), otherwise(leaf)));
+  const Plan plan = g.compile();
+  for_seeds(60, [&](std::uint64_t seed) {
+    const auto run = [&] {
+      EXPECT_EQ(Runtime({.threads = 2 + (seed % 3)}).run(plan, {{"n", 4}}).get<Stamped>("leaves").read(), 16);
+    };
+    interleaving::run(seed, {run});
+  });
+}
+
 }  // namespace
 }  // namespace cellflow::detail

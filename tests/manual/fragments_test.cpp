@@ -1,5 +1,6 @@
 // Runs the manual's fragments of C++, each after what it takes for granted.
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <sstream>
 
@@ -65,6 +66,62 @@ TEST_F(Manual, ABranch) {
   const auto is_new = [](const Order& /*order*/) { return true; };
 #include "graphs_5.inc"
   EXPECT_EQ(value_of(route), "hold");
+}
+
+TEST_F(Manual, ACallAndItsPicture) {
+  Graph child("pricing");
+  const auto price = child.node("price", [](const Order& order) { return order.price; }, child.input<Order>("order"));
+  child.output("net", price);
+  child.output("tax", child.node("vat", [](double net) { return net / 5; }, price));
+  const Plan pricing = child.compile();
+  const auto order = g.constant(Order{50});
+#include "larger-graphs_1.inc"
+  EXPECT_EQ(value_of(net) + value_of(tax), 60);
+  const Plan plan = g.compile();
+  testing::internal::CaptureStdout();
+#include "larger-graphs_7.inc"
+  EXPECT_THAT(testing::internal::GetCapturedStdout(), HasSubstr("price<br>plan"));
+  EXPECT_GT(std::filesystem::file_size("plan.dot"), 0U);
+}
+
+TEST_F(Manual, ARecursion) {
+#include "larger-graphs_2.inc"
+  EXPECT_EQ(Runtime().run(g.compile(), {{"n", 10}}).get<Int>("fibonacci"), 55);
+}
+
+TEST_F(Manual, TakesFiltersStagesAndRaces) {
+  const auto numbers = g.node("numbers", [] { return Ints{3, 2, 1}; });
+  const auto lines = g.constant(Texts{"ab", "cde", "f"});
+  const auto url = g.constant("url");
+  const auto get_near = [](const std::string& /*url*/) { return refuse(1); };
+  const auto get_far = [](const std::string& /*url*/) { return Int{2}; };
+#include "larger-graphs_3.inc"
+#include "larger-graphs_4.inc"
+#include "larger-graphs_5.inc"
+#include "larger-graphs_6.inc"
+  sorted.after(odd);
+  EXPECT_THAT(value_of(sorted), ElementsAre(1, 2, 3));
+  EXPECT_THAT(value_of(twice), ElementsAre(3, 3, 1, 1));
+  EXPECT_THAT(value_of(offsets), ElementsAre(0, 2, 5));
+  EXPECT_EQ(value_of(page), 2);
+}
+
+TEST_F(Manual, AnObjectForTheRun) {
+  struct Customer {
+    std::string name;
+  };
+  Runtime runtime;
+#include "embedding_3.inc"
+  EXPECT_EQ(result.get<std::string>("greeting"), "Hello, Ada");
+}
+
+TEST_F(Manual, Events) {
+  Runtime runtime;
+  std::string sent;
+  const auto send = [&](std::string_view token) { sent += token; };
+#include "embedding_4.inc"
+  EXPECT_TRUE(result.ok());
+  EXPECT_EQ(sent, "Hello");
 }
 
 TEST_F(Manual, Resuming) {

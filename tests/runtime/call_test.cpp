@@ -189,6 +189,15 @@ TEST(CallsInATrace, AreATreeWhoseTimeIsCountedOnce) {
   EXPECT_EQ(leaves(reader.tree(id, {})), 1);
 }
 
+TEST(CallsThatDoNotFit, AreRefusedBeforeTheirCopiesAreMade) {
+  Graph wide("wide");
+  for (int i = 0; i < 2000; ++i) wide.node(std::to_string(i), [] {});
+  const Plan plan = wide.compile();
+  Graph g("g");
+  for (int i = 0; i < 1001; ++i) g.call(std::to_string(i), plan);
+  EXPECT_THAT(thrown<GraphError>([&] { g.compile(); }), HasSubstr("would have over 2000000 nodes"));
+}
+
 TEST(CallsThatDoNotFit, AreRefusedByName) {
   const auto refusal = [](const std::function<void(Graph&, const Ref<Int>&)>& declare) {
     Graph g("g");

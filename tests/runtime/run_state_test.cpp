@@ -27,6 +27,10 @@ g.each.scale.value:
   [[1]] = 20
 g.each.value [main] = [10,20]
 g.ys (pulls g.each.value)
+g.each.scale.input0:
+  [[0]] = 1
+  [[1]] = 2
+g.each.scale.input1 [main] = 10
 )");
   EXPECT_EQ(result.state().get("g.each.scale", "value", "[1]"), 20);
   EXPECT_EQ(result.state().get("g.each.scale", "value", "[2]"), std::nullopt);
