@@ -121,11 +121,12 @@ class Compiler {
   }
 
   // Returns the first node that a value from `node` can reach. Values flow forward in declaration order, except that a
-  // sequential loop carries them back to its start.
+  // sequential loop carries them back to its start, and a stage carries them to the later items of its map.
   std::uint32_t first_node_affected_by(std::uint32_t node) const noexcept {
-    std::uint32_t first = graph_.nodes[node].end;
+    std::uint32_t first = graph_.nodes[node].plan.compound->stages.empty() ? graph_.nodes[node].end : node;
     for (std::uint32_t outer = graph_.parent_of(node); outer != GraphBuilder::none; outer = graph_.parent_of(outer)) {
-      if (!graph_.nodes[outer].plan.compound->carried_slots.empty()) first = outer;
+      const Compound& around = *graph_.nodes[outer].plan.compound;
+      if (!around.carried_slots.empty() || !around.stages.empty()) first = outer;
     }
     return first;
   }
@@ -232,10 +233,8 @@ class Compiler {
   // Records the predecessors of `node` in the plan, and returns their positions in `block`.
   std::vector<std::uint32_t> link_predecessors(std::uint32_t node, std::uint32_t block) {
     std::vector<std::uint32_t> before = graph_.nodes[node].after;
-    if (plan_.nodes[node].repeated || plan_.collects()) {
-      for (const std::uint32_t first : before)
-        plan_.nodes[node].order_only_slots.push_back(plan_.nodes[first].first_output);
-    }
+    for (const std::uint32_t first : before)
+      plan_.nodes[node].order_only_slots.push_back(plan_.nodes[first].first_output);
     for (const std::uint32_t read : plan_.nodes[node].reads) {
       const GraphBuilder::Variable& variable = graph_.variables[read];
       if (variable.role == Role::output && graph_.nodes[variable.node].block == block) before.push_back(variable.node);

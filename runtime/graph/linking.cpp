@@ -16,7 +16,9 @@ namespace {
 using Declarations = GraphBuilder::Declarations;
 
 constexpr std::size_t most_linked_nodes = 2'000'000;
-constexpr std::uint32_t deepest_recursion = 10'000;
+
+// Each level holds a copy of its context, and a cancel passes through the levels on one thread's stack.
+constexpr std::uint32_t deepest_recursion = 3'000;
 
 template <class T>
 std::uint32_t count_of(const std::vector<T>& items) noexcept {

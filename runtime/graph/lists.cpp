@@ -21,8 +21,8 @@ void throw_not_copyable(const std::type_info& type) {
 void throw_not_takeable(const std::type_info& type) {
   throw TypeError(
       "cannot take a " + type_name(type) +
-      ": it cannot be copied, and something else still holds it (the caller's inputs, keep_frames, or a list, "
-      "carry(), call or result that was given it without take())");
+      ": it cannot be copied, and something else still holds it (the caller's inputs, keep_frames, an asynchronous "
+      "or abandoned node, or a list, carry(), call or result that was given it without take())");
 }
 
 }  // namespace cellflow::detail

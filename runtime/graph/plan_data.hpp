@@ -35,9 +35,10 @@ struct PlanIdentity;
 struct ListSource {
   Operand list;
   const ListReader* reader;
-  std::uint32_t variable;    // the list's variable, which messages name
-  std::uint32_t item = 0;    // the item's variable, which messages name
-  bool moves_items = false;  // whether the body takes the item, and the loop may empty the list
+  std::uint32_t variable;      // the list's variable, which messages name
+  std::uint32_t item = 0;      // the item's variable, which messages name
+  bool moves_items = false;    // whether the body takes the item, and the loop may empty the list
+  bool is_in_digests = false;  // whether another node may need the digest of the list, which must then stay whole
 };
 
 // How a call is joined to the plan that it calls.
@@ -154,7 +155,7 @@ struct PlanNode {
 
   // compile() sets the members below.
   std::vector<std::uint32_t> predecessor_slots;  // the first output of each predecessor, in declaration order
-  std::vector<std::uint32_t> order_only_slots;   // the same for its after() edges, if a digest can need them
+  std::vector<std::uint32_t> order_only_slots;   // the same for its after() edges
   std::vector<Operand> taken;                    // the outside values that the node or its bodies take
   std::uint64_t wiring = 0;                      // a digest of the node's arguments, edges and results
   std::vector<std::uint32_t> resources;          // the policy's resources, as indices into PlanData::resources

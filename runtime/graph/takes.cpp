@@ -143,7 +143,6 @@ class TakeMarks {
  public:
   TakeMarks(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan) {
     for (std::uint32_t node = 0; node < graph.nodes.size(); ++node) {
-      if (plan.nodes[node].order_only_slots.empty()) continue;
       for (const std::uint32_t first : graph.nodes[node].after)
         in_digests_.insert(plan.nodes[first].first_output_variable);
     }
@@ -166,7 +165,8 @@ class TakeMarks {
     if (loop.compound->reshape == NodeBuilder::Reshape::filter) return;  // It still needs the items.
     loop.compound = std::make_shared<Compound>(*loop.compound);  // The graph and its other plans share the old one.
     for (ListSource& list : loop.compound->lists) {
-      const bool owns_list = loop.kind == NodeKind::stream || (loop.takes(list.list) && !loop.takes_what_others_digest);
+      const bool owns_list = loop.kind == NodeKind::stream || loop.takes(list.list);
+      list.is_in_digests = loop.kind != NodeKind::stream && loop.takes_what_others_digest;
       if (list.item == take.variable) list.moves_items = owns_list && list.reader->move_item != nullptr;
     }
   }

@@ -58,6 +58,8 @@ void Attempt::call(std::chrono::nanoseconds timeout) noexcept {
   } catch (...) {
     decided_by_call_ = decide(End::error, {}, std::current_exception());
   }
+  // The pool keeps the Attempt for a moment after it has woken the node's task, and a later node may take these values.
+  for (Slot& argument : arguments_) argument.clear();
 }
 
 // The loop around the node may have failed while the attempt was in the pool's queue. Then it is abandoned.
@@ -209,6 +211,10 @@ void CompletionBase::abandon() const noexcept {
 
 RequestSettings CompletionBase::request_settings_of(const NodeContext& context) {
   return {.queue = context.attempt_->request_queue(), .job = context.attempt_->settings};
+}
+
+const Value& CompletionBase::keep_for_attempt(Value taken, const NodeContext& context) {
+  return context.attempt_->keep(std::move(taken));
 }
 
 bool CompletionBase::fail(std::exception_ptr error) const noexcept {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cellflow/node_context.hpp>
 #include <exception>
+#include <forward_list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -80,6 +81,9 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
 
   const std::shared_ptr<RequestQueue>& request_queue() const noexcept { return request_queue_; }
 
+  // Keeps a value that an asynchronous function has taken, for as long as the attempt lives.
+  const Value& keep(Value taken) { return taken_.emplace_front(std::move(taken)); }
+
   // Whether the attempt is undecided, and the loop around its node has failed.
   bool is_unwanted() noexcept;
 
@@ -119,6 +123,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
   const FrameView& view_;  // may dangle once the attempt is decided
   Timers& timers_;         // may dangle once the function has returned
   std::vector<Slot> arguments_;
+  std::forward_list<Value> taken_;
   std::stop_source source_ = make_stop_source();
   const std::stop_token token_ = source_.get_token();
   NodeContext context_{*this};

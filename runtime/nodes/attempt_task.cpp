@@ -40,7 +40,8 @@ Task* AttemptTask::start(TaskRunner& /*runner*/, Task& parent) noexcept {
 // Inside a node that is retried, the numbers go on from those of its earlier attempts, so that no two spans share one.
 std::uint32_t AttemptTask::attempt_number() const noexcept {
   const std::uint64_t most = std::uint64_t{policy_.retry.retries} + (policy_.fallback ? 2 : 1);
-  return static_cast<std::uint32_t>(((view().attempt - 1) * most) + attempts_);
+  const std::uint64_t number = ((view().attempt - 1) * most) + attempts_;
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(number, UINT32_MAX));  // A deep recursion can get there.
 }
 
 Task* AttemptTask::resume(TaskRunner& runner) noexcept {

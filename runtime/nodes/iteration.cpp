@@ -13,6 +13,7 @@ Iteration::Iteration(const ActiveRun& run, const Compound& loop, const FrameView
     : state_(StateCore::of(run.state)),
       loop_(loop),
       outer_(outer),
+      needs_digests_(run.plan.schema.scopes[loop.scope].repeated || (run.recorder != nullptr && run.plan.collects())),
       levels_(outer.level + 2),
       padded_path_(outer.path.size() + 1 + (2 * words_in_a_line)),
       path_(std::span(padded_path_).subspan(words_in_a_line, outer.path.size() + 1)),
@@ -37,7 +38,8 @@ void Iteration::attach(const Part& part) noexcept {
   first_ = part.first;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     items_[i].list = part.list != nullptr ? part.list : &loop_.lists[i].list.in(outer_.levels);
-    const bool moves = loop_.lists[i].moves_items && is_sole_owner(*items_[i].list);
+    const bool must_stay_whole = needs_digests_ && loop_.lists[i].is_in_digests;
+    const bool moves = loop_.lists[i].moves_items && !must_stay_whole && is_sole_owner(*items_[i].list);
     items_[i].read = moves ? loop_.lists[i].reader->move_item : loop_.lists[i].reader->item;
     items_[i].words = loop_.lists[i].reader->words(*items_[i].list);
   }

@@ -82,6 +82,7 @@ class Iteration {
   StateCore& state_;
   const Compound& loop_;
   const FrameView& outer_;
+  const bool needs_digests_;
   std::optional<Frame> own_frame_;
   std::span<Slot> own_slots_;  // this and the next are empty if the run keeps its frames
   std::span<const std::uint32_t> shared_slots_;

@@ -218,7 +218,7 @@ TEST(CallsThatDoNotFit, AreRefusedByName) {
   EXPECT_THAT(refusal([&](Graph& g, auto& x) { g.call("c", Ledger().adding_plan(), {{"n", x}}); }),
               HasSubstr("cannot use memory"));
   EXPECT_THAT(refusal([&](Graph& g, auto& x) { g.call("c", itself(10'001), {{"x", x}}); }),
-              HasSubstr("from 1 to 10000"));
+              HasSubstr("from 1 to 3000"));
   Graph asking("asking");
   asking.pause<bool>("ask");
   EXPECT_EQ(refusal([&](Graph& g, auto& /*x*/) { g.race("r", [&] { g.call("c", asking.compile()); }); }),

@@ -105,6 +105,27 @@ TEST_P(Stages, PassOverACollectedFailureAndTakeItInOnAResume) {
   EXPECT_EQ(runtime.resume(g.compile(), "r").get<Int>("last"), 15);
 }
 
+TEST_P(Stages, GiveANodeAnotherKeyIfAResumeChangesWhatItIsCarried) {
+  bool fails = true;
+  std::vector<std::string> keys;
+  g.map_collect("each", g.constant(counting(2, 1)), [&](const Ref<Int>& x) {
+    const auto item = g.node("before", [&](Int v) { return fails && v == 1 ? refuse(v) : v; }, x);
+    const auto add = [&](NodeContext& node, Int sum, Int v) {
+      if (v == 2) keys.push_back(node.idempotency_key());
+      return sum + v;
+    };
+    return g.in_order("sum", carry(Int{0}), [&](const Ref<Int>& before) {
+      const auto next = g.node("add", add, before, item);
+      return carry(next).yield(next);
+    });
+  });
+  EXPECT_TRUE(run({}, {.request_id = "r", .durable = true}).ok());
+  fails = false;
+  EXPECT_TRUE(runtime.resume(g.compile(), "r").ok());
+  ASSERT_EQ(keys.size(), 2U);
+  EXPECT_NE(keys[0], keys[1]);
+}
+
 TEST_P(Stages, KeepLaterItemsBehindOneThatIsPaused) {
   g.output("sums", g.map("each", g.constant(counting(3)),
                          [&](const Ref<Int>& x) { return running_sum(g, g.pause<Int>("ask", x)); }));

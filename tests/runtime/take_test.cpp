@@ -131,6 +131,36 @@ TEST_P(Takes, AreRunAgainOnAResumeOnlyIfTheirValueHasChanged) {
   EXPECT_EQ(runtime.resume(g.compile(), "r").get<Int>("size"), 1);
 }
 
+TEST_P(Takes, FollowABlockingReaderAtOnce) {
+  const auto owned = new_owned(g);
+  const auto look = g.node("look", value_in, owned).blocking();
+  g.output("value", g.node("value", value_in, g.node("raise", raised, owned.take()).after(look)));
+  const Plan plan = g.compile();
+  for (int i = 0; i < 500; ++i) ASSERT_EQ(runtime.run(plan).get<Int>("value"), 1);
+}
+
+TEST_P(Takes, LiveAsLongAsTheCompletionOfTheirNode) {
+  std::jthread later;
+  Latch has_returned;
+  const auto start = [&](const Completion<Int>& done, const Owned& owned) {
+    later = std::jthread([&has_returned, done, &owned] { done(has_returned.wait() && owned ? *owned : -1); });
+  };
+  g.output("value", g.async_node<Int>("read", start, g.node("raise", raised, new_owned(g).take()).take()));
+  const RunHandle handle = runtime.submit(g.compile());
+  handle.wait_for(20ms);
+  has_returned.count_down();
+  EXPECT_EQ(handle.get().get<Int>("value"), 1);
+}
+
+TEST_P(Takes, MoveItemsInAPlainRunWhateverIsOrderedAfterTheirList) {
+  const auto list = g.map("make_all", g.constant(counting(3)), [&](const Ref<Int>& /*x*/) { return new_owned(g); });
+  g.map_collect("other", g.constant(counting(1)), [](const Ref<Int>& x) { return x; }).after(list);
+  g.output("values", g.map("each", list.take(), [&](const Ref<Owned>& item) {
+    return g.node("value", value_in, g.node("raise", raised, item.take()));
+  }));
+  EXPECT_THAT(run().get<Ints>("values"), ElementsAre(1, 1, 1));
+}
+
 TEST(TakesThatCouldBeMissed, AreRefusedByName) {
   const auto refusal = [](const std::function<void(Graph&, const Ref<Ints>&)>& declare) {
     Graph g("g");

@@ -103,7 +103,7 @@ detail::Delayed<Body> delayed(Duration delay, Body body) {
 }
 
 // Stands for the graph's own plan in Graph::call(). A recursion fails as a whole if it would go deeper than `max_depth`
-// calls, which can be up to 10,000.
+// calls, which can be up to 3,000.
 inline detail::Itself itself(std::uint32_t max_depth = 1000) noexcept { return {max_depth}; }
 
 }  // namespace cellflow

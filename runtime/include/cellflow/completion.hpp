@@ -55,6 +55,11 @@ class CompletionBase {
   static RequestSettings request_settings_of(const NodeContext& context);
 
  private:
+  template <class T, class F, class... Ts>
+  friend class AsyncFunction;
+
+  static const Value& keep_for_attempt(Value taken, const NodeContext& context);
+
   std::shared_ptr<Pending> pending_;
 };
 
@@ -139,13 +144,25 @@ class AsyncFunction final : public Function {
   }
 
  private:
+  // An input that is taken must outlive the call too, as one that is borrowed does.
+  template <class U>
+  static decltype(auto) pass_and_keep(const Operand& argument, Levels levels, NodeContext& context) {
+    using Plain = std::remove_reference_t<U>;
+    if constexpr (std::is_reference_v<U> && !Inline<Plain>) {
+      const Value& kept = CompletionBase::keep_for_attempt(wrap<Plain>(pass<U>(argument, levels, context)), context);
+      return moved_out(read<Plain>(kept));
+    } else {
+      return pass<U>(argument, levels, context);
+    }
+  }
+
   template <std::size_t... I>
   void start([[maybe_unused]] const Operand* arguments, [[maybe_unused]] Levels levels, NodeContext& context,
              std::index_sequence<I...> /*all*/) const {
     if constexpr (StartsWithoutContext<T, F, Ts...>) {
-      std::invoke(function_, Completion<T>(context), pass<Ts>(arguments[I], levels, context)...);
+      std::invoke(function_, Completion<T>(context), pass_and_keep<Ts>(arguments[I], levels, context)...);
     } else {
-      std::invoke(function_, context, Completion<T>(context), pass<Ts>(arguments[I], levels, context)...);
+      std::invoke(function_, context, Completion<T>(context), pass_and_keep<Ts>(arguments[I], levels, context)...);
     }
   }
 
