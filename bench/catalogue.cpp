@@ -175,10 +175,17 @@ void add_state(Workloads& list) {
                    {"spans", variant, with(cellflow_loop, traced, Start::run, Tracing::spans), all}}});
   list.push_back({"checkpoint",
                   "step",
-                  "a counter loop saves each of 20,000 steps in SQLite, final commit included",
+                  "a counter loop saves 20,000 steps in SQLite, committed in the background; final commit included",
                   {{"cellflow", ours, cellflow_counter, one},
                    {"with spans too", variant, cellflow_counter_with_spans, one},
                    {"a commit per step", peer, sqlite_commits_counter, one}}});
+  for (const DurableSteps work : {DurableSteps{1, false}, {64, false}, {1, true}, {64, true}}) {
+    list.push_back({"durable steps " + std::to_string(work.runs) + (work.survives_power_loss ? " synced" : ""),
+                    "step",
+                    "so many runs at once commit each step before the next; if synced, to survive a power loss",
+                    {{"cellflow", ours, with(cellflow_durable_steps, work), all},
+                     {"a commit per step", peer, with(sqlite_durable_steps, work), one}}});
+  }
   list.push_back({"session",
                   "open",
                   "a new Runtime opens the file and reads a session's memory",

@@ -9,6 +9,14 @@ namespace {
 
 using cellflow::TraceLevel;
 
+Int saved_increments(const cellflow::Runtime& runtime) {
+  Int steps = 0;
+  for (const cellflow::SavedRun& run : runtime.saved_runs())
+    steps +=
+        std::ranges::count(runtime.checkpoints(run.request_id), "counter.loop.increment", &cellflow::Checkpoint::node);
+  return steps;
+}
+
 // Each step is two checkpoints: the loop's condition, and its body.
 void counter(benchmark::State& state, TraceLevel level) {
   cellflow::Graph g("counter");
@@ -25,15 +33,7 @@ void counter(benchmark::State& state, TraceLevel level) {
     runtime.flush();
     return count;
   };
-  const auto saved = [&] {
-    Int steps = 0;
-    for (const cellflow::SavedRun& saved_run : runtime.saved_runs()) {
-      steps += std::ranges::count(runtime.checkpoints(saved_run.request_id), "counter.loop.increment",
-                                  &cellflow::Checkpoint::node);
-    }
-    return steps;
-  };
-  time_counter(state, file, run, saved);
+  time_counter(state, file, run, [&] { return saved_increments(runtime); });
 }
 
 // A file with one session of so many versions, each of which added 1 to a counter.
@@ -70,6 +70,30 @@ class SessionFile {
 void cellflow_counter(benchmark::State& state) { counter(state, TraceLevel::off); }
 
 void cellflow_counter_with_spans(benchmark::State& state) { counter(state, TraceLevel::spans); }
+
+// The file is in the current folder, since the temporary one may be in memory, where a sync costs nothing.
+void cellflow_durable_steps(benchmark::State& state, DurableSteps work) {
+  cellflow::Graph g("counter");
+  const auto items = g.constant(counting(static_cast<std::size_t>(work.steps_per_run())));
+  const auto step = [&](const cellflow::Ref<Int>& /*item*/, const cellflow::Ref<Int>& count) {
+    return g.node("increment", [](Int n) { return increment(n); }, count);
+  };
+  g.output("count", g.for_each("loop", items, cellflow::carry(Int{0}), step));
+  const cellflow::Plan plan = g.compile();
+  const ScratchFile file(std::filesystem::current_path());
+  cellflow::Runtime runtime(
+      {.threads = threads_of(state),
+       .trace = {.path = file.path(), .level = TraceLevel::off},
+       .checkpoints = {.commit = cellflow::Commit::before_successors, .survive_power_loss = work.survives_power_loss}});
+  const auto run = [&] {
+    std::vector<cellflow::RunHandle> runs;
+    while (std::ssize(runs) < work.runs) runs.push_back(runtime.submit(plan, {}, {.durable = true}));
+    Int steps = 0;
+    for (const cellflow::RunHandle& handle : runs) steps += handle.get().get<Int>("count");
+    return steps;
+  };
+  time_durable_steps(state, work, run, [&] { return saved_increments(runtime); });
+}
 
 void cellflow_open_short_session(benchmark::State& state) {
   static const SessionFile file(100);

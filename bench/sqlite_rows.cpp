@@ -72,4 +72,20 @@ void sqlite_commits_counter(benchmark::State& state) {
   time_counter(state, file, run, [&] { return file.query("SELECT count(*) FROM steps"); });
 }
 
+// SQLite has one writer at a time, so its best is one thread that takes the runs' steps in turn.
+void sqlite_durable_steps(benchmark::State& state, DurableSteps work) {
+  const ScratchFile file(std::filesystem::current_path());
+  Table table(file, "CREATE TABLE steps (run, value)", "INSERT INTO steps VALUES (?, ?)");
+  if (work.survives_power_loss) table.execute("PRAGMA synchronous = FULL");
+  const auto run = [&] {
+    Int steps = 0;
+    while (steps < work.steps()) {
+      steps = increment(steps);
+      table.insert({steps % work.runs, steps});
+    }
+    return steps;
+  };
+  time_durable_steps(state, work, run, [&] { return file.query("SELECT count(*) FROM steps"); });
+}
+
 }  // namespace bench

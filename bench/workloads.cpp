@@ -109,6 +109,13 @@ void time_counter(benchmark::State& state, const ScratchFile& file, const std::f
   conclude(state, right && saved() == steps, counter_steps);
 }
 
+void time_durable_steps(benchmark::State& state, DurableSteps work, const std::function<Int()>& run,
+                        const std::function<Int()>& saved) {
+  bool right = run() == work.steps();
+  for ([[maybe_unused]] auto pass : state) right = run() == work.steps() && right;
+  conclude(state, right && saved() == (state.iterations() + 1) * work.steps(), work.steps());
+}
+
 ScratchFile::ScratchFile(const std::filesystem::path& parent) {
   std::string name = parent / "cellflow-bench-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);

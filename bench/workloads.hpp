@@ -73,6 +73,19 @@ class ScratchFile;
 void time_counter(benchmark::State& state, const ScratchFile& file, const std::function<Int()>& run,
                   const std::function<Int()>& saved);
 
+// Runs whose every step is committed before the next begins.
+struct DurableSteps {
+  Int runs;  // at once
+  bool survives_power_loss;
+
+  Int steps_per_run() const noexcept { return survives_power_loss ? 50 : 500; }
+  Int steps() const noexcept { return runs * steps_per_run(); }
+};
+
+// `run` takes all the steps, and returns how many. `saved` says how many the file holds.
+void time_durable_steps(benchmark::State& state, DurableSteps work, const std::function<Int()>& run,
+                        const std::function<Int()>& saved);
+
 // A database path in a new folder, which is removed with this object.
 class ScratchFile {
  public:
@@ -115,6 +128,8 @@ void sqlite_rows_trace(benchmark::State& state);
 void cellflow_counter(benchmark::State& state);
 void cellflow_counter_with_spans(benchmark::State& state);
 void sqlite_commits_counter(benchmark::State& state);
+void cellflow_durable_steps(benchmark::State& state, DurableSteps work);
+void sqlite_durable_steps(benchmark::State& state, DurableSteps work);
 void cellflow_open_long_session(benchmark::State& state);
 void cellflow_open_short_session(benchmark::State& state);
 

@@ -1,11 +1,18 @@
 cellflow_add_library(cellflow_runtime cellflow
+  durable/durable_store.cpp
   durable/held_session.cpp
   durable/journal.cpp
+  durable/journal_end.cpp
+  durable/live_requests.cpp
+  durable/log_rewriting.cpp
+  durable/open_waits.cpp
   durable/plan_identity.cpp
   durable/plan_records.cpp
   durable/pruning.cpp
   durable/recorder.cpp
   durable/retention_thread.cpp
+  durable/run_request.cpp
+  durable/saved_entries.cpp
   durable/saved_runs.cpp
   durable/session.cpp
   durable/turns.cpp
@@ -25,6 +32,7 @@ cellflow_add_library(cellflow_runtime cellflow
   graph/lists.cpp
   graph/memory_flow.cpp
   graph/memory_update.cpp
+  graph/named_wiring.cpp
   graph/node_inputs.cpp
   graph/ordering.cpp
   graph/outline.cpp
@@ -40,7 +48,9 @@ cellflow_add_library(cellflow_runtime cellflow
   host/counters.cpp
   host/engine.cpp
   host/inputs.cpp
+  host/known_plans.cpp
   host/result.cpp
+  host/resumer.cpp
   host/run.cpp
   host/run_registry.cpp
   host/runtime.cpp
@@ -67,6 +77,7 @@ cellflow_add_library(cellflow_runtime cellflow
   nodes/node_span.cpp
   nodes/node_task.cpp
   nodes/parallel_loop.cpp
+  nodes/pause.cpp
   nodes/race.cpp
   nodes/recorded_steps.cpp
   nodes/reduce.cpp

@@ -89,8 +89,11 @@ cellflow_add_library(cellflow_workflow workflow
   workflow/lowering_mocks.cpp
   workflow/lowering_programs.cpp
   workflow/lowering_rows.cpp
+  workflow/lowering_state.cpp
+  workflow/memory_spec.cpp
   workflow/name_scope.cpp
   workflow/node_reader.cpp
+  workflow/record_plan.cpp
   workflow/rows_reader.cpp
   workflow/source_file.cpp
   workflow/spec.cpp
@@ -123,6 +126,7 @@ add_library(cellflow_cli OBJECT
   batch/occurrence_counter.cpp
   batch/output_block.cpp
   batch/record_result.cpp
+  batch/record_runs.cpp
   batch/row_file.cpp
   batch/row_maker.cpp
   batch/row_writer.cpp
@@ -139,6 +143,7 @@ add_library(cellflow_cli OBJECT
   cli/export_command.cpp
   cli/history_command.cpp
   cli/layout.cpp
+  cli/pause_commands.cpp
   cli/process_limits.cpp
   cli/prune_command.cpp
   cli/run_command.cpp
@@ -172,6 +177,20 @@ function(cellflow_add_command target name)
 endfunction()
 
 cellflow_add_command(cellflow_command cellflow cli/main.cpp)
+
+# A program of its own, so that `cellflow` starts without cpp-httplib and the libraries that come with it.
+if(httplib_FOUND)
+  add_library(cellflow_http STATIC http/metrics.cpp http/server.cpp)
+  target_include_directories(cellflow_http PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(cellflow_http PUBLIC cellflow_runtime PRIVATE PkgConfig::httplib)
+  cellflow_set_flags(cellflow_http)
+  cellflow_add_command(cellflow_serve cellflow-serve
+    serve/main.cpp
+    serve/run_documents.cpp
+    serve/served_workflow.cpp
+    serve/service.cpp)
+  target_link_libraries(cellflow_serve PRIVATE cellflow_http)
+endif()
 
 # A program of its own, so that `cellflow` needs no MPI.
 if(MPI_CXX_FOUND)

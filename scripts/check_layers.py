@@ -76,7 +76,7 @@ class Project:
             return "an installed header can include only installed headers"
         if owner is user or user.sees == "all":
             return None
-        if user.sees == "public" and header.parts[0] in LIBRARY_FOLDERS:
+        if user.sees == "public" and owner.sees != "public" and header.parts[0] in LIBRARY_FOLDERS:
             return f"{user.folder} may use only the installed headers of the libraries"
         if header.name not in owner.shares:
             return f"{owner.folder} does not share {header.name}; see layers.toml"

@@ -11,6 +11,7 @@ cellflow_add_library(cellflow_state state
   encoding/expression_values.cpp
   encoding/json_writer.cpp
   encoding/text.cpp
+  memory/field_value.cpp
   memory/memory.cpp
   memory/memory_manager.cpp
   memory/rules.cpp

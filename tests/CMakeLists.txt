@@ -44,16 +44,20 @@ cellflow_add_test(cellflow_tests
   runtime/plan_view_test.cpp
   runtime/quick_clock_test.cpp
   runtime/race_test.cpp
+  runtime/recovery_test.cpp
   runtime/request_test.cpp
   runtime/resume_test.cpp
   runtime/run_state_test.cpp
   runtime/scheduling_test.cpp
   runtime/session_test.cpp
+  runtime/shared_commit_test.cpp
+  runtime/sleep_test.cpp
   runtime/stage_test.cpp
   runtime/stream_test.cpp
   runtime/submit_test.cpp
   runtime/take_test.cpp
   runtime/tile_test.cpp
+  runtime/version_test.cpp
   runtime/waiting_test.cpp
   runtime/workflow_call_test.cpp
   runtime/workflow_test.cpp
@@ -111,9 +115,9 @@ add_test(NAME Examples.PrintWhatTheyShould COMMAND bash ${CMAKE_CURRENT_SOURCE_D
 add_test(NAME Census.AgreesWithWc COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/census.sh $<TARGET_FILE:census>)
 
 # The real executable. A test that reads the public data beside the checkout is skipped without it.
-set(topics batch effects examples faults http inputs many_files nodes parquet paying processes python results resume secrets tiles)
+set(topics batch effects examples faults http inputs many_files nodes parquet paying processes python results resume secrets sessions tiles)
 if(NOT CELLFLOW_SANITIZE STREQUAL "thread") # these use threads only as the others do
-  list(APPEND topics data expressions figures flow_tests inspect mistakes reading tables writing)
+  list(APPEND topics data expressions figures flow_tests inspect memory mistakes reading tables writing)
 endif()
 foreach(topic ${topics})
   add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
@@ -143,8 +147,12 @@ endif()
 
 set(server_tests python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/examples/server)
 if(CELLFLOW_SANITIZE STREQUAL "thread") # the packaged cpp-httplib is not instrumented, and gives false reports
-  set_target_properties(triage_server PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(triage_server cellflow_serve cellflow_http PROPERTIES EXCLUDE_FROM_ALL ON)
 else()
+  foreach(topic serve serve_faults)
+    add_test(NAME Command.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/${topic}_test.py)
+    set_tests_properties(Command.${topic} PROPERTIES ENVIRONMENT "CELLFLOW=$<TARGET_FILE:cellflow_command>;SANITIZER=${CELLFLOW_SANITIZE}")
+  endforeach()
   add_test(NAME Server.AnswersOverHttp COMMAND ${server_tests}/http_test.py $<TARGET_FILE:triage_server>)
 endif()
 

@@ -3,7 +3,9 @@ cellflow_embed_page(inspect/page report.html report.css data.js graph.js timelin
 cellflow_add_library(cellflow_trace trace
   checkpoints/entry.cpp
   checkpoints/run_log.cpp
+  checkpoints/run_rows.cpp
   checkpoints/session_log.cpp
+  checkpoints/timer_rows.cpp
   inspect/chrome_trace.cpp
   inspect/failures.cpp
   inspect/otlp.cpp
@@ -18,6 +20,7 @@ cellflow_add_library(cellflow_trace trace
   store/memory_store.cpp
   store/plan_table.cpp
   store/run_progress.cpp
+  store/shared_entries.cpp
   store/span_row.cpp
   store/span_scanner.cpp
   store/span_store.cpp

@@ -36,15 +36,15 @@ cellflow::Inputs parse_inputs(const std::string& json) {
 
 Reply failure_reply(const cellflow::Result& result) {
   const cellflow::Failure& failure = *result.error();
-  if (failure.timed_out()) return error_reply(504, "the deadline has passed, and nothing was changed");
-  if (result.status() == cellflow::RunStatus::cancelled) return error_reply(503, failure.message());
+  if (failure.timed_out()) return Reply::error(504, "the deadline has passed, and nothing was changed");
+  if (result.status() == cellflow::RunStatus::cancelled) return Reply::error(503, failure.message());
   try {
     if (failure.cause()) std::rethrow_exception(failure.cause());
   } catch (const triage::OutOfOrder& refusal) {
-    return error_reply(409, refusal.what());
+    return Reply::error(409, refusal.what());
   } catch (...) {  // NOLINT(bugprone-empty-catch): any other cause is the server's own fault
   }
-  return error_reply(500, failure.what());
+  return Reply::error(500, failure.what());
 }
 
 Value describe(const cellflow::SessionVersion& version, const cellflow::Memory& memory) {
@@ -69,8 +69,6 @@ Value describe(const cellflow::SessionVersion& version, const cellflow::Memory& 
 
 }  // namespace
 
-Reply error_reply(int status, const std::string& message) { return {status, Map{{"error", message}}}; }
-
 Api::Api(cellflow::Runtime& runtime, std::chrono::milliseconds deadline, std::chrono::milliseconds delay)
     : runtime_(runtime), deadline_(deadline), assess_(triage::make_assessment_plan(manager_, delay)) {}
 
@@ -79,23 +77,15 @@ Api::Api(cellflow::Runtime& runtime, std::chrono::milliseconds deadline, std::ch
 Reply Api::act(const std::string& session, std::string_view action, const std::string& json,
                const std::string& traceparent) const {
   const cellflow::Plan& plan = action == "assess" ? assess_ : action == "recheck" ? recheck_ : step_;
-  try {
-    const cellflow::Result result = runtime_.run(
-        plan, parse_inputs(json),
-        {.session_id = session, .deadline = std::chrono::steady_clock::now() + deadline_, .traceparent = traceparent});
-    if (!result.ok()) return failure_reply(result);
-    return {200, Map{{"request_id", result.request_id()}, {"memory", result.memory().to_value()}}};
-  } catch (const InputError& error) {
-    return error_reply(400, error.what());
-  } catch (const cellflow::Overloaded& error) {
-    return error_reply(429, error.what());
-  } catch (const cellflow::ShuttingDown& error) {
-    return error_reply(503, error.what());
-  }
+  const cellflow::Result result = runtime_.run(
+      plan, parse_inputs(json),
+      {.session_id = session, .deadline = std::chrono::steady_clock::now() + deadline_, .traceparent = traceparent});
+  if (!result.ok()) return failure_reply(result);
+  return Reply::json(200, Map{{"request_id", result.request_id()}, {"memory", result.memory().to_value()}});
 }
 
 Reply Api::memory(const std::string& session) const {
-  return {200, Map{{"memory", runtime_.session(session, manager_).memory().to_value()}}};
+  return Reply::json(200, Map{{"memory", runtime_.session(session, manager_).memory().to_value()}});
 }
 
 Reply Api::history(const std::string& session) const {
@@ -105,7 +95,7 @@ Reply Api::history(const std::string& session) const {
   List versions;
   for (const cellflow::SessionVersion& version : opened.history(latest - std::min(latest, most) + 1, most))
     versions.push_back(describe(version, opened.memory_at(version.number)));
-  return {200, Map{{"versions", versions}}};
+  return Reply::json(200, Map{{"versions", versions}});
 }
 
 }  // namespace server

@@ -6,23 +6,20 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/http/server.hpp"
 #include "triage/workflow.hpp"
 
 namespace server {
 
-struct Reply {
-  int status;
-  cellflow::Value body;
-};
-
-Reply error_reply(int status, const std::string& message);
+using cellflow::http::Reply;
 
 // Threads: any number.
 class Api {
  public:
   Api(cellflow::Runtime& runtime, std::chrono::milliseconds deadline, std::chrono::milliseconds delay);
 
-  // One run. `action` is "assess", "recheck" or "steps", and an empty `session` means none.
+  // One run. `action` is "assess", "recheck" or "steps", and an empty `session` means none. It throws what
+  // Runtime::run() does.
   Reply act(const std::string& session, std::string_view action, const std::string& json,
             const std::string& traceparent) const;
 

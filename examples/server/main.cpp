@@ -5,12 +5,13 @@
 #include <csignal>
 #include <iostream>
 
-#include "server/http.hpp"
+#include "server/routes.hpp"
 
 namespace {
 
 struct Options {
-  server::HttpOptions http;
+  cellflow::http::ServerOptions http{.unknown_route =
+                                         "there is no such route; a session's id is up to 64 letters, digits, _ and -"};
   cellflow::RuntimeOptions runtime{.trace = {.path = "triage.db"}, .limits = {.max_in_flight = 64, .max_queued = 128}};
   unsigned deadline_ms = 2000;
   unsigned delay_ms = 0;
@@ -44,8 +45,10 @@ void serve(const Options& options) {
   using std::chrono::milliseconds;
   cellflow::Runtime runtime(options.runtime);
   const server::Api api(runtime, milliseconds(options.deadline_ms), milliseconds(options.delay_ms));
-  server::Http http(options.http, api, runtime);
-  std::cout << "Listening on http://" << options.http.host << ':' << http.port() << '\n' << std::flush;
+  cellflow::http::Server http(options.http);
+  server::add_routes(http, api, runtime);
+  http.start();
+  std::cout << "Listening on " << http.url() << '\n' << std::flush;
 
   int received = 0;
   sigwait(&stops, &received);

@@ -60,11 +60,8 @@ void AnswerCache::fill_filter_further() {
   if (!unfiltered_) return;
   const std::vector<Row> rows = store_.read(*unfiltered_, rows_at_once, CheckpointStore::Order::ascending);
   for (const Row& row : rows) add_to_filter(row.key.part);
-  if (rows.size() == rows_at_once) {
-    unfiltered_->from = rows.back().key;
-  } else {
-    unfiltered_.reset();
-  }
+  if (rows.size() < rows_at_once) unfiltered_.reset();
+  if (unfiltered_) unfiltered_->from = rows.back().key;
 }
 
 std::optional<Key> AnswerCache::find_row(const RecordKey& request) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/batch/record_items.hpp"
+#include "runtime/batch/record_runs.hpp"
 #include "runtime/host/runtime_access.hpp"
 #include "state/encoding/text.hpp"
 
@@ -51,12 +52,17 @@ Batch::Batch(std::shared_ptr<const WorkflowSpec> spec, Map params, const Functio
 }
 
 BatchPlan Batch::make_plan(const Functions& functions) {
+  if (spec_->has_state() && options_.spreads)
+    throw Error(
+        "a workflow with a memory, a session, a pause or a sleep cannot run over MPI; --shard keeps each "
+        "session's records together");
   ResultFormat result_format{
       .destinations = options_.destinations, .raw_csv = options_.raw_csv, .is_saved = options_.saves};
   if (saved_) result_format.tiles_are_saved = [this] { return saved_->wants_cheap_results(); };
   BatchPlan plan =
       BatchPlan::make(*spec_, params_, functions,
                       {.finish = [this] { finish(); },
+                       .run_records = [this](const std::stop_token& stop) { run_records(stop); },
                        .saved_calls = saved_,
                        .skips = options_.resumes || options_.spreads,
                        .result_format = std::move(result_format),
@@ -81,7 +87,7 @@ bool Batch::needs_columns() const noexcept {
 // Saved results and shards know a record by its content, a reject shows it, and MPI sends it.
 bool Batch::needs_whole_records() const noexcept {
   return spec_->uses_whole_record || !plan_.results->keeps_all_only_in_parquet() || options_.saves ||
-         options_.shard.count != 1 || !options_.rejects.empty() || options_.spreads;
+         spec_->has_state() || options_.shard.count != 1 || !options_.rejects.empty() || options_.spreads;
 }
 
 std::vector<std::string> Batch::keep_columns() {
@@ -96,6 +102,8 @@ void Batch::open_store(CheckpointStore& store) {
   for (const auto& [name, value] : params_) traits.set("the param " + in_quotes(name), Map{{"value", value.to_json()}});
   std::string result_form = plan_.results->saved_form();
   for (const InputChain::KnownColumn& column : reader_.columns()) result_form += column.parquet_type;
+  for (std::size_t i = 0; i < plan_.results->destination_count() && spec_->has_state(); ++i)
+    result_form += Value::of(plan_.results->writer(i).columns()).to_json();
   SavedBatch::Definition definition{.workflow = spec_->name,
                                     .file = std::filesystem::absolute(spec_->files[0]).lexically_normal(),
                                     .traits = std::move(traits),
@@ -107,7 +115,8 @@ void Batch::open_store(CheckpointStore& store) {
                                     .call_nodes = {},
                                     .scripts = spec_->scripts,
                                     .cached_nodes = plan_.calls->cached_nodes,
-                                    .caches_programs = plan_.caching == Caching::programs};
+                                    .caches_programs = plan_.caching == Caching::programs,
+                                    .has_state = spec_->has_state()};
   for (const auto& entry : plan_.calls->ledger) definition.call_nodes.insert(digest(std::string_view(entry.first)));
   for (const std::string& text : saved_->open(store, std::move(definition), if_saved())) note(text);
 }
@@ -122,13 +131,29 @@ RunHandle Batch::start(Runtime& runtime) {
   if (saved_) open_store(RuntimeAccess::checkpoint_store(runtime));
   RunOptions options = options_.run;
   options.stop_token = stop_at_fault_.get_token();
-  return runtime.submit(plan_.plan, {{"records", ChunkInput{this}}}, options);
+  if (!plan_.record_plan) return runtime.submit(plan_.plan, {{"records", ChunkInput{this}}}, options);
+  runtime_ = &runtime;
+  RuntimeAccess::leave_resuming_to_caller(runtime);
+  return runtime.submit(plan_.plan, {}, options);
+}
+
+void Batch::run_records(const std::stop_token& stop) {
+  RecordRuns runs(*runtime_, *spec_, plan_, options_, output_, saved_.get());
+  runs.run([this](const std::stop_token& stop_reading) { return next_chunk(stop_reading); }, stop);
+}
+
+bool Batch::is_in_shard(const InputRecord& record) const {
+  const std::optional<std::string> session =
+      spec_->session ? RecordRuns::session_of(record, *plan_.record_plan, spec_->layout) : std::nullopt;
+  return session ? options_.shard.has_session(*session) : options_.shard.has(record, plan_.has_effects);
 }
 
 void Batch::note_fault(const CallFault& fault) {
   {
     const std::lock_guard lock(fault_mutex_);
     if (fault_.empty()) fault_ = fault.message;
+    if (fault_ == fault.message && spec_->has_state() && !fault.distrusted_source.empty())
+      fault_ += ". In a workflow with memory or pauses, the records that have used its answers cannot be undone";
   }
   stop_at_fault_.request_stop();
   try {
@@ -176,7 +201,7 @@ std::shared_ptr<Chunk> Batch::admit(const std::shared_ptr<Chunk>& chunk) {
     reader_.join(*chunk);
     report_notes();
     if (options_.shard.count != 1)
-      std::erase_if(records, [&](const InputRecord& record) { return !options_.shard.has(record, plan_.has_effects); });
+      std::erase_if(records, [&](const InputRecord& record) { return !is_in_shard(record); });
     apply_limit(*chunk);
   }
   const std::size_t identified = saved_ ? saved_->identify(*chunk, spec_->layout) : records.size();

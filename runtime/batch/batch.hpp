@@ -69,6 +69,8 @@ class Batch final : private ChunkEnds {
   void flush(const std::stop_token& stop) override { output_.flush(stop); }
   bool may_stop_at_a_failure() const noexcept override { return options_.max_failures != 0; }
 
+  bool is_in_shard(const InputRecord& record) const;
+  void run_records(const std::stop_token& stop);
   BatchPlan make_plan(const Functions& functions);
   bool needs_columns() const noexcept;
   bool needs_whole_records() const noexcept;
@@ -91,6 +93,7 @@ class Batch final : private ChunkEnds {
   InputChain reader_;
   const std::vector<std::string> kept_columns_;  // as the plan's ResultMaker has been told
   BatchOutput output_;
+  Runtime* runtime_ = nullptr;
   std::shared_ptr<Chunk> unadmitted_;  // what next_chunk() has left of its last chunk
   std::uint64_t admitted_ = 0;         // records, if there is a limit
   std::stop_source at_limit_ = make_stop_source();

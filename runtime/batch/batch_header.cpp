@@ -46,6 +46,7 @@ BatchHeader BatchHeader::decode(std::string_view bytes) {
       .cached_nodes = values.size() > 8 ? values[8].as<std::vector<std::string>>() : std::vector<std::string>(),
       .counts_occurrences = flag_at(9),
       .result_form = values.size() > 10 ? values[10].as<std::string>() : "",
+      .generation = values.size() > 11 ? values[11].as<std::uint64_t>() : 0,
       .is_of_first_release = values.size() == 4};
   for (const auto& [subject, aspects] : values.at(0).as_map()) {
     if (subject != key_trait) header.traits.set(subject, aspects);
@@ -57,8 +58,8 @@ std::string BatchHeader::encode() const {
   Map stored = traits;
   if (has_calls() || !result_form.empty()) stored.set(key_trait, Map());
   return to_bytes(List{std::move(stored), file, static_cast<std::int64_t>(runs), is_finished, has_old_keys,
-                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes), counts_occurrences,
-                       result_form});
+                       keeps_all_calls, has_changed, scripts, Value::of(cached_nodes), counts_occurrences, result_form,
+                       generation});
 }
 
 bool BatchHeader::has_calls() const {

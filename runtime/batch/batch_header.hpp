@@ -30,6 +30,7 @@ struct BatchHeader {
   std::vector<std::string> cached_nodes{};
   bool counts_occurrences = false;  // whether equal records have keys of their own
   std::string result_form{};        // see ResultMaker::saved_form()
+  std::uint64_t generation = 0;     // how many batches with state the workflow has begun
 
   bool is_of_first_release = false;  // whether that release wrote this very row
 };

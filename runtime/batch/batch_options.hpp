@@ -56,11 +56,11 @@ class RecordsFailed : public Error {
 };
 
 struct BatchCounts {
-  std::uint64_t all() const noexcept { return succeeded + dropped + failed; }
+  std::uint64_t all() const noexcept { return succeeded + dropped + failed + paused; }
 
   BatchCounts operator+(const BatchCounts& more) const noexcept {
-    return {succeeded + more.succeeded, dropped + more.dropped, failed + more.failed, resumed + more.resumed,
-            guarded_cells + more.guarded_cells};
+    return {succeeded + more.succeeded,         dropped + more.dropped, failed + more.failed, resumed + more.resumed,
+            guarded_cells + more.guarded_cells, paused + more.paused};
   }
 
   std::uint64_t succeeded = 0;
@@ -68,6 +68,7 @@ struct BatchCounts {
   std::uint64_t failed = 0;
   std::uint64_t resumed = 0;        // succeeded or dropped records whose result was saved by an earlier run
   std::uint64_t guarded_cells = 0;  // cells of CSV that got an apostrophe; see CsvStyle::raw
+  std::uint64_t paused = 0;         // records that wait for an answer, a time or their session
 };
 
 // Receives notes, warnings and the first few failures. Any thread may call it.

@@ -105,15 +105,71 @@ Node unless_skipped(ValueGraph& graph, const Node& record, const LateMaker& make
   return graph.branch({ValueGraph::Arm{.condition = test, .body = result}, ValueGraph::Arm{.body = run}});
 }
 
-CallLoad load_of(const Lowering& lowering, std::size_t threads) {
-  CallLoad load;
-  for (const CallWidth& width : lowering.call_widths()) {
-    const std::size_t requests = width.concurrency != 0 ? width.concurrency : threads;
-    if (width.holds == CallWidth::Holds::process) load.processes += requests;
-    if (width.holds == CallWidth::Holds::connection) load.connections += requests;
-    load.records += requests * width.batch_size;
-  }
-  return load;
+std::shared_ptr<ResultMaker> declare_result(Lowering& lowering, const WorkflowSpec& spec, const NameScope& scope,
+                                            const ResultFormat& format, std::vector<Node>& arguments) {
+  Binder names = lowering.binder(scope, spec.results.empty() ? "the outputs" : "the outputs and results");
+  std::shared_ptr<ResultMaker> maker = compile_results(lowering, spec, names, format);
+  arguments = names.arguments();
+  return maker;
+}
+
+Plan make_stream_plan(const WorkflowSpec& spec, const Map& params, ValueGraph& graph, Lowering& lowering,
+                      const BatchParts& parts, const LateMaker& maker) {
+  const auto result = [&](const NameScope& scope) {
+    std::vector<Node> arguments;
+    *maker = declare_result(lowering, spec, scope, parts.result_format, arguments);
+    return graph.helper(arguments, ResultMaker::function(*maker));
+  };
+  const auto body = [&](const Node& record) {
+    if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
+    const auto run = [&] {
+      return lowering.per_record(spec, params, {record}, record_parser(graph, record, spec.uses_place), result);
+    };
+    return parts.skips ? unless_skipped(graph, record, maker, run) : run();
+  };
+  const auto most_waiting = [&] {
+    return std::min<std::size_t>(512 + (4 * lowering.load(parts.threads).records), 65'536);
+  };
+  const auto place = [](const Value& item) {
+    const auto& record = read<InputRecord>(item);
+    return record.line == 0 ? Map() : Map{{"input_file", record.source->name}, {"input_line", record.line}};
+  };
+  const Node stream = graph.stream<InputRecord>(
+      {.input = "records", .item_name = "record", .body = body, .most_waiting = most_waiting, .place_of_item = place});
+  auto finish = [finish_batch = parts.finish](cel::Scope& /*scope*/) {
+    finish_batch();
+    return Value();
+  };
+  graph.helper({stream}, function_of(std::move(finish)));
+  return graph.compile();
+}
+
+std::shared_ptr<const RecordPlan> make_record_plan(const WorkflowSpec& spec, const Map& params, ValueGraph& graph,
+                                                   Lowering& lowering, const BatchParts& parts,
+                                                   const LateMaker& maker) {
+  if (parts.saved_calls) lowering.save_calls(parts.saved_calls, std::nullopt);
+  ResultFormat format = parts.result_format;
+  format.is_saved = true;
+  const auto declare_outputs = [&](const NameScope& scope) {
+    std::vector<Node> arguments;
+    *maker = declare_result(lowering, spec, scope, format, arguments);
+    const auto as_saved = [made = *maker](cel::Scope& values) -> Value {
+      std::string room;
+      return made->saved_text(values.arguments[0].in(values.levels).as_string(), room);
+    };
+    graph.output("result",
+                 graph.helper({graph.helper(arguments, ResultMaker::function(*maker))}, function_of(as_saved)));
+  };
+  return std::make_shared<const RecordPlan>(
+      spec, graph, lowering,
+      RecordPlan::Settings{.params = params, .saves_outputs = true, .declare_outputs = declare_outputs});
+}
+
+Plan make_plan_around_records(const WorkflowSpec& spec, const BatchParts& parts) {
+  Graph graph(spec.name);
+  const auto run_all = [run_records = parts.run_records](NodeContext& node) { run_records(node.stop_token()); };
+  graph.node("finish", [finish = parts.finish] { finish(); }).after(graph.node("records", run_all).blocking());
+  return graph.compile();
 }
 
 }  // namespace
@@ -130,42 +186,21 @@ BatchPlan BatchPlan::make(const WorkflowSpec& spec, const Map& params, const Fun
                      .threads = parts.threads});
   if (parts.mocks) lowering.use_mocks(*parts.mocks);
   const auto maker = std::make_shared<std::shared_ptr<ResultMaker>>();
-  const auto result = [&](const NameScope& scope) {
-    Binder names = lowering.binder(scope, spec.results.empty() ? "the outputs" : "the outputs and results");
-    *maker = compile_results(lowering, spec, names, parts.result_format);
-    return graph.helper(names.arguments(), ResultMaker::function(*maker));
-  };
-  const auto body = [&](const Node& record) {
-    if (parts.saved_calls) lowering.save_calls(parts.saved_calls, record);
-    const auto run = [&] {
-      return lowering.per_record(spec, params, {record}, record_parser(graph, record, spec.uses_place), result);
-    };
-    return parts.skips ? unless_skipped(graph, record, maker, run) : run();
-  };
-  const auto most_waiting = [&] {
-    return std::min<std::size_t>(512 + (4 * load_of(lowering, parts.threads).records), 65'536);
-  };
-  const auto place = [](const Value& item) {
-    const auto& record = read<InputRecord>(item);
-    return record.line == 0 ? Map() : Map{{"input_file", record.source->name}, {"input_line", record.line}};
-  };
-  const Node stream = graph.stream<InputRecord>(
-      {.input = "records", .item_name = "record", .body = body, .most_waiting = most_waiting, .place_of_item = place});
-  auto finish = [finish_batch = std::move(parts.finish)](cel::Scope& /*scope*/) {
-    finish_batch();
-    return Value();
-  };
-  graph.helper({stream}, function_of(std::move(finish)));
+  const std::shared_ptr<const RecordPlan> record_plan =
+      spec.has_state() ? make_record_plan(spec, params, graph, lowering, parts, maker) : nullptr;
+  const Plan plan = record_plan ? make_plan_around_records(spec, parts)
+                                : make_stream_plan(spec, params, graph, lowering, parts, maker);
   lowering.check_mocks_are_used();
-  return {.plan = graph.compile(),
+  return {.plan = plan,
           .results = *maker,
           .calls = lowering.call_services(),
           .warnings = lowering.warnings(),
           .outline = lowering.outline(),
-          .has_effects = lowering.has_effects(),
+          .has_effects = lowering.has_effects() || record_plan,
           .waits = lowering.waits(),
           .caching = lowering.caching(),
-          .load = load_of(lowering, parts.threads)};
+          .load = lowering.load(parts.threads),
+          .record_plan = record_plan};
 }
 
 }  // namespace cellflow::detail

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -14,15 +15,17 @@
 #include "runtime/calls/saved_calls.hpp"
 #include "runtime/records/record.hpp"
 #include "runtime/workflow/lowering.hpp"
+#include "runtime/workflow/record_plan.hpp"
 #include "runtime/workflow/spec.hpp"
 
 namespace cellflow::detail {
 
 // The callbacks and settings that a batch's plan is made with.
 struct BatchParts {
-  std::function<void()> finish{};             // called after the last result, unless the stream has failed
-  std::shared_ptr<SavedCalls> saved_calls{};  // null if calls are not saved
-  bool skips = false;                         // whether a record can have a saved result, or be recalled
+  std::function<void()> finish{};  // called after the last result, unless the stream has failed
+  std::function<void(const std::stop_token&)> run_records{};  // see BatchPlan::record_plan
+  std::shared_ptr<SavedCalls> saved_calls{};                  // null if calls are not saved
+  bool skips = false;  // whether a record can have a saved result, or be recalled
   ResultFormat result_format{};
   std::size_t threads = 1;
   CallEvents call_events{};
@@ -30,13 +33,6 @@ struct BatchParts {
   bool runs = true;                // false for a plan that is only checked or drawn
   std::optional<Mocks> mocks{};
   std::size_t ranks = 1;  // the processes that share its rate limits
-};
-
-// The most that the call nodes of a plan hold at once.
-struct CallLoad {
-  std::size_t processes = 0;
-  std::size_t connections = 0;
-  std::size_t records = 0;
 };
 
 // A plan that runs a workflow as the body of a stream over records. The plan's input is "records", a
@@ -53,10 +49,14 @@ struct BatchPlan {
   std::shared_ptr<CallServices> calls;
   std::vector<std::string> warnings;
   std::deque<OutlineItem> outline;
-  bool has_effects;  // whether there is a call node of any kind
+  bool has_effects;  // whether there is a call node of any kind, or state
   bool waits;        // whether some node can wait
   Caching caching;
   CallLoad load;
+
+  // This is set if the workflow has state. Each record is then a run of it, whose output "result" is what would be
+  // saved of the record's result. `plan` has no input, and only calls `run_records` and `finish`.
+  std::shared_ptr<const RecordPlan> record_plan;
 };
 
 }  // namespace cellflow::detail

@@ -30,7 +30,12 @@ class BatchOutput::Block final : public ResultBlock {
       given_failures_.push_back(failure);
     }
     if (owner_.saved_ != nullptr) owner_.saved_->add_result(pieces_.saved, records_[done_], std::nullopt);
-    reject_next(failure);
+    if (failure.kind() != Failure::Kind::paused) {
+      reject_next(failure);
+      return;
+    }
+    ++done_;
+    ++counts_.paused;
   }
 
   std::size_t bytes() const noexcept override {

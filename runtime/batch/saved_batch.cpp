@@ -45,6 +45,32 @@ std::string SavedBatch::note_on_other_form(const BatchHeader& saved) {
          (definition_.has_effects ? ", from the answers that are saved" : "");
 }
 
+// A record that has finished may have changed its session, so it is never worked out again.
+std::string SavedBatch::go_on_with_state(const BatchHeader& saved, bool allows_changes) {
+  const std::string changes = saved.changes_to(definition_.traits);
+  header_.runs = saved.runs + 1;
+  if (!changes.empty() && !allows_changes) {
+    throw CheckpointError("cannot resume, since " + changes +
+                          ". Undo that, or add --allow-changes to use the new workflow for the unfinished records");
+  }
+  if (saved.result_form != definition_.result_form) {
+    throw CheckpointError(
+        "cannot resume with other results, formats or columns than the last run's. The finished "
+        "records of a workflow with memory or pauses are not worked out again");
+  }
+  return changes.empty() ? "" : changes + ". The finished records keep their results";
+}
+
+void SavedBatch::check_may_replace(IfSaved if_saved) const {
+  if (store_->find(open_mark())) {
+    throw CheckpointError("the saved batch of " + in_quotes(definition_.workflow) +
+                          " is unfinished, and starting again could apply its records twice. Add --resume; `cellflow "
+                          "pauses` lists the records that wait");
+  }
+  if (definition_.has_state && if_saved == IfSaved::leave_alone)
+    throw CheckpointError("a trial with --limit would change the saved sessions; leave out --db, or add --resume");
+}
+
 // Returns a note for the user, or an empty string.
 std::string SavedBatch::go_on_from(const BatchHeader& saved, bool allows_changes) {
   const std::string changes = saved.changes_to(definition_.traits);
@@ -107,9 +133,14 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   const KeyRange all_answers = rows_of_all_sources(RowKind::batch_calls, name);
   const std::optional<std::string> bytes = store.find({RowKind::batch, name});
   const BatchHeader saved = bytes ? BatchHeader::decode(*bytes) : BatchHeader();
+  const bool keeps_generation = !definition_.has_state || (bytes && wants_to_resume);
+  header_.generation = saved.generation + (keeps_generation ? 0 : 1);
+  if (bytes && !wants_to_resume) check_may_replace(if_saved);
   std::string note;
   if (!bytes) {
     if (wants_to_resume) check_not_renamed();
+  } else if (wants_to_resume && (definition_.has_state || store.find(open_mark()))) {
+    note = go_on_with_state(saved, if_saved == IfSaved::resume_with_changes);
   } else if (wants_to_resume) {
     note = go_on_from(saved, if_saved == IfSaved::resume_with_changes);
   } else if (if_saved == IfSaved::replace) {
@@ -120,7 +151,7 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
     note = "the saved batch of this workflow is left as it is, so this run saves only its trace and cached answers";
   }
 
-  const bool resumes = header_.runs != 1;
+  const bool resumes = this->resumes();
   const bool keeps_results = resumes && !has_outdated_results_;
   gone_ = std::make_unique<GoneEntries>(*store_, name, resumes);
   if (has_outdated_results_) gone_->erase_results();
@@ -133,9 +164,10 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   const bool caches_every_call = definition_.cached_nodes.size() == definition_.call_nodes.size();
   const bool has_counted =
       (resumes && saved.counts_occurrences) || answers_->has_earlier_logs() || header_.has_old_keys;
-  header_.counts_occurrences = definition_.has_effects && (!caches_every_call || has_counted);
+  header_.counts_occurrences = definition_.has_effects && (!caches_every_call || has_counted || definition_.has_state);
   if (header_.counts_occurrences) occurrences_ = std::make_unique<OccurrenceCounter>();
   Changes changes{header_row()};
+  if (definition_.has_state) changes.emplace_back(Row{open_mark(), ""});
   if (!keeps_results) changes.emplace_back(KeyRange::named(RowKind::batch_results, name));
   if (!resumes) changes.insert(changes.end(), {all_answers, KeyRange::named(RowKind::batch_gone, name)});
   store_->write(std::move(changes));
@@ -218,6 +250,7 @@ void SavedBatch::finish(bool has_seen_all) {
   }
   header_.has_old_keys = header_.has_old_keys && (has_moved || gone_->has_earlier());
   header_.is_finished = true;
+  if (!has_waiting_runs_) changes.emplace_back(KeyRange::only(open_mark()));
   changes.emplace_back(header_row());
   store_->commit(std::move(changes));
 }

@@ -44,6 +44,7 @@ class SavedBatch final : public SavedCalls {
     Map scripts;                         // see WorkflowSpec::scripts
     std::vector<std::string> cached_nodes;
     bool caches_programs;  // whether some cached answers are known by the workflow's name
+    bool has_state;
   };
 
   // What to do if the store has a batch of this workflow already.
@@ -56,6 +57,13 @@ class SavedBatch final : public SavedCalls {
 
   // Returns notes for the user.
   std::vector<std::string> open(CheckpointStore& store, Definition definition, IfSaved if_saved);
+
+  // The request ids of the records' runs start with this, in a batch that has state.
+  std::string prefix_of_runs() const { return definition_.workflow + ':' + std::to_string(header_.generation) + ':'; }
+  bool resumes() const noexcept { return header_.runs != 1; }
+
+  // Says that no run of the batch is left to go on, so that finish() lets a new batch take its place.
+  void note_no_run_waits() noexcept { has_waiting_runs_ = false; }
 
   // Whether open() has left a saved batch alone.
   bool saves_only_to_cache() const noexcept { return stand_in_ != nullptr; }
@@ -101,6 +109,9 @@ class SavedBatch final : public SavedCalls {
 
  private:
   bool needs_keys_in_order() const noexcept { return definition_.has_effects || header_.runs != 1; }
+  std::string go_on_with_state(const BatchHeader& saved, bool allows_changes);
+  void check_may_replace(IfSaved if_saved) const;
+  Key open_mark() const { return {RowKind::open_batch, definition_.workflow}; }
   std::string go_on_from(const BatchHeader& saved, bool allows_changes);
   std::vector<std::string> notes_on_unseen_changes(const BatchHeader& saved) const;
   void check_not_renamed() const;
@@ -114,6 +125,7 @@ class SavedBatch final : public SavedCalls {
   Definition definition_{};
   BatchHeader header_;
   bool has_outdated_results_ = false;
+  bool has_waiting_runs_ = true;
   std::size_t bytes_saved_ = 0;
   std::atomic<bool> wants_cheap_results_{true};
 

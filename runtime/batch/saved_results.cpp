@@ -34,11 +34,11 @@ std::optional<std::string> SavedResults::find(const InputRecord& record) {
   if (entry && entry->key == record.key.bytes() && (entry->value || is_in_order_)) {
     std::optional<std::string> result(entry->value);
     if (!result) start_saving_anew(record.index);
-    cursor_->advance();
+    cursor_->advance();  // NOLINT(bugprone-unchecked-optional-access): checked above
     return result;
   }
   start_saving_anew(record.index);
-  if (entry) index_ = cursor_->index_rest();
+  if (entry && cursor_) index_ = cursor_->index_rest();
   cursor_.reset();
   std::optional<std::string> result = look_up(record.key);
   if (record.old_key == nullptr) return result;

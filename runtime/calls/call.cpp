@@ -44,7 +44,7 @@ Call::Call(const CallNode& node, const Operand* arguments, Levels levels, NodeCo
   cel::Scope scope(arguments, levels, &context);
   request_ = node.request(scope);
   if (node.in_flight || node.saved_calls) request_key_ = CallKey::key_of_request(node.identity, request_);
-  if (node.saved_calls && !node.in_flight) key_ = make_key();
+  if (node.record_argument && !node.in_flight) key_ = make_key();
 }
 
 cel::Scope Call::scope_with(const CallLocals& locals) const noexcept {
@@ -59,7 +59,7 @@ CallLocals Call::locals_of(const Value& answer) const {
 }
 
 CallKey Call::make_key() const {
-  const Value& record = arguments_[node_->record_argument].in(levels_);
+  const Value& record = arguments_[node_->record_argument.value_or(0)].in(levels_);
   return CallKey::of(read<InputRecord>(record), *context_, node_->path_digest, request_key_, request_);
 }
 
@@ -108,7 +108,7 @@ std::optional<Value> Call::recall_from_cache() const {
 // so it is of no use to a cache that has a ttl.
 std::optional<Value> Call::recall() const {
   if (std::optional<Value> cached = recall_from_cache()) return cached;
-  if (!node_->saved_calls || context_->attempt() != 1 || node_->oldest_cached != SavedCalls::any_age)
+  if (!node_->record_argument || context_->attempt() != 1 || node_->oldest_cached != SavedCalls::any_age)
     return std::nullopt;
   const std::optional<std::string> saved =
       node_->saved_calls->find(node_->source, node_->in_flight ? make_key() : key_);
@@ -123,7 +123,7 @@ void Call::save(const Value& answer) const {
   if (!node_->saved_calls) return;
   if (node_->in_flight) {
     node_->saved_calls->add_cached(node_->source, request_key_, to_bytes(answer));
-  } else {
+  } else if (node_->record_argument) {
     node_->saved_calls->add(node_->source, key_, to_bytes(answer));
   }
 }

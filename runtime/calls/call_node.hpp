@@ -63,10 +63,10 @@ struct CallNode {
   std::shared_ptr<CallsInFlight> in_flight{};
   std::chrono::nanoseconds oldest_cached = SavedCalls::any_age;
 
-  std::shared_ptr<SavedCalls> saved_calls{};  // null unless calls are saved
-  std::size_t record_argument = 0;            // with saved calls, the argument that holds the InputRecord
-  std::uint64_t path_digest = 0;              // see CallKey::node
-  std::string source{};                       // see SavedCalls
+  std::shared_ptr<SavedCalls> saved_calls{};     // null unless calls are saved
+  std::optional<std::size_t> record_argument{};  // holds the InputRecord; without it, only the cache is used
+  std::uint64_t path_digest = 0;                 // see CallKey::node
+  std::string source{};                          // see SavedCalls
 
   std::shared_ptr<const Secrets> secrets{};
   std::shared_ptr<CallAccount> account{};  // null if nobody reads the counts

@@ -1,4 +1,5 @@
-// Parses the flags of `cellflow`, and chooses its exit status. CLI11 is slow to compile, so only this file uses it.
+// Parses the flags of `cellflow`, and chooses its exit status. CLI11 is slow to compile, so no other .cpp file
+// uses it.
 #include "runtime/cli/command_line.hpp"
 
 #include <fcntl.h>
@@ -25,7 +26,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/cli/inspect_commands.hpp"
+#include "runtime/cli/database_flags.hpp"
+#include "runtime/cli/flag_helpers.hpp"
 #include "runtime/records/csv_row.hpp"
 #include "runtime/records/output_file.hpp"
 #include "runtime/text/time_text.hpp"
@@ -35,13 +37,6 @@
 
 namespace cellflow::detail {
 namespace {
-
-const auto not_empty = [](const std::string& value) { return value.empty() ? "it is empty" : ""; };
-
-CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values, const char* type,
-                          const char* help) {
-  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
-}
 
 void add_loading_flags(CLI::App& command, FlowFlags& flags) {
   add_repeated(command, "--table", flags.tables, "NAME=FILE", "Replaces the file of one of the workflow's tables");
@@ -76,40 +71,6 @@ std::chrono::nanoseconds parse_interval(const std::string& text) {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below says more
   }
   throw CLI::ValidationError("--progress", "it must be a time such as 30s or 5m, of at most 24h");
-}
-
-template <class T>
-CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
-                        const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
-  std::vector<std::string> names;
-  std::string all;
-  for (const auto& choice : choices) {
-    names.push_back(choice.first);
-    if (!all.empty()) all += '|';
-    all += choice.first;
-  }
-  const auto set = [&target, choices](const std::string& given) {
-    for (const auto& [choice, value] : choices) {
-      if (choice == given) target = value;
-    }
-  };
-  return command.add_option_function<std::string>(name, set, help)
-      ->check(CLI::IsMember(names).description(""))
-      ->type_name(all);
-}
-
-template <class Count>
-CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::pair<std::int64_t, std::int64_t> range,
-                       const char* help) {
-  const auto set = [&count](const std::string& digits) { count = static_cast<std::uint64_t>(std::stoll(digits)); };
-  const auto check = [range](const std::string& text) -> std::string {
-    const bool is_a_count =
-        !text.empty() && text.size() < 19 && text.find_first_not_of("0123456789") == std::string::npos;
-    if (is_a_count && std::stoll(text) >= range.first && std::stoll(text) <= range.second) return "";
-    return "it must be a whole number from " + std::to_string(range.first) +
-           (range.second == INT64_MAX ? " on" : " to " + std::to_string(range.second));
-  };
-  return command.add_option_function<std::string>(name, set, help)->type_name("N")->check(check);
 }
 
 Shard parse_shard(const std::string& text) {
@@ -155,6 +116,15 @@ void add_reading_flags(CLI::App& command, InputOptions& input) {
       ->allow_extra_args(false);
 }
 
+CLI::Option* add_trace_flag(CLI::App& command, TraceLevel& level) {
+  return add_choice(command, "--trace", level,
+                    {{"off", TraceLevel::off},
+                     {"totals", TraceLevel::totals},
+                     {"spans", TraceLevel::spans},
+                     {"values", TraceLevel::values}},
+                    "What is traced; spans by default");
+}
+
 void add_run_flags(CLI::App& run, RunFlags& flags) {
   BatchOptions& batch = flags.batch;
   const auto add_file = [&](const char* name, std::string& path, const char* help) {
@@ -188,13 +158,7 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
          "Runs only part I of N, from 0; a record's content decides its part")
       ->type_name("I/N");
   CLI::Option* database = add_file("--db", flags.database, "Saves finished records and a trace in this SQLite file");
-  add_choice(run, "--trace", flags.trace,
-             {{"off", TraceLevel::off},
-              {"totals", TraceLevel::totals},
-              {"spans", TraceLevel::spans},
-              {"values", TraceLevel::values}},
-             "What is traced; spans by default")
-      ->needs(database);
+  add_trace_flag(run, flags.trace)->needs(database);
   CLI::Option* resume =
       run.add_flag("--resume", batch.resumes, "Runs only the records that are new, changed, failed or unfinished")
           ->needs(database);
@@ -223,9 +187,6 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
   run.add_flag("-q,--quiet", flags.quiet, "Leaves out the progress and the summary");
 }
 
-// The command to run once the flags are parsed.
-using Action = std::function<Exit()>;
-
 void add_workflow_commands(CLI::App& app, Action& action) {
   struct Flags : RunFlags {
     bool mermaid = false;
@@ -240,7 +201,7 @@ void add_workflow_commands(CLI::App& app, Action& action) {
           "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
           "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n"
           "  cellflow run flights.yaml -i 'in/*.csv.zst' -o all.parquet --result by_city=top.csv\n\n"
-          "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write,\n"
+          "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write, 4 some wait,\n"
           "129, 130 or 143 interrupted, 141 the output was closed.",
           [flags] { return run_command(*flags, drive_here); });
   add_run_flags(run, *flags);
@@ -286,93 +247,43 @@ void add_bench_command(CLI::App& app, Action& action) {
   bench.add_flag("--json", flags->json, "Prints JSON");
 }
 
-void add_filter_flags(CLI::App& runs, InspectFlags& flags) {
-  std::vector<std::pair<std::string, std::optional<RunStatus>>> statuses;
-  for (const RunStatus status : {RunStatus::ok, RunStatus::failed, RunStatus::cancelled, RunStatus::paused,
-                                 RunStatus::running, RunStatus::crashed})
-    statuses.emplace_back(to_string(status), status);
-  add_choice(runs, "--status", flags.filter.status, statuses, "");
-  runs.add_option("--workflow", flags.filter.workflow)->type_name("NAME");
-  runs.add_option("--request", flags.filter.request_id)->type_name("ID");
-  runs.add_option("--session", flags.filter.session_id)->type_name("ID");
-  runs.add_option("--user", flags.filter.user_id)->type_name("ID");
-  runs.add_option("--tag", flags.filter.tags, "If it is repeated, a run has all")
-      ->type_name("TAG")
-      ->allow_extra_args(false);
-  runs.add_option("--since", flags.since, "An age such as 2h, or a time such as 2026-03-04T09:30")->type_name("TIME");
-  runs.add_option("--until", flags.until)->type_name("TIME");
-}
-
-void add_database_commands(CLI::App& app, Action& action) {
-  const auto flags = std::make_shared<InspectFlags>();
-  const auto add = [&](const char* name, const char* help, const std::string& example,
-                       std::string (*command)(const InspectFlags&)) -> CLI::App& {
-    const Action chosen = [flags, command] {
-      try {
-        return print(command(*flags));
-      } catch (const TraceError& error) {
-        if (command == prune_command) throw;
-        // The other commands only read. A plain Error keeps the exit status from saying that a write failed.
-        throw Error(error.what());
-      }
-    };
-    CLI::App& added = *app.add_subcommand(name, help)->callback([&action, chosen] { action = chosen; });
-    added.footer("Example:\n  cellflow " + std::string(name) + " runs.db " + example);
-    added.add_option("DB", flags->database, "The database")->required()->check(not_empty);
-    if (command != export_command) added.add_flag("--json", flags->json, "Prints JSON");
-    return added;
-  };
-  const auto with_run = [&](CLI::App& command) -> CLI::App& {
-    command.add_option("RUN", flags->run, "An id or a request id; the latest run by default")->check(not_empty);
-    return command;
-  };
-  const auto add_limit = [&](CLI::App& command) {
-    add_count(command, "--limit", flags->limit, {0, INT64_MAX}, "Lists the last N, 50 by default; 0 lists all");
-  };
-
-  CLI::App& runs = add("runs", "Lists runs, newest first", "--status failed --since 2h", runs_command);
-  add_filter_flags(runs, *flags);
-  add_limit(runs);
-  CLI::App& show = with_run(add("show", "Prints a run's nodes and iterations", "--context '[2].[1]'", show_command));
-  show.add_option("--context", flags->context, "Only this iteration")->type_name("PATH")->check(not_empty);
-  add_count(show, "--iterations", flags->iterations, {0, 100'000}, "Of each loop, 5 by default");
-  with_run(add("stats", "Prints where a run's time and cost went", "7 --json", stats_command));
-
-  CLI::App& history =
-      add("history", "Lists the checkpoints of a session or a durable run", "alice --checkpoint 3", history_command);
-  CLI::Option* session =
-      history.add_option("SESSION", flags->session, "By default, the latest run's")->check(not_empty);
-  history.add_option("--run", flags->run, "A durable run's id or request id")
-      ->type_name("RUN")
-      ->check(not_empty)
-      ->excludes(session);
-  add_count(history, "--checkpoint", flags->checkpoint, {0, INT64_MAX}, "Prints the memory at this checkpoint")
-      ->excludes(history.add_option("--at", flags->at, "Prints the memory at this time or age")
-                     ->type_name("TIME")
-                     ->check(not_empty));
-  add_limit(history);
-
-  CLI::App& report = with_run(add("report", "Writes a run as one HTML page", "-o report.html", export_command));
-  report.add_option("-o,--output", flags->output, "- is standard output")
+void add_serve_command(CLI::App& app, Action& action, const Serve& serve) {
+  const auto flags = std::make_shared<ServeFlags>();
+  CLI::App& command = *app.add_subcommand("serve", "Runs workflows over HTTP, with one durable run for each request");
+  command.footer("Example:\n  cellflow serve cases.yaml --db cases.db --port 8080");
+  command.callback([&action, flags, serve] { action = [flags, serve] { return serve(*flags); }; });
+  command.add_option("FLOW", flags->paths, "The workflows. Of several with one name, the last takes new requests")
+      ->required();
+  command.add_option("--db", flags->database, "Holds the runs, the sessions and the trace")
       ->type_name("FILE")
       ->required()
       ->check(not_empty);
-  CLI::App& exported = with_run(
-      add("export", "Writes a run for Perfetto or OpenTelemetry", "--format chrome -o trace.json", export_command));
-  add_choice(exported, "--format", flags->format, {{"chrome", ExportFormat::chrome}, {"otlp", ExportFormat::otlp}}, "")
-      ->required();
-  exported.add_option("-o,--output", flags->output, "Without it, standard output")->type_name("FILE")->check(not_empty);
-  add_count(exported, "--spans-per-line", flags->otlp.spans_per_line, {1, INT64_MAX},
-            "Splits OTLP into requests, one to a line");
-
-  CLI::App& prune = add("prune", "Deletes old runs, but nothing that a resume needs", "--older-than 7d", prune_command);
-  add_count(prune, "--keep", flags->keep, {0, INT64_MAX}, "Keeps the newest N runs")
-      ->excludes(prune.add_option("--older-than", flags->older_than, "An age such as 7d, or a time")
-                     ->type_name("TIME")
-                     ->check(not_empty));
-  prune.add_option("--cache-older-than", flags->cache_older_than, "Deletes cached answers, which are otherwise kept")
+  add_repeated(command, "-p,--param", flags->flow.params, "NAME=VALUE",
+               "Replaces a param in each workflow that has it");
+  add_loading_flags(command, flags->flow);
+  command.add_option("--host", flags->host, "127.0.0.1 by default; any address but loopback needs --token-env")
+      ->type_name("ADDRESS")
+      ->check(not_empty);
+  add_count(command, "--port", flags->port, {0, 65'535}, "8080 by default; 0 takes a free one");
+  command.add_option("--token-env", flags->token_variable, "The environment variable that holds the bearer token")
+      ->type_name("NAME")
+      ->check(not_empty);
+  add_count(command, "--connections", flags->connections, {2, 1000}, "Those that are served at once; 256 by default");
+  add_count(command, "--max-in-flight", flags->max_in_flight, {1, 100'000}, "Runs at once; 64 by default");
+  add_count(command, "--max-queued", flags->max_queued, {0, 1'000'000},
+            "Runs that may wait to start, 128 by default; any more get 429");
+  add_count(command, "--deadline-ms", flags->deadline_ms, {1, 86'400'000},
+            "For a request that waits for its run; 60,000 by default");
+  add_count(command, "--grace-ms", flags->grace_ms, {0, 86'400'000},
+            "How long runs may go on after SIGTERM; 5,000 by default");
+  add_count(command, "--threads", flags->threads, {1, 1024}, "By default, the CPUs that the process may use");
+  add_trace_flag(command, flags->trace);
+  command.add_option("--max-age", flags->max_age, "Deletes finished runs and traces that are older, such as 30d")
       ->type_name("TIME")
       ->check(not_empty);
+  command.add_flag("--survive-power-loss", flags->survives_power_loss, "Makes every commit wait for the disk");
+  command.add_flag("--allow-additions", flags->allows_additions,
+                   "Lets unfinished runs go on under a workflow that only adds nodes or optional inputs");
 }
 
 void add_mpi_command(CLI::App& app, Action& action, const Driver& across_ranks) {
@@ -387,7 +298,7 @@ void add_mpi_command(CLI::App& app, Action& action, const Driver& across_ranks) 
   action = [flags, across_ranks] { return run_command(*flags, across_ranks); };
 }
 
-Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
+Exit dispatch(int argc, char** argv, const Driver& across_ranks, const Serve& serve) {
   CLI::App app("Runs workflows over records, in parallel, and shows what happened.", "cellflow");
   app.set_version_flag("--version", "cellflow " CELLFLOW_VERSION);
   app.footer("Example:\n  cellflow run orders.yaml --input orders.jsonl\n\nEach command has --help.");
@@ -398,6 +309,8 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks) {
     add_workflow_commands(app, action);
     add_test_command(app, action);
     add_bench_command(app, action);
+    add_serve_command(
+        app, action, serve ? serve : [argv](const ServeFlags& /*flags*/) -> Exit { start_server_program(argv); });
     add_database_commands(app, action);
   }
   app.require_subcommand(1);
@@ -428,9 +341,9 @@ Exit report(const std::exception& error, Exit status) {
   return status;
 }
 
-Exit dispatch_and_report(int argc, char** argv, const Driver& across_ranks) {
+Exit dispatch_and_report(int argc, char** argv, const Driver& across_ranks, const Serve& serve) {
   try {
-    return dispatch(argc, argv, across_ranks);
+    return dispatch(argc, argv, across_ranks, serve);
   } catch (const OutputClosed&) {
     return exit_for_signal(SIGPIPE);
   } catch (const OutputError& error) {
@@ -456,8 +369,8 @@ void prepare_process() noexcept {
   std::signal(SIGCHLD, SIG_DFL);
 }
 
-int run_command_line(int argc, char** argv, const Driver& across_ranks) {
-  return static_cast<int>(dispatch_and_report(argc, argv, across_ranks));
+int run_command_line(int argc, char** argv, const Driver& across_ranks, const Serve& serve) {
+  return static_cast<int>(dispatch_and_report(argc, argv, across_ranks, serve));
 }
 
 }  // namespace cellflow::detail

@@ -1,16 +1,20 @@
 #include "runtime/cli/commands.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cellflow/detail/json_writer.hpp>
 #include <cellflow/error.hpp>
 #include <cellflow/version.hpp>
 #include <iostream>
+#include <set>
 #include <string_view>
 
 #include "runtime/expression/compiler.hpp"
 #include "runtime/graph/diagram.hpp"
 #include "runtime/records/output_file.hpp"
+#include "runtime/records/sibling_program.hpp"
 #include "runtime/text/characters.hpp"
 #include "runtime/text/text_fields.hpp"
 #include "state/encoding/text.hpp"
@@ -74,6 +78,35 @@ Flow::Flow(const FlowFlags& flags) : spec(read_workflow(flags.path, table_files_
   }
   params = params_of(*spec, given, true);
   for (const std::string& plugin : flags.plugins) load_plugin(plugin, functions);
+}
+
+std::vector<Flow> Flow::read_all(const std::vector<std::string>& paths, const FlowFlags& flags) {
+  std::vector<Flow> flows;
+  std::set<std::string> unused(flags.params.begin(), flags.params.end());
+  unused.insert(flags.tables.begin(), flags.tables.end());
+  for (const std::string& path : paths) {
+    FlowFlags own{.path = path, .params = {}, .plugins = flags.plugins, .tables = {}};
+    const auto take = [&](const char* section, const std::vector<std::string>& given, std::vector<std::string>& taken) {
+      const std::vector<std::string> names = given.empty() ? given : names_in_section(path, section);
+      for (const std::string& flag : given) {
+        const bool is_last_chance = &path == &paths.back() && unused.contains(flag);  // It then gives the usual error.
+        if (std::ranges::count(names, flag.substr(0, flag.find('='))) == 0 && !is_last_chance) continue;
+        taken.push_back(flag);
+        unused.erase(flag);
+      }
+    };
+    take("params", flags.params, own.params);
+    take("tables", flags.tables, own.tables);
+    flows.emplace_back(own);
+  }
+  return flows;
+}
+
+void start_server_program(char** argv) {
+  execvp(sibling_program("cellflow-serve").c_str(), argv);
+  throw Error(
+      "serve needs the program cellflow-serve, which is built where cpp-httplib is installed; on Debian: "
+      "apt-get install libcpp-httplib-dev libssl-dev libbrotli-dev pkgconf");
 }
 
 Exit check_command(const FlowFlags& flags) {

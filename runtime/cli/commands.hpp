@@ -18,7 +18,7 @@
 
 namespace cellflow::detail {
 
-enum class Exit : std::uint8_t { ok = 0, records_failed = 1, nothing_ran = 2, not_written = 3 };
+enum class Exit : std::uint8_t { ok = 0, records_failed = 1, nothing_ran = 2, not_written = 3, records_wait = 4 };
 
 // Returns the status that a shell reports for a program that was ended by `signal`.
 inline Exit exit_for_signal(int signal) noexcept { return static_cast<Exit>(128 + signal); }
@@ -58,6 +58,25 @@ struct TestFlags {
   bool is_live = false;
 };
 
+struct ServeFlags {
+  FlowFlags flow;  // for each of the paths
+  std::vector<std::string> paths;
+  std::string database;
+  std::string host = "127.0.0.1";
+  std::uint64_t port = 8080;
+  std::string token_variable;
+  std::size_t connections = 256;
+  std::size_t max_in_flight = 64;
+  std::size_t max_queued = 128;
+  std::uint64_t deadline_ms = 60'000;
+  std::uint64_t grace_ms = 5000;
+  std::size_t threads = 0;
+  TraceLevel trace = TraceLevel::spans;
+  std::string max_age;
+  bool survives_power_loss = false;
+  bool allows_additions = false;
+};
+
 // Splits the value of a flag such as --table at its first "=". Throws Error.
 std::pair<std::string, std::string> name_and_file(const std::string& flag, const std::string& value);
 
@@ -65,6 +84,9 @@ std::pair<std::string, std::string> name_and_file(const std::string& flag, const
 struct Flow {
   // Reads the workflow and loads the plugins. Throws Error.
   explicit Flow(const FlowFlags& flags);
+
+  // Reads several workflows. Each takes those of the params and tables that it has, and each of those must fit one.
+  static std::vector<Flow> read_all(const std::vector<std::string>& paths, const FlowFlags& flags);
 
   std::shared_ptr<const WorkflowSpec> spec;
   Map params;
@@ -98,6 +120,11 @@ Ending drive_here(const BatchRun& run);
 Exit run_command(RunFlags flags, const Driver& drive);
 Exit bench_command(BenchFlags flags);
 Exit test_command(const TestFlags& flags);
+
+// The server is a program of its own, so that the other commands start without its libraries. This runs that program in
+// place of this one, with the same arguments.
+[[noreturn]] void start_server_program(char** argv);
+
 Exit check_command(const FlowFlags& flags);
 Exit graph_command(const FlowFlags& flags, bool mermaid);
 Exit eval_command(const std::string& expression);

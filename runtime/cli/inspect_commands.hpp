@@ -36,6 +36,9 @@ struct InspectFlags {
   std::optional<std::uint64_t> keep;
   std::string older_than;
   std::string cache_older_than;
+
+  std::string pause;  // the id of a pause, or a request id
+  std::string answer;
 };
 
 // Returns the run that `flags.run` names. A number is tried as a run id first, and then as a request id.
@@ -52,6 +55,9 @@ std::string stats_command(const InspectFlags& flags);
 std::string show_command(const InspectFlags& flags);
 std::string history_command(const InspectFlags& flags);
 std::string prune_command(const InspectFlags& flags);
+std::string pauses_command(const InspectFlags& flags);
+std::string answer_command(const InspectFlags& flags);
+std::string cancel_command(const InspectFlags& flags);
 
 // Writes its output as it goes, and so returns an empty text.
 std::string export_command(const InspectFlags& flags);

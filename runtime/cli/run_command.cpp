@@ -134,6 +134,11 @@ std::string unwritten_files(const BatchOptions& options) {
   return names + (count == 1 ? " was not written" : " were not written");
 }
 
+std::string advice_on_waiting(const std::string& database) {
+  if (database.empty()) return "cellflow: some records wait, and without --db they cannot go on";
+  return "cellflow: some records wait; `cellflow pauses " + database + "` lists them, and --resume goes on";
+}
+
 void say_summary(const RunSummary& summary, const RunFlags& flags, Console& console) {
   if (flags.quiet || flags.inputs.empty()) return;
   console.say(summary.records());
@@ -195,7 +200,9 @@ Exit run_command(RunFlags flags, const Driver& drive) {
   say_summary(summary(), flags, console);
   if (batch.finished()) {
     summary_file.write(summary(), "finished");
-    return batch.counts().failed == 0 ? Exit::ok : Exit::records_failed;
+    if (batch.counts().paused != 0) console.say(advice_on_waiting(flags.database));
+    if (batch.counts().failed != 0) return Exit::records_failed;
+    return batch.counts().paused != 0 ? Exit::records_wait : Exit::ok;
   }
   const bool interrupted = ending.signal != 0;
   const bool can_resume = batch.saved() != nullptr && !batch.saved()->saves_only_to_cache();

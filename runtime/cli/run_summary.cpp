@@ -42,6 +42,7 @@ std::string RunSummary::records() const {
   text << workflow_ << ": " << counts_.all() << (counts_.all() == 1 ? " record, " : " records, ") << counts_.succeeded
        << " ok, ";
   if (counts_.dropped != 0) text << counts_.dropped << " dropped, ";
+  if (counts_.paused != 0) text << counts_.paused << " paused, ";
   text << counts_.failed << " failed";
   if (counts_.resumed != 0) text << " (" << counts_.resumed << " from an earlier run)";
   text << " in " << fixed_text(std::chrono::duration<double>(duration_).count(), 2) << " s";
@@ -89,7 +90,8 @@ Map RunSummary::to_json(const char* status) const {
           {"records", counts_.all()},   {"ok", counts_.succeeded},
           {"dropped", counts_.dropped}, {"failed", counts_.failed},
           {"resumed", counts_.resumed}, {"duration_ns", duration_.count()},
-          {"calls", std::move(calls)},  {"usage", usage_json(all_calls().usage)}};
+          {"calls", std::move(calls)},  {"usage", usage_json(all_calls().usage)},
+          {"paused", counts_.paused}};
 }
 
 }  // namespace cellflow::detail

@@ -82,10 +82,10 @@ std::string runs_command(const InspectFlags& flags) {
   for (const TracedRun& run : runs) {
     std::string tags;
     for (const std::string& tag : run.tags) tags += (tags.empty() ? "" : ",") + tag;
-    rows.push_back({std::to_string(run.id), time_text(to_time(run.start_ns), false),
-                    run.duration_ns ? duration_text(*run.duration_ns) : "", std::string(to_string(run.status)),
-                    printable(run.workflow, 40), count_text(run.span_count), printable(run.request_id, 40),
-                    printable(tags, 30), printable(run.error, 80)});
+    const std::string duration = run.duration_ns ? duration_text(run.duration_ns.value_or(0)) : "";
+    rows.push_back({std::to_string(run.id), time_text(to_time(run.start_ns), false), duration,
+                    std::string(to_string(run.status)), printable(run.workflow, 40), count_text(run.span_count),
+                    printable(run.request_id, 40), printable(tags, 30), printable(run.error, 80)});
   }
   return table("><><<><<<", rows);
 }

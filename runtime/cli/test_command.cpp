@@ -25,6 +25,7 @@ struct TestOutcome {
   std::map<std::string, List> rows{};  // by the name of the result, which is empty for the main output
   std::optional<std::string> error{};
   std::set<std::string> refused_calls{};
+  std::set<std::string> refused_pauses{};
   int signal = 0;
 };
 
@@ -50,13 +51,18 @@ TestOutcome run_test(const Flow& flow, const TestSpec& test, bool is_live) {
   std::mutex calls_mutex;
   const std::vector<Destination> destinations = destinations_of_test(*flow.spec, test);
   std::vector<std::string> texts(destinations.size() + 1);  // The rejects are last.
+  const auto on_pause = [&](const std::string& node) {
+    const std::lock_guard lock(calls_mutex);
+    outcome.refused_pauses.insert(node);
+  };
+  if (!test.memory.empty() && !flow.spec->memory) test.name.where.fail("this workflow has no memory for a test to set");
   RunFlags flags;
   flags.batch = {.input = {.format = "jsonl", .lone_record = Value(test.input).to_json()},
                  .destinations = destinations,
                  .rejects = "/dev/null",
-                 .mocks = Mocks{.values = test.mocks, .on_call = {}},
+                 .mocks = Mocks{.values = test.mocks, .on_call = {}, .on_pause = on_pause, .memory = test.memory},
                  .observer = [&](std::size_t file, std::string_view text) { texts.at(file) += text; }};
-  if (!is_live) {
+  if (!is_live && flags.batch.mocks) {
     flags.batch.mocks->on_call = [&](const std::string& node) {
       const std::lock_guard lock(calls_mutex);
       outcome.refused_calls.insert(node);
@@ -127,6 +133,8 @@ Differences differences_in(const TestSpec& test, const TestOutcome& outcome) {
   Differences differences;
   for (const std::string& node : outcome.refused_calls)
     differences.push_back("the node " + node + " would make a call; give it a value in \"mocks\", or run with --live");
+  for (const std::string& node : outcome.refused_pauses)
+    differences.push_back("the node " + node + " would pause; give it its answer in \"mocks\"");
   if (!differences.empty()) return differences;
   if (!test.error)
     return outcome.error ? Differences{"the record failed: " + *outcome.error} : compare_outputs(test, outcome);

@@ -3,6 +3,8 @@
 #include <cellflow/session.hpp>
 
 #include "state/encoding/text.hpp"
+#include "trace/checkpoints/deltas.hpp"
+#include "trace/checkpoints/timer_rows.hpp"
 
 namespace cellflow::detail {
 
@@ -44,23 +46,45 @@ const Map& HeldSession::fields() {
 }
 
 Memory HeldSession::memory(const ManagerData& manager) {
-  if (!known_.memory || MemoryAccess::data(*known_.memory).layout != manager.layout)
-    known_.memory = manager.restore(fields());
-  return *known_.memory;
+  if (known_.memory && MemoryAccess::data(*known_.memory).layout == manager.layout) return *known_.memory;
+  known_.is_memory_stored = false;
+  return known_.memory.emplace(manager.restore(fields()));
+}
+
+Map HeldSession::deltas_to(const Memory& memory) {
+  if (known_.memory && known_.is_memory_stored &&
+      MemoryAccess::data(*known_.memory).layout == MemoryAccess::data(memory).layout)
+    return deltas_between(*known_.memory, memory);
+  return deltas_between(fields(), MemoryAccess::fields(memory));
 }
 
 void HeldSession::add_version(Changes& changes, const Map& fields, SessionVersion version) {
-  Map stored = this->fields();
+  const Map deltas = deltas_between(this->fields(), fields);
   matches_store_ = false;
-  log_.add_version(changes, known_.head, stored, fields, std::move(version));
-  for (const auto& [name, value] : fields) stored.set(name, value);  // fields of another schema stay
-  known_.fields = std::move(stored);
-  known_.memory.reset();
+  log_.add_version(changes, known_.head, deltas, std::move(version));
+  known_ = {std::move(known_.head)};
 }
 
 void HeldSession::add_version(Changes& changes, const Memory& memory, SessionVersion version) {
-  add_version(changes, MemoryAccess::fields(memory), std::move(version));
-  known_.memory = memory;
+  const Map deltas = deltas_to(memory);
+  matches_store_ = false;
+  log_.add_version(changes, known_.head, deltas, std::move(version));
+  known_ = {.head = std::move(known_.head), .memory = memory, .is_memory_stored = true};
+}
+
+void HeldSession::release(Changes& changes, const std::string& request_id) {
+  if (head().paused_run != request_id) return;
+  const std::optional<SessionLog::InLine> next = log_.first_in_line();
+  set_paused_run(changes, next ? next->request_id : "");
+  if (!next) return;
+  log_.leave_line(changes, next->place);
+  TimerRow{.plan = next->plan, .time = Time(), .request_id = next->request_id}.put(changes);
+  has_handed_over_ = true;
+}
+
+void HeldSession::committed() noexcept {
+  matches_store_ = true;
+  if (has_handed_over_) durable_.owner().note_hand_over();
 }
 
 void HeldSession::set_paused_run(Changes& changes, const std::string& request_id) {

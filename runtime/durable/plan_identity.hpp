@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <vector>
 
 #include "runtime/graph/plan_data.hpp"
-#include "trace/checkpoints/run_log.hpp"
+#include "trace/checkpoints/run_rows.hpp"
 
 namespace cellflow::detail {
 
@@ -19,11 +21,18 @@ struct PlanIdentity {
   static const PlanIdentity& of(const PlanData& plan);
 
   // Says how this plan differs from a saved one.
-  std::string changes_since(const PlanRecord& saved) const { return changes_between(saved.traits, record.traits); }
+  std::string changes_since(const PlanRecord& saved) const;
+
+  // The same, but nodes and inputs with defaults may have been added.
+  std::string changes_besides_additions(const PlanRecord& saved) const;
+
+  // For a plan that has only additions, returns the number that each saved node has now, or no_node for a helper.
+  std::vector<std::uint32_t> numbers_of(const PlanRecord& saved) const;
 
   PlanRecord record;
   std::string bytes;
   std::string name;
+  Map optional_inputs{};  // the subject in the traits of each input that has a default
 };
 
 }  // namespace cellflow::detail

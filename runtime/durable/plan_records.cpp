@@ -1,23 +1,9 @@
 #include "runtime/durable/plan_records.hpp"
 
-#include <algorithm>
-
+#include "state/encoding/binary.hpp"
 #include "trace/checkpoints/run_log.hpp"
 
 namespace cellflow::detail {
-namespace {
-
-// Visits rows for as long as `visit` returns true. It reads a few at a time, since they can be large.
-void scan_rows(const CheckpointStore& store, RowKind kind, const std::function<bool(const Row&)>& visit) {
-  std::string first;
-  for (;;) {
-    const std::vector<Row> rows = store.read(KeyRange::names_from(kind, first), 64, CheckpointStore::Order::ascending);
-    if (rows.empty() || !std::ranges::all_of(rows, visit)) return;
-    first = rows.back().key.name + '\0';
-  }
-}
-
-}  // namespace
 
 void PlanRecords::write_with(const std::string& name, const std::string& bytes, Changes changes) {
   const std::lock_guard lock(mutex_);
@@ -31,11 +17,22 @@ void PlanRecords::write_with(const std::string& name, const std::string& bytes, 
   }
 }
 
+std::string PlanRecords::version_of(const std::string& name) {
+  const std::lock_guard lock(versions_mutex_);
+  const auto known = versions_.find(name);
+  if (known != versions_.end()) return known->second;
+  if (!store_.find({RowKind::plan, name})) return "";  // Its run has just been pruned.
+  return versions_.emplace(name, RunLog::plan(store_, name).version()).first->second;
+}
+
 std::unordered_set<std::string> PlanRecords::unnamed() const {
   std::unordered_set<std::string> names;
-  scan_rows(store_, RowKind::plan, [&](const Row& plan) { return names.insert(plan.key.name).second; });
-  scan_rows(store_, RowKind::run, [&](const Row& header) {
-    names.erase(RunHeader::from_bytes(header.data).plan);
+  store_.scan(KeyRange::names_from(RowKind::plan, ""),
+              [&](const Row& plan) { return names.insert(plan.key.name).second; });
+  // The requests come first, since a run's header is written before its request is erased.
+  for (const SavedRequest& request : RunLog::all_requests(store_)) names.erase(request.plan);
+  store_.scan(KeyRange::names_from(RowKind::run, ""), [&](const Row& header) {
+    names.erase(RunHeader::from_value(from_bytes(header.data)).plan);
     return !names.empty();
   });
   return names;

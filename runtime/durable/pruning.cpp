@@ -29,11 +29,13 @@ class NeededVersions {
   std::unordered_map<std::string, std::uint64_t> lowest_;
 };
 
-// Whether resume() would have something to do.
+// Whether resume() or recover() would have something to do, or an unfinished batch must know that the run was made.
 bool can_go_on(const DurableStore& durable, const RunRecord& run) {
-  if (run.status == RunStatus::ok && !run.collected_failures) return false;
-  return run.session_id.empty() ||
-         SessionLog(durable.store(), run.session_id).head().version == std::max(run.base_version, run.produced_version);
+  if (durable.store().find({RowKind::open_batch, run.workflow})) return true;
+  if (run.is_finished() || run.is_withdrawn) return false;
+  if (run.session_id.empty() || !run.has_started || !RunLog(durable.store(), run.request_id).requests().empty())
+    return true;
+  return SessionLog(durable.store(), run.session_id).head().version == std::max(run.base_version, run.produced_version);
 }
 
 // Deletes the runs that are not in use and for which `obsolete` holds. Returns the session versions that the
@@ -49,7 +51,7 @@ NeededVersions prune_runs(DurableStore& durable, Obsolete obsolete) {
     std::vector<Turns::Turn> turns;
     for (const RunRecord& listed : records) {
       std::optional<Turns::Turn> turn =
-          obsolete(listed) ? durable.run_turns().try_take(listed.request_id) : std::nullopt;
+          obsolete(listed) ? durable.owner().run_turns().try_take(listed.request_id) : std::nullopt;
       const RunLog log(durable.store(), listed.request_id);
       const std::optional<RunRecord> now = turn ? log.find_record() : std::nullopt;  // it may have been resumed since
       if (turn && now && obsolete(*now)) {

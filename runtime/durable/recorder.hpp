@@ -1,20 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "runtime/durable/open_waits.hpp"
+#include "runtime/durable/saved_entries.hpp"
 #include "runtime/durable/session_firings.hpp"
 #include "runtime/graph/frame_view.hpp"
 #include "runtime/graph/plan_data.hpp"
 #include "state/cells/labels.hpp"
-#include "state/containers/push_list.hpp"
-#include "trace/checkpoints/run_log.hpp"
 
 namespace cellflow::detail {
 
@@ -28,14 +26,16 @@ namespace cellflow::detail {
 // Threads: any number, once the run has started.
 class Recorder {
  public:
-  // `firings` is null unless the run holds a session.
-  Recorder(CheckpointStore& store, const PlanData& plan, const std::string& request_id, Entries saved,
+  // `saved` is null for a new run. `firings` is null unless the run holds a session.
+  Recorder(CheckpointStore& store, const PlanData& plan, const std::string& request_id, const RunRecord* saved,
            SessionFirings* firings);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder() { waits_->close(); }
 
-  // Adds the answer to a pause, before the run starts. Returns its entry, which the caller must write under the number
-  // that next_sequence() gave before this call.
-  std::string_view add_answer(const WaitingNode& waiting, const Value& answer);
-  std::uint64_t next_sequence() const noexcept { return tail_.next_sequence; }
+  CheckpointStore& store() const noexcept { return store_; }
+  std::uint64_t saved_entries() const noexcept { return saved_.size(); }
+  const std::shared_ptr<OpenWaits>& waits() const noexcept { return waits_; }
 
   // If the node has saved outputs, this publishes them, adds the node's saved tags to `labels`, and returns true.
   bool restore(std::uint32_t node, const FrameView& view, Labels& labels) const;
@@ -45,8 +45,8 @@ class Recorder {
   void record(std::uint32_t node, const FrameView& view, std::span<const Value> outputs,
               const std::vector<std::string>& tags = {}, const Value& firings = {});
 
-  void note_pause(std::uint32_t node, const FrameView& view);
-  std::vector<WaitingNode> pauses() const;
+  // Describes a pause or a sleep that the run has reached, apart from its end.
+  WaitingNode describe_wait(std::uint32_t node, const FrameView& view) const;
 
   // Relaxed, in both: the join of the collecting map orders the nodes that follow it after this store.
   void note_collected_failure() noexcept { collected_.store(true, std::memory_order_relaxed); }
@@ -59,19 +59,14 @@ class Recorder {
   CheckpointStore& store_;
   const PlanData& plan_;
   SessionFirings* const firings_;
-  const Entries saved_;
-  std::deque<std::string> answers_;
-  std::unordered_map<std::string_view, std::string_view> latest_;  // the last entry of each node and context
+  const SavedEntries saved_;
+  std::shared_ptr<OpenWaits> waits_;
   Atomic<bool> collected_{false};
-  PushList<WaitingNode> pauses_;
   alignas(cache_line) CheckpointStore::Tail tail_;
 };
 
 // Returns the digest of the node's inputs if its idempotency key needs one, because a retry or a resume could give the
 // node other inputs in the same context.
 std::optional<std::uint64_t> key_digest(const PlanData& plan, bool durable, std::uint32_t node, const FrameView& view);
-
-// Returns `value` if a checkpoint may hold it. Throws TypeError if it could not be restored as what it is.
-const Value& savable(const Value& value, const VariableType& type);
 
 }  // namespace cellflow::detail

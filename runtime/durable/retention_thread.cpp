@@ -10,7 +10,7 @@
 
 namespace cellflow::detail {
 
-RetentionThread::RetentionThread(DurableStore& durable, const Retention& retention)
+RetentionThread::RetentionThread(Durability& durable, const Retention& retention)
     : durable_(durable), retention_(retention), thread_(start_quiet_thread("cellflow-prune", [this] { work(); })) {}
 
 RetentionThread::~RetentionThread() {
@@ -33,7 +33,7 @@ void RetentionThread::throw_if_failed() {
 }
 
 bool RetentionThread::is_too_large() const {
-  return retention_.max_bytes != 0 && durable_.store().bytes() > retention_.max_bytes;
+  return retention_.max_bytes != 0 && durable_.for_reading().store().bytes() > retention_.max_bytes;
 }
 
 void RetentionThread::prune() {
@@ -41,14 +41,14 @@ void RetentionThread::prune() {
   const std::chrono::nanoseconds max_age = retention_.max_age.nanoseconds();
   const bool has_age = max_age.count() > 0 && max_age < now.time_since_epoch();
   if (!has_age && !is_too_large()) return;
-  std::optional<Time> oldest = prune_before(durable_, has_age ? now - max_age : Time());
+  std::optional<Time> oldest = prune_before(durable_.for_writing(), has_age ? now - max_age : Time());
   while (oldest && *oldest < now && is_too_large()) {
     // The cutoff assumes that the bytes are spread evenly over time. It aims a little below the limit, so that the
     // next check finds room.
     const double wanted_bytes = 0.9 * static_cast<double>(retention_.max_bytes);
-    const double excess = 1 - (wanted_bytes / static_cast<double>(durable_.store().bytes()));
+    const double excess = 1 - (wanted_bytes / static_cast<double>(durable_.for_reading().store().bytes()));
     const auto span_to_delete = std::chrono::ceil<Time::duration>((now - *oldest) * std::clamp(excess, 0.1, 0.5));
-    oldest = prune_before(durable_, *oldest + span_to_delete);
+    oldest = prune_before(durable_.for_writing(), *oldest + span_to_delete);
   }
 }
 
@@ -59,7 +59,8 @@ bool RetentionThread::is_due() const {
   const std::chrono::nanoseconds max_age = retention_.max_age.nanoseconds();
   if (rested >= 9 * last_.time) return true;
   if (max_age.count() != 0 && rested >= max_age / 2) return true;
-  return retention_.max_bytes != 0 && durable_.store().bytes() > last_.bytes_left + (retention_.max_bytes / 4);
+  return retention_.max_bytes != 0 &&
+         durable_.for_reading().store().bytes() > last_.bytes_left + (retention_.max_bytes / 4);
 }
 
 void RetentionThread::prune_if_due() noexcept {
@@ -68,7 +69,7 @@ void RetentionThread::prune_if_due() noexcept {
     if (!is_due()) return;
     prune();
     const auto end = std::chrono::steady_clock::now();
-    last_ = {.end = end, .time = end - start, .bytes_left = durable_.store().bytes()};
+    last_ = {.end = end, .time = end - start, .bytes_left = durable_.for_reading().store().bytes()};
   } catch (...) {
     const std::lock_guard lock(mutex_);
     failure_ = std::current_exception();

@@ -18,7 +18,7 @@ namespace cellflow::detail {
 // Threads: any number.
 class RetentionThread {
  public:
-  RetentionThread(DurableStore& durable, const Retention& retention);
+  RetentionThread(Durability& durable, const Retention& retention);
   RetentionThread(const RetentionThread&) = delete;
   RetentionThread& operator=(const RetentionThread&) = delete;
   ~RetentionThread();
@@ -39,7 +39,7 @@ class RetentionThread {
   void prune_if_due() noexcept;
   void work() noexcept;
 
-  DurableStore& durable_;
+  Durability& durable_;
   const Retention retention_;
   LastPruning last_;  // used only by the thread
 

@@ -22,12 +22,12 @@ void commit_version(HeldSession& session, const State& state, Cause cause, std::
 
 }  // namespace
 
-Session::Session(detail::DurableStore& durable, std::string id, const MemoryManager& manager)
+Session::Session(detail::Durability& durable, std::string id, const MemoryManager& manager)
     : durable_(&durable), id_(std::move(id)), manager_(manager) {
   if (id_.empty()) throw CheckpointError("a session needs an id");
 }
 
-std::uint64_t Session::version() const { return SessionLog(durable_->usable().store(), id_).head().version; }
+std::uint64_t Session::version() const { return SessionLog(durable_->for_reading().store(), id_).head().version; }
 
 Memory Session::memory() const {
   std::uint64_t latest = version();
@@ -45,20 +45,20 @@ Memory Session::memory() const {
 }
 
 std::optional<std::string> Session::paused_run() const {
-  std::string request_id = SessionLog(durable_->usable().store(), id_).head().paused_run;
+  std::string request_id = SessionLog(durable_->for_reading().store(), id_).head().paused_run;
   return request_id.empty() ? std::nullopt : std::optional(std::move(request_id));
 }
 
 void Session::start(const Memory& memory) {
   MemoryUpdate loaded = ManagerData::of(manager_)->load(memory);
-  HeldSession session(durable_->usable(), id_);
+  HeldSession session(durable_->for_writing(), id_);
   session.refuse_if_started();
   commit_version(session, loaded.memory, Cause::start, "", std::move(loaded.firings));
 }
 
 MemoryUpdate Session::update_with(std::string_view skill, const Value& output) {
   const ManagerData& manager = *ManagerData::of(manager_);
-  HeldSession session(durable_->usable(), id_);
+  HeldSession session(durable_->for_writing(), id_);
   session.refuse_if_paused();
   const MemoryUpdate loaded = manager.load(session.memory(manager));
   MemoryUpdate updated = manager.update(loaded.memory, skill, output);
@@ -68,22 +68,22 @@ MemoryUpdate Session::update_with(std::string_view skill, const Value& output) {
 }
 
 std::vector<SessionVersion> Session::history(std::uint64_t first, std::size_t limit) const {
-  return SessionLog(durable_->usable().store(), id_).history(first, limit);
+  return SessionLog(durable_->for_reading().store(), id_).history(first, limit);
 }
 
 Memory Session::memory_at(std::uint64_t version) const {
-  return ManagerData::of(manager_)->restore(SessionLog(durable_->usable().store(), id_).fields_at(version));
+  return ManagerData::of(manager_)->restore(SessionLog(durable_->for_reading().store(), id_).fields_at(version));
 }
 
 Memory Session::memory_at(Time time) const {
-  const std::optional<std::uint64_t> found = SessionLog(durable_->usable().store(), id_).version_at(time);
+  const std::optional<std::uint64_t> found = SessionLog(durable_->for_reading().store(), id_).version_at(time);
   if (!found) throw CheckpointError("the session " + detail::in_quotes(id_) + " has no version as old as that time");
   return memory_at(*found);
 }
 
 MemoryUpdate Session::rollback(std::uint64_t version, const RollbackOptions& options) {
   const ManagerData& manager = *ManagerData::of(manager_);
-  HeldSession session(durable_->usable(), id_);
+  HeldSession session(durable_->for_writing(), id_);
   session.refuse_if_paused();
   const Memory target = memory_at(version);
   try {
@@ -99,9 +99,9 @@ MemoryUpdate Session::rollback(std::uint64_t version, const RollbackOptions& opt
 }
 
 Session Session::fork(std::string new_id, std::uint64_t version) const {
-  Session forked(durable_->usable(), std::move(new_id), manager_);
-  const Map fields = SessionLog(durable_->usable().store(), id_).fields_at(version);
-  HeldSession session(durable_->usable(), forked.id_);
+  Session forked(*durable_, std::move(new_id), manager_);
+  const Map fields = SessionLog(durable_->for_reading().store(), id_).fields_at(version);
+  HeldSession session(durable_->for_writing(), forked.id_);
   session.refuse_if_started();
   commit_version(session, fields, Cause::fork, id_ + '@' + std::to_string(version));
   return forked;
@@ -110,7 +110,7 @@ Session Session::fork(std::string new_id, std::uint64_t version) const {
 void Session::prune(std::uint64_t keep) {
   const std::uint64_t latest = version();
   keep = std::max<std::uint64_t>(keep, 1);
-  if (latest > keep) detail::prune_session(durable_->usable(), id_, latest - keep + 1);
+  if (latest > keep) detail::prune_session(durable_->for_writing(), id_, latest - keep + 1);
 }
 
 }  // namespace cellflow

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "runtime/graph/linking.hpp"
+#include "runtime/graph/named_wiring.hpp"
 #include "runtime/graph/node_inputs.hpp"
 #include "runtime/graph/ordering.hpp"
 #include "runtime/graph/takes.hpp"
@@ -60,7 +61,8 @@ const PlanData* plan_called_by(const PlanNode& node) noexcept {
 bool waits_itself(const PlanNode& node) noexcept {
   const Policy* policy = node.policy.get();
   const PlanData* called = plan_called_by(node);
-  return node.kind == NodeKind::stream || node.kind == NodeKind::race || (called != nullptr && called->waits) ||
+  return node.parks || node.kind == NodeKind::stream || node.kind == NodeKind::race ||
+         (called != nullptr && called->waits) ||
          (policy != nullptr &&
           (policy->call != Policy::Call::in_line || !policy->resources.empty() || policy->concurrency ||
            policy->route || (policy->retry.retries != 0 && policy->retry.backoff.nanoseconds().count() != 0)));
@@ -90,6 +92,7 @@ class Compiler {
     add_outputs();
     plan_takes(graph_, plan_);
     plan_tiles(plan_);
+    plan_.version = graph_.version;
     plan_.memory = graph_.memory;
     if (plan_.memory) plan_.memory->last_slot = graph_.variables[graph_.blocks[0].memory].operand.slot;
     plan_.inputs = graph_.inputs;
@@ -134,10 +137,11 @@ class Compiler {
   void add_node(std::uint32_t node) {
     PlanNode& added = plan_.nodes.emplace_back(graph_.nodes[node].plan);
     added.wiring = wiring_digest(node);
+    added.named_wiring = named_wiring_of(graph_, node);
     const std::uint32_t parent = graph_.parent_of(node);
     added.shown = added.helper && parent != GraphBuilder::none ? plan_.nodes[parent].shown : node;
     if (!added.reads.empty()) added.first_read = added.reads[0];
-    if (added.kind == NodeKind::pause) plan_.can_pause = true;
+    if (added.kind == NodeKind::pause) note_pause(node);
     if (added.kind == NodeKind::stream) plan_.has_stream = true;
     if (added.kind == NodeKind::race) plan_.has_policies = true;  // Its arms follow the run's stop token.
     const PlanData* const called = plan_called_by(added);
@@ -156,8 +160,16 @@ class Compiler {
                                   .hidden = added.helper});
   }
 
+  void note_pause(std::uint32_t node) {
+    plan_.can_pause = true;
+    plan_.nodes[node].parks = can_park_inside(graph_, graph_.parent_of(node));
+    plan_.parks = plan_.parks || plan_.nodes[node].parks;
+    if (plan_.nodes[node].sleep) plan_.has_policies = true;  // It may need a Timer.
+  }
+
   void note_called(const PlanData& called) noexcept {
     plan_.can_pause = plan_.can_pause || called.can_pause;
+    plan_.parks = plan_.parks || called.parks;
     plan_.has_stream = plan_.has_stream || called.has_stream;
     plan_.has_policies = plan_.has_policies || called.has_policies;
     plan_.can_read_stop_token = plan_.can_read_stop_token || called.can_read_stop_token;
@@ -223,7 +235,7 @@ class Compiler {
                            .first_output = node.first_output,
                            .node = index});
     if (block.steps.back().function == nullptr) block.steps.back().task = block.tasks;
-    if (node.compound || node.policy) ++block.tasks;
+    if (block.steps.back().function == nullptr) ++block.tasks;
     block.recurses = block.recurses || node.recurses;
     plan_.arguments.insert(plan_.arguments.end(), node.arguments.begin(), node.arguments.end());
     if (!node.policy) return;
@@ -333,7 +345,8 @@ class Compiler {
     SchemaData& schema = plan_.schema;
     for (const GraphBuilder::Output& output : graph_.outputs) {
       const GraphBuilder::Variable& source = graph_.variables[output.variable];
-      plan_.outputs.push_back({output.name, source.operand, output.type});
+      plan_.outputs.push_back(
+          {output.name, source.operand, output.type, named_digest_of_variable(graph_, output.variable)});
       if (schema.find(graph_.name, output.name)) continue;
       const auto alias_index = schema.add(graph_.name, output.name, std::nullopt, 0);
       SchemaData::Variable& alias = schema.variables[alias_index];

@@ -68,6 +68,21 @@ void Graph::add_output(std::string_view name, const Node& value, const detail::V
   builder().add_output(name, value, type);
 }
 
+Node Graph::sleep(std::string_view name, Duration time) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::pause, name);
+  node.set_sleep(time);
+  return node.close();
+}
+
+Node Graph::sleep(std::string_view name, const Ref<double>& seconds) {
+  detail::NodeBuilder node(builder(), detail::NodeKind::pause, name);
+  node.add_argument(seconds);
+  node.set_sleep({});
+  return node.close();
+}
+
+void Graph::set_version(std::string version) { builder().set_version(std::move(version)); }
+
 void Graph::use_memory(const MemoryManager& manager) { builder().use_memory(manager); }
 
 Ref<Memory> Graph::memory() { return detail::NodeBuilder::memory(builder()); }
@@ -91,6 +106,11 @@ NodeBuilder::NodeBuilder(GraphBuilder& graph, NodeKind kind, Helper /*helper*/)
     : graph_(graph), node_(graph.open_helper(kind)) {}
 
 void NodeBuilder::show_as(const char* kind) { graph_.plan_node(node_).shown_kind = kind; }
+
+void NodeBuilder::set_sleep(Duration time) {
+  graph_.plan_node(node_).sleep = time.nanoseconds();
+  show_as("sleep");
+}
 
 NodeBuilder::~NodeBuilder() {
   if (!closed_) graph_.abandon_node(node_);

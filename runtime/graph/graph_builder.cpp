@@ -36,6 +36,17 @@ void check_may_pause(const GraphBuilder::Declarations& graph, std::uint32_t owne
   }
 }
 
+bool can_park_inside(const GraphBuilder::Declarations& graph, std::uint32_t owner) noexcept {
+  for (std::uint32_t outer = owner; outer != GraphBuilder::none; outer = graph.parent_of(outer)) {
+    const PlanNode& node = graph.nodes[outer].plan;
+    if (node.policy && node.policy->timeout.count() != 0) return false;
+    if (node.compound->map_options.concurrency != 0 || !node.compound->stages.empty()) return false;
+  }
+  // A recursion with a node that waits would go breadth first.
+  return std::ranges::none_of(graph.calls,
+                              [&](const auto& call) { return graph.nodes[call.node].plan.is_recursion(); });
+}
+
 GraphBuilder::GraphBuilder(std::string name) : graph_{std::move(name)} {
   if (graph_.name.empty() || has_control_character(graph_.name)) {
     throw GraphError("a graph needs a name, with no control character in it");
@@ -49,6 +60,12 @@ const GraphBuilder::Declarations& GraphBuilder::finished() const {
   }
   if (!open_nodes_.empty()) throw GraphError(graph_.name + ": compile() was called inside a body; call it after");
   return graph_;
+}
+
+void GraphBuilder::set_version(std::string name) {
+  if (name.empty() || has_control_character(name))
+    throw GraphError(graph_.name + ": a version needs a name, with no control character in it");
+  graph_.version.name = std::move(name);
 }
 
 Node GraphBuilder::handle(std::uint32_t variable) {
@@ -208,7 +225,7 @@ std::uint32_t GraphBuilder::open_helper(NodeKind kind) {
 
 void GraphBuilder::check_place(NodeKind kind, const std::string& path) const {
   const std::uint32_t owner = graph_.blocks[current_block_].owner;
-  if (kind == NodeKind::pause) check_may_pause(graph_, owner, path + ": a pause");
+  if (kind == NodeKind::pause) check_may_pause(graph_, owner, path + ": a pause or a sleep");
   if (kind != NodeKind::in_order) return;
   const NodeKind around = owner != none ? graph_.nodes[owner].plan.kind : NodeKind::subgraph;
   if (around != NodeKind::map && around != NodeKind::stream)

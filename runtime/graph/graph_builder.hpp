@@ -95,6 +95,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     std::optional<PlanMemory> memory{};
     std::vector<Take> takes{};
     std::vector<Call> calls{};
+    PlanVersion version{};
 
     const std::string& path_of(std::uint32_t node) const { return node == none ? name : nodes[node].path; }
     // Returns the path that users see. For a helper, that is the path of the node around it.
@@ -113,9 +114,17 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   Node add_constant(Value value);
   void add_output(std::string_view name, const Node& ref, const VariableType& type);
 
+  void set_version(std::string name);
+  PlanVersion& version() noexcept { return graph_.version; }
+
   void use_memory(const MemoryManager& manager);
   Node memory();
+  std::shared_ptr<const ManagerData> manager() const { return graph_.memory.value_or(PlanMemory()).manager; }
   Node add_update(std::string_view skill, const Node& source, const std::type_info& type, const UpdateItems* items);
+
+  // Declares an update whose function makes the next version. Its first argument must be memory().
+  Node add_update_node(std::string_view name, std::span<const Node> arguments,
+                       std::shared_ptr<const Function> function);
 
   // Adds an after() edge, so that `later` waits for `earlier`.
   static void order(const Node& later, const Node& earlier);
@@ -156,6 +165,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  private:
   class PolicyChange;
 
+  Node close_update(std::uint32_t node, std::shared_ptr<const Function> function);
   std::uint32_t declare(NodeKind kind, std::string path);
   void check_place(NodeKind kind, const std::string& path) const;
   Node add_carried_from(std::uint32_t node, std::uint32_t start, const VariableType& type);
@@ -194,5 +204,9 @@ inline bool is_loop(NodeKind kind) noexcept { return kind >= NodeKind::map && ki
 
 // Throws a GraphError that starts with `subject` unless a run can pause inside the node `owner`, which may be `none`.
 void check_may_pause(const GraphBuilder::Declarations& graph, std::uint32_t owner, const std::string& subject);
+
+// Whether a pause inside the node `owner`, which may be `none`, can wait there while the rest of the run goes on. It
+// cannot where that would hold up other work, or use up a timeout.
+bool can_park_inside(const GraphBuilder::Declarations& graph, std::uint32_t owner) noexcept;
 
 }  // namespace cellflow::detail

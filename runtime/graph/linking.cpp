@@ -103,12 +103,13 @@ class CallSite {
 // Appends a called plan to its caller. Operands stay as they are, since a call starts a new list of Levels.
 class PlanCopy {
  public:
-  PlanCopy(PlanData& plan, std::uint32_t call, const PlanData& called, std::uint32_t first_cost)
+  PlanCopy(PlanData& plan, std::uint32_t call, const PlanData& called, std::uint32_t first_cost, bool can_park)
       : plan_(plan),
         called_(called),
         call_(call),
         path_(plan.shape->nodes[call].path),
         is_repeated_(plan.nodes[call].is_repeated_inside()),
+        can_park_(can_park),
         first_node_(count_of(plan.nodes)),
         first_block_(count_of(plan.blocks)),
         first_variable_(count_of(plan.variables)),
@@ -163,6 +164,7 @@ class PlanCopy {
     node.shown += first_node_;
     node.cost += first_cost_;
     node.repeated = node.repeated || is_repeated_;
+    node.parks = node.parks && can_park_;
     for (std::uint32_t& resource : node.resources) resource = plan_.resource_index(called_.resources[resource]);
     if (node.compound) node.compound = std::make_shared<Compound>(moved_along(*node.compound));
     plan_.nodes.push_back(std::move(node));
@@ -208,6 +210,7 @@ class PlanCopy {
   const std::uint32_t call_;
   const std::string path_;
   const bool is_repeated_;
+  const bool can_park_;
   const std::uint32_t first_node_;
   const std::uint32_t first_block_;
   const std::uint32_t first_variable_;
@@ -263,7 +266,7 @@ void link_calls(const Declarations& graph, PlanData& plan, std::uint32_t& costs)
     }
     link.block = count_of(plan.blocks);
     link.scope = count_of(plan.schema.scopes);
-    PlanCopy(plan, call.node, called, costs).append();
+    PlanCopy(plan, call.node, called, costs, called.parks && can_park_inside(graph, call.node)).append();
     costs += called.cost_table->size;
   }
 }

@@ -82,9 +82,8 @@ Node GraphBuilder::add_update(std::string_view given_skill, const Node& source, 
   const std::string subject = parent + ": the update " + in_quotes(skill);
   check_may_update(subject);
   const std::uint32_t before = memory_in(current_block_);
-  const std::shared_ptr<const ManagerData> manager = graph_.memory.value_or(PlanMemory()).manager;
   try {
-    const std::type_info& taken = *manager->skill(skill).output;
+    const std::type_info& taken = *manager()->skill(skill).output;
     if (taken != type && taken != typeid(Value) && type != typeid(Value))
       throw MemoryError("its handler takes " + type_name(taken) + ", not " + type_name(type));
   } catch (const MemoryError& error) {
@@ -98,7 +97,19 @@ Node GraphBuilder::add_update(std::string_view given_skill, const Node& source, 
   if (uses > 1) name += '_' + std::to_string(uses);
   const std::uint32_t node = open_node(NodeKind::update, name);
   plan_node(node).arguments = {operand(lift(node, before)), operand(lift(node, source.variable_))};
-  plan_node(node).function = make_memory_update(manager, skill, items);
+  return close_update(node, make_memory_update(manager(), skill, items));
+}
+
+Node GraphBuilder::add_update_node(std::string_view name, std::span<const Node> arguments,
+                                   std::shared_ptr<const Function> function) {
+  check_may_update("the update " + in_quotes(name));
+  const std::uint32_t node = open_node(NodeKind::update, name);
+  for (const Node& argument : arguments) plan_node(node).arguments.push_back(operand(read(node, argument)));
+  return close_update(node, std::move(function));
+}
+
+Node GraphBuilder::close_update(std::uint32_t node, std::shared_ptr<const Function> function) {
+  plan_node(node).function = std::move(function);
   graph_.blocks[current_block_].memory = add_node_output(node, variable_type<Memory>).variable_;
   graph_.variables.back().name = "memory";
   return close_node(node);

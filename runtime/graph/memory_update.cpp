@@ -10,12 +10,15 @@ namespace {
 
 class MemoryUpdateFunction final : public Function {
  public:
-  MemoryUpdateFunction(std::shared_ptr<const ManagerData> manager, std::string skill, const UpdateItems* items) noexcept
-      : manager_(std::move(manager)), skill_(std::move(skill)), items_(items) {}
+  MemoryUpdateFunction(std::shared_ptr<const ManagerData> manager, std::string skill, const UpdateItems* items,
+                       std::unique_ptr<const Function> compute = nullptr) noexcept
+      : manager_(std::move(manager)), skill_(std::move(skill)), items_(items), compute_(std::move(compute)) {}
 
   void call(const Operand* arguments, Levels levels, Slot* outputs, NodeContext& context) const override {
     const auto& before = read<Memory>(arguments[0].in(levels));
-    const Value& source = arguments[1].in(levels);
+    Slot computed;
+    if (compute_) compute_->call(arguments, levels, &computed, context);
+    const Value& source = compute_ ? computed.peek() : arguments[1].in(levels);
     MemoryUpdate total{before, {}};
     try {
       if (items_ == nullptr) {
@@ -45,6 +48,7 @@ class MemoryUpdateFunction final : public Function {
   std::shared_ptr<const ManagerData> manager_;
   std::string skill_;
   const UpdateItems* items_;
+  std::unique_ptr<const Function> compute_;  // null if the second argument goes to the handler
 };
 
 }  // namespace
@@ -52,6 +56,11 @@ class MemoryUpdateFunction final : public Function {
 std::shared_ptr<const Function> make_memory_update(std::shared_ptr<const ManagerData> manager, std::string skill,
                                                    const UpdateItems* items) {
   return std::make_shared<MemoryUpdateFunction>(std::move(manager), std::move(skill), items);
+}
+
+std::shared_ptr<const Function> make_computed_update(std::shared_ptr<const ManagerData> manager, std::string skill,
+                                                     std::unique_ptr<const Function> compute) {
+  return std::make_shared<MemoryUpdateFunction>(std::move(manager), std::move(skill), nullptr, std::move(compute));
 }
 
 }  // namespace cellflow::detail

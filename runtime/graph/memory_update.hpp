@@ -13,4 +13,8 @@ namespace cellflow::detail {
 std::shared_ptr<const Function> make_memory_update(std::shared_ptr<const ManagerData> manager, std::string skill,
                                                    const UpdateItems* items);
 
+// The same for ValueGraph::update().
+std::shared_ptr<const Function> make_computed_update(std::shared_ptr<const ManagerData> manager, std::string skill,
+                                                     std::unique_ptr<const Function> compute);
+
 }  // namespace cellflow::detail

@@ -141,8 +141,9 @@ struct PlanNode {
   std::uint32_t first_output = 0;
   std::uint32_t outputs = 0;
   bool has_value = true;
-  bool helper = false;               // see NodeBuilder::Helper
-  const char* shown_kind = nullptr;  // if set, the trace shows this text as the node's kind
+  bool helper = false;                            // see NodeBuilder::Helper
+  std::optional<std::chrono::nanoseconds> sleep;  // is set for a pause that is a sleep; see NodeBuilder::set_sleep()
+  const char* shown_kind = nullptr;               // if set, the trace shows this text as the node's kind
 
   std::shared_ptr<const Function> function;
   std::vector<Operand> arguments;
@@ -158,14 +159,16 @@ struct PlanNode {
   std::vector<std::uint32_t> order_only_slots;   // the same for its after() edges
   std::vector<Operand> taken;                    // the outside values that the node or its bodies take
   std::uint64_t wiring = 0;                      // a digest of the node's arguments, edges and results
-  std::vector<std::uint32_t> resources;          // the policy's resources, as indices into PlanData::resources
-  bool waits = false;                            // whether the node, or one inside it, can wait without a thread
-  bool repeated = false;                         // whether the node is inside a node that has retries
-  bool runs_in_tile = false;                     // if not, a row of a tile that reaches the node runs by itself
-  bool takes_what_others_digest = false;         // whether one of `taken` is in the order_only_slots of a node
-  bool recurses = false;                         // whether the node, or one inside it, is a call of the plan itself
-  std::uint32_t shown = 0;                       // its own index or, for a helper, that of the node whose span it is in
-  std::uint32_t cost = 0;                        // the index, in a thread's costs, of the cost of one of its items
+  std::uint64_t named_wiring = 0;         // the same by names, so that it stays as it is when other nodes are added
+  std::vector<std::uint32_t> resources;   // the policy's resources, as indices into PlanData::resources
+  bool waits = false;                     // whether the node, or one inside it, can wait without a thread
+  bool repeated = false;                  // whether the node is inside a node that has retries
+  bool runs_in_tile = false;              // if not, a row of a tile that reaches the node runs by itself
+  bool takes_what_others_digest = false;  // whether one of `taken` is in the order_only_slots of a node
+  bool recurses = false;                  // whether the node, or one inside it, is a call of the plan itself
+  bool parks = false;                     // whether a pause can wait for its answer while the rest of the run goes on
+  std::uint32_t shown = 0;                // its own index or, for a helper, that of the node whose span it is in
+  std::uint32_t cost = 0;                 // the index, in a thread's costs, of the cost of one of its items
 };
 
 struct PlanVariable {
@@ -228,6 +231,16 @@ struct PlanOutput {
   std::string name;
   Operand operand;
   const VariableType* type;
+  std::uint64_t named_source;  // a digest of its variable, as in PlanNode::named_wiring
+};
+
+// What a plan's durable runs know of it besides its nodes.
+struct PlanVersion {
+  std::string name{};  // see Graph::set_version()
+  Map source{};        // see PlanRecord::source
+
+  // Whether a run that ends ok is final: its outputs are saved, and nothing of it ever runs again.
+  bool saves_outputs = false;
 };
 
 struct PlanMemory {
@@ -266,7 +279,9 @@ struct PlanData {
   std::vector<std::string> resources;      // sorted
   std::size_t tile_rows = most_tile_rows;  // the most rows in one tile
   std::uint32_t max_depth = 0;             // of its calls of itself, or 0 if it has none
+  PlanVersion version;
   bool can_pause = false;
+  bool parks = false;  // whether some node does
   bool has_stream = false;
   bool waits = false;
   bool has_policies = false;

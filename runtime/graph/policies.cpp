@@ -36,8 +36,10 @@ class GraphBuilder::PolicyChange {
       throw GraphError(method_ + " is for nodes, and " + builder->describe(ref.variable_) + " is not one");
     index = variable.node;
     const NodeKind kind = node().plan.kind;
-    if (kind == NodeKind::update || kind == NodeKind::pause)
-      refuse("cannot apply to a pause, or to an update of memory");
+    if (kind == NodeKind::update) refuse("cannot apply to an update of memory");
+    if (node().plan.sleep) refuse("cannot apply to a sleep");
+    if (kind == NodeKind::pause && method_ != "timeout()" && method_ != "fallback()")
+      refuse("cannot apply to a pause, which takes only timeout() and fallback()");
     if (kind == NodeKind::in_order) refuse("cannot apply to a stage; call it on the nodes inside");
     if (node().plan.policy) policy = *node().plan.policy;
   }

@@ -142,9 +142,8 @@ class TakeCheck {
 class TakeMarks {
  public:
   TakeMarks(const Declarations& graph, PlanData& plan) : graph_(graph), plan_(plan) {
-    for (std::uint32_t node = 0; node < graph.nodes.size(); ++node) {
-      for (const std::uint32_t first : graph.nodes[node].after)
-        in_digests_.insert(plan.nodes[first].first_output_variable);
+    for (const auto& node : graph.nodes) {
+      for (const std::uint32_t first : node.after) in_digests_.insert(plan.nodes[first].first_output_variable);
     }
   }
 

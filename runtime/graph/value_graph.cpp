@@ -4,6 +4,7 @@
 
 #include "runtime/graph/access.hpp"
 #include "runtime/graph/graph_builder.hpp"
+#include "runtime/graph/memory_update.hpp"
 #include "runtime/graph/plan_data.hpp"
 
 namespace cellflow::detail {
@@ -57,6 +58,29 @@ std::vector<Node> ValueGraph::helper(const std::vector<Node>& arguments, std::un
   node.close();
   return outputs;
 }
+
+Node ValueGraph::pause(std::string_view name, const Node& question) {
+  NodeBuilder node(builder(), NodeKind::pause, name);
+  node.add_argument(question);
+  return close_with_output(node, variable_type<Value>);
+}
+
+Node ValueGraph::sleep(std::string_view name, const Node& seconds) {
+  NodeBuilder node(builder(), NodeKind::pause, name);
+  node.add_argument(seconds);
+  node.set_sleep({});
+  return close_with_output(node, variable_type<Value>);
+}
+
+Node ValueGraph::update(std::string_view name, const std::vector<Node>& arguments,
+                        std::unique_ptr<const Function> compute, const std::string& skill) {
+  return builder().add_update_node(name, arguments,
+                                   make_computed_update(builder().manager(), skill, std::move(compute)));
+}
+
+void ValueGraph::set_source(Map traits) { builder().version().source = std::move(traits); }
+
+void ValueGraph::save_outputs() { builder().version().saves_outputs = true; }
 
 Node ValueGraph::subgraph(const Label& label, const Body& body) {
   NodeBuilder node(builder(), NodeKind::subgraph, label.name);

@@ -118,6 +118,22 @@ class ValueGraph {
   std::vector<Node> helper(const std::vector<Node>& arguments, std::unique_ptr<const Function> function,
                            const std::vector<std::string>& output_names);
 
+  // These two output the answer, and null.
+  Node pause(std::string_view name, const Node& question);
+  Node sleep(std::string_view name, const Node& seconds);
+
+  void use_memory(const MemoryManager& manager) { graph_.use_memory(manager); }
+  Node memory() { return graph_.memory(); }
+
+  // Declares an update that calls `compute` with the `arguments`, and gives its result to the handler of `skill`. The
+  // first argument must be memory(). The update outputs the next version.
+  Node update(std::string_view name, const std::vector<Node>& arguments, std::unique_ptr<const Function> compute,
+              const std::string& skill);
+
+  // These two set the members of the PlanVersion.
+  void set_source(Map traits);
+  void save_outputs();
+
   // One node that holds the nodes of `body`, and outputs the body's result.
   Node subgraph(const Label& label, const Body& body);
 

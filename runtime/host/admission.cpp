@@ -15,8 +15,12 @@ void Admission::gather() {
   if (engine_.is_inherited()) check_run_after_fork(engine_, plan(), request_.options, request_.submitted);
   if (!request_.submitted && ThreadScope::any()) join_waiting_runs();
   if (!plan().resources.empty()) resources_ = engine_.capacity.resources_of(plan(), permits_);
-  if (Journal::is_needed(plan(), request_.options))
-    journal_ = std::make_unique<Journal>(engine_.durable, plan(), request_.options, request_.answers);
+  if (Journal::is_needed(plan(), request_.options)) {
+    journal_ =
+        std::make_unique<Journal>(engine_.durable.for_writing(), plan(), request_.options, request_.resumption, stop());
+  } else if (engine_.writer) {
+    engine_.durable.for_writing();  // The run's trace needs a database that works.
+  }
   connect_stop();
   if (engine_.capacity.cap()) join_the_cap();
   if (!cap_permit_ || cap_permit_->held()) admit();
@@ -52,7 +56,8 @@ inline void Admission::connect_stop() {
 void Admission::join_the_cap() {
   const std::shared_ptr<AsyncSemaphore>& cap = engine_.capacity.cap();
   if (!request_.submitted && (nested_ || permits_.has(cap.get()))) return;
-  cap_permit_ = engine_.capacity.request_permit(plan(), !nested_);
+  const bool was_accepted_before = journal_ && journal_->is_automatic();
+  cap_permit_ = was_accepted_before ? std::make_unique<Permit>(cap) : engine_.capacity.request_permit(plan(), !nested_);
   permits_ = permits_.with(cap);
 }
 
@@ -65,7 +70,7 @@ void Admission::join_queues() noexcept {
 
 // A run with a Journal waits for a commit at its end, and perhaps after each node.
 TaskGroup::Waits Admission::waits_with_journal() const noexcept {
-  const bool waits_after_nodes = journal_->is_durable() && engine_.durable.waits_for_commits();
+  const bool waits_after_nodes = plan().can_pause || (journal_->is_durable() && engine_.durable.waits_for_commits());
   return plan().waits || waits_after_nodes ? TaskGroup::Waits::anywhere : TaskGroup::Waits::at_the_ends;
 }
 
@@ -86,7 +91,7 @@ std::unique_ptr<RunTrace> Admission::start_trace(ResultData& result, const Trace
   return trace;
 }
 
-// Such a run has a row in the trace like any other, but it changes nothing that is saved.
+// Such a run has a row in the trace like any other, but no checkpoints.
 std::shared_ptr<ResultData> Admission::end_unstarted() const {
   std::shared_ptr<ResultData> result = make_result();
   result->state.add_tags(options().tags);

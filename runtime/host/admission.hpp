@@ -28,7 +28,7 @@ class Admission {
   struct Request {
     const std::shared_ptr<const PlanData>& plan;  // the Result keeps a copy of this very pointer; see PlanOwner
     const RunOptions& options;
-    const std::vector<Answer>* answers;  // null unless the run is a resume
+    const Resumption* resumption;  // null unless the run is a resume
     StopState& stop;
     Counters& counters;
     bool submitted;
@@ -99,10 +99,11 @@ class Admission {
   }
   void count_end(RunStatus status) const noexcept { counters_->count_end(status, QuickClock::now() - start_); }
 
+  const std::shared_ptr<const PlanData>& shared_plan() const noexcept { return request_.plan; }
   const PlanData& plan() const noexcept { return *request_.plan; }
   const RunOptions& options() const noexcept { return journal_ ? journal_->options() : request_.options; }
   TraceLevel trace_level() const noexcept { return request_.options.trace_level.value_or(engine_.trace_level); }
-  bool resumes() const noexcept { return request_.answers != nullptr; }
+  bool resumes() const noexcept { return request_.resumption != nullptr; }
   StopState& stop() const noexcept { return request_.stop; }
   Journal* journal() const noexcept { return journal_.get(); }
   const HeldPermits& permits() const noexcept { return permits_; }

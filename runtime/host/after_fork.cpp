@@ -6,7 +6,7 @@ namespace cellflow::detail {
 
 bool has_lost_threads(const Engine& engine) noexcept {
   return engine.writer || engine.executor.is_inherited() || engine.timers.started().is_inherited() ||
-         engine.blocking_pool.started().is_inherited();
+         engine.blocking_pool.started().is_inherited() || engine.resumer.started().is_inherited();
 }
 
 // run() needs none of the executor's threads, since its caller can do all of the work.
@@ -15,6 +15,7 @@ void check_run_after_fork(const Engine& engine, const PlanData& plan, const RunO
   if (submitted && has_lost_threads(engine)) refuse_after_fork("submit a run");
   if (engine.timers.started().is_inherited() && (plan.has_policies || options.deadline))
     refuse_after_fork("run a plan that may need a timer");
+  if (engine.resumer.started().is_inherited() && plan.can_pause) refuse_after_fork("run a plan that can pause");
   if (engine.blocking_pool.started().is_inherited() && plan.waits) refuse_after_fork("run a plan that waits");
 }
 
@@ -22,7 +23,8 @@ void check_run_after_fork(const Engine& engine, const PlanData& plan, const RunO
 // needed, to end the threads that this process has started.
 bool can_destroy_after_fork(const Engine& engine) noexcept {
   const bool has_threads = engine.executor.has_threads() || engine.timers.started().is_of_this_process() ||
-                           engine.blocking_pool.started().is_of_this_process();
+                           engine.blocking_pool.started().is_of_this_process() ||
+                           engine.resumer.started().is_of_this_process();
   return has_threads && !has_lost_threads(engine);
 }
 

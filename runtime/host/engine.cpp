@@ -17,9 +17,10 @@ Engine::Engine(const RuntimeOptions& options)
       max_value_bytes(options.trace.max_value_bytes),
       capacity(options),
       writer(writer_for(options)),
-      durable(writer ? &writer->checkpoints() : nullptr, options.checkpoints),
+      durable(writer.get(), options, [this] { resumer.look_again(Time()); }),
       executor(thread_owner, options.threads, writer ? &writer->buffers() : nullptr),
-      blocking_pool(thread_owner, options.limits.blocking_threads) {
+      blocking_pool(thread_owner, options.limits.blocking_threads),
+      resumer(*this, options) {
   made_.set();
   if (options.checkpoints.survive_power_loss && !writer)
     throw TraceError("survive_power_loss needs a database: set the trace's path");
@@ -32,6 +33,7 @@ void Engine::shut_down(std::chrono::nanoseconds grace) {
   if (ThreadScope::works_for(thread_owner))
     throw Error("a Runtime cannot be shut down or destroyed by its own node or callback, which it would wait for");
   if (is_inherited() && has_lost_threads(*this)) refuse_after_fork("shut the Runtime down");
+  resumer.stop();
   registry.drain(grace);
   const std::lock_guard lock(shutdown_mutex_);
   executor.stop();

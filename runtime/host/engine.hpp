@@ -11,6 +11,7 @@
 #include "runtime/durable/retention_thread.hpp"
 #include "runtime/executor/executor.hpp"
 #include "runtime/host/capacity.hpp"
+#include "runtime/host/resumer.hpp"
 #include "runtime/host/run_registry.hpp"
 #include "runtime/requests/request_queue.hpp"
 #include "runtime/threads/blocking_pool.hpp"
@@ -44,13 +45,14 @@ class Engine {
   const std::size_t max_value_bytes;
   const Capacity capacity;
   const std::shared_ptr<TraceWriter> writer;  // null without a database
-  DurableStore durable;
+  Durability durable;
   std::optional<RetentionThread> retention;
   Timers timers;
   Executor executor;
   RunRegistry registry;  // holds claims in the executor
   BlockingPool blocking_pool;
   RequestQueues request_queues{timers, blocking_pool};
+  Resumer resumer;
 
  private:
   ProcessMark made_;

@@ -26,6 +26,8 @@ std::optional<std::int64_t> Result::run_id() const noexcept { return data_->run_
 
 const std::vector<Pause>& Result::pauses() const noexcept { return data_->ending.pauses; }
 
+std::optional<Time> Result::wakes_at() const noexcept { return data_->ending.wakes_at; }
+
 Memory Result::memory() const {
   if (const auto* failure = data_->ending.memory.get_if<Failure>()) throw Failure(*failure);
   if (data_->ending.memory.is_null())

@@ -8,6 +8,7 @@
 #include "runtime/nodes/commit_wait.hpp"
 #include "runtime/nodes/failures.hpp"
 #include "state/cells/span_log.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -46,7 +47,8 @@ Run::Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inp
     active_.recorder = journal_->recorder();
     active_.firings = journal_->firings();
     if (journal_->is_durable() && engine.durable.waits_for_commits())
-      active_.commits_before_successors = &engine.durable.store();
+      active_.commits_before_successors = &journal_->store();
+    if (active_.plan.parks) active_.parking = active_.recorder->waits().get();
   }
   if (journal_ != nullptr && admission.resumes()) {
     bind_inputs(active_.plan, journal_->saved_inputs(), main_.slots);
@@ -92,7 +94,7 @@ void Run::start_trace(const TaskRunner& runner) {
 
 Task& Run::begin_on_caller(const TaskRunner& runner) {
   const bool needs_commit = journal_ != nullptr && journal_->begin(main_, active_.labels());
-  if (needs_commit) engine_.durable.store().wait_until_committed();
+  if (needs_commit) journal_->store().wait_until_committed();
   if (has_trace()) start_trace(runner);
   return *this;
 }
@@ -105,13 +107,17 @@ Task& Run::begin_without_caller(const TaskRunner& runner) {
 
 // Returns a task that resumes this Run once all that it has written is committed.
 Task* Run::after_commit() noexcept {
-  return detail::after_commit(engine_.durable.store(), active_.tasks, active_.stop, *this);
+  return detail::after_commit(journal_->store(), active_.tasks, active_.stop, *this);
 }
 
 Task* Run::resume(TaskRunner& runner) noexcept {
   if (phase_ == Phase::starting) {
     phase_ = Phase::running;
-    if (Task* inner = top_.start(runner, *this, 0)) return inner;
+    if (journal_ != nullptr && journal_->course() >= Journal::Course::saved_outputs) {
+      do_without_nodes();
+    } else if (Task* inner = top_.start(runner, *this, 0)) {
+      return inner;
+    }
   }
   if (phase_ == Phase::running) {
     phase_ = Phase::concluded;
@@ -120,6 +126,26 @@ Task* Run::resume(TaskRunner& runner) noexcept {
   }
   finish(runner);
   return nullptr;
+}
+
+void Run::do_without_nodes() noexcept {
+  try {
+    if (journal_->course() == Journal::Course::saved_outputs) {
+      const Map outputs = journal_->saved_outputs();
+      for (const PlanOutput& output : active_.plan.outputs) {
+        Slot& slot = output.operand.slot_in(main_.levels);
+        if (slot.status() == SlotStatus::absent) slot.publish(outputs.at(output.name));
+      }
+      return;
+    }
+    const std::string why =
+        "queued, since the paused run " + in_quotes(journal_->session_holder()) + " holds its session";
+    result_->ending.failure = Value::of(Failure(active_.plan.schema.name, {}, why, nullptr, Failure::Kind::paused));
+    result_->ending.status = RunStatus::paused;
+  } catch (...) {
+    fail_as_a_whole();
+  }
+  result_->has_no_outputs = true;
 }
 
 // Every node has finished. This works out how the run has ended, and writes that to the journal.
@@ -133,6 +159,7 @@ void Run::conclude() noexcept {
     ending.status = status_by_kind[static_cast<std::size_t>(read<Failure>(ending.failure).kind())];
   }
   if (active_.plan.memory) ending.memory = main_.slots[active_.plan.memory->last_slot].peek();
+  if (active_.plan.memory && ending.memory.is_null()) ending.memory = ending.failure;  // No node has run.
   if (events_) fail_if_callback_has(*events_);
   // If the ending cannot be written as it is, the run has failed. The second try writes that failure.
   if (journal_ != nullptr && !try_to_write_end()) try_to_write_end();
@@ -148,7 +175,7 @@ void Run::fail_if_callback_has(const EventOutput& events) noexcept {
 
 bool Run::try_to_write_end() noexcept {
   try {
-    journal_->end(result_->ending);
+    journal_->end(result_->ending, main_);
     return true;
   } catch (...) {
     fail_as_a_whole();
@@ -156,10 +183,19 @@ bool Run::try_to_write_end() noexcept {
   }
 }
 
+void Run::settle_journal() {
+  journal_->settle();
+  const RunRecord& record = journal_->record();
+  if (!record.timer || !journal_->has_written()) return;
+  // The timer of a run in line is set later, by the run before it.
+  engine_.resumer.note_timer(admission_.shared_plan(), record.has_started ? *record.timer : Time::max());
+}
+
 void Run::finish(TaskRunner& runner) noexcept {
   try {
-    if (journal_ != nullptr) journal_->settle();
+    if (journal_ != nullptr) settle_journal();
   } catch (...) {
+    engine_.resumer.note_failure();
     fail_as_a_whole();
   }
   if (trace_) {

@@ -54,9 +54,11 @@ class Run final : public Task, private WaitServices {
   void start_trace(const TaskRunner& runner);
   Task* resume(TaskRunner& runner) noexcept override;
   Task* after_commit() noexcept;
+  void do_without_nodes() noexcept;
   void conclude() noexcept;
   void fail_if_callback_has(const EventOutput& events) noexcept;
   bool try_to_write_end() noexcept;
+  void settle_journal();
   void finish(TaskRunner& runner) noexcept;
   void fail_as_a_whole() noexcept;
   void note_outputs_without_value() noexcept;

@@ -6,6 +6,7 @@
 
 #include "runtime/executor/memory_retry.hpp"
 #include "runtime/host/inputs.hpp"
+#include "runtime/nodes/commit_wait.hpp"
 #include "runtime/threads/futex.hpp"
 
 namespace cellflow {
@@ -16,10 +17,10 @@ namespace {
 // The binding names every member, so that this stops compiling when RunOptions gets another.
 bool are_the_defaults(const RunOptions& options) noexcept {
   const auto& [request_id, session_id, user_id, tags, keep_frames, stop_token, durable, memory, deadline, traceparent,
-               run_context, on_event, trace_level] = options;
+               run_context, on_event, trace_level, queue_if_held] = options;
   return request_id.empty() && session_id.empty() && user_id.empty() && tags.empty() && !keep_frames &&
          !stop_token.stop_possible() && !durable && !memory && !deadline && traceparent.empty() &&
-         !run_context.has_value() && !on_event && !trace_level;
+         !run_context.has_value() && !on_event && !trace_level && !queue_if_held;
 }
 
 // These are never destroyed, since the runs of a global Runtime may read them while the program exits.
@@ -37,14 +38,15 @@ const Submission*& latest_submission() noexcept {
 }  // namespace
 
 Submission::InFlight::InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned,
-                               RunOptions&& given_options, Answers&& given_answers, Submission& owner)
+                               RunOptions&& given_options, std::unique_ptr<const Resumption> given_resumption,
+                               Submission& owner)
     : engine(runs_on),
       plan(planned.share(registration.index())),
       options(are_the_defaults(given_options) ? nullptr : std::make_unique<RunOptions>(std::move(given_options))),
-      answers(given_answers ? std::make_unique<std::vector<Answer>>(std::move(*given_answers)) : nullptr),
+      resumption(std::move(given_resumption)),
       admission(engine, {.plan = plan,
                          .options = options ? *options : default_options(),
-                         .answers = answers.get(),
+                         .resumption = resumption.get(),
                          .stop = owner.stop_,
                          .counters = registration.counters(),
                          .submitted = true}),
@@ -64,14 +66,15 @@ Submission::~Submission() = default;
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): in_flight_ is set from submit() until end()
 RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Inputs&& inputs, RunOptions&& options,
-                             Answers&& answers) {
+                             std::unique_ptr<const Resumption> resumption) {
   const RunRegistry::Registration registration(engine.registry);
   std::shared_ptr<Submission> submission;
   try {
-    if (!answers) conform_inputs(*plan.plan(), inputs);
+    if (!resumption) conform_inputs(*plan.plan(), inputs);
     submission = std::make_shared<Submission>(engine, std::move(inputs));
-    submission->in_flight_.emplace(engine, registration, plan, std::move(options), std::move(answers), *submission);
+    submission->in_flight_.emplace(engine, registration, plan, std::move(options), std::move(resumption), *submission);
     if (ThreadScope::any()) submission->note_needs();
+    if (Journal* journal = submission->in_flight_->admission.journal()) submission->accept(*journal);
   } catch (...) {
     submission.reset();
     registration.counters().count_refusal();
@@ -83,6 +86,14 @@ RunHandle Submission::submit(Engine& engine, const PlanOwner& plan, Inputs&& inp
   latest_submission() = submission.get();
   submission->start();
   return RunHandle(std::move(submission));
+}
+
+void Submission::accept(Journal& journal) {
+  if (!journal.is_durable()) return;
+  const std::shared_ptr<TraceWriter>& writer = in_flight_->engine.writer;
+  saved_ = std::make_unique<Saved>(Saved{journal.options().request_id});
+  if (writer) saved_->store = std::shared_ptr<CheckpointStore>(writer, &journal.store());
+  journal.accept(in_flight_->resumption ? nullptr : &inputs_);
 }
 
 void Submission::note_needs() {
@@ -113,6 +124,10 @@ bool Submission::wait_for_permits() {
       return true;
     }
     Permit* permit = in_flight.admission.next_wait();
+    // The run before it in its session may have ended for the same stop, which has yet to be passed on to this one.
+    if (permit == nullptr && in_flight.engine.durable.is_resumed_by_caller() && saved_ &&
+        stop_.reason_by_now() != StopState::Reason::none)
+      result_ = in_flight.admission.end_unstarted();
     if (permit == nullptr) return true;
     in_flight.has_waited = true;
     if (!in_flight.wait->wait_for(*permit, stop_.token())) return false;
@@ -121,6 +136,7 @@ bool Submission::wait_for_permits() {
 
 Task* Submission::resume(TaskRunner& runner) noexcept {
   InFlight& in_flight = *in_flight_;
+  if (in_flight.is_abandoned) return end_without_run(runner);
   // A shutdown stops the runs one by one, and the end of one must not let the next one start.
   if (in_flight.engine.registry.is_stopping_runs()) stop_.request(StopState::Reason::shutdown);
   try {
@@ -133,6 +149,22 @@ Task* Submission::resume(TaskRunner& runner) noexcept {
   } catch (...) {
     in_flight.engine.registry.shared_counters().count_refusal();
     refusal_ = std::current_exception();
+  }
+  return end_without_run(runner);
+}
+
+Task* Submission::end_without_run(TaskRunner& runner) noexcept {
+  InFlight& in_flight = *in_flight_;
+  Journal* const journal = in_flight.admission.journal();
+  if (journal != nullptr && !std::exchange(in_flight.is_abandoned, true)) {
+    journal->abandon(refusal_);
+    if (journal->is_durable()) return after_commit(journal->store(), in_flight.tasks, stop_, *this);
+  }
+  try {
+    if (journal != nullptr) journal->store().throw_if_failed();
+    if (journal != nullptr) journal->settle();
+  } catch (...) {
+    in_flight.engine.resumer.note_failure();
   }
   runner.close_group();
   return nullptr;
@@ -147,6 +179,11 @@ void Submission::end() noexcept {
   if (run != nullptr && !refusal_) result_ = run->take_result();
   in_flight_->admission.count_in(registration->counters());
   if (result_) in_flight_->admission.count_end(result_->ending.status);
+  try {
+    if (saved_) in_flight_->admission.journal()->store().throw_if_failed();
+  } catch (...) {
+    saved_->failure = std::current_exception();
+  }
   stop_.disconnect();
   used_queue_ = in_flight_->tasks.take_queue();
   in_flight_.reset();
@@ -155,6 +192,36 @@ void Submission::end() noexcept {
   registration->count_ended();
 }
 // NOLINTEND(bugprone-unchecked-optional-access)
+
+RunOptions Submission::options_of_resume(const std::string& request_id, const ResumeOptions& options) {
+  if (request_id.empty()) throw CheckpointError("a resume needs the request id of a durable run");
+  return {.request_id = request_id,
+          .keep_frames = options.keep_frames,
+          .stop_token = options.stop_token,
+          .durable = true,
+          .deadline = options.deadline,
+          .traceparent = options.traceparent,
+          .run_context = options.run_context,
+          .on_event = options.on_event,
+          .trace_level = options.trace_level};
+}
+
+const Submission::Saved& Submission::saved() const {
+  if (!saved_) throw Error("this run is not durable, so it is not saved; set RunOptions::durable");
+  return *saved_;
+}
+
+// The run has ended by the time that its Runtime lets go of the store.
+void Submission::wait_until_saved() const {
+  const Saved& request = saved();
+  if (!done()) {
+    if (submitted_.is_inherited()) refuse_after_fork("wait for this run");
+    if (const std::shared_ptr<CheckpointStore> store = request.store.lock()) store->wait_until_committed();
+  }
+  if (!done()) return;
+  if (refusal_) std::rethrow_exception(refusal_);
+  if (request.failure) std::rethrow_exception(request.failure);
+}
 
 Submission::Callback* Submission::done_mark() noexcept {
   static Callback mark{};
@@ -233,6 +300,8 @@ bool Submission::add_callback(std::function<void(const RunHandle&)>& callback) {
 }  // namespace detail
 
 bool RunHandle::done() const noexcept { return submission_->done(); }
+const std::string& RunHandle::request_id() const { return submission_->request_id(); }
+void RunHandle::wait_until_saved() const { submission_->wait_until_saved(); }
 void RunHandle::wait() const { submission_->wait(); }
 bool RunHandle::wait_for(Duration time) const { return wait_until(detail::instant_after(time.nanoseconds())); }
 bool RunHandle::wait_until(detail::Instant time) const { return submission_->wait_until(time); }

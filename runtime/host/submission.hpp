@@ -30,11 +30,12 @@ namespace cellflow::detail {
 // Progress: lock-free, apart from the functions that wait.
 class Submission final : public Task {
  public:
-  using Answers = std::optional<std::vector<Answer>>;  // set for a resume
-
-  // Throws those refusals that are known without waiting.
+  // `resumption` is null for a new run. Throws those refusals that are known without waiting.
   static RunHandle submit(Engine& engine, const PlanOwner& plan, Inputs&& inputs, RunOptions&& options,
-                          Answers&& answers);
+                          std::unique_ptr<const Resumption> resumption);
+
+  // `options` gives all but the answers of the resume.
+  static RunOptions options_of_resume(const std::string& request_id, const ResumeOptions& options);
 
   Submission(Engine& engine, Inputs&& inputs);
   ~Submission() override;
@@ -45,6 +46,8 @@ class Submission final : public Task {
   bool wait_until(Instant time);
   const std::shared_ptr<ResultData>& result() const;
   void cancel() noexcept;
+  const std::string& request_id() const { return saved().request_id; }
+  void wait_until_saved() const;
 
   // Returns false if the run has ended. The callback is then left as it is, and is not called.
   bool add_callback(std::function<void(const RunHandle&)>& callback);
@@ -54,12 +57,12 @@ class Submission final : public Task {
   // runs need are allocated apart.
   struct InFlight {
     InFlight(Engine& runs_on, const RunRegistry::Registration& registration, const PlanOwner& planned,
-             RunOptions&& given_options, Answers&& given_answers, Submission& owner);
+             RunOptions&& given_options, std::unique_ptr<const Resumption> given_resumption, Submission& owner);
 
     Engine& engine;
     const std::shared_ptr<const PlanData> plan;
-    const std::unique_ptr<const RunOptions> options;           // null if they are the defaults
-    const std::unique_ptr<const std::vector<Answer>> answers;  // null unless the run is a resume
+    const std::unique_ptr<const RunOptions> options;     // null if they are the defaults
+    const std::unique_ptr<const Resumption> resumption;  // null unless the run is a resume
     Admission admission;
     TaskGroup tasks;
     const std::unique_ptr<AsyncWait> wait;  // null if the run has nothing to wait for before it starts
@@ -67,7 +70,8 @@ class Submission final : public Task {
     std::vector<std::shared_ptr<AsyncSemaphore>> needs;  // keeps the semaphores of needs_ at their addresses
     std::shared_ptr<Submission> self;                    // keeps the run going after its last handle is gone
     bool has_waited = false;
-    std::unique_ptr<Run> run;  // is apart, so that its memory stays in the cache of the thread that runs it
+    bool is_abandoned = false;  // whether the run will not begin, and only waits for the Journal to commit that
+    std::unique_ptr<Run> run;   // is apart, so that its memory stays in the cache of the thread that runs it
   };
 
   struct Callback {
@@ -75,7 +79,18 @@ class Submission final : public Task {
     Callback* next;
   };
 
+  // What the handles of a durable run need.
+  struct Saved {
+    std::string request_id;
+    std::weak_ptr<CheckpointStore> store{};  // is empty without a database
+    std::exception_ptr failure{};            // that of the store, when the run ended
+  };
+
   static Callback* done_mark() noexcept;
+
+  const Saved& saved() const;
+  void accept(Journal& journal);
+  Task* end_without_run(TaskRunner& runner) noexcept;
 
   void note_needs();
   void start() noexcept;
@@ -94,6 +109,7 @@ class Submission final : public Task {
   std::vector<const AsyncSemaphore*> needs_;  // set if a node submitted the run, and so might wait for it
   std::shared_ptr<ResultData> result_;
   std::exception_ptr refusal_;
+  std::unique_ptr<Saved> saved_;  // null unless the run is durable
 
   // The submitting thread allocated these two. Their memory stays until the last handle goes, which is usually on that
   // thread too, since memory is much slower to free on another.

@@ -91,6 +91,15 @@ struct ActiveRun {
     return spans == nullptr || (spans->only_totals && form == TileForm::pure);
   }
 
+  // Each fork and each join of parallel paths goes through these. See OpenWaits.
+  void fork(JoinCounter& running) const noexcept {
+    running.expect_another();
+    if (parking != nullptr) parking->add_flow();
+  }
+  bool join(JoinCounter& running) const noexcept {
+    return parking == nullptr ? running.arrive() : parking->join(running);
+  }
+
   const PlanData& plan;
   const State& state;
   TaskGroup& tasks;
@@ -106,6 +115,7 @@ struct ActiveRun {
   const SpanOutput* spans = nullptr;
   EventOutput* events = nullptr;
   Recorder* recorder = nullptr;
+  OpenWaits* parking = nullptr;
   CheckpointStore* commits_before_successors = nullptr;
   SessionFirings* firings = nullptr;
 };

@@ -95,7 +95,6 @@ class BlockRun final : public Task {
   Task* advance_recorded(TaskRunner& runner, std::uint32_t& next, std::uint32_t end, Task& self) noexcept;
   Task* run_recorded_step(TaskRunner& runner, const Step& step, Task& self) noexcept;
   bool restore(const Step& step) noexcept;
-  void pause(const Step& step) noexcept;
   bool call_with_span(TaskRunner& runner, const Step& step) noexcept;
   bool try_call(const Step& step, NodeContext& context) noexcept;
   void call_and_checkpoint(const Step& step, NodeContext& context) const;

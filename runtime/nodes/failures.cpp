@@ -76,7 +76,8 @@ Value timing_out(const PlanData& plan, std::uint32_t node, const FrameView& view
 }
 
 Value pausing(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {
-  return failure_at(plan, node, view, Kind::paused, false, [] { return "paused, waiting for an answer"; });
+  return failure_at(plan, node, view, Kind::paused, false,
+                    [&] { return plan.nodes[node].sleep ? "paused, sleeping" : "paused, waiting for an answer"; });
 }
 
 Value behind_a_pause(const PlanData& plan, std::uint32_t node, const FrameView& view) noexcept {

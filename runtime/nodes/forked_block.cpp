@@ -61,7 +61,7 @@ std::uint32_t ForkedBlock::StrandTask::pop(Stack& stack) noexcept {
 }
 
 void ForkedBlock::StrandTask::spawn(TaskRunner& runner, StrandTask& other) noexcept {
-  owner_.running_.expect_another();
+  owner_.block_.run().fork(owner_.running_);
   runner.spawn(other);
   strand_start_ = 0;  // the time spent spawning must not count towards the next strand
 }
@@ -181,7 +181,7 @@ Task* ForkedBlock::StrandTask::resume(TaskRunner& runner) noexcept {
 Task* ForkedBlock::leave(Ticks heavy_ticks) noexcept {
   // Relaxed, here and below: the join counter orders the sum.
   if (heavy_ticks != 0) heavy_ticks_.fetch_add(heavy_ticks, std::memory_order_relaxed);
-  if (!running_.arrive()) return nullptr;
+  if (!block_.run().join(running_)) return nullptr;
   const bool pays = heavy_ticks_.load(std::memory_order_relaxed) > worth_forking_block(strands_.size());
   block_weight(costs_).observe(pays ? Weight::brief : Weight::cheap);
   const bool forks_next_time = block_weight(costs_).get() != Weight::cheap || block_.block().waits;

@@ -24,6 +24,7 @@ std::unique_ptr<CompoundTask> make_compound_task(BlockRun& outer, std::uint32_t 
 
 std::unique_ptr<NodeTask> make_node_task(BlockRun& outer, std::uint32_t node) {
   const PlanNode& planned = outer.run().plan.nodes[node];
+  if (planned.kind == NodeKind::pause) return make_pause(outer, node);
   if (!planned.policy) return make_compound_task(outer, node);
   return planned.compound ? make_compound_attempts(outer, node) : make_function_attempts(outer, node);
 }

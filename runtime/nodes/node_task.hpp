@@ -18,7 +18,9 @@ class NodeTask : public Task {
   virtual Task* start(TaskRunner& runner, Task& parent) noexcept = 0;
 };
 
-// `node` holds other nodes, or is a reduce, or has a policy.
+std::unique_ptr<NodeTask> make_pause(BlockRun& outer, std::uint32_t node);
+
+// `node` holds other nodes, or is a reduce or a pause, or has a policy.
 std::unique_ptr<NodeTask> make_node_task(BlockRun& outer, std::uint32_t node);
 
 }  // namespace cellflow::detail

@@ -82,7 +82,7 @@ bool ParallelLoop::add_task(TaskRunner& runner, std::size_t begin, std::size_t e
   task->assign(begin, end, item_ticks);
   if (giver != nullptr) task->take_over_from(*giver);
   forked_.store(true, relaxed);
-  running_.expect_another();
+  run().fork(running_);
   runner.spawn(*task);
   return true;
 }
@@ -270,7 +270,7 @@ Task* ParallelLoop::RangeTask::leave(TaskRunner& runner) noexcept {
   if (!loop.forked_.load(relaxed)) return loop.finish(runner);
   loop.room_for_tasks_.fetch_add(1, std::memory_order_release);  // Release: see add_task().
   loop.ranges_may_change_.store(true, relaxed);
-  return loop.running_.arrive() ? loop.finish(runner) : nullptr;
+  return loop.run().join(loop.running_) ? loop.finish(runner) : nullptr;
 }
 
 }  // namespace cellflow::detail

@@ -23,13 +23,10 @@ Task* BlockRun::run_recorded_step(TaskRunner& runner, const Step& step, Task& se
   if (skip_or_cancel(step)) return nullptr;
   const bool durable = run_.recorder != nullptr;
   if (durable && restore(step)) return nullptr;
-  if (run_.plan.nodes[step.node].kind == NodeKind::pause) {
-    pause(step);
-    return nullptr;
-  }
   if (step.function == nullptr) return start_node_task(runner, step, self);
   const bool succeeded = call_with_span(runner, step);
-  return succeeded && durable ? after_checkpoint(run_, self) : nullptr;
+  const bool has_checkpoint = succeeded && durable && !run_.plan.nodes[step.node].helper;
+  return has_checkpoint ? after_checkpoint(run_, self) : nullptr;
 }
 
 // Returns true if the node's outputs were saved by an earlier run, or if the node has failed because they are damaged.
@@ -41,16 +38,6 @@ bool BlockRun::restore(const Step& step) noexcept {
     note_exception(step.node);
   }
   return true;
-}
-
-// A plan that can pause is always durable. A pause that has its answer was restored, and does not get here.
-void BlockRun::pause(const Step& step) noexcept {
-  try {
-    run_.recorder->note_pause(step.node, view_);
-    note_failure(run_.plan.nodes[step.node], pausing(run_.plan, step.node, view_));
-  } catch (...) {
-    note_exception(step.node);
-  }
 }
 
 // Returns whether the node has succeeded.

@@ -122,7 +122,7 @@ bool InputText::read_decoded(std::string& out, const std::stop_token& stop) {
   if (!decoder_) return read_unzipped(out, stop);
   std::string bytes;
   const bool more = read_unzipped(bytes, stop);
-  decoder_->decode(bytes, out);
+  decoder_->decode(bytes, out);  // NOLINT(bugprone-unchecked-optional-access): checked above
   return more;
 }
 

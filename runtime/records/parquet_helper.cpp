@@ -12,7 +12,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -20,24 +19,17 @@
 
 #include "runtime/records/output_text.hpp"
 #include "runtime/records/packed_values.hpp"
+#include "runtime/records/sibling_program.hpp"
 
 namespace cellflow::detail {
 namespace {
-
-// The helper is beside this program, or else on the PATH.
-std::string helper_program() {
-  constexpr const char* name = "cellflow-parquet";
-  std::error_code ignored;
-  const std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
-  return std::filesystem::exists(beside, ignored) ? beside.string() : name;
-}
 
 // `descriptors` holds pairs of one of this process and the number that it has in the helper.
 pid_t start_helper(const std::vector<std::pair<int, int>>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const auto& [own, given] : descriptors) posix_spawn_file_actions_adddup2(&actions, own, given);
-  std::string program = helper_program();
+  std::string program = sibling_program("cellflow-parquet");
   const std::array<char*, 2> arguments{program.data(), nullptr};
   pid_t process = 0;
   const int error = posix_spawnp(&process, program.c_str(), &actions, nullptr, arguments.data(), environ);

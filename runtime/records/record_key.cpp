@@ -83,4 +83,8 @@ bool Shard::has(const InputRecord& record, bool decoded) const {
   return count == 1 || ByteReader(content_key(record, decoded, 0).bytes()).fixed() % count == number;
 }
 
+bool Shard::has_session(std::string_view session) const {
+  return ByteReader(key_of(session, 0).bytes()).fixed() % count == number;
+}
+
 }  // namespace cellflow::detail

@@ -31,6 +31,7 @@ std::uint64_t digest_of_inputs(const RecordLayout& layout);
 // One of several disjoint parts of an input.
 struct Shard {
   bool has(const InputRecord& record, bool decoded) const;
+  bool has_session(std::string_view session) const;
 
   std::uint64_t number = 0;
   std::uint64_t count = 1;

@@ -65,7 +65,8 @@ struct TestSpec {
   Map input{};
   Map params{};
   std::vector<MockSpec> mocks{};
-  std::optional<std::vector<Map>> expected{};                // some outputs of each row; a dropped record has no rows
+  Map memory{};                                // the fields that start with another value than their default
+  std::optional<std::vector<Map>> expected{};  // some outputs of each row; a dropped record has no rows
   std::vector<std::pair<Name, std::vector<Map>>> results{};  // the same for some of the results
   std::optional<std::string> error{};
 };

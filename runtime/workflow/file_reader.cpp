@@ -37,6 +37,14 @@ bool is_written_as_date(std::string_view text) {
   }
 }
 
+std::shared_ptr<const SourceFile> read_source(const std::string& path, const Where* from) {
+  try {
+    return SourceFile::read(path);
+  } catch (const Error& error) {
+    throw WorkflowError(from != nullptr ? from->says(path + ": " + error.what()) : path + ": " + error.what());
+  }
+}
+
 // Loads a workflow file and the files that it includes. It reads each file once, and refuses a cycle of includes.
 class FileLoader {
  public:
@@ -57,8 +65,8 @@ class FileReader {
 
   void read(const Yaml& root) {
     const Section top(root, "a workflow",
-                      {"name", "inputs", "nulls", "params", "secrets", "rate_limits", "tables", "where", "nodes",
-                       "each", "keep", "outputs", "results", "tests"});
+                      {"name", "inputs", "nulls", "params", "secrets", "rate_limits", "tables", "where", "session",
+                       "memory", "nodes", "each", "keep", "outputs", "results", "tests"});
     if (const auto name = top["name"]) spec_.name = text_of(*name, "the workflow's name");
     if (std::ranges::any_of(spec_.name, [](unsigned char letter) { return letter < ' '; }))
       root.where.fail("the workflow's name has a control character");
@@ -68,6 +76,9 @@ class FileReader {
     spec_.secrets = read_secrets(top["secrets"]);
     spec_.rate_limits = read_rate_limits(top["rate_limits"]);
     spec_.filter = optional_expression(top["where"]);
+    spec_.session = optional_expression(top["session"]);
+    if (spec_.session) spec_.traits.set("the session", Map{{"expression", canonical_yaml(*top["session"], true)}});
+    if (top["memory"] || spec_.session) spec_.memory = MemorySpec::read(top["memory"], spec_.traits);
     const auto load = [&](const std::string& path, const Where& from) { return loader_.load(path, &from, {}); };
     const bool writes_something = top["outputs"] || top["keep"] || top["results"] || top["each"];
     spec_.nodes = read_top_nodes(writes_something ? top["nodes"] : top.need("nodes"), spec_, load);
@@ -140,12 +151,7 @@ std::shared_ptr<const WorkflowSpec> FileLoader::load(const std::string& path, co
   if (from != nullptr && open_.size() == deepest_include)
     from->fail("workflows are included more than " + std::to_string(deepest_include) + " deep");
 
-  std::shared_ptr<const SourceFile> file;
-  try {
-    file = SourceFile::read(path);
-  } catch (const Error& error) {
-    throw WorkflowError(from != nullptr ? from->says(path + ": " + error.what()) : path + ": " + error.what());
-  }
+  const std::shared_ptr<const SourceFile> file = read_source(path, from);
   open_.emplace_back(identity, path);
   const auto spec = std::make_shared<WorkflowSpec>(
       WorkflowSpec{.name = fs::path(path).stem().string(),
@@ -163,6 +169,16 @@ std::shared_ptr<const WorkflowSpec> FileLoader::load(const std::string& path, co
 
 std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path, const TableFiles& table_files) {
   return FileLoader().load(path, nullptr, table_files);
+}
+
+std::vector<std::string> names_in_section(const std::string& path, const std::string& section) {
+  std::vector<std::string> names;
+  const Yaml::Pointer root = parse_yaml(read_source(path, nullptr));
+  for (const auto& [key, value] : root->entries) {
+    if (key->text != section) continue;
+    for (const Yaml::Entry& entry : value->entries) names.push_back(entry.key->text);
+  }
+  return names;
 }
 
 }  // namespace cellflow::detail

@@ -42,7 +42,7 @@ cel::Shape shape_of(InputField::Type type) noexcept {
 
 }  // namespace
 
-void Lowering::save_calls(std::shared_ptr<SavedCalls> saved_calls, Node record) {
+void Lowering::save_calls(std::shared_ptr<SavedCalls> saved_calls, std::optional<Node> record) {
   saved_calls_ = std::move(saved_calls);
   record_ = std::move(record);
 }
@@ -112,6 +112,16 @@ NameScope Lowering::top_scope(const WorkflowSpec& spec, const Map& params, const
   return scope;
 }
 
+void Lowering::declare_place(const WorkflowSpec& spec, const std::pair<Node, Node>& place, NameScope& scope) {
+  const auto declare = [&](const char* name, const Node& variable, cel::Shape shape) {
+    if (scope.find(name) != nullptr) return;
+    constexpr const char* role = "a built-in name";
+    scope.declare({name, spec.where}, role) = {.role = role, .variable = variable, .shape = shape, .is_built_in = true};
+  };
+  declare("input_file", place.first, cel::Shape::other);
+  declare("input_line", place.second, cel::Shape::integer);
+}
+
 Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& arguments,
                           ReadRecord read, const MakeOutput& output) {
   std::vector<std::string> names;
@@ -124,15 +134,7 @@ Node Lowering::per_record(const WorkflowSpec& spec, const Map& params, const std
   const Node& reader = variables.front();  // Any output of a node stands for the node.
 
   NameScope scope = top_scope(spec, params, variables);
-  const auto declare_place = [&](const char* name, const Node& variable, cel::Shape shape) {
-    if (scope.find(name) != nullptr) return;
-    constexpr const char* role = "a built-in name";
-    scope.declare({name, spec.where}, role) = {.role = role, .variable = variable, .shape = shape, .is_built_in = true};
-  };
-  if (place) {
-    declare_place("input_file", place->first, cel::Shape::other);
-    declare_place("input_line", place->second, cel::Shape::integer);
-  }
+  if (place) declare_place(spec, *place, scope);
   const auto body = [&] {
     // Even a node that uses no input must run only for a record that could be read.
     nodes(spec.nodes, scope, &reader);
@@ -157,6 +159,10 @@ void Lowering::nodes(const std::vector<NodeSpec>& nodes, NameScope& scope, const
   std::vector<Binding*> bindings;
   bindings.reserve(nodes.size());
   for (const NodeSpec& spec : nodes) bindings.push_back(&scope.declare(spec.name, "a node"));
+  if (scope.memory) {
+    nodes_with_memory(nodes, scope, bindings);
+    return;
+  }
   for (const std::uint32_t position : order_of(nodes)) {
     *bindings[position] = node(nodes[position], scope);
     if (first != nullptr) bindings[position]->variable.after(*first);

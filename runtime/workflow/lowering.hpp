@@ -39,6 +39,13 @@ struct CallWidth {
   std::size_t batch_size;
 };
 
+// The most that the call nodes of a plan hold at once.
+struct CallLoad {
+  std::size_t processes = 0;
+  std::size_t connections = 0;
+  std::size_t records = 0;
+};
+
 // Which nodes of a workflow have `cache`: none, only http nodes, or others too.
 enum class Caching : std::uint8_t { none, only_http, programs };
 
@@ -48,6 +55,11 @@ struct Mocks {
 
   // If this is set, a call node that has no mock makes no call. It calls this with its path, on any thread, and fails.
   std::function<void(const std::string& node)> on_call;
+
+  // The same for a pause. If this is set, a sleep also ends at once.
+  std::function<void(const std::string& node)> on_pause{};
+
+  Map memory{};  // see TestSpec::memory
 };
 
 // Declares the nodes of a workflow, and of the workflows that it includes, in a ValueGraph. An expression that is not a
@@ -70,11 +82,18 @@ class Lowering {
 
   // The call nodes that are declared from now on look for their answers in `saved_calls`, and save
   // them there. `record` is the variable that holds the InputRecord.
-  void save_calls(std::shared_ptr<SavedCalls> saved_calls, Node record);
+  // Without that, only the nodes with `cache` do so.
+  void save_calls(std::shared_ptr<SavedCalls> saved_calls, std::optional<Node> record);
+
+  // Gives the graph the workflow's memory, and `scope`, which is the one at the top, its name.
+  void use_memory(const WorkflowSpec& spec, NameScope& scope);
 
   // Makes the scope at the top of a workflow. It has the params, the secrets, and `variables` for the inputs and then
   // `record`.
   NameScope top_scope(const WorkflowSpec& spec, const Map& params, const std::vector<Node>& variables);
+
+  // Adds input_file and input_line to the scope at the top, unless the workflow has such names itself.
+  static void declare_place(const WorkflowSpec& spec, const std::pair<Node, Node>& place, NameScope& scope);
 
   // Declares the whole workflow for one record, which `read` takes from the values of `arguments`. The result is the
   // variable that `output` declares, or null if `where` drops the record.
@@ -108,7 +127,7 @@ class Lowering {
   bool waits() const noexcept { return waits_; }
 
   Caching caching() const noexcept { return caching_; }
-  const std::vector<CallWidth>& call_widths() const noexcept { return call_widths_; }
+  CallLoad load(std::size_t threads) const noexcept;
   const std::shared_ptr<CallServices>& call_services() const noexcept { return calls_; }
 
  private:
@@ -165,6 +184,14 @@ class Lowering {
   Node worker_node(const NodeSpec& spec, const CallOptionsSpec& options, Binder& binder, const Assignments& with,
                    WorkerProgram program, const Value& identity);
 
+  // lowering_state.cpp has the memory, and the kinds that wait.
+  Binding lower(const UpdateSpec& update, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const PauseSpec& pause, const NodeSpec& spec, const NameScope& scope);
+  Binding lower(const SleepSpec& sleep, const NodeSpec& spec, const NameScope& scope);
+  void nodes_with_memory(const std::vector<NodeSpec>& nodes, NameScope& scope, const std::vector<Binding*>& bindings);
+  void bind_memory(NameScope& scope);
+  void bind_latest_memory(NameScope& scope);
+
   // lowering_rows.cpp has compile_rows(), and lowering_mocks.cpp the nodes of tests.
   NamedTerms compile_totals(const WorkflowSpec& spec, const CompiledRows& rows, const NameScope& rows_scope);
   std::optional<Binding> mocked_node(const NodeSpec& spec, const NameScope& scope);
@@ -180,7 +207,7 @@ class Lowering {
   const Functions& functions_;
   const std::shared_ptr<CallServices> calls_;
   std::shared_ptr<SavedCalls> saved_calls_;  // null unless calls are saved
-  Node record_;
+  std::optional<Node> record_;
   std::vector<std::string> warnings_;
   std::deque<OutlineItem> outline_;
   OutlineItem top_{};             // stands for the workflow itself, and is not in the outline

@@ -217,7 +217,11 @@ Binding Lowering::lower(const ForSpec& for_each, const NodeSpec& spec, const Nam
 Binding Lowering::lower(const WhileSpec& repeat, const NodeSpec& spec, const NameScope& scope) {
   return in_subgraph(spec, [&] {
     LoopLowering loop(*this, "while", repeat.loop, scope);
-    const auto test = [&] { return condition(repeat.condition, loop.scope(), "while"); };
+    const auto test = [&] {
+      NameScope own(&loop.scope());
+      if (own.memory && updates_memory(spec)) bind_latest_memory(own);
+      return condition(repeat.condition, own, "while");
+    };
     return loop.result(graph_.while_loop(loop.declaration(), test, {.max_iterations = repeat.max_iterations}));
   });
 }

@@ -50,6 +50,17 @@ UsageTerms compile_usage(const Assignments& usage, Binder& binder) {
 
 }  // namespace
 
+CallLoad Lowering::load(std::size_t threads) const noexcept {
+  CallLoad load;
+  for (const CallWidth& width : call_widths_) {
+    const std::size_t requests = width.concurrency != 0 ? width.concurrency : threads;
+    if (width.holds == CallWidth::Holds::process) load.processes += requests;
+    if (width.holds == CallWidth::Holds::connection) load.connections += requests;
+    load.records += requests * width.batch_size;
+  }
+  return load;
+}
+
 void Lowering::declare_secrets(const WorkflowSpec& spec, NameScope& scope) {
   for (const auto& [name, variable, seems_forgotten] : spec.secrets) {
     scope.declare(name, "a secret").secret_variable = variable;
@@ -122,7 +133,7 @@ void Lowering::complete_call(CallNode& node, const CallOptionsSpec& options, Bin
   if (options.cache) calls_->cached_nodes.push_back(path);
   node.path_digest = digest(std::string_view(path));
   node.saved_calls = saved_calls_;
-  if (saved_calls_) node.record_argument = binder.add_argument(record_);
+  if (record_) node.record_argument = binder.add_argument(*record_);
   node.secrets = calls_->secrets;
   node.note = calls_->settings.events.note;
   if (calls_->settings.is_counted) node.account = {calls_, &calls_->ledger[path]};

@@ -27,7 +27,10 @@ std::optional<Binding> Lowering::mocked_node(const NodeSpec& spec, const NameSco
   auto mock = mock_named(path);
   if (mock == mocks_.values.end()) mock = mock_named(spec.name.text);
   const bool has_mock = mock != mocks_.values.end();
-  if (!has_mock && !(mocks_.on_call && makes_calls(spec.kind))) return std::nullopt;
+  const bool skips_sleep = mocks_.on_pause && std::holds_alternative<SleepSpec>(spec.kind);
+  std::function<void(const std::string&)> refuse = makes_calls(spec.kind) ? mocks_.on_call : nullptr;
+  if (std::holds_alternative<PauseSpec>(spec.kind)) refuse = mocks_.on_pause;
+  if (!has_mock && !refuse && !skips_sleep) return std::nullopt;
 
   // The stand-in reads what the node would, so that it is skipped where the node would be.
   Binder names = binder(scope);
@@ -38,9 +41,9 @@ std::optional<Binding> Lowering::mocked_node(const NodeSpec& spec, const NameSco
     if (binding != nullptr && (binding->is_node || !binding->origin.empty())) names.add_argument(binding->variable);
   }
   if (has_mock) used_mocks_.insert(mock->node.text);
-  const auto stand_in = [given = has_mock ? std::optional(*mock) : std::nullopt, on_call = mocks_.on_call,
-                         path](cel::Scope& /*scope*/) {
-    if (!given) on_call(path);
+  const auto stand_in = [given = has_mock ? std::optional(*mock) : std::nullopt, refuse, path](cel::Scope& /*scope*/) {
+    if (!given && !refuse) return Value();
+    if (!given) refuse(path);
     if (!given || given->error) throw Error(given ? *given->error : "it has no mock");
     return given->value;
   };

@@ -173,6 +173,8 @@ std::optional<cel::Compiled> Binder::find(const std::string& name) {
   if (!binding->secret_variable.empty())
     current_->where().fail("the secret " + in_quotes(name) + " cannot be used here, in " + subject_ +
                            "; a secret goes only into \"headers\", \"query\" and \"env\", by itself or joined with +");
+  if (binding->is_unreadable)
+    current_->where().fail("\"where\" and \"session\" come before a record has its memory, so they cannot read it");
   if (binding->constant)
     return cel::Compiled{cel::make_constant(*binding->constant), binding->shape,
                          cel::constant_kernel(*binding->constant)};
@@ -188,6 +190,7 @@ std::vector<std::uint32_t> order_of(const std::vector<NodeSpec>& nodes) {
   std::map<std::string, std::uint32_t> positions;
   for (const NodeSpec& node : nodes) positions.emplace(node.name.text, positions.size());
   Predecessors predecessors;
+  std::optional<std::uint32_t> last_update;
   for (const NodeSpec& node : nodes) {
     std::set<std::string> names;
     collect_uses(node, names);
@@ -195,13 +198,18 @@ std::vector<std::uint32_t> order_of(const std::vector<NodeSpec>& nodes) {
     for (const std::string& name : names) {
       if (const auto found = positions.find(name); found != positions.end()) before.push_back(found->second);
     }
+    const bool updates = updates_memory(node);
+    if (last_update && (updates || names.contains("memory")) && std::ranges::count(before, *last_update) == 0)
+      before.push_back(*last_update);
+    if (updates) last_update = static_cast<std::uint32_t>(predecessors.size() - 1);
   }
   Ordering ordering = order_nodes(predecessors, false);
   if (ordering.cycle.empty()) return std::move(ordering.order);
   std::string path;
   for (const std::uint32_t position : ordering.cycle) path += nodes[position].name.text + " -> ";
   const Name& first = nodes[ordering.cycle[0]].name;
-  first.where.fail("these nodes wait for each other in a cycle: " + path + first.text);
+  first.where.fail("these nodes wait for each other in a cycle: " + path + first.text +
+                   (last_update ? ". A node that uses the memory waits for the last update above it" : ""));
 }
 
 }  // namespace cellflow::detail

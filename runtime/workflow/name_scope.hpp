@@ -29,13 +29,14 @@ struct Binding {
   std::optional<std::size_t> local{};  // set for an item of `each`; see cel::Scope::locals
   std::optional<std::size_t> extra{};  // set for a key or an aggregate of a group; see cel::Scope::extras
   std::string secret_variable{};       // is not empty only for a secret, which has no value that an expression can read
+  bool is_unreadable = false;          // is set for `memory` where no version of it exists yet
 };
 
 // The names that are visible at the top of a workflow, or in one body inside it.
 class NameScope {
  public:
   explicit NameScope(const WorkflowSpec& spec);
-  explicit NameScope(const NameScope* outer) noexcept : outer_(outer), folder_(outer->folder_) {}
+  explicit NameScope(const NameScope* outer) : memory(outer->memory), outer_(outer), folder_(outer->folder_) {}
 
   // Adds a name, and returns its binding for the caller to fill in. Throws WorkflowError if this scope or an outer
   // one already has the name.
@@ -44,6 +45,18 @@ class NameScope {
   // Both functions also look in the outer scopes. find() returns null for an unknown name.
   const Binding* find(const std::string& name) const;
   std::vector<std::string> names() const;
+
+  // Gives `memory` a new meaning in this scope.
+  Binding& rebind_memory() { return bindings_["memory"]; }
+
+  // What the nodes of this scope know of the memory.
+  struct MemoryInScope {
+    const MemorySpec* spec;
+    Node version;
+    std::string origin{};                      // the id of the node that has made the version
+    std::vector<const Expression*> readers{};  // those of the node around the scope, or of the outputs
+  };
+  std::optional<MemoryInScope> memory;
 
  private:
   const NameScope* outer_ = nullptr;
@@ -97,7 +110,8 @@ class Binder final : private cel::Names {
 void collect_uses(const NodeSpec& node, std::set<std::string>& names);
 
 // Returns the positions of the nodes, ordered so that each node comes after the nodes that it uses, and otherwise as in
-// the file. Throws WorkflowError for a cycle.
+// the file. A node that reads or updates the memory also comes after the last update above it. Throws WorkflowError for
+// a cycle.
 std::vector<std::uint32_t> order_of(const std::vector<NodeSpec>& nodes);
 
 }  // namespace cellflow::detail

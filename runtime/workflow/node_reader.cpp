@@ -36,8 +36,8 @@ KindSpec kind_of(const Yaml& yaml, const std::string& subject) {
     yaml.where.fail(subject + " must be a map that gives its kind, as in \"expr: a + b\"");
   std::optional<std::size_t> position;
   for (const Yaml::Entry& entry : yaml.entries) {
-    const auto found = std::ranges::find(names, entry.key->text);
-    if (found == names.end()) continue;
+    const auto found = std::ranges::find(names, entry.key->text == "append" ? "update" : entry.key->text);
+    if (found == names.end() || (position && names[*position] == *found)) continue;
     if (position)
       entry.key->where.fail(subject + " has both " + in_quotes(names[*position]) + " and " + in_quotes(*found) +
                             "; a node is of one kind");
@@ -121,6 +121,19 @@ Assignments read_loop_lists(const Yaml::Pointer& yaml, const char* kind) {
   return lists;
 }
 
+void check_policies(const NodeSpec& node, const Section& section) {
+  const auto refuse = [&](std::initializer_list<const char*> keys, const char* why) {
+    for (const char* key : keys) {
+      if (section[key]) section[key]->where.fail(in_quotes(key) + " cannot apply to " + why);
+    }
+  };
+  if (std::holds_alternative<PauseSpec>(node.kind)) refuse({"retry", "backoff"}, "a pause");
+  if (std::holds_alternative<SleepSpec>(node.kind)) refuse({"retry", "backoff", "timeout", "fallback"}, "a sleep");
+  if (std::holds_alternative<UpdateSpec>(node.kind)) refuse({"retry", "backoff", "timeout", "fallback"}, "an update");
+  if ((node.policies.retries != 0 || node.policies.fallback) && updates_memory(node))
+    refuse({"retry", "fallback"}, "a node that updates the memory; give it to the nodes inside");
+}
+
 // Reads the nodes of one file, at any depth.
 class NodeReader {
  public:
@@ -157,6 +170,7 @@ class NodeReader {
     const bool outer_absorbs = absorbs_failures_;
     if (node.policies.fallback || source.early.collects) absorbs_failures_ = true;
     std::visit([&](auto& kind) { read_kind(kind, source); }, node.kind);
+    check_policies(node, section);
     note_traits(node, source);
     absorbs_failures_ = outer_absorbs;
     return node;
@@ -168,6 +182,10 @@ class NodeReader {
   void read_kind(MapSpec& map, NodeSource& source) {
     map.loop.lists = read_loop_lists(source.kind_value, "map");
     read_loop_body(map.loop, source);
+    if (std::ranges::any_of(map.loop.nodes, updates_memory))
+      source.kind_value->where.fail(
+          "the items of a map run in parallel, so its nodes cannot update the memory; use "
+          "\"for\", or update with the map's result");
     map.loop.yield = expression_of(source.section.need("yield"));
     map.concurrency = source.early.concurrency;
     map.collects = source.early.collects;
@@ -205,9 +223,47 @@ class NodeReader {
     include.file = {text_of(*source.kind_value, "the workflow's file"), where};
     const std::filesystem::path folder = std::filesystem::path(where.file->path).parent_path();
     include.workflow = load_((folder / include.file.text).string(), where);
+    if (include.workflow->memory)
+      where.fail("an included workflow cannot have a memory or a session; give it what it needs in \"with\"");
+    workflow_.can_pause = workflow_.can_pause || include.workflow->can_pause;
     include.with = std::move(source.early.with);
     count_nodes(include.workflow->all_nodes + include.workflow->layout.size(), where);
     note_included(*include.workflow, source.path);
+  }
+
+  void read_kind(UpdateSpec& update, NodeSource& source) const {
+    update.sets = assignments_of(source.section["update"], "update", false);
+    update.appends = assignments_of(source.section["append"], "append", false);
+    for (const Assignment& set : update.sets) check_may_change(set.name, /*appends=*/false);
+    for (const Assignment& append : update.appends) check_may_change(append.name, /*appends=*/true);
+  }
+
+  void check_may_change(const Name& field, bool appends) const {
+    if (!workflow_.memory) field.where.fail("this workflow has no memory; declare its fields under \"memory\"");
+    const Value& default_value = workflow_.memory->default_of(field.text, field.where);
+    if (field.text.starts_with("core.")) field.where.fail("the layer \"core\" cannot be changed");
+    if (appends && default_value.kind() != Value::Kind::list)
+      field.where.fail("nothing can be appended to " + field.text + ", since its default is not a list");
+    if (!appends && field.text.starts_with("episodic."))
+      field.where.fail("the layer \"episodic\" only grows; use \"append\"");
+  }
+
+  void read_kind(PauseSpec& pause, NodeSource& source) {
+    pause.question = expression_of(source.kind_value);
+    if (source.policies.fallback && !source.policies.timeout)
+      source.policies.fallback->where().fail(
+          "the fallback of a pause is for when its \"timeout\" has passed, and it has none");
+    workflow_.can_pause = true;
+  }
+
+  void read_kind(SleepSpec& sleep, NodeSource& source) {
+    const std::string& text = source.kind_value->text;
+    if (!text.empty() && text[0] >= '0' && text[0] <= '9') {
+      sleep.time = duration_of(*source.kind_value, "sleep");
+    } else {
+      sleep.time = expression_of(source.kind_value);
+    }
+    workflow_.can_pause = true;
   }
 
   template <class Call>

@@ -101,6 +101,23 @@ void add_parts(NodeParts& parts, const HttpSpec& http) {
   add_expressions(parts, http.options.usage);
 }
 
+void add_parts(NodeParts& parts, const UpdateSpec& update) {
+  add_expressions(parts, update.sets);
+  add_expressions(parts, update.appends);
+}
+
+void add_parts(NodeParts& parts, const PauseSpec& pause) { parts.expressions.push_back(&pause.question); }
+
+void add_parts(NodeParts& parts, const SleepSpec& sleep) {
+  if (const auto* expression = std::get_if<Expression>(&sleep.time)) parts.expressions.push_back(expression);
+}
+
+void add_rows(NodeParts& parts, const RowsSpec& rows) {
+  add_expressions(parts, rows.each);
+  add_expression(parts, rows.where);
+  add_expressions(parts, rows.outputs);
+}
+
 // Reads text as a value of the same type as `own`, which is the value that the file gives the param.
 Value param_from_text(const Value& own, std::string_view text) {
   if (cel::is_string(own)) return text;
@@ -166,6 +183,19 @@ NodeParts parts_of(const NodeSpec& node) {
   std::visit([&](const auto& kind) { add_parts(parts, kind); }, node.kind);
   add_expression(parts, node.policies.fallback);
   return parts;
+}
+
+bool updates_memory(const NodeSpec& node) {
+  if (std::holds_alternative<UpdateSpec>(node.kind)) return true;
+  const auto has_update = [](const std::vector<NodeSpec>* body) { return std::ranges::any_of(*body, updates_memory); };
+  return std::ranges::any_of(parts_of(node).bodies, has_update);
+}
+
+std::vector<const Expression*> output_expressions(const WorkflowSpec& spec) {
+  NodeParts parts;
+  add_rows(parts, spec.rows);
+  for (const ResultSpec& result : spec.results) add_rows(parts, result.rows);
+  return parts.expressions;
 }
 
 }  // namespace cellflow::detail

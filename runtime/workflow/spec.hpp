@@ -18,6 +18,7 @@
 #include "runtime/records/record_layout.hpp"
 #include "runtime/workflow/call_spec.hpp"
 #include "runtime/workflow/data_spec.hpp"
+#include "runtime/workflow/memory_spec.hpp"
 #include "runtime/workflow/spec_parts.hpp"
 
 namespace cellflow::detail {
@@ -94,10 +95,32 @@ struct IncludeSpec {
   Assignments with;
 };
 
+// Changes the memory. It is the kind of a node that has "update", "append" or both.
+struct UpdateSpec {
+  static constexpr std::array keys{NodeKey{"update"}, NodeKey{"append"}};
+
+  Assignments sets;  // by the name of the field, such as "workflow.severity"
+  Assignments appends;
+};
+
+// Waits for an answer, which becomes its value.
+struct PauseSpec {
+  static constexpr std::array keys{NodeKey{"pause"}};
+
+  Expression question;
+};
+
+// Waits for a time that the file gives, or for what an expression gives: a duration, or the time at which to go on.
+struct SleepSpec {
+  static constexpr std::array keys{NodeKey{"sleep", NodeKey::Trait::text}};
+
+  std::variant<std::chrono::nanoseconds, Expression> time;
+};
+
 // Messages list the kinds in this order. To add a kind, add its struct here. The compiler then asks for an overload of
 // NodeReader::read_kind() in node_reader.cpp, of add_parts() in spec.cpp, and of Lowering::lower().
 using KindSpec = std::variant<ExprSpec, MapSpec, ForSpec, WhileSpec, BranchSpec, IncludeSpec, CallSpec, ExecSpec,
-                              WorkerSpec, HttpSpec, PythonSpec>;
+                              WorkerSpec, HttpSpec, PythonSpec, UpdateSpec, PauseSpec, SleepSpec>;
 
 // The settings that a node of any kind can have.
 struct PolicySpec {
@@ -121,6 +144,9 @@ struct NodeSpec {
 
 // One workflow file. Its IncludeSpec nodes point to the files that it includes.
 struct WorkflowSpec {
+  // Whether each record needs a run of its own.
+  bool has_state() const noexcept { return memory || can_pause; }
+
   std::string name;
   Where where;
   RecordLayout layout{};
@@ -131,6 +157,9 @@ struct WorkflowSpec {
   std::vector<SecretSpec> secrets{};
   std::vector<RateLimitSpec> rate_limits{};
   std::optional<Expression> filter{};  // the file's "where"
+  std::optional<Expression> session{};
+  std::optional<MemorySpec> memory{};  // a workflow with a session has one, which may have no fields
+  bool can_pause = false;              // whether it, or a file that it includes, has a pause or a sleep
   std::vector<NodeSpec> nodes{};
   std::vector<TableSpec> tables{};
   RowsSpec rows{};  // those of the main output
@@ -163,6 +192,9 @@ using TableFiles = std::map<std::string, std::string>;
 // Reads a workflow file, its tables, and the files that it includes. Throws WorkflowError.
 std::shared_ptr<const WorkflowSpec> read_workflow(const std::string& path, const TableFiles& table_files = {});
 
+// Returns the keys of one section of a workflow file, such as "params", without reading the rest. Throws WorkflowError.
+std::vector<std::string> names_in_section(const std::string& path, const std::string& section);
+
 // Throws WorkflowError if the workflow's outputs need not be one map with known keys. `use` is as in "an included
 // workflow".
 void check_gives_one_map(const WorkflowSpec& spec, const std::string& use);
@@ -182,5 +214,11 @@ struct NodeParts {
 };
 
 NodeParts parts_of(const NodeSpec& node);
+
+// Whether the node, or one inside it, is an update.
+bool updates_memory(const NodeSpec& node);
+
+// Returns the expressions of the outputs and the results. That of `keep: all` is left out.
+std::vector<const Expression*> output_expressions(const WorkflowSpec& spec);
 
 }  // namespace cellflow::detail

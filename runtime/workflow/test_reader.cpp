@@ -33,12 +33,13 @@ std::vector<Map> expected_rows(const Yaml::Pointer& yaml) {
 }
 
 TestSpec read_test(const Yaml& yaml, std::size_t number) {
-  const Section section(yaml, "a test", {"name", "input", "params", "mocks", "expect", "results", "error"});
+  const Section section(yaml, "a test", {"name", "input", "params", "memory", "mocks", "expect", "results", "error"});
   const std::string name =
       section["name"] ? text_of(*section["name"], "a test's name") : "test " + std::to_string(number);
   TestSpec test{.name = {name, yaml.where},
                 .input = values_of(section["input"], "input"),
                 .params = values_of(section["params"], "params")};
+  test.memory = values_of(section["memory"], "memory");
   for (const auto& [key, value] : entries_of(section["mocks"], "mocks")) test.mocks.push_back(read_mock(*key, *value));
   if (const auto expect = section["expect"]) test.expected = expected_rows(expect);
   if (const auto error = section["error"]) test.error = text_of(*error, "a part of the error");

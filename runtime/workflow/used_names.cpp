@@ -61,18 +61,12 @@ struct UsedNames {
   bool makes_objects = false;
 };
 
-void add_expressions_of(const RowsSpec& rows, std::vector<const Expression*>& all) {
-  for (const Assignment& list : rows.each) all.push_back(&list.value);
-  if (rows.where) all.push_back(&*rows.where);
-  for (const Assignment& output : rows.outputs) all.push_back(&output.value);
-}
-
 // Returns the expressions that are evaluated for each record, outside any node. That of `keep: all` is left out.
 std::vector<const Expression*> top_expressions(const WorkflowSpec& spec) {
   std::vector<const Expression*> all;
   if (spec.filter) all.push_back(&*spec.filter);
-  add_expressions_of(spec.rows, all);
-  for (const ResultSpec& result : spec.results) add_expressions_of(result.rows, all);
+  if (spec.session) all.push_back(&*spec.session);
+  for (const Expression* output : output_expressions(spec)) all.push_back(output);
   return all;
 }
 

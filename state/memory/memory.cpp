@@ -52,7 +52,7 @@ std::size_t MemoryLayout::field_index(std::string_view name) const {
   return read<std::size_t>(*position);
 }
 
-Memory MemoryAccess::with_plain(const Memory& memory, std::size_t field, Value value) {
+Memory MemoryAccess::with_plain(const Memory& memory, std::size_t field, FieldValue value) {
   MemoryData changed = data(memory);
   changed.values[field] = std::move(value);
   return make(std::move(changed));
@@ -65,33 +65,8 @@ Memory MemoryAccess::with_revision(const Memory& memory, std::uint64_t revision)
 Map MemoryAccess::fields(const Memory& memory) {
   const MemoryData& held = data(memory);
   Map all;
-  for (std::size_t i = 0; i < held.values.size(); ++i) all.set(held.layout->fields[i].name, held.values[i]);
+  for (std::size_t i = 0; i < held.values.size(); ++i) all.set(held.layout->fields[i].name, held.values[i].get());
   return all;
-}
-
-bool same_data(const Value& first, const Value& second) noexcept {
-  if (first.kind() != second.kind()) return false;
-  const bool same_bits =
-      ValueAccess::tag(first) == ValueAccess::tag(second) && ValueAccess::bits(first) == ValueAccess::bits(second);
-  if (same_bits && ValueAccess::boxed(first)) return true;
-  switch (first.kind()) {
-    case Value::Kind::null: return true;
-    case Value::Kind::string: return first.as_string() == second.as_string();
-    case Value::Kind::list: return std::ranges::equal(first.as_list(), second.as_list(), same_data);
-    case Value::Kind::map:
-      return std::ranges::equal(first.as_map(), second.as_map(), [](const Map::Entry& a, const Map::Entry& b) {
-        return a.first == b.first && same_data(a.second, b.second);
-      });
-    default: return same_bits;
-  }
-}
-
-bool extends(const Value& shorter, const Value& longer) noexcept {
-  if (shorter.kind() != Value::Kind::list || longer.kind() != Value::Kind::list) return false;
-  const List& start = shorter.as_list();
-  const List& whole = longer.as_list();
-  return &start == &whole ||
-         (start.size() <= whole.size() && std::equal(start.begin(), start.end(), whole.begin(), same_data));
 }
 
 }  // namespace detail
@@ -137,24 +112,19 @@ void MemorySchema::add_field(const std::string& name, const detail::FieldType& t
   layout_ = std::move(layout);
 }
 
-const Value& Memory::at(std::string_view field) const { return data_->values[data_->layout->field_index(field)]; }
+const Value& Memory::at(std::string_view field) const { return MemoryAccess::field(*this, field).get(); }
 
 Memory Memory::with(std::string_view field, const Value& value) const {
   const std::size_t index = data_->layout->field_index(field);
-  Value plain = data_->layout->fields[index].normalise(value);
-  if (detail::same_data(plain, data_->values[index])) return *this;
+  detail::FieldValue plain(data_->layout->fields[index].normalise(value));
+  if (plain.is_same_as(data_->values[index])) return *this;
   return MemoryAccess::with_plain(*this, index, std::move(plain));
 }
 
 Memory Memory::with_item(std::string_view field, const Value& item) const {
   const std::size_t index = data_->layout->field_index(field);
   Value plain = data_->layout->fields[index].normalise_item(item);
-  const List& before = data_->values[index].as_list();
-  List items;
-  items.reserve(before.size() + 1);
-  items.assign(before.begin(), before.end());
-  items.push_back(std::move(plain));
-  return MemoryAccess::with_plain(*this, index, std::move(items));
+  return MemoryAccess::with_plain(*this, index, data_->values[index].with_item(std::move(plain)));
 }
 
 Value Memory::to_value() const {
@@ -162,7 +132,7 @@ Value Memory::to_value() const {
   std::vector<Map> by_layer(layout.layers.size());
   for (std::size_t i = 0; i < layout.fields.size(); ++i) {
     const MemoryLayout::FieldInfo& field = layout.fields[i];
-    by_layer[field.layer].set(field.name.substr(layout.layers[field.layer].name.size() + 1), data_->values[i]);
+    by_layer[field.layer].set(field.name.substr(layout.layers[field.layer].name.size() + 1), data_->values[i].get());
   }
   Map layers;
   for (std::size_t i = 0; i < by_layer.size(); ++i) layers.set(layout.layers[i].name, std::move(by_layer[i]));
@@ -174,8 +144,8 @@ std::vector<FieldChange> difference(const Memory& before, const Memory& after) {
   std::vector<FieldChange> changes;
   for (std::size_t i = 0; i < now.values.size(); ++i) {
     const std::string& name = now.layout->fields[i].name;
-    const Value& old = before.at(name);
-    if (!detail::same_data(old, now.values[i])) changes.push_back({name, old, now.values[i]});
+    const detail::FieldValue& old = MemoryAccess::field(before, name);
+    if (!old.is_same_as(now.values[i])) changes.push_back({name, old.get(), now.values[i].get()});
   }
   return changes;
 }

@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "state/memory/field_value.hpp"
+
 namespace cellflow::detail {
 
 // The layers and fields that a MemorySchema declares.
@@ -46,7 +48,7 @@ struct MemoryLayout {
 
 struct MemoryData {
   std::shared_ptr<const MemoryLayout> layout;
-  std::vector<Value> values;   // plain data, by field
+  std::vector<FieldValue> values;
   std::uint64_t revision = 0;  // the number of updates since the memory was loaded
 };
 
@@ -55,8 +57,12 @@ struct MemoryAccess {
   static const MemoryData& data(const Memory& memory) noexcept { return *memory.data_; }
   static Memory make(MemoryData data) { return Memory(std::make_shared<const MemoryData>(std::move(data))); }
 
+  static const FieldValue& field(const Memory& memory, std::string_view name) {
+    return data(memory).values[data(memory).layout->field_index(name)];
+  }
+
   // `value` must be normalised already.
-  static Memory with_plain(const Memory& memory, std::size_t field, Value value);
+  static Memory with_plain(const Memory& memory, std::size_t field, FieldValue value);
   static Memory with_revision(const Memory& memory, std::uint64_t revision);
 
   // Returns {"layer.field": value, ...}.
@@ -120,13 +126,6 @@ struct ManagerData {
   std::vector<ActiveRule> rules;  // the implicit rules of append-only layers, and the user's rules
   std::map<std::string, Skill, std::less<>> skills;
 };
-
-// Whether two plain values are identical bit for bit, with map entries in the same order. The comparison is quick where
-// the values share storage.
-bool same_data(const Value& first, const Value& second) noexcept;
-
-// Whether both are lists, and `longer` starts with `shorter`.
-bool extends(const Value& shorter, const Value& longer) noexcept;
 
 // These two functions convert firings to data for a trace or a log, and back. Long values are cut.
 Value firings_to_value(const std::vector<RuleFiring>& firings);

@@ -43,7 +43,7 @@ void check_layers(const Memory& before, const Memory& draft, const std::string& 
     const MemoryLayout::FieldInfo& field = now.layout->fields[i];
     const MemoryLayout::Layer& layer = now.layout->layers[field.layer];
     const bool writable = layer.access != LayerAccess::read_only && may_write(field.layer);
-    if (writable || same_data(old.values[i], now.values[i])) continue;
+    if (writable || old.values[i].is_same_as(now.values[i])) continue;
     throw MemoryError(
         writer + " changed " + field.name + ", but the layer " + in_quotes(layer.name) +
         (layer.access == LayerAccess::read_only ? " is read-only" : " is not among those that it declares"));
@@ -94,7 +94,7 @@ Memory ManagerData::restore(const Map& fields) const {
   MemoryData data{layout, {}};
   for (const MemoryLayout::FieldInfo& field : layout->fields) {
     const Value* given = fields.find(field.name);
-    data.values.push_back(given != nullptr ? field.normalise(*given) : field.default_value);
+    data.values.emplace_back(given != nullptr ? field.normalise(*given) : field.default_value);
   }
   return MemoryAccess::make(std::move(data));
 }

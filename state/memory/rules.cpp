@@ -102,7 +102,7 @@ Rule name_never_decreases(const std::string& field, const std::vector<std::strin
 
 Rule append_only(const std::string& field) {
   const auto holds = [field](const Memory& before, const Memory& after) {
-    return extends(before.at(field), after.at(field));
+    return MemoryAccess::field(after, field).appended_since(MemoryAccess::field(before, field)).has_value();
   };
   const auto repair = [field](const Memory& before, const Memory& after) {
     List items = before.at(field).as_list();

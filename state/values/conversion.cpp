@@ -109,8 +109,8 @@ double exact_real(const Value& value, bool single_precision, const std::type_inf
 Value decodable_form(const Value& value, const std::type_info& expected) {
   if (value.kind() != Value::Kind::object) return value;
   const Box& box = *ValueAccess::box(value);
-  const bool same_type = *box.type()->info == expected && box.type()->encode != nullptr;
-  if (!box.type()->structural && !same_type) throw_mismatch(expected, value);
+  const bool can_convert = box.type()->structural || *box.type()->info == expected;
+  if (!can_convert || box.type()->encode == nullptr) throw_mismatch(expected, value);
   return box.type()->encode(box.object());
 }
 

@@ -54,6 +54,14 @@ class Examples(CommandTest):
         self.assertEqual(self.read("late.csv"), "origin,delay,place\nJFK,205,months/2024-01.csv:3\n")
         self.assertEqual(self.read("cities.csv"), "city,flights,minutes,worst\nNew York,2,201,205\nSan Francisco,1,12,12\n")
 
+    def test_triage(self):
+        self.assertEqual(self.run_example("triage/triage.yaml"), [
+            ["ana", "high", "low", ["a high fever"], True, [1, 2, 3]],
+            ["ben", "low", "", [], False, [21]],
+            ["ana", "high", "low", ["a high fever"], True, [2, 3]],
+            ["ana", "high", "low", ["a high fever"], True, [2, 3]],
+            ["ana", "critical", "high", ["a high fever", "the symptoms got worse"], True, [2, 3]]])
+
     def test_every_example_has_tests_and_they_pass(self):
         for path in EXAMPLES.glob("*/*.yaml"):
             with self.subTest(path.name):
@@ -67,7 +75,7 @@ class Examples(CommandTest):
         self.assertIn("n3 --> n6", self.cellflow("graph", flow, "--format", "mermaid"))
 
     def test_every_help_has_an_example(self):
-        for command in [[]] + [[name] for name in "run test check graph eval bench runs show stats history report export prune".split()]:
+        for command in [[]] + [[name] for name in "run test check graph eval bench runs show stats history report export prune serve pauses answer cancel".split()]:
             self.assertRegex(self.cellflow(*command, "--help"), rf"Examples?:\n  cellflow {''.join(command)}")
         self.cellflow("runn", status=2)
         self.assertIn('did you mean "run"?', self.errors)

@@ -157,6 +157,20 @@ TEST_P(FailingDisk, AtAnyOperationIsReportedAndLosesNothingThatWasAcknowledged) 
   EXPECT_EQ(stopped_at.size(), steps.size() + 1) << "every step should have been hit, and the closing";
 }
 
+TEST_F(Life, GoesOnInTheSameRuntimeOnceTheDiskIsBackAndSaysWhatWasLost) {
+  const support::Folder folder;
+  Runtime runtime(options(folder));
+  steps[0](runtime);
+  FaultyDisk::set(FaultyDisk::Fault::full);
+  EXPECT_THAT(thrown<TraceError>([&] { steps[1](runtime); }), HasSubstr("disk"));
+  FaultyDisk::set(FaultyDisk::Fault::none);
+  ASSERT_TRUE(eventually([&] { return thrown<TraceError>([&] { steps[1](runtime); }) == "nothing was thrown"; }));
+  EXPECT_THAT(thrown<TraceError>([&] { runtime.flush(); }), AllOf(HasSubstr("disk"), HasSubstr("lost")));
+  for (const auto& step : std::span(steps).subspan(2, 5)) step(runtime);
+  EXPECT_EQ(runtime.session("s", manager).memory().get(count), 21);
+  EXPECT_EQ(runtime.session("t", manager).memory().get(count), 100);
+}
+
 class DamagedFile : public Life {
  protected:
   std::string make() const {

@@ -278,7 +278,7 @@ TEST(Policies, ThoseThatCannotApplyAreRefusedByName) {
               HasSubstr("gives double, but the node gives "));
   EXPECT_THAT(refusal([&] { inner.fallback(1); }), HasSubstr("in the body that declares the node"));
   EXPECT_THAT(refusal([&] { node.fallback(inner); }), HasSubstr("outside the body"));
-  EXPECT_THAT(refusal([&] { g.pause<Int>("ask").timeout(1s); }), HasSubstr("cannot apply to a pause"));
+  EXPECT_THAT(refusal([&] { g.pause<Int>("ask").retry(1); }), HasSubstr("cannot apply to a pause"));
   EXPECT_THAT(refusal([&] { g.async_node("a", [](const Completion<>& /*done*/) {}).blocking(); }),
               HasSubstr("asynchronous"));
   node.fallback(node);

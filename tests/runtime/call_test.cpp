@@ -90,7 +90,13 @@ TEST_P(Calls, ShareTheDeadlineTheIdsAndTheResources) {
 TEST_P(Calls, PauseAndResumeWithoutRepeatingANode) {
   Graph child("child");
   std::atomic<int> calls = 0;
-  const auto before = child.node("before", [&](Int x) { return ++calls * 0 + x; }, child.input<Int>("x"));
+  const auto before = child.node(
+      "before",
+      [&](Int x) {
+        ++calls;
+        return x;
+      },
+      child.input<Int>("x"));
   child.output("y", child.node("add", std::plus(), before, child.pause<Int>("ask", before)));
   const Plan asking = child.compile();
   g.output("ys", g.map("each", g.constant(Ints{1, 2}),

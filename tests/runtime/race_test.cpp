@@ -47,7 +47,12 @@ TEST_P(Races, TheFirstSuccessWinsAndTheLosersAreCancelled) {
 TEST_P(Races, ADelayedArmStartsAfterItsTimeOrAfterAFailureAndOtherwiseNever) {
   Latch stopped;
   std::atomic<int> backups = 0;
-  const auto backup = [&] { return g.node("backup", [&] { return ++backups * 0 + Int{9}; }); };
+  const auto backup = [&] {
+    return g.node("backup", [&] {
+      ++backups;
+      return Int{9};
+    });
+  };
   const auto start = std::chrono::steady_clock::now();
   g.output("unneeded", g.race("unneeded", [&] { return giving(g, "first", twice, 1); }, delayed(1h, backup)));
   g.output("early", g.race("early", [&] { return giving(g, "first", refuse, 1); }, delayed(1h, backup)));
@@ -102,7 +107,8 @@ TEST(RacesThatCannotWork, AreRefusedByName) {
     g.use_memory(Ledger().manager);
     return thrown<GraphError>([&] { g.race("r", delayed(delay, [&] { arm(g); })); });
   };
-  EXPECT_THAT(refusal([](Graph& g) { g.pause<bool>("ask"); }), HasSubstr("g.r.ask: a pause cannot be inside a race"));
+  EXPECT_THAT(refusal([](Graph& g) { g.pause<bool>("ask"); }),
+              HasSubstr("g.r.ask: a pause or a sleep cannot be inside a race"));
   EXPECT_THAT(refusal([](Graph& g) { g.update("add", g.constant(Int{1})); }), HasSubstr("can only read memory"));
   EXPECT_THAT(refusal([](Graph& /*g*/) {}, -1s), HasSubstr("not negative"));
 }

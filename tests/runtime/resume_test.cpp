@@ -42,7 +42,7 @@ struct Orders {
 
   const Inputs inputs{{"orders", Table{{1, 2}, {5, 6}, {9, 7, 8}, {}, {3}}}};
   bool faulty = true;
-  Calls calls;
+  CallLog calls;
 };
 
 TEST_P(Resume, RunsOnlyTheFailedLineAndWhatFollowsIt) {
@@ -77,7 +77,7 @@ TEST_P(Resume, RunsOnlyTheFailedLineAndWhatFollowsIt) {
 }
 
 TEST_P(Resume, GoesOnAfterACancelWithItsInputsIdsAndTags) {
-  Calls calls;
+  CallLog calls;
   std::stop_source source;
   g.output("sum", g.for_each("each", g.input<Ints>("xs"), carry(Int{0}), [&](const Ref<Int>& x, const Ref<Int>& sum) {
     return g.node(
@@ -105,7 +105,7 @@ TEST_P(Resume, GoesOnAfterACancelWithItsInputsIdsAndTags) {
 }
 
 TEST_P(Resume, AnsweringOnePauseAdvancesOnlyItsIteration) {
-  Calls calls;
+  CallLog calls;
   g.use_memory(manager);
   auto results = g.map("each", g.constant(Ints{10, 20, 30}), [&](const Ref<Int>& x) {
     auto question = g.node("prepare", [&](NodeContext& node, Int v) { return calls.note(node), v + 1; }, x);
@@ -293,7 +293,7 @@ TEST_P(SavedRuns, AreRefusedOnceTheirSessionHasMovedOnButCanBeForked) {
 TEST_P(SavedRuns, ARetryRerunsOnlyWhatItChangesAndGivesOtherWorkAnotherKey) {
   bool faulty = true;
   Texts keys;
-  Calls calls;
+  CallLog calls;
   auto all = g.map_collect("each", g.constant(Ints{10, 20}), [&](const Ref<Int>& x) {
     return g.node("check", [&](Int v) { return faulty && v == 20 ? refuse(v) : v; }, x);
   });

@@ -49,7 +49,8 @@ TEST_P(Stages, HoldNoThreadWhileTheItemsBeforeThemWait) {
     const std::lock_guard lock(mutex);
     waiting.emplace_back(done, x);
     if (std::ssize(waiting) < count) return;
-    for (auto last = waiting.rbegin(); last != waiting.rend(); ++last) last->first(last->second);
+    std::ranges::reverse(waiting);
+    for (const auto& [finish, item] : waiting) finish(item);
   };
   g.output("sums", g.map("each", g.constant(counting(count)), [&](const Ref<Int>& x) {
     return running_sum(g, g.async_node<Int>("wait", wait_for_all, x));

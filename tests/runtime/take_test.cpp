@@ -104,7 +104,7 @@ TEST_P(Takes, CopyWhatIsStillHeldAndSayWhyIfTheyCannot) {
 
 TEST_P(Takes, AreHiddenFromStateAndKeepTheirTags) {
   const auto made = g.node("make", [] { return counting(2); });
-  g.node("drop", [](Ints /*list*/) {}, made.take()).after(g.node("look", [](const Ints& /*list*/) {}, made));
+  g.node("drop", [](Ints list) { list.clear(); }, made.take()).after(g.node("look", [](const Ints& /*list*/) {}, made));
   g.output("same", g.node("same", [](Map map) { return map; }, g.input<Map>("data").take()));
   const Result result = run({{"data", Map{{"$tags", "data"}}}}, {.keep_frames = true});
   EXPECT_THAT(thrown([&] { result.state().get("g.make", "value"); }), HasSubstr("handed on by take()"));
@@ -122,8 +122,13 @@ TEST_P(Takes, AreRunAgainOnAResumeOnlyIfTheirValueHasChanged) {
   });
   const auto successes =
       g.node("successes", [](const Collected<Int>& all) { return counting(all.success_count()); }, outcomes);
-  g.output("size",
-           g.node("size", [&](Ints list) { return ++calls * 0 + static_cast<Int>(list.size()); }, successes.take()));
+  g.output("size", g.node(
+                       "size",
+                       [&](Ints list) {
+                         ++calls;
+                         return std::ssize(Ints(std::move(list)));
+                       },
+                       successes.take()));
   EXPECT_EQ(run({}, {.request_id = "r", .durable = true}).get<Int>("size"), 0);
   EXPECT_EQ(runtime.resume(g.compile(), "r").get<Int>("size"), 0);
   EXPECT_EQ(calls, 1);

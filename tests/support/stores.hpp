@@ -99,7 +99,7 @@ inline std::vector<Setting> both_stores() { return {{Setting::Store::memory, 2},
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Which nodes were called, from any thread.
-class Calls {
+class CallLog {
  public:
   void note(const NodeContext& node) {
     const std::lock_guard lock(mutex_);

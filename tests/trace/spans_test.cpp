@@ -54,7 +54,7 @@ TEST_P(Views, HaveTheirColumnsInOrder) {
               testing::StartsWith(
                   "run_id span_id parent_span_id node parent context attempt thread start_ns duration_ns status error "
                   "inputs outputs model prompt_tokens completion_tokens cost metadata"));
-  EXPECT_EQ(rows("PRAGMA user_version; PRAGMA journal_mode"), (Rows{"1", "wal"}));
+  EXPECT_EQ(rows("PRAGMA user_version; PRAGMA journal_mode"), (Rows{"2", "wal"}));
 }
 
 TEST_P(Views, HoldARunAndOneSpanForEachNodeAndContext) {

@@ -241,13 +241,13 @@ TEST(Database, AForeignOrNewerFileIsRefusedAndLeftUntouched) {
   std::ofstream(folder.path("notes %3f?.txt")) << std::string(5000, 'x');
   Sql(folder.path("other.db"), true).rows("PRAGMA journal_mode = WAL; CREATE TABLE runs (id)");
   EXPECT_EQ(refusal(folder.path("newer.db")), "nothing was thrown");
-  Sql(folder.path("newer.db"), true).rows("PRAGMA user_version = 2");
+  Sql(folder.path("newer.db"), true).rows("PRAGMA user_version = 3");
 
   const std::vector<std::string> names = folder.names();
   ASSERT_EQ(names.size(), 4U);
   for (const std::string& name : names) {
     const std::string before = support::read_file(folder.path(name));
-    EXPECT_THAT(refusal(folder.path(name)), HasSubstr(name == "newer.db" ? "version 2" : "not a cellflow database"));
+    EXPECT_THAT(refusal(folder.path(name)), HasSubstr(name == "newer.db" ? "version 3" : "not a cellflow database"));
     EXPECT_EQ(support::read_file(folder.path(name)), before) << name;
   }
   EXPECT_EQ(folder.names(), names);

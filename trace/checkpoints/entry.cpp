@@ -56,6 +56,25 @@ std::string_view key_of_entry(std::string_view entry) {
   return body.substr(0, body.size() - reader.rest().size());
 }
 
+std::uint32_t read_entry_key(std::string_view entry, std::vector<std::uint64_t>& path) {
+  ByteReader reader = body_of(entry);
+  const auto node = static_cast<std::uint32_t>(reader.varint());
+  path.resize(reader.count());
+  for (std::uint64_t& index : path) index = reader.varint();
+  return node;
+}
+
+std::string with_node(std::string_view entry, std::uint32_t node) {
+  ByteReader reader = body_of(entry);
+  reader.varint();
+  std::string body;
+  put_varint(body, node);
+  body += reader.rest();
+  std::string whole;
+  put_varint(whole, body.size());
+  return whole + body;
+}
+
 Entry parse_entry(std::string_view entry) {
   ByteReader reader = body_of(entry);
   Entry parsed;

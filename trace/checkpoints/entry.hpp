@@ -40,4 +40,10 @@ std::string_view take_entry(std::string_view& block);
 std::string_view key_of_entry(std::string_view entry);
 Entry parse_entry(std::string_view entry);
 
+// Returns the entry's node, and leaves its context in `path`.
+std::uint32_t read_entry_key(std::string_view entry, std::vector<std::uint64_t>& path);
+
+// Returns the same entry for another node.
+std::string with_node(std::string_view entry, std::uint32_t node);
+
 }  // namespace cellflow::detail

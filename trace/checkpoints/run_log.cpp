@@ -1,15 +1,10 @@
 #include "trace/checkpoints/run_log.hpp"
 
-#include <array>
+#include <algorithm>
 #include <cellflow/error.hpp>
-#include <cellflow/value.hpp>
-#include <cstddef>
-#include <cstdint>
-#include <iterator>
 #include <map>
-#include <span>
-#include <string_view>
-#include <utility>
+#include <set>
+#include <variant>
 
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
@@ -18,48 +13,10 @@
 #include "trace/checkpoints/session_log.hpp"
 #include "trace/store/times.hpp"
 
-namespace cellflow {
-
-std::string_view to_string(RunStatus status) noexcept {
-  constexpr std::array<std::string_view, 6> names{"ok", "failed", "cancelled", "paused", "running", "crashed"};
-  return names[static_cast<std::size_t>(status) % names.size()];
-}
-
-namespace detail {
+namespace cellflow::detail {
 namespace {
 
-using Names = std::vector<std::string>;
 using Order = CheckpointStore::Order;
-
-std::string text_at(const Value& row, std::size_t position) { return row.at(position).as<std::string>(); }
-
-RunRecord parse_record(const std::string& request_id, const Value& row) {
-  RunRecord record{.request_id = request_id,
-                   .workflow = text_at(row, 0),
-                   .session_id = text_at(row, 1),
-                   .base_version = row.at(2).as<std::uint64_t>(),
-                   .produced_version = row.at(3).as<std::uint64_t>(),
-                   .status = row.at(4).as<RunStatus>(),
-                   .error = text_at(row, 5),
-                   .time = to_time(row.at(6).as<std::int64_t>()),
-                   .collected_failures = row.at(7).as<bool>()};
-  for (const Value& item : row.at(8).as_list()) {
-    record.waiting.push_back(
-        {.pause = Pause{.node = text_at(item, 0), .context = text_at(item, 1), .question = item.at(2)},
-         .node = item.at(3).as<std::uint32_t>(),
-         .digest = item.at(4).as<std::optional<std::uint64_t>>()});
-  }
-  return record;
-}
-
-RunHeader parse_header(const Value& row) {
-  return {.plan = text_at(row, 0),
-          .session_id = text_at(row, 1),
-          .user_id = text_at(row, 2),
-          .tags = row.at(3).as<Names>(),
-          .inputs = row.at(4).as_map(),
-          .memory = row.at(5).as_map()};
-}
 
 const PlanRecord::Node& node_of(const PlanRecord& plan, const Entry& entry) {
   if (entry.node >= plan.nodes.size() ||
@@ -69,55 +26,47 @@ const PlanRecord::Node& node_of(const PlanRecord& plan, const Entry& entry) {
   return plan.nodes[entry.node];
 }
 
+std::vector<SavedRequest> requests_in(const CheckpointReader& store, const KeyRange& range) {
+  std::vector<SavedRequest> found;
+  store.scan(range, [&](const Row& row) {
+    found.push_back(
+        SavedRequest::from_value(row.key.name, static_cast<std::uint64_t>(row.key.number), from_bytes(row.data)));
+    return true;
+  });
+  return found;
+}
+
 }  // namespace
-
-Value PlanRecord::to_value() const {
-  List list;
-  for (const Node& node : nodes) list.emplace_back(List{node.path, Value::of(node.outputs), node.updates_memory});
-  return List{std::move(list), traits};
-}
-
-PlanRecord PlanRecord::from_value(const Value& value) {
-  PlanRecord plan{{}, value.at(1).as_map()};
-  for (const Value& node : value.at(0).as_list())
-    plan.nodes.push_back(
-        {.path = text_at(node, 0), .outputs = node.at(1).as<Names>(), .updates_memory = node.at(2).as<bool>()});
-  return plan;
-}
-
-RunHeader RunHeader::from_bytes(std::string_view bytes) { return parse_header(detail::from_bytes(bytes)); }
-
-SavedRun RunRecord::summary() const {
-  SavedRun saved{.request_id = request_id,
-                 .workflow = workflow,
-                 .session_id = session_id,
-                 .status = status,
-                 .error = error,
-                 .time = time,
-                 .pauses = {}};
-  for (const WaitingNode& node : waiting) saved.pauses.push_back(node.pause);
-  return saved;
-}
-
-Entries::Entries(std::vector<Row> blocks) : blocks_(std::move(blocks)) {
-  for (const Row& block : blocks_) {
-    if (block.key.number != std::ssize(entries_) + 1)
-      throw TraceError("the checkpoints of " + in_quotes(block.key.name) + " have a gap");
-    std::string_view rest = block.data;
-    while (!rest.empty()) entries_.push_back(take_entry(rest));
-  }
-}
 
 std::vector<RunRecord> RunLog::records(const CheckpointReader& store, const std::string& first, std::size_t limit) {
   std::vector<RunRecord> found;
   for (const Row& row : store.read(KeyRange::names_from(RowKind::run_status, first), limit, Order::ascending)) {
-    found.push_back(parse_record(row.key.name, from_bytes(row.data)));
+    found.push_back(RunRecord::from_value(row.key.name, from_bytes(row.data)));
   }
   return found;
 }
 
-Value RunLog::need(RowKind kind, const std::string& name) const {
-  const std::optional<std::string> bytes = store_.find({kind, name});
+void RunLog::for_each_record(const CheckpointReader& store, const std::string& first,
+                             const std::function<bool(RunRecord& record)>& visit) {
+  store.scan(KeyRange::names_from(RowKind::run_status, first), [&](const Row& row) {
+    RunRecord record = RunRecord::from_value(row.key.name, from_bytes(row.data));
+    return visit(record);
+  });
+}
+
+// The row with no name is not a request; see docs/database.md.
+std::vector<SavedRequest> RunLog::all_requests(const CheckpointReader& store) {
+  return requests_in(store, KeyRange::names_from(RowKind::request, std::string(1, '\0')));
+}
+
+PlanRecord RunLog::plan(const CheckpointReader& store, const std::string& name) {
+  const std::optional<std::string> bytes = store.find({RowKind::plan, name});
+  if (!bytes) throw CheckpointError("the plan of a durable run is no longer saved; the run may have been pruned");
+  return PlanRecord::from_value(from_bytes(*bytes));
+}
+
+Value RunLog::need(RowKind kind) const {
+  const std::optional<std::string> bytes = store_.find({kind, id_});
   if (!bytes)
     throw CheckpointError("no durable run has the request id " + in_quotes(id_) + "; it never started, or was pruned");
   return from_bytes(*bytes);
@@ -125,37 +74,91 @@ Value RunLog::need(RowKind kind, const std::string& name) const {
 
 std::optional<RunRecord> RunLog::find_record() const {
   const std::optional<std::string> bytes = store_.find({RowKind::run_status, id_});
-  return bytes ? std::optional(parse_record(id_, from_bytes(*bytes))) : std::nullopt;
+  return bytes ? std::optional(RunRecord::from_value(id_, from_bytes(*bytes))) : std::nullopt;
 }
 
-RunRecord RunLog::record() const { return parse_record(id_, need(RowKind::run_status, id_)); }
+RunRecord RunLog::record() const { return RunRecord::from_value(id_, need(RowKind::run_status)); }
 
-RunHeader RunLog::header() const { return parse_header(need(RowKind::run, id_)); }
+RunHeader RunLog::header() const { return RunHeader::from_value(need(RowKind::run)); }
 
-PlanRecord RunLog::plan(const RunHeader& header) const {
-  return PlanRecord::from_value(need(RowKind::plan, header.plan));
+std::vector<SavedRequest> RunLog::requests() const {
+  if (id_.empty()) return {};
+  return requests_in(store_, KeyRange::named(RowKind::request, id_));
 }
 
-Entries RunLog::entries() const {
-  return Entries(store_.read(KeyRange::named(RowKind::entries, id_), SIZE_MAX, Order::ascending));
+std::vector<WaitingNode> RunLog::waiting(const RunRecord& record) const {
+  if (record.status != RunStatus::running) return record.waiting;
+  std::map<std::string, WaitingNode> by_key;
+  for (const WaitingNode& node : record.waiting) by_key.emplace(node.key(), node);
+  store_.scan(KeyRange::named(RowKind::open_wait, id_), [&](const Row& row) {
+    by_key.erase(row.key.part);
+    if (!row.data.empty()) by_key.emplace(row.key.part, WaitingNode::from_value(from_bytes(row.data)));
+    return true;
+  });
+  std::vector<WaitingNode> all;
+  all.reserve(by_key.size());
+  for (auto& entry : by_key) all.push_back(std::move(entry.second));
+  sort_by_place(all);
+  return all;
 }
 
-std::span<const std::string_view> RunLog::prefix(const Entries& entries, std::uint64_t sequence) const {
-  if (sequence > entries.all().size()) {
-    throw CheckpointError("the run " + in_quotes(id_) + " has no checkpoint " + std::to_string(sequence) +
-                          "; its last is " + std::to_string(entries.all().size()));
+std::vector<WaitingNode> RunLog::unanswered(const RunRecord& record, const std::vector<SavedRequest>& requests) const {
+  std::set<std::pair<std::string, Context>> answered;
+  for (const SavedRequest& request : requests) {
+    for (const SavedRequest::Answer& answer : request.answers) answered.emplace(answer.node, answer.context);
   }
-  return std::span(entries.all()).first(sequence);
+  std::vector<WaitingNode> nodes = waiting(record);
+  // An attempt that is going on notes a time that is up only in the node's checkpoint.
+  const Time now = record.status == RunStatus::running ? Time::clock::now() : Time::min();
+  std::erase_if(nodes, [&](const WaitingNode& node) {
+    return node.pause.expires_at.value_or(Time::max()) <= now ||
+           answered.contains({node.pause.node, node.pause.context});
+  });
+  return nodes;
 }
 
-std::vector<Checkpoint> RunLog::checkpoints() const {
-  const PlanRecord planned = plan(header());
-  const Entries log = entries();
+std::optional<Map> RunLog::outputs() const {
+  const std::optional<std::string> bytes = store_.find({RowKind::outputs, id_});
+  return bytes ? std::optional(from_bytes(*bytes).as_map()) : std::nullopt;
+}
+
+std::uint64_t RunLog::for_each_entry(const VisitEntry& visit, std::uint64_t after, std::uint64_t last) const {
+  std::uint64_t seen = 0;
+  if (after != 0) {  // The entries before it in its block are passed over below.
+    for (const Row& block :
+         store_.read(KeyRange::numbers(RowKind::entries, id_, "", 0, after + 1), 1, Order::descending))
+      seen = static_cast<std::uint64_t>(block.key.number) - 1;
+  }
+  const std::uint64_t end = std::min(last, UINT64_MAX - 1) + 1;
+  bool has_gap = false;
+  store_.scan(KeyRange::numbers(RowKind::entries, id_, "", seen + 1, end), [&](const Row& block) {
+    has_gap = static_cast<std::uint64_t>(block.key.number) != seen + 1;
+    for (std::string_view rest = block.data; !has_gap && !rest.empty() && seen != last;) {
+      const std::string_view entry = take_entry(rest);
+      ++seen;
+      if (seen > after) visit(seen, entry);
+    }
+    return !has_gap && seen != last;
+  });
+  // The last block of a live run can grow after it was read.
+  if (has_gap && seen > after) return for_each_entry(visit, seen, last);
+  if (has_gap) throw TraceError("the checkpoints of " + in_quotes(id_) + " have a gap");
+  if (last != UINT64_MAX && seen < last) {
+    throw CheckpointError("the run " + in_quotes(id_) + " has no checkpoint " + std::to_string(last) +
+                          "; its last is " + std::to_string(seen));
+  }
+  return seen;
+}
+
+std::vector<Checkpoint> RunLog::checkpoints(std::uint64_t after) const {
+  const std::string name = plan_name(record());
+  std::optional<PlanRecord> planned;
   std::vector<Checkpoint> found;
-  for (const std::string_view bytes : log.all()) {
+  const auto add = [&](std::uint64_t sequence, std::string_view bytes) {
+    if (!planned) planned = plan(store_, name);
     Entry entry = parse_entry(bytes);
-    const PlanRecord::Node& node = node_of(planned, entry);
-    Checkpoint checkpoint{.sequence = found.size() + 1,
+    const PlanRecord::Node& node = node_of(*planned, entry);
+    Checkpoint checkpoint{.sequence = sequence,
                           .time = to_time(entry.time_ns),
                           .node = node.path,
                           .context = Context(std::move(entry.path)),
@@ -169,7 +172,8 @@ std::vector<Checkpoint> RunLog::checkpoints() const {
       for (std::size_t i = 0; i < node.outputs.size(); ++i) checkpoint.outputs.set(node.outputs[i], entry.values[i]);
     }
     found.push_back(std::move(checkpoint));
-  }
+  };
+  for_each_entry(add, after);
   return found;
 }
 
@@ -182,60 +186,72 @@ Map RunLog::base_memory(const RunHeader& header, const RunRecord& record) const 
 // A retry can run an update again, so one revision can have several entries. The latest entry is the one that counts.
 Map RunLog::memory_at(std::uint64_t sequence) const {
   const RunHeader start = header();
-  const PlanRecord planned = plan(start);
-  const Entries log = entries();
+  const PlanRecord planned = plan(store_, start.plan);
   std::map<std::uint64_t, Value> by_revision;
   std::uint64_t revision = 0;
-  for (const std::string_view bytes : prefix(log, sequence)) {
+  const auto note_update = [&](std::uint64_t /*sequence*/, std::string_view bytes) {
     const Entry entry = parse_entry(bytes);
-    if (!node_of(planned, entry).updates_memory) continue;
+    if (!node_of(planned, entry).updates_memory) return;
     revision = entry.values[0].as<std::uint64_t>();
     by_revision[revision] = entry.values[1];
-  }
+  };
+  for_each_entry(note_update, 0, std::min(sequence, UINT64_MAX - 1));
   by_revision.erase(by_revision.upper_bound(revision), by_revision.end());
 
-  std::map<std::string, FieldReplay> replays;
-  for (const auto& [name, value] : base_memory(start, record())) replays.emplace(name, value);
+  std::map<std::string, FieldValue> values;
+  for (const auto& [name, value] : base_memory(start, record())) values.emplace(name, value);
   for (const auto& update : by_revision) {
-    for (const auto& [name, delta] : update.second.as_map()) replays[name].apply(delta);
+    for (const auto& [name, delta] : update.second.as_map()) values[name] = with_delta(values[name], delta);
   }
   Map fields;
-  for (const auto& [name, replay] : replays) fields.set(name, replay.value());
+  for (const auto& [name, value] : values) fields.set(name, value.get());
   return fields;
 }
 
 void RunLog::put_header(Changes& changes, const RunHeader& header) const {
-  const List row{header.plan, header.session_id, header.user_id, Value::of(header.tags), header.inputs, header.memory};
-  changes.emplace_back(Row{{RowKind::run, id_}, to_bytes(row)});
+  changes.emplace_back(Row{{RowKind::run, id_}, to_bytes(header.to_value())});
 }
 
 void RunLog::put_record(Changes& changes, RunRecord& record) const {
   record.time = Time::clock::now();
-  List waiting;
-  for (const WaitingNode& item : record.waiting) {
-    waiting.emplace_back(
-        List{item.pause.node, item.pause.context.to_string(), item.pause.question, item.node, Value::of(item.digest)});
-  }
-  const List row{record.workflow,         record.session_id,         record.base_version,
-                 record.produced_version, Value::of(record.status),  record.error,
-                 to_unix_ns(record.time), record.collected_failures, std::move(waiting)};
-  changes.emplace_back(Row{{RowKind::run_status, id_}, to_bytes(row)});
+  changes.emplace_back(Row{{RowKind::run_status, id_}, to_bytes(record.to_value())});
 }
 
-void RunLog::put_entries(Changes& changes, std::uint64_t first_sequence,
-                         std::span<const std::string_view> entries) const {
-  constexpr std::size_t entries_per_row = 1024;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (i % entries_per_row == 0)
-      changes.emplace_back(Row{{RowKind::entries, id_, "", static_cast<std::int64_t>(first_sequence + i)}, ""});
-    std::get<Row>(changes.back()).data += entries[i];
+void RunLog::put_outputs(Changes& changes, const Map& outputs) const {
+  changes.emplace_back(Row{{RowKind::outputs, id_}, to_bytes(outputs)});
+}
+
+void RunLog::put_request(Changes& changes, const SavedRequest& request) const {
+  changes.emplace_back(
+      Row{{RowKind::request, id_, "", static_cast<std::int64_t>(request.serial)}, to_bytes(request.to_value())});
+}
+
+void RunLog::erase_request(Changes& changes, std::uint64_t serial) const {
+  changes.emplace_back(KeyRange::numbers(RowKind::request, id_, "", serial, serial + 1));
+}
+
+void RunLog::put_entry(Changes& changes, std::uint64_t sequence, std::string_view entry) const {
+  Row* const last = changes.empty() ? nullptr : std::get_if<Row>(&changes.back());
+  if (last != nullptr && last->key.kind == RowKind::entries && last->data.size() < CheckpointStore::block_bytes) {
+    last->data += entry;
+  } else {
+    changes.emplace_back(Row{{RowKind::entries, id_, "", static_cast<std::int64_t>(sequence)}, std::string(entry)});
   }
 }
+
+void RunLog::put_open_wait(Changes& changes, const WaitingNode& node) const {
+  changes.emplace_back(Row{{RowKind::open_wait, id_, node.key()}, to_bytes(node.to_value())});
+}
+
+void RunLog::put_answered_wait(Changes& changes, const WaitingNode& node) const {
+  changes.emplace_back(Row{{RowKind::open_wait, id_, node.key()}, ""});
+}
+
+void RunLog::erase_waits(Changes& changes) const { changes.emplace_back(KeyRange::named(RowKind::open_wait, id_)); }
 
 void RunLog::erase(Changes& changes) const {
-  for (const RowKind kind : {RowKind::run, RowKind::run_status, RowKind::entries})
+  for (const RowKind kind : {RowKind::run, RowKind::run_status, RowKind::entries, RowKind::open_wait, RowKind::outputs})
     changes.emplace_back(KeyRange::named(kind, id_));
 }
 
-}  // namespace detail
-}  // namespace cellflow
+}  // namespace cellflow::detail

@@ -76,9 +76,9 @@ Map SessionLog::fields_at(std::uint64_t version) const {
   }
   Map fields;
   for (std::size_t i = 0; i < deltas.size(); ++i) {
-    FieldReplay replay;
-    std::for_each(deltas[i].rbegin(), deltas[i].rend(), [&](const Value& delta) { replay.apply(delta); });
-    if (!deltas[i].empty()) fields.set(now.fields[i], replay.value());
+    FieldValue field;
+    for (auto delta = deltas[i].rbegin(); delta != deltas[i].rend(); ++delta) field = with_delta(field, *delta);
+    if (!deltas[i].empty()) fields.set(now.fields[i], field.get());
   }
   return fields;
 }
@@ -89,12 +89,11 @@ Value SessionLog::delta(const std::string& field, std::uint64_t version) const {
   return bytes ? from_bytes(*bytes) : Value();
 }
 
-void SessionLog::add_version(Changes& changes, SessionHead& head, const Map& before, const Map& after,
-                             SessionVersion version) const {
+void SessionLog::add_version(Changes& changes, SessionHead& head, const Map& deltas, SessionVersion version) const {
   ++head.version;
   const auto number = static_cast<std::int64_t>(head.version);
   head.time = std::max(head.time + Time::duration(1), Time::clock::now());
-  for (const auto& [field, delta] : deltas_between(before, after)) {
+  for (const auto& [field, delta] : deltas) {
     changes.emplace_back(Row{{RowKind::field, id_, field, number}, to_bytes(delta)});
     if (std::ranges::count(head.fields, field) == 0) head.fields.push_back(field);
     version.changed.push_back(field);
@@ -136,6 +135,26 @@ std::optional<std::uint64_t> SessionLog::version_at(Time time) const {
     }
   }
   return found;
+}
+
+std::optional<SessionLog::InLine> SessionLog::first_in_line() const {
+  const std::vector<Row> rows = store_.read(KeyRange::named(RowKind::session_line, id_), 1, Order::ascending);
+  if (rows.empty()) return std::nullopt;
+  const Value row = from_bytes(rows[0].data);
+  return InLine{.place = static_cast<std::uint64_t>(rows[0].key.number),
+                .request_id = row.at(0).as<std::string>(),
+                .plan = row.at(1).as<std::string>()};
+}
+
+std::uint64_t SessionLog::join_line(Changes& changes, const InLine& run) const {
+  const std::vector<Row> last = store_.read(KeyRange::named(RowKind::session_line, id_), 1, Order::descending);
+  const std::int64_t place = std::max(static_cast<std::int64_t>(run.place), last.empty() ? 1 : last[0].key.number + 1);
+  changes.emplace_back(Row{{RowKind::session_line, id_, "", place}, to_bytes(List{run.request_id, run.plan})});
+  return static_cast<std::uint64_t>(place);
+}
+
+void SessionLog::leave_line(Changes& changes, std::uint64_t place) const {
+  changes.emplace_back(KeyRange::numbers(RowKind::session_line, id_, "", place, place + 1));
 }
 
 void SessionLog::prune(Changes& changes, std::uint64_t first_kept) const {

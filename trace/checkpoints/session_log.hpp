@@ -45,13 +45,23 @@ class SessionLog {
 
   // Advances `head` to a new version, and adds the rows of both to `changes`. The number, the time and the changed
   // fields of `version` are filled in here.
-  void add_version(Changes& changes, SessionHead& head, const Map& before, const Map& after,
-                   SessionVersion version) const;
+  void add_version(Changes& changes, SessionHead& head, const Map& deltas, SessionVersion version) const;
 
   std::vector<SessionVersion> history(std::uint64_t first, std::size_t limit) const;
 
   // Returns the last version that was made at or before `time` and has not been pruned.
   std::optional<std::uint64_t> version_at(Time time) const;
+
+  // The session's line holds the runs that wait for its paused run to end, in the order of their places.
+  struct InLine {
+    std::uint64_t place;
+    std::string request_id;
+    std::string plan;
+  };
+  std::optional<InLine> first_in_line() const;
+  // Returns the run's place, which is higher than the one given if the line has a later one.
+  std::uint64_t join_line(Changes& changes, const InLine& run) const;
+  void leave_line(Changes& changes, std::uint64_t place) const;
 
   // Erases the rows that are not needed by the version `first_kept` or any later version.
   void prune(Changes& changes, std::uint64_t first_kept) const;

@@ -29,7 +29,14 @@ enum class RowKind : std::uint8_t {
   batch_calls = 10,
   batch_gone = 11,
   cached_answer = 12,
-  cache_index = 13
+  cache_index = 13,
+  request = 14,
+  timer = 15,
+  open_wait = 16,
+  outputs = 17,
+  session_line = 18,
+  open_batch = 19,
+  shared_entries = 20
 };
 
 struct Key {
@@ -49,6 +56,7 @@ struct Key {
 struct KeyRange {
   static KeyRange numbers(RowKind kind, const std::string& name, const std::string& part, std::uint64_t from,
                           std::uint64_t to);
+  static KeyRange only(const Key& key);
   static KeyRange named(RowKind kind, const std::string& name);
   static KeyRange names_from(RowKind kind, const std::string& name);
 
@@ -93,6 +101,9 @@ class CheckpointReader {
   virtual std::vector<Row> read(const KeyRange& range, ReadLimit limit, Order order) const = 0;
 
   std::optional<std::string> find(const Key& key) const;
+
+  // Visits rows in order for as long as `visit` returns true. It reads a few at a time, since they can be large.
+  void scan(KeyRange range, const std::function<bool(Row& row)>& visit) const;
 };
 
 // Stores checkpoints and sessions. It is an ordered map whose writes commit in order, possibly after the call returns.
@@ -138,7 +149,7 @@ class CheckpointStore : public CheckpointReader {
   // Writes, and returns after the commit.
   void commit(Changes changes);
 
- protected:
+  // A row of a log takes no further entry once it has this size.
   static constexpr std::size_t block_bytes = std::size_t{64} * 1024;
 };
 

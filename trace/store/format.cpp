@@ -17,7 +17,7 @@ namespace cellflow::detail {
 namespace {
 
 constexpr std::int64_t application_id = 0x43'45'4C'46;  // "CELF"
-constexpr std::int64_t format_version = 1;
+constexpr std::int64_t format_version = 2;
 
 constexpr const char* tables = R"sql(
 CREATE TABLE stored_names (id INTEGER PRIMARY KEY, node TEXT NOT NULL, parent TEXT NOT NULL, UNIQUE (node, parent));
@@ -241,6 +241,9 @@ WritableDatabase::WritableDatabase(const std::string& path, Duration lock_timeou
       "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 33554432;"
       "BEGIN IMMEDIATE; UPDATE stored_runs SET status = 'crashed' WHERE status = 'running'; COMMIT");
   connection_.execute(parts_table);
+  // Format 2 only adds to format 1, so the number is all that changes.
+  if (connection_.integer("PRAGMA user_version") != format_version)
+    connection_.execute(("PRAGMA user_version = " + std::to_string(format_version)).c_str());
 }
 
 }  // namespace cellflow::detail

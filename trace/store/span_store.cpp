@@ -76,7 +76,7 @@ void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread, co
     if (first.kind == TraceEvent::Kind::span) {
       while (count < events.size() && events[count].run == first.run && events[count].kind == first.kind) ++count;
       add_spans(events.first(count), thread);
-    } else {
+    } else if (stores(*first.run)) {
       mark_changed(*first.run);
     }
     events = events.subspan(count);
@@ -85,6 +85,7 @@ void SpanStore::add(std::span<const TraceEvent> events, std::uint32_t thread, co
 
 void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t thread) {
   RunInfo& run = *spans.front().run;
+  if (!stores(run)) return;
   RunProgress& progress = mark_changed(run);
   const auto first_stored = std::ranges::find_if(spans, &TraceEvent::is_span);
   if (first_stored != spans.end()) row_.start(*first_stored);
@@ -101,6 +102,7 @@ void SpanStore::add_spans(std::span<const TraceEvent> spans, std::uint32_t threa
 
 void SpanStore::add_formatted_spans(std::span<const TraceEvent> spans, std::uint32_t thread, const SpanRow& row) {
   RunInfo& run = *spans.front().run;
+  if (!stores(run)) return;
   RunProgress& progress = mark_changed(run);
   for (const TraceEvent& span : spans) progress.count(span, plans_);
   insert_row(run, thread, row);
@@ -119,7 +121,9 @@ void SpanStore::insert_row(const RunInfo& run, std::uint32_t thread, const SpanR
   write_behind_.add(text.size());
 }
 
-void SpanStore::close(RunInfo& run) { mark_changed(run).closing = true; }
+void SpanStore::close(RunInfo& run) {
+  if (stores(run)) mark_changed(run).closing = true;
+}
 
 void SpanStore::add_losses(std::uint64_t runs, std::uint64_t spans) {
   begin();

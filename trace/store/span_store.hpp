@@ -26,6 +26,10 @@ class SpanStore {
   // Returns an id greater than any run id that the file has ever held.
   std::int64_t first_free_run_id();
 
+  // The runs with lower ids began before a failure of the database, so add() and close() pass over them.
+  void start_at_run(std::int64_t id) noexcept { first_run_id_ = id; }
+  bool stores(const RunInfo& run) const noexcept { return run.id >= first_run_id_; }
+
   // `row` is null, or holds all of the events already.
   void add(std::span<const TraceEvent> events, std::uint32_t thread, const SpanRow* row);
 
@@ -58,6 +62,7 @@ class SpanStore {
   WriteBehind write_behind_{database_.connection().wal_path()};
   SpanRow row_;
   std::vector<RunInfo*> changed_;
+  std::int64_t first_run_id_ = 0;
   bool in_transaction_ = false;
 };
 

@@ -1,9 +1,12 @@
 #include "trace/store/sqlite_rows.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "trace/store/checksum.hpp"
@@ -40,6 +43,12 @@ struct Reset {
 };
 using OpenQuery = std::unique_ptr<Statement, Reset>;
 
+bool changes_entries(const Changes::value_type& change) {
+  if (const Row* row = std::get_if<Row>(&change)) return row->key.kind == RowKind::entries;
+  const auto& range = std::get<KeyRange>(change);
+  return range.from.kind <= RowKind::entries && range.to > Key(RowKind::entries);
+}
+
 }  // namespace
 
 SqliteRows::SqliteRows(Connection& connection)
@@ -47,7 +56,8 @@ SqliteRows::SqliteRows(Connection& connection)
       ascending_(connection, range_query(upwards).c_str()),
       descending_(connection, range_query(downwards).c_str()),
       below_(connection, neighbour_query(before_key, downwards).c_str()),
-      above_(connection, neighbour_query(from_key_on, upwards).c_str()) {}
+      above_(connection, neighbour_query(from_key_on, upwards).c_str()),
+      any_row_(connection, "SELECT 1 FROM sqlite_master") {}
 
 Key SqliteRows::checked_key(const Statement& row) const {
   // The types are checked because a column of another type could read as the same value but sort differently.
@@ -65,6 +75,26 @@ void SqliteRows::check_neighbour(Statement& neighbour, const Key& key) const {
 }
 
 std::vector<Row> SqliteRows::read(const KeyRange& range, ReadLimit limit, Order order) const {
+  return range.from.kind == RowKind::entries ? read_entries(range, limit, order) : read_stored(range, limit, order);
+}
+
+std::vector<Row> SqliteRows::read_entries(const KeyRange& range, ReadLimit limit, Order order) const {
+  // While one query is open, all others on its connection see the same commit.
+  const OpenQuery snapshot(&any_row_.with());
+  snapshot->next_row();
+  std::vector<Row> rows = read_stored(range, limit, order);
+  std::vector<Row> shared = blocks_in_shared_rows(read_stored(all_shared_rows(), SIZE_MAX, Order::ascending), range);
+  if (shared.empty()) return rows;
+  std::ranges::move(shared, std::back_inserter(rows));
+  std::ranges::sort(rows, {}, &Row::key);
+  if (order == Order::descending) std::ranges::reverse(rows);
+  auto end = rows.begin();
+  for (; end != rows.end() && !limit.is_reached(); ++end) limit.count(*end);
+  rows.erase(end, rows.end());
+  return rows;
+}
+
+std::vector<Row> SqliteRows::read_stored(const KeyRange& range, ReadLimit limit, Order order) const {
   const OpenQuery row(&with_range(order == Order::ascending ? ascending_ : descending_, range));
   std::vector<Row> rows;
   while (!limit.is_reached() && row->next_row()) {
@@ -78,10 +108,53 @@ std::vector<Row> SqliteRows::read(const KeyRange& range, ReadLimit limit, Order 
 }
 
 SqliteRowWriter::SqliteRowWriter(Connection& connection)
-    : put_(connection,
+    : rows_(connection),
+      put_(connection,
            "INSERT INTO stored_checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)"
            " ON CONFLICT DO UPDATE SET checksum = excluded.checksum, data = excluded.data"),
       erase_(connection, ("DELETE" + over_range()).c_str()) {}
+
+// A run's shared entries are always its newest. So they are moved before any other change is made to entries.
+void SqliteRowWriter::apply(const Changes& changes, std::size_t appended_blocks, std::size_t waiters) {
+  constexpr std::size_t fewest_waiters = 4;
+  constexpr std::size_t largest_mean_block = 1024;
+  std::size_t changes_of_entries = 0;
+  std::size_t bytes = 0;
+  for (const auto& change : changes) {
+    if (!changes_entries(change)) continue;
+    ++changes_of_entries;
+    if (const Row* block = std::get_if<Row>(&change)) bytes += block->data.size();
+  }
+  const bool shares = changes_of_entries == appended_blocks && (waiters >= fewest_waiters || next_shared_row_ > 1) &&
+                      bytes <= std::min(appended_blocks * largest_mean_block, most_shared_bytes / 4);
+  if (changes_of_entries != 0 && (!shares || shared_bytes_ >= most_shared_bytes)) move_shared_entries();
+
+  Row shared{{RowKind::shared_entries, "", "", next_shared_row_}, ""};
+  for (const auto& change : changes) {
+    const Row* const row = std::get_if<Row>(&change);
+    if (row == nullptr) {
+      erase(std::get<KeyRange>(change));
+    } else if (shares && row->key.kind == RowKind::entries) {
+      add_to_shared_row(shared.data, *row);
+    } else {
+      put(*row);
+    }
+  }
+  if (shared.data.empty()) return;
+  put(shared);
+  constexpr std::size_t cost_of_a_row = 512;  // to a reader, as a number of bytes
+  shared_bytes_ += shared.data.size() + cost_of_a_row;
+  ++next_shared_row_;
+}
+
+void SqliteRowWriter::move_shared_entries() {
+  if (shared_bytes_ == 0) return;
+  const std::vector<Row> shared = rows_.read(all_shared_rows(), SIZE_MAX, CheckpointReader::Order::ascending);
+  for (const Row& block : blocks_in_shared_rows(shared, KeyRange::names_from(RowKind::entries, ""))) put(block);
+  erase(all_shared_rows());
+  shared_bytes_ = 0;
+  next_shared_row_ = 1;
+}
 
 void SqliteRowWriter::put(const Row& row) {
   const auto& [kind, name, part, number] = row.key;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "trace/store/checkpoint_store.hpp"
+#include "trace/store/shared_entries.hpp"
 #include "trace/store/sqlite.hpp"
 
 namespace cellflow::detail {
@@ -19,6 +21,8 @@ class SqliteRows final : public CheckpointReader {
   std::vector<Row> read(const KeyRange& range, ReadLimit limit, Order order) const override;
 
  private:
+  std::vector<Row> read_stored(const KeyRange& range, ReadLimit limit, Order order) const;
+  std::vector<Row> read_entries(const KeyRange& range, ReadLimit limit, Order order) const;
   Key checked_key(const Statement& row) const;
   void check_neighbour(Statement& neighbour, const Key& key) const;
 
@@ -27,6 +31,7 @@ class SqliteRows final : public CheckpointReader {
   mutable Statement descending_;
   mutable Statement below_;
   mutable Statement above_;
+  mutable Statement any_row_;
 };
 
 // Changes rows inside the connection's open transaction.
@@ -34,12 +39,22 @@ class SqliteRowWriter {
  public:
   explicit SqliteRowWriter(Connection& connection);
 
-  void put(const Row& row);
-  void erase(const KeyRange& range);
+  // `appended_blocks` of the changes are blocks that go on with the log of a run. If many runs wait for the commit,
+  // those may go into a shared row.
+  void apply(const Changes& changes, std::size_t appended_blocks, std::size_t waiters);
 
  private:
+  void put(const Row& row);
+  void erase(const KeyRange& range);
+  void move_shared_entries();
+
+  SqliteRows rows_;
   Statement put_;
   Statement erase_;
+
+  // An earlier writer may have left shared rows, so this one starts as if they were full.
+  std::size_t shared_bytes_ = most_shared_bytes;
+  std::int64_t next_shared_row_ = 1;
 };
 
 }  // namespace cellflow::detail

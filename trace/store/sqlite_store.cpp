@@ -68,6 +68,7 @@ void SqliteStore::append(Tail& tail, std::string_view entry) {
         Row{{tail.kind, tail.name, "", static_cast<std::int64_t>(tail.next_sequence)}, std::string(entry)});
     tail.block = pending_.changes.size() - 1;
     tail.round = round_;
+    if (tail.kind == RowKind::entries) ++pending_.appended_blocks;
   }
   pending_.bytes += entry.size();
   ++tail.next_sequence;
@@ -77,7 +78,7 @@ bool SqliteStore::when_settled(std::function<void()> then) {
   const std::lock_guard lock(mutex_);
   if (failure_ || (!writing_ && !pending_.has_writes())) return false;
   pending_.waiters.push_back(std::move(then));
-  wake_(true);
+  if (pending_.waiters.size() == 1) wake_(true);
   return true;
 }
 
@@ -98,6 +99,7 @@ void SqliteStore::wait_until_committed() {
 }
 
 SqliteStore::Reader& SqliteStore::reader() const {
+  if (is_retired_) throw_if_failed();
   if (!reader_) reader_ = std::make_unique<Reader>(path_);
   return *reader_;
 }
@@ -136,13 +138,7 @@ bool SqliteStore::start_round() noexcept {
 
 bool SqliteStore::write_round(Connection& connection) {
   if (!writer_) writer_.emplace(connection);
-  for (const auto& change : current_.changes) {
-    if (const Row* row = std::get_if<Row>(&change)) {
-      writer_->put(*row);
-    } else {
-      writer_->erase(std::get<KeyRange>(change));
-    }
-  }
+  writer_->apply(current_.changes, current_.appended_blocks, current_.waiters.size());
   if (current_.prune_before_ns) delete_old_traces(connection, *current_.prune_before_ns);
   return current_.prune_before_ns.has_value();
 }
@@ -172,6 +168,14 @@ void SqliteStore::fail(std::exception_ptr failure) noexcept {
 void SqliteStore::release_statements() noexcept {
   writer_.reset();
   const std::lock_guard lock(read_mutex_);
+  reader_.reset();
+}
+
+void SqliteStore::retire() noexcept {
+  start_round();
+  finish_round();
+  const std::lock_guard lock(read_mutex_);
+  is_retired_ = true;
   reader_.reset();
 }
 

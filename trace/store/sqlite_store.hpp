@@ -46,6 +46,9 @@ class SqliteStore final : public CheckpointStore {
   void fail(std::exception_ptr failure) noexcept;
   void release_statements() noexcept;  // call this before the writing connection closes
 
+  // Is called on a store that has failed, when a new one takes its place. From then on, reads throw too.
+  void retire() noexcept;
+
  private:
   // Everything that one round will commit, and the callbacks that wait for that commit.
   struct PendingWrites {
@@ -53,6 +56,7 @@ class SqliteStore final : public CheckpointStore {
 
     Changes changes;
     std::size_t bytes = 0;
+    std::size_t appended_blocks = 0;  // of the logs of runs
     std::optional<std::int64_t> prune_before_ns;
     std::vector<std::function<void()>> waiters;
   };
@@ -80,6 +84,7 @@ class SqliteStore final : public CheckpointStore {
 
   mutable std::mutex read_mutex_;
   mutable std::unique_ptr<Reader> reader_;
+  bool is_retired_ = false;
 };
 
 }  // namespace cellflow::detail

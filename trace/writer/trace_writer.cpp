@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <filesystem>
 #include <span>
 #include <utility>
 
@@ -44,15 +45,11 @@ TraceLevel checked_level(const TraceOptions& options) {
 TraceWriter::TraceWriter(TraceOptions options, bool survive_power_loss)
     : options_(std::move(options)),
       level_(checked_level(options_)),
+      survive_power_loss_(survive_power_loss),
       store_(std::make_unique<SpanStore>(options_.path, options_.lock_timeout, survive_power_loss)),
       path_(store_->path()),
       queue_(blocks_for(options_.queue_spans), options_.when_full, [this] { wake_signal_.signal(); }),
-      // The load of asleep_ is relaxed, because the store calls this function under its mutex, and wait_for_work()
-      // takes that mutex after it has set the flag.
-      checkpoints_(path_,
-                   [this](bool urgent) {
-                     if (urgent || asleep_.load(std::memory_order_relaxed)) wake_signal_.signal();
-                   }),
+      checkpoints_(&add_checkpoint_store()),
       next_run_id_(store_->first_free_run_id()),
       next_run_id_when_idle_(store_->first_free_run_id()),
       thread_(start_quiet_thread("cellflow-trace", [this] { work(); })) {}
@@ -64,6 +61,14 @@ TraceWriter::~TraceWriter() {
   }
   wake_signal_.signal();
   thread_.join();
+}
+
+// The load of asleep_ is relaxed, because the store calls this function under its mutex, and wait_for_work() takes that
+// mutex after it has set the flag.
+SqliteStore& TraceWriter::add_checkpoint_store() {
+  return checkpoint_stores_.emplace_back(path_, [this](bool urgent) {
+    if (urgent || asleep_.load(std::memory_order_relaxed)) wake_signal_.signal();
+  });
 }
 
 RunInfo* TraceWriter::start_run(const TraceQueue::Claim& buffer, std::unique_ptr<RunInfo> run) {
@@ -105,7 +110,50 @@ void TraceWriter::flush() {
     throw TraceError("cannot use the database here: it was opened before fork(), and the parent process writes it");
   }
   wait_for_commit();
-  throw_if_failed();
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  if (report_of_losses_) std::rethrow_exception(std::exchange(report_of_losses_, nullptr));
+}
+
+void TraceWriter::restart() noexcept {
+  if (::getpid() != process_) return;
+  {
+    const std::lock_guard lock(mutex_);
+    restart_asked_ = true;
+  }
+  wait_for_commit();
+}
+
+// A disk that is nearly full lets the database open, and fails again at once. So there is at most one restart a second.
+void TraceWriter::reopen() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_restart_ || !std::filesystem::exists(path_)) return;
+  auto store = std::make_unique<SpanStore>(path_, options_.lock_timeout, survive_power_loss_);
+  store->add_losses(lost_runs_, 0);
+  store->commit(/*pruned=*/false);
+  const std::uint64_t ended_runs = std::exchange(lost_runs_, 0);
+
+  // Another writer may have had the file meanwhile. Sequentially consistent, in both: see start_run().
+  const std::int64_t skipped =
+      std::max<std::int64_t>(store->first_free_run_id() - next_run_id_.load(std::memory_order_seq_cst), 0);
+  const std::int64_t first_id = next_run_id_.fetch_add(skipped, std::memory_order_seq_cst) + skipped;
+  next_run_id_when_idle_ += skipped;
+  store->start_at_run(first_id);
+  const std::uint64_t runs = ended_runs + static_cast<std::uint64_t>(first_id - next_run_id_when_idle_);
+  const std::exception_ptr report = std::make_exception_ptr(TraceError(
+      "the database works again after a failure (" + cause_of_failure_ + "). The traces of " + std::to_string(runs) +
+      " runs are missing or incomplete. Durable runs that were under way have failed, and recover() or resume() goes " +
+      "on from their last saved checkpoints"));
+
+  SqliteStore& failed_store = checkpoints();
+  checkpoints_.store(&add_checkpoint_store(), std::memory_order_release);  // Release: see checkpoints().
+  failed_store.retire();
+  store_ = std::move(store);
+  next_restart_ = now + std::chrono::seconds(1);
+  const std::lock_guard lock(mutex_);
+  failure_ = nullptr;
+  report_of_losses_ = report;
+  failed_.store(false, std::memory_order_relaxed);  // Relaxed: see fail().
 }
 
 void TraceWriter::throw_if_failed() const {
@@ -114,11 +162,12 @@ void TraceWriter::throw_if_failed() const {
 }
 
 void TraceWriter::fail() noexcept {
-  checkpoints_.release_statements();
+  checkpoints().release_statements();
   store_.reset();
   std::exception_ptr failure;
   try {
-    throw TraceError("nothing more is being stored: " + current_exception_message());
+    cause_of_failure_ = current_exception_message();
+    throw TraceError("nothing more is being stored: " + cause_of_failure_);
   } catch (...) {
     failure = std::current_exception();
   }
@@ -126,7 +175,7 @@ void TraceWriter::fail() noexcept {
     const std::lock_guard lock(mutex_);
     failure_ = failure;
   }
-  checkpoints_.fail(failure);
+  checkpoints().fail(failure);
   // Relaxed: the flag only tells start_run() to take the mutex.
   failed_.store(true, std::memory_order_relaxed);
   try {
@@ -173,14 +222,24 @@ bool TraceWriter::write_round() noexcept {
   // Relaxed, in both exchanges: the counts publish nothing.
   const std::uint64_t dropped_runs = dropped_runs_.exchange(0, std::memory_order_relaxed);
   const std::uint64_t dropped_spans = spans_of_dropped_runs_.exchange(0, std::memory_order_relaxed);
-  const bool has_checkpoints = checkpoints_.start_round();
+  const bool has_checkpoints = checkpoints().start_round();
+  std::uint64_t lost_runs = 0;
   unless_failed([&](SpanStore& store) {
-    const bool pruned = has_checkpoints && checkpoints_.write_round(store.begin());
-    for (RunInfo* run = closing; run != nullptr; run = run->next_ended) store.close(*run);
-    if (dropped_runs + dropped_spans != 0) store.add_losses(dropped_runs, dropped_spans);
+    const bool pruned = has_checkpoints && checkpoints().write_round(store.begin());
+    for (RunInfo* run = closing; run != nullptr; run = run->next_ended) {
+      store.close(*run);
+      if (!store.stores(*run)) ++lost_runs;
+    }
+    if (dropped_runs + lost_runs + dropped_spans != 0) store.add_losses(dropped_runs + lost_runs, dropped_spans);
     store.commit(pruned);
   });
-  checkpoints_.finish_round();
+  if (!store_) {
+    lost_runs = 0;
+    for (const RunInfo* run = closing; run != nullptr; run = run->next_ended) ++lost_runs;
+    lost_runs_ += lost_runs + dropped_runs;
+  }
+  all_dropped_runs_.fetch_add(lost_runs, std::memory_order_relaxed);  // Relaxed: the count publishes nothing.
+  checkpoints().finish_round();
 
   next_run_id_when_idle_ += static_cast<std::int64_t>(dropped_runs);
   while (closing != nullptr) {
@@ -202,7 +261,7 @@ void TraceWriter::wait_for_work(std::chrono::steady_clock::time_point round_star
   // Sequentially consistent, in this store and the load below: they pair with the two accesses in start_run().
   asleep_.store(true, std::memory_order_seq_cst);
   const bool idle =
-      next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_ && !checkpoints_.has_pending();
+      next_run_id_.load(std::memory_order_seq_cst) == next_run_id_when_idle_ && !checkpoints().has_pending();
   if (idle) wake_signal_.wait();
   asleep_.store(false, std::memory_order_relaxed);  // Relaxed: a stale `true` costs one needless wake-up.
   if (!idle) wake_signal_.wait_until(round_start + commit_interval);
@@ -214,11 +273,16 @@ void TraceWriter::work() noexcept {
     std::unique_lock lock(mutex_);
     const std::uint64_t ticket = flushes_asked_;
     const bool stopping = stopping_;
+    const bool restarts = std::exchange(restart_asked_, false);
     lock.unlock();
 
     const auto round_start = std::chrono::steady_clock::now();
     const bool busy = write_round();
     if (stopping) break;
+    try {
+      if (restarts && !store_) reopen();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the writer keeps the failure that it has
+    }
 
     lock.lock();
     flushes_done_ = ticket;
@@ -226,7 +290,7 @@ void TraceWriter::work() noexcept {
     committed_.notify_all();
     wait_for_work(round_start, busy);
   }
-  checkpoints_.release_statements();
+  checkpoints().release_statements();
   store_.reset();  // Closing the database writes to it, so this thread must do the closing.
 }
 

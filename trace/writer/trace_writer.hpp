@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -36,7 +37,9 @@ void check_level(TraceLevel level, bool has_database);
 // round. Checkpoints are committed in the same transactions.
 //
 // A run's row is marked as ended only in a transaction that also stores the last of its spans. After a failure the
-// writer stores nothing more, but it keeps draining the queue, so that no producer waits for it.
+// writer stores nothing, but it keeps draining the queue, so that no producer waits for it. restart() opens the
+// database again, with a new store of checkpoints. The old store stays failed, so no log that has lost an entry can get
+// another.
 //
 // Threads:  any number may call anything at once, but not during destruction.
 // Progress: recording is as for TraceQueue::push(); flush() blocks. While no run is open, the thread sleeps.
@@ -52,7 +55,13 @@ class TraceWriter {
   const std::string& path() const noexcept { return path_; }
   ClaimList<TraceQueue::Buffer>& buffers() noexcept { return queue_.buffers(); }
 
-  SqliteStore& checkpoints() noexcept { return checkpoints_; }
+  // Acquire: pairs with the release in reopen(), which has made the store.
+  SqliteStore& checkpoints() noexcept { return *checkpoints_.load(std::memory_order_acquire); }
+
+  // If the writer has failed, this waits while it tries to open the database again.
+  void restart_if_failed() noexcept {
+    if (failed_.load(std::memory_order_relaxed)) restart();  // Relaxed: the flag is only a hint to take the mutex.
+  }
 
   // Gives the run its id and takes ownership of it. Returns null if the whole run is dropped; add_span() and end_run()
   // accept a null run. Throws the writer's failure, unless dropping is allowed.
@@ -77,7 +86,8 @@ class TraceWriter {
   // Returns once all that was added before the call is committed, or the writer has failed.
   void wait_for_commit() noexcept;
 
-  // Calls wait_for_commit(), and then throws the writer's failure if there is one.
+  // Calls wait_for_commit(), and then throws the writer's failure if there is one. After a restart it throws once, to
+  // say what was lost.
   void flush();
 
  private:
@@ -87,18 +97,23 @@ class TraceWriter {
   void store_events(std::span<TraceEvent> events, std::uint32_t thread, const SpanRow* row) noexcept;
   void wait_for_work(std::chrono::steady_clock::time_point round_start, bool busy) noexcept;
   void fail() noexcept;
+  void restart() noexcept;
+  void reopen();
+  SqliteStore& add_checkpoint_store();
 
   template <class Write>
   void unless_failed(Write write) noexcept;
 
   const TraceOptions options_;
   const TraceLevel level_;
+  const bool survive_power_loss_;
   const pid_t process_ = ::getpid();  // the child of a fork() has the object, but not its thread
   std::unique_ptr<SpanStore> store_;  // used only by the writer thread; null after a failure
   const std::string path_;
   WakeSignal wake_signal_;
   TraceQueue queue_;
-  SqliteStore checkpoints_;
+  std::list<SqliteStore> checkpoint_stores_;  // one for each time that the database was opened
+  std::atomic<SqliteStore*> checkpoints_;     // the last of those
 
   // These members are written as runs start.
   alignas(cache_line) Atomic<std::int64_t> next_run_id_;
@@ -112,13 +127,18 @@ class TraceWriter {
   // Only the writer thread uses these members.
   alignas(cache_line) std::int64_t next_run_id_when_idle_;  // equals next_run_id_ when no run is open
   RunInfo* ended_ = nullptr;
+  std::uint64_t lost_runs_ = 0;  // those that have ended since the failure
+  std::string cause_of_failure_;
+  std::chrono::steady_clock::time_point next_restart_{};
 
   mutable std::mutex mutex_;
   std::condition_variable committed_;
   std::uint64_t flushes_asked_ = 0;
   std::uint64_t flushes_done_ = 0;
   bool stopping_ = false;
+  bool restart_asked_ = false;
   std::exception_ptr failure_;
+  std::exception_ptr report_of_losses_;
 
   std::thread thread_;
 };

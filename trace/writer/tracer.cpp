@@ -96,6 +96,7 @@ Tracer::Tracer(TraceOptions options) : writer_(detail::open_writer(std::move(opt
 Tracer::~Tracer() { writer_->wait_for_commit(); }
 
 State Tracer::start(const Schema& schema, StateOptions options) {
+  writer_->restart_if_failed();
   State state(schema, std::move(options));
   detail::StateCore& core = detail::StateCore::of(state);
   const detail::TraceQueue::Claim buffer(writer_->buffers());

@@ -188,11 +188,22 @@ class Graph {
 
   // Declares a node that holds up its successors until Runtime::resume() brings an answer, which becomes the node's
   // value. Other nodes and iterations continue, and then the run ends as paused. The question, if there is one, is
-  // shown in Result::pauses().
+  // shown in Result::pauses(). A pause can have a timeout(), which lasts across restarts, and a fallback().
   //
   //   Ref<bool> approved = g.pause<bool>("approval", order);
   template <class T, class... Question>
   Ref<T> pause(std::string_view name, const Ref<Question>&... question);
+
+  // Declares a node that ends after a time, which may be days. Order it, and its successors, with after(). It holds no
+  // thread. Once nothing else is left to do, the run ends as paused, and the Runtime resumes it when the time is up.
+  //
+  //   g.node("remind", remind, order).after(g.sleep("wait", 72h).after(sent));
+  Node sleep(std::string_view name, Duration time);
+  Node sleep(std::string_view name, const Ref<double>& seconds);
+
+  // Names this version of the plan. A run is resumed only by the version that started it, so a new name keeps old runs
+  // away from functions whose code has changed.
+  void set_version(std::string version);
 
   // Gives the graph a memory, and uses the manager as it is at this call. Each update then makes the next version, in
   // declaration order. Sequential loops and branches carry the memory, and a map's body can only read it.

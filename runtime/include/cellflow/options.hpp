@@ -10,6 +10,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <stop_token>
@@ -18,6 +19,9 @@
 #include <vector>
 
 namespace cellflow {
+
+class RunHandle;
+struct ResumeOptions;
 
 // Says when a durable run's checkpoints are committed. In both modes, all are committed before the run reports its end.
 enum class Commit : std::uint8_t {
@@ -52,6 +56,21 @@ struct Limits {
   std::size_t blocking_threads = 64;
 };
 
+// Options for the runs that a Runtime resumes by itself: those that it recovers, and those whose timers fire.
+struct RecoveryOptions {
+  // A run fails once the process has died under it so many times in a row, with no new checkpoint in between.
+  std::uint32_t max_crashes = 5;
+
+  // As in ResumeOptions. A plan of the run's own version is still preferred.
+  bool allow_additions = false;
+
+  // Is called before each such run, to give it what is not saved, such as a run_context. It must not use the Runtime.
+  std::function<void(const std::string& request_id, ResumeOptions& options)> prepare{};
+
+  // Is called when each has ended or paused again, as a callback of RunHandle::on_done() is.
+  std::function<void(const RunHandle& run)> on_done{};
+};
+
 struct RuntimeOptions {
   // How many threads work inside the arena at once. 0 means the CPUs that the process may use, within its
   // container's quota. oneTBB's limit for the process caps it; that limit is the number of CPUs, unless the host sets
@@ -65,6 +84,8 @@ struct RuntimeOptions {
 
   // The resources for Node::uses(). Each name maps to the number of attempts that may hold it at once, over all runs.
   std::map<std::string, std::size_t> resources{};
+
+  RecoveryOptions recovery{};
 };
 
 struct RunOptions {
@@ -84,7 +105,7 @@ struct RunOptions {
   std::stop_token stop_token{};
 
   // Saves a checkpoint after every node, under the request id. Running that id again resumes it. A plan that can
-  // pause is always durable.
+  // pause or sleep is always durable.
   bool durable = false;
 
   // The memory that a run outside a session starts from, instead of the manager's initial memory.
@@ -104,6 +125,10 @@ struct RunOptions {
 
   // Takes the place of the Runtime's trace level, for this run only.
   std::optional<TraceLevel> trace_level{};
+
+  // Makes the run durable. If a paused run holds its session, it is then not refused, but saved as `queued`, and its
+  // Result is `paused`. The Runtime starts it when its turn comes.
+  bool queue_if_held = false;
 };
 
 // The value that a paused node is to give, for example `{"orders.each.approval", "[1]", true}`.
@@ -126,6 +151,10 @@ struct ResumeOptions {
   RunContext run_context{};
   EventCallback on_event{};
   std::optional<TraceLevel> trace_level{};
+
+  // Accepts a plan that has all that the run's own plan had, and further nodes or inputs with defaults. From then on,
+  // the run needs the new plan.
+  bool allow_additions = false;
 };
 
 struct ForkOptions {

@@ -21,6 +21,10 @@ class Plan {
 
   const std::string& name() const noexcept;
 
+  // Returns what was given to Graph::set_version(), or else a digest of all that a resume compares. Throws
+  // CheckpointError if the plan cannot be durable.
+  std::string version() const;
+
   // Returns the schema that lists the variables of a run's State.
   Schema schema() const;
 

@@ -65,6 +65,9 @@ class [[nodiscard]] Result {
   // Returns the nodes that wait for an answer, sorted by context.
   const std::vector<Pause>& pauses() const noexcept;
 
+  // Returns the time at which a paused run goes on by itself, because a sleep ends or a pause expires.
+  std::optional<Time> wakes_at() const noexcept;
+
   // Returns the id by which resume() finds the run.
   const std::string& request_id() const { return state().request_id(); }
 

@@ -6,6 +6,7 @@
 #include <coroutine>
 #include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 
 namespace cellflow {
@@ -34,6 +35,11 @@ class RunHandle {
   // Waits for the run to end, and returns its Result. It can be called again, and all the Results share one State. If
   // the run could not start, it throws what run() would have thrown.
   Result get() const;
+
+  // These two are for a durable run, and throw Error for any other. wait_until_saved() returns once the request is
+  // committed, so that recover() would find it after a crash. It throws TraceError if that has failed.
+  const std::string& request_id() const;
+  void wait_until_saved() const;
 
   // Cancels the run, as a stop request on its token would. It returns at once, and does nothing if the run has ended.
   void cancel() const noexcept;

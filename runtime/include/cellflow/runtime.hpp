@@ -41,6 +41,21 @@ class ResourceError : public Error {
   using Error::Error;
 };
 
+// What Runtime::recover() has found.
+struct Recovery {
+  struct MissingPlan {
+    std::string workflow;
+    std::string version;
+
+    bool operator==(const MissingPlan&) const = default;
+  };
+
+  std::vector<RunHandle> runs{};  // those that it has resumed
+
+  // The plans that interrupted or sleeping runs need, and that were not given. Those runs stay as they are.
+  std::vector<MissingPlan> missing_plans{};
+};
+
 // Runs plans, and owns the threads, the trace writer and the checkpoints that they share.
 //
 // Threads: any number may call anything at once, also from inside nodes. Runs may be in flight when the Runtime is
@@ -88,8 +103,17 @@ class Runtime {
   Result resume(const Plan& plan, const std::string& request_id, const ResumeOptions& options = {});
   RunHandle submit_resume(const Plan& plan, const std::string& request_id, ResumeOptions options = {});
 
+  // Resumes every run of these plans that a crash or a shutdown has interrupted, and returns at once. From then on, the
+  // Runtime also fires the timers of their sleeping runs. There may be several versions of one plan.
+  Recovery recover(const std::vector<Plan>& plans);
+
+  // Ends a durable run that is queued, running, paused or interrupted, frees its session, and returns once that is
+  // committed. Returns false if the run had ended already. Throws CheckpointError if there is no such run.
+  bool cancel(const std::string& request_id);
+
   std::optional<SavedRun> saved_run(const std::string& request_id) const;
   std::vector<SavedRun> saved_runs() const;  // sorted by request id
+  std::vector<SavedRun> saved_runs(const SavedRunFilter& filter) const;
 
   // checkpoints(), memory_at(), fork() and discard() throw CheckpointError if there is no such run or checkpoint.
   // Sequence 0 is the run's start.

@@ -13,7 +13,7 @@
 namespace cellflow {
 
 namespace detail {
-class DurableStore;
+class Durability;
 }
 
 // Thrown when a paused run holds the session. Resume that run, or discard it.
@@ -77,11 +77,11 @@ class Session {
  private:
   friend class Runtime;
 
-  Session(detail::DurableStore& durable, std::string id, const MemoryManager& manager);
+  Session(detail::Durability& durable, std::string id, const MemoryManager& manager);
 
   MemoryUpdate update_with(std::string_view skill, const Value& output);
 
-  detail::DurableStore* durable_;
+  detail::Durability* durable_;
   std::string id_;
   MemoryManager manager_;
 };

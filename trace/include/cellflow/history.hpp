@@ -5,7 +5,9 @@
 #include <cellflow/rules.hpp>
 #include <cellflow/value.hpp>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,8 +16,8 @@ namespace cellflow {
 
 using Time = std::chrono::system_clock::time_point;
 
-// A Result is never `running` or `crashed`.
-enum class RunStatus : std::uint8_t { ok, failed, cancelled, paused, running, crashed };
+// A Result has one of the first four. A `queued` run was accepted and saved, and has yet to start or to go on.
+enum class RunStatus : std::uint8_t { ok, failed, cancelled, paused, running, crashed, queued };
 
 std::string_view to_string(RunStatus status) noexcept;
 
@@ -23,7 +25,8 @@ std::string_view to_string(RunStatus status) noexcept;
 struct Pause {
   std::string node;
   Context context;
-  Value question;  // as plain data
+  Value question;                    // as plain data
+  std::optional<Time> expires_at{};  // is set if the pause has a timeout
 };
 
 // A durable run, as its latest attempt left it.
@@ -33,8 +36,22 @@ struct SavedRun {
   std::string session_id;  // empty unless the run uses a session's memory
   RunStatus status = RunStatus::ok;
   std::string error;
-  Time time;                  // when the status last changed
-  std::vector<Pause> pauses;  // sorted by context
+  Time time;                       // when the status last changed
+  std::vector<Pause> pauses;       // sorted by context
+  std::string version{};           // the Plan::version() that the run needs
+  std::optional<Time> wakes_at{};  // when its next sleep ends, or its next pause expires
+};
+
+// Chooses saved runs. A member that is left empty matches every run.
+struct SavedRunFilter {
+  std::string workflow{};
+  std::string version{};
+  std::string session_id{};
+  std::optional<RunStatus> status{};
+
+  // Runs come in the order of their request ids. For the next page, give the last id of this one as `after`.
+  std::string after{};
+  std::size_t limit = SIZE_MAX;
 };
 
 // One finished node of a durable run. The checkpoints up to any sequence number are a consistent snapshot.

@@ -46,7 +46,7 @@ struct TraceOptions {
   // How long the writer waits for a lock that another connection holds, before it fails.
   Duration lock_timeout = std::chrono::seconds(60);
 
-  // Called once, on the writer's thread, if the writer fails. It must not use the Runtime or Tracer.
+  // Called on the writer's thread, once for each failure of the writer. It must not use the Runtime or Tracer.
   std::function<void(const TraceError&)> on_error{};
 };
 

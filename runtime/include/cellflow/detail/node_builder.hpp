@@ -144,6 +144,9 @@ class NodeBuilder {
   void set_call(const Callee& callee, const std::vector<CallInput>& inputs, const std::vector<std::string>& outputs,
                 std::vector<Conform> conforms);
 
+  // Makes a pause a sleep. If the node has an argument, that gives the time instead, in seconds.
+  void set_sleep(Duration time);
+
   // Says when the next arm of a race starts.
   void add_delay(Duration delay);
 
@@ -257,7 +260,7 @@ class NodeBuilder {
 
  private:
   template <class Returned>
-  auto to_refs(Returned returned) {
+  auto to_refs(Returned returned) {  // NOLINT(performance-unnecessary-value-param): most types are moved from
     if constexpr (std::same_as<Returned, Node>) {
       return std::tuple();
     } else if constexpr (is_tuple<Returned>) {

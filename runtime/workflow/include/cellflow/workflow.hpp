@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cellflow/inputs.hpp>
+#include <cellflow/memory_manager.hpp>
 #include <cellflow/node_context.hpp>
 #include <cellflow/plan.hpp>
 #include <cellflow/version.hpp>
@@ -119,6 +120,13 @@ class Workflow {
   // The plan's inputs for a record, read as the batch command would: by `column`, with formats and defaults. Nothing
   // if the file's `where` drops the record. Throws InputError.
   std::optional<Inputs> inputs(const Map& record) const;
+
+  // The value of the file's `session` for a record, to give as RunOptions::session_id. It is empty if the file has
+  // none. Throws InputError.
+  std::string session_id(const Map& record) const;
+
+  // That of the file's `memory`, for Runtime::session().
+  const std::optional<MemoryManager>& memory_manager() const noexcept;
 
   // Each has a file, a line and a column.
   const std::vector<std::string>& warnings() const noexcept;

@@ -1,11 +1,11 @@
-#include "server/metrics.hpp"
+#include "runtime/http/metrics.hpp"
 
 #include <iomanip>
 #include <sstream>
 
-namespace server {
+namespace cellflow::http {
 
-std::string prometheus_text(const cellflow::RuntimeStats& stats) {
+std::string prometheus_text(const RuntimeStats& stats) {
   std::ostringstream out;
   out << std::setprecision(12);
   std::string name;
@@ -36,10 +36,9 @@ std::string prometheus_text(const cellflow::RuntimeStats& stats) {
 
   metric("run_duration_seconds", "histogram", "From the call to the end of a run.");
   std::uint64_t runs = 0;
-  for (std::size_t bucket = 0; bucket + 1 < cellflow::LatencyHistogram::buckets; ++bucket) {
+  for (std::size_t bucket = 0; bucket + 1 < LatencyHistogram::buckets; ++bucket) {
     runs += stats.latency.counts[bucket];
-    out << name << R"(_bucket{le=")" << seconds(cellflow::LatencyHistogram::upper_bound(bucket)) << R"("} )" << runs
-        << '\n';
+    out << name << R"(_bucket{le=")" << seconds(LatencyHistogram::upper_bound(bucket)) << R"("} )" << runs << '\n';
   }
   runs += stats.latency.counts.back();
   sample(R"(_bucket{le="+Inf"})", runs);
@@ -48,4 +47,4 @@ std::string prometheus_text(const cellflow::RuntimeStats& stats) {
   return out.str();
 }
 
-}  // namespace server
+}  // namespace cellflow::http

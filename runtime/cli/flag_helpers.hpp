@@ -1,0 +1,59 @@
+// The kinds of flag that several commands have. Only command_line.cpp includes this.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/cli/commands.hpp"
+
+namespace cellflow::detail {
+
+// The command to run once the flags are parsed.
+using Action = std::function<Exit()>;
+
+inline constexpr auto not_empty = [](const std::string& value) { return value.empty() ? "it is empty" : ""; };
+
+inline CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values,
+                                 const char* type, const char* help) {
+  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+template <class T>
+CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
+                        const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
+  std::vector<std::string> names;
+  std::string all;
+  for (const auto& choice : choices) {
+    names.push_back(choice.first);
+    if (!all.empty()) all += '|';
+    all += choice.first;
+  }
+  const auto set = [&target, choices](const std::string& given) {
+    for (const auto& [choice, value] : choices) {
+      if (choice == given) target = value;
+    }
+  };
+  return command.add_option_function<std::string>(name, set, help)
+      ->check(CLI::IsMember(names).description(""))
+      ->type_name(all);
+}
+
+template <class Count>
+CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::pair<std::int64_t, std::int64_t> range,
+                       const char* help) {
+  const auto set = [&count](const std::string& digits) { count = static_cast<std::uint64_t>(std::stoll(digits)); };
+  const auto check = [range](const std::string& text) -> std::string {
+    const bool is_a_count =
+        !text.empty() && text.size() < 19 && text.find_first_not_of("0123456789") == std::string::npos;
+    if (is_a_count && std::stoll(text) >= range.first && std::stoll(text) <= range.second) return "";
+    return "it must be a whole number from " + std::to_string(range.first) +
+           (range.second == INT64_MAX ? " on" : " to " + std::to_string(range.second));
+  };
+  return command.add_option_function<std::string>(name, set, help)->type_name("N")->check(check);
+}
+
+}  // namespace cellflow::detail
