@@ -143,10 +143,14 @@ std::string_view ByteReader::bytes(std::uint64_t size) {
 
 std::uint64_t ByteReader::varint() {
   std::uint64_t number = 0;
-  for (unsigned shift = 0; shift < 64; shift += 7) {
-    const auto byte = static_cast<unsigned char>(bytes(1)[0]);
-    number |= std::uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) return number;
+  const std::string_view rest = rest_;
+  const std::size_t most_bytes = std::min<std::size_t>(rest.size(), 10);
+  for (std::size_t i = 0; i < most_bytes; ++i) {
+    const auto byte = static_cast<unsigned char>(rest[i]);
+    number |= std::uint64_t{byte & 0x7FU} << (7 * i);
+    if (byte >= 0x80) continue;
+    rest_.remove_prefix(i + 1);
+    return number;
   }
   damaged();
 }

@@ -75,9 +75,14 @@ class Faults(ServeTest):
         self.assertGreater(min(counts.values()), 20)
         for who, count in counts.items():
             eventually(lambda: self.get(f"/runs/{who}-{count - 1}")["status"] in ["ok", "failed"])
-            self.assertEqual(self.get(f"/sessions/{who}")["memory"], {"episodic": {"seen": [*range(count)]}, "workflow": {"count": count}})
+            self.assertEqual(
+                self.get(f"/sessions/{who}")["memory"],
+                {"episodic": {"seen": [*range(count)]}, "workflow": {"count": count}},
+            )
             for n in range(count):
-                self.assertEqual(self.get(f"/runs/{who}-{n}").get("outputs"), {"count": n + 1, "waited": {0: 1, 1: 2}.get(n % 7, 0)})
+                self.assertEqual(
+                    self.get(f"/runs/{who}-{n}").get("outputs"), {"count": n + 1, "waited": {0: 1, 1: 2}.get(n % 7, 0)}
+                )
         self.stop()
         self.assertEqual(self.query("PRAGMA integrity_check"), [("ok",)])
 
@@ -108,7 +113,8 @@ class Faults(ServeTest):
         start = time.monotonic()
         self.serve()
         self.assertEqual(self.get(f"/runs/{first['id']}"), first)
-        print(f"the peak was {peak:.0f} MB; ready again after {time.monotonic() - start:.3f} s, with {self.peak_megabytes():.0f} MB")
+        seconds = time.monotonic() - start
+        print(f"the peak was {peak:.0f} MB; ready again after {seconds:.3f} s, with {self.peak_megabytes():.0f} MB")
         self.assertLess(self.peak_megabytes(), 100)
 
 

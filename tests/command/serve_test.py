@@ -32,7 +32,9 @@ class Routes(ServeTest):
         self.flow(CASES)
 
     def post(self, amount, key=None, who="a", **headers):
-        return self.request("POST", RUNS, {"who": who, "amount": amount}, headers | ({"Idempotency-Key": key} if key else {}))
+        return self.request(
+            "POST", RUNS, {"who": who, "amount": amount}, headers | ({"Idempotency-Key": key} if key else {})
+        )
 
     def answer(self, run, **body):
         return self.request("POST", f"/runs/{run}/answers", body)
@@ -46,7 +48,9 @@ class Routes(ServeTest):
         self.assertEqual((status, run["status"]), (200, "failed"))
         self.assertIn("division by zero", run["error"])
         self.assertEqual(self.post(0), (200, {"id": None, "status": "dropped"}))
-        self.assertEqual(self.get("/sessions/a"), {"id": "a", "version": 1, "memory": {"workflow": {"spent": 5}}, "paused_run": None})
+        self.assertEqual(
+            self.get("/sessions/a"), {"id": "a", "version": 1, "memory": {"workflow": {"spent": 5}}, "paused_run": None}
+        )
         self.assertRegex(self.get("/metrics"), r'runs_total\{status="ok"\} 1\n')
         self.stop()
 
@@ -65,7 +69,9 @@ class Routes(ServeTest):
     def test_a_pause_is_answered_after_a_restart_and_later_runs_queue_behind_it(self):
         self.serve()
         status, run = self.post(100, "big")
-        self.assertEqual((status, run["status"], [pause["question"] for pause in run["pauses"]]), (202, "paused", [100]))
+        self.assertEqual(
+            (status, run["status"], [pause["question"] for pause in run["pauses"]]), (202, "paused", [100])
+        )
         self.assertEqual(run["pauses"][0]["expires_at"], run["wakes_at"])
         status, later = self.post(1, "small")
         self.assertEqual((status, later["status"]), (202, "queued"))
@@ -97,7 +103,9 @@ class Routes(ServeTest):
         self.post(100, "big")
         before = self.get("/runs/big/events")
         self.answer("big", value=True)
-        after = self.request("GET", "/runs/big/events", headers={"Last-Event-ID": re.findall(r"^id: (\d+)", before, re.M)[-1]})[1]
+        after = self.request(
+            "GET", "/runs/big/events", headers={"Last-Event-ID": re.findall(r"^id: (\d+)", before, re.M)[-1]}
+        )[1]
         *nodes, first_end = [json.loads(line) for line in re.findall(r"^data: (.*)", before, re.M)]
         self.assertIn(("cases.checked", 9), [(node["node"], node["value"]) for node in nodes])
         self.assertEqual(first_end["status"], "paused")
@@ -122,7 +130,11 @@ class Routes(ServeTest):
         self.serve()
         self.post(100, "old")
         self.stop()
-        self.flow(CASES.replace("    nodes:\n      checked", "    nodes:\n      doubled: {expr: amount * 2}\n      checked").replace("{spent: m", "{doubled: doubled, spent: m"))
+        self.flow(
+            CASES.replace(
+                "    nodes:\n      checked", "    nodes:\n      doubled: {expr: amount * 2}\n      checked"
+            ).replace("{spent: m", "{doubled: doubled, spent: m")
+        )
         self.serve("--allow-additions")
         self.assertEqual(self.answer("old", value=True)[1].get("outputs"), {"doubled": 200, "spent": 100})
 
@@ -133,8 +145,15 @@ class Routes(ServeTest):
         rows = "SELECT kind, name, part, number, data FROM stored_checkpoints"
         before = self.query(rows)
         record = {"who": "b", "amount": 1}
-        for method, path, body in [("POST", RUNS, record), ("POST", "/runs/big/answers", {"value": True}), ("DELETE", "/runs/big", None), ("GET", "/runs/big", None),
-                                   ("GET", "/runs/big/events", None), ("GET", "/sessions/a", None), ("GET", "/metrics", None)]:
+        for method, path, body in [
+            ("POST", RUNS, record),
+            ("POST", "/runs/big/answers", {"value": True}),
+            ("DELETE", "/runs/big", None),
+            ("GET", "/runs/big", None),
+            ("GET", "/runs/big/events", None),
+            ("GET", "/sessions/a", None),
+            ("GET", "/metrics", None),
+        ]:
             with self.subTest(path):
                 self.assertEqual(exchange(self.port, method, path, body)[0], 401)
                 for token in ["sesam", "sesamx", "sesame2"]:
@@ -145,7 +164,13 @@ class Routes(ServeTest):
                 self.assertEqual(self.request("POST", path, body)[0], 400, body)
             self.assertEqual(self.request("POST", path, {"who": "b" * 2_000_000, "amount": 1})[0], 413)
         self.assertEqual(self.post(1, "a/b")[0], 400)
-        for method, path in [("GET", "/runs/none"), ("DELETE", "/runs/none"), ("GET", "/runs/none/events"), ("GET", "/sessions/none"), ("GET", "/")]:
+        for method, path in [
+            ("GET", "/runs/none"),
+            ("DELETE", "/runs/none"),
+            ("GET", "/runs/none/events"),
+            ("GET", "/sessions/none"),
+            ("GET", "/"),
+        ]:
             self.assertEqual(self.request(method, path)[0], 404, path)
         self.assertEqual(self.answer("none", value=1)[0], 404)
         self.assertIn('did you mean "cases"', self.request("POST", "/workflows/case/runs", record)[1]["error"])
@@ -159,7 +184,10 @@ class Routes(ServeTest):
         self.assertEqual(self.request("GET", "/sessions/a")[0], 404)
 
     def test_it_does_not_start_unsafely_or_beside_another_writer(self):
-        for flags, message in [(["--host", "0.0.0.0"], "--token-env"), (["--token-env", "CELLFLOW_NO_SUCH_TOKEN"], "is not set")]:
+        for flags, message in [
+            (["--host", "0.0.0.0"], "--token-env"),
+            (["--token-env", "CELLFLOW_NO_SUCH_TOKEN"], "is not set"),
+        ]:
             self.cellflow("serve", "flow.yaml", "--db", "runs.db", "--port", "0", *flags, status=2)
             self.assertIn(message, self.errors)
         self.serve()

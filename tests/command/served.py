@@ -22,7 +22,19 @@ class ServeTest(CommandTest):
 
     def serve(self, *flags, flows=("flow.yaml",), **variables):
         with open(self.folder / "errors.txt", "w") as errors:
-            self.server = self.start("serve", *flows, "--db", "runs.db", "--port", "0", "--connections", "16", *flags, stderr=errors, env=os.environ | variables)
+            self.server = self.start(
+                "serve",
+                *flows,
+                "--db",
+                "runs.db",
+                "--port",
+                "0",
+                "--connections",
+                "16",
+                *flags,
+                stderr=errors,
+                env=os.environ | variables
+            )
         greeting = self.server.stdout.readline().decode()
         self.assertRegex(greeting, r"^Listening on http://127\.0\.0\.1:\d+\n$", self.read("errors.txt"))
         self.port = int(greeting.rsplit(":", 1)[1])

@@ -15,7 +15,10 @@ ACCOUNTS = """
     memory: {workflow.digest: {default: 0}, workflow.count: {default: 0}}
     nodes:
       work: {for: {i: "lists.range(40)"}, yield: i + n}
-      apply: {update: {workflow.digest: "(memory.workflow.digest * 31 + work[0]) % 1000003", workflow.count: memory.workflow.count + 1}}
+      apply:
+        update:
+          workflow.digest: (memory.workflow.digest * 31 + work[0]) % 1000003
+          workflow.count: memory.workflow.count + 1
     outputs: {who: who, count: memory.workflow.count, digest: memory.workflow.digest}
     """
 
@@ -34,7 +37,13 @@ APPROVALS = """
       spend: {update: {workflow.spent: "memory.workflow.spent + (approved ? amount : 0)"}}
     outputs: {who: who, spent: memory.workflow.spent}
     """
-ORDERS = [{"who": "a", "amount": 1}, {"who": "a", "amount": 100}, {"who": "b", "amount": 2}, {"who": "a", "amount": 4}, {"who": "c", "amount": 300}]
+ORDERS = [
+    {"who": "a", "amount": 1},
+    {"who": "a", "amount": 100},
+    {"who": "b", "amount": 2},
+    {"who": "a", "amount": 4},
+    {"who": "c", "amount": 300},
+]
 SAVED = ("--db", "runs.db", "--resume")
 
 
@@ -78,7 +87,19 @@ class Sessions(CommandTest):
         self.flow(ACCOUNTS)
         choice = random.Random(2)
         records, kills = [], 0
-        command = ["run", "flow.yaml", "--input", "in.jsonl", "--output", "out.jsonl", "--trace", "off", "--progress", "1ms", *SAVED]
+        command = [
+            "run",
+            "flow.yaml",
+            "--input",
+            "in.jsonl",
+            "--output",
+            "out.jsonl",
+            "--trace",
+            "off",
+            "--progress",
+            "1ms",
+            *SAVED,
+        ]
         while kills < 50:
             records = account_records(len(records) + 400, 9)
             self.write("in.jsonl", records)
@@ -109,7 +130,10 @@ class Pauses(CommandTest):
         self.assertEqual(self.rejects("error"), [])
         pauses = self.pauses()
         self.assertEqual({question: pause["session_id"] for question, pause in pauses.items()}, {100: "a", 300: "c"})
-        self.assertRegex(self.cellflow("pauses", "runs.db"), rf"(?s){pauses[100]['id']} +a .*queued behind others of a session: 1 run")
+        self.assertRegex(
+            self.cellflow("pauses", "runs.db"),
+            rf"(?s){pauses[100]['id']} +a .*queued behind others of a session: 1 run",
+        )
         self.cellflow("answer", "runs.db", pauses[100]["id"], "true")
         self.assertEqual([*self.pauses()], [300])
         self.assertEqual(self.spent(*SAVED, status=4), [("a", 1), ("a", 101), ("b", 2), ("a", 105)])
@@ -121,8 +145,11 @@ class Pauses(CommandTest):
         self.flow(APPROVALS)
         self.spent(*SAVED, status=4)
         before = self.pauses()
-        for arguments, message in [(["runs.db", "nope", "true"], "nothing with the id"), (["runs.db", before[100]["id"], "yes"], "not JSON"),
-                                   (["other.db", "nope", "true"], "other.db")]:
+        for arguments, message in [
+            (["runs.db", "nope", "true"], "nothing with the id"),
+            (["runs.db", before[100]["id"], "yes"], "not JSON"),
+            (["other.db", "nope", "true"], "other.db"),
+        ]:
             self.cellflow("answer", *arguments, status=2)
             self.assertIn(message, self.errors)
         self.assertEqual(self.pauses(), before)
@@ -151,13 +178,15 @@ class Pauses(CommandTest):
         self.assertEqual(self.spent(*SAVED, status=4), [("a", 1), ("a", 201), ("b", 2), ("a", 209)])
 
     def test_sleeps_and_timeouts_end_at_a_later_resume(self):
-        self.flow("""
+        self.flow(
+            """
             inputs: {ms: int}
             nodes:
               wait: {sleep: "duration(string(ms) + 'ms')"}
               ask: {pause: ms, after: [wait], timeout: 50ms, fallback: ms + 1}
             outputs: {answer: ask}
-            """)
+            """
+        )
         self.write("in.jsonl", [{"ms": 30}, {"ms": 86_400_000}])
 
         def resume():

@@ -165,7 +165,7 @@ TEST_F(Life, GoesOnInTheSameRuntimeOnceTheDiskIsBackAndSaysWhatWasLost) {
   EXPECT_THAT(thrown<TraceError>([&] { steps[1](runtime); }), HasSubstr("disk"));
   FaultyDisk::set(FaultyDisk::Fault::none);
   ASSERT_TRUE(eventually([&] { return thrown<TraceError>([&] { steps[1](runtime); }) == "nothing was thrown"; }));
-  EXPECT_THAT(thrown<TraceError>([&] { runtime.flush(); }), AllOf(HasSubstr("disk"), HasSubstr("lost")));
+  EXPECT_THAT(thrown<TraceError>([&] { runtime.flush(); }), AllOf(HasSubstr("disk"), HasSubstr("missing")));
   for (const auto& step : std::span(steps).subspan(2, 5)) step(runtime);
   EXPECT_EQ(runtime.session("s", manager).memory().get(count), 21);
   EXPECT_EQ(runtime.session("t", manager).memory().get(count), 100);

@@ -17,7 +17,8 @@ PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *sorted((R
 # How many blocks each page has of all but C++. A new one needs a test, and then a place here.
 HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml": 1, "command-line text": 1, "command-line json": 1,
         "command-line sh": 1, "data yaml": 1, "data sh": 1, "input-files sh": 1, "inspecting text": 1, "inspecting console": 1, "memory sql": 1,
-        "workflow-files yaml": 3, "workflow-files text": 1}
+        "workflow-files yaml": 3, "workflow-files text": 1, "workflow-memory yaml": 1, "workflow-memory sh": 1, "workflow-memory text": 1, "serving sh": 1,
+        "serving console": 1}
 ELSEWHERE = {
     "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
     "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
@@ -107,7 +108,7 @@ class Manual(CommandTest):
         self.assertEqual(parse_lines(self.shell(blocks("input-files", "sh")[0])), [{"row": ['"a', None]}])
 
     def test_the_synopses_have_only_real_flags(self):
-        for line in (blocks("command-line", "text")[0] + blocks("inspecting", "text")[0]).splitlines():
+        for line in (blocks("command-line", "text")[0] + blocks("inspecting", "text")[0] + blocks("workflow-memory", "text")[0]).splitlines():
             flags = re.findall(r"[-\w]+", self.cellflow(line.split()[1], "--help"))
             self.assertEqual([flag for flag in re.findall(r"(?<![\w-])--?[a-z][-\w]*", line) if flag not in flags], [])
 
@@ -129,6 +130,22 @@ class Manual(CommandTest):
         self.write("orders.yaml", self.read("orders.yaml").replace("when: total", "when: totl"))
         self.cellflow("check", "orders.yaml", status=2)
         self.assertEqual(*[re.sub(r"\d+", "", text) for text in [self.errors, blocks("workflow-files", "text")[0]]])
+
+    def test_the_cases_as_a_batch(self):
+        self.write("cases.yaml", blocks("workflow-memory", "yaml")[0])
+        first, second = self.shell(blocks("workflow-memory", "sh")[0]).split("exit 4\n")
+        ada = [{"customer": "ada", "severity": "high", "notes": notes, "approved": True} for notes in [1, 2]]
+        self.assertEqual(parse_lines(first), ada)
+        self.assertEqual(parse_lines(second[second.index("{"):]), [ada[0], {"customer": "bob", "severity": "critical", "notes": 1, "approved": True}, ada[1]])
+
+    def test_the_cases_behind_http(self):
+        self.write("cases.yaml", blocks("workflow-memory", "yaml")[0])
+        server = self.start(*shlex.split(blocks("serving", "sh")[0].replace("8080", "0"))[1:])
+        url = server.stdout.readline().decode().split()[-1]
+        lines = blocks("serving", "console")[0].splitlines()
+        for command, start in zip(lines[::2], lines[1::2]):
+            reply = self.shell(command.removeprefix("$ ").replace("http://127.0.0.1:8080", url), no_proxy="127.0.0.1")
+            self.assertTrue(reply.startswith(start.removesuffix(" ...")), reply)
 
     def test_the_query_for_firings(self):
         subprocess.run([os.environ["TRIAGE"], "runs.db"], cwd=self.folder, check=True, capture_output=True)

@@ -148,6 +148,26 @@ TEST_F(Manual, Pausing) {
   EXPECT_EQ(resumed.pauses().size(), 1U);
 }
 
+TEST_F(Manual, RecoveryAndTimers) {
+  Graph orders("orders");
+  const auto declare = [](Graph& g) {
+    const auto order = g.input<Int>("order");
+    const auto sent = g.node("send", twice, order);
+    const auto remind = plus_one;
+#include "recovery_2.inc"
+    g.output("approved", approved);
+  };
+  declare(orders);
+  const Plan plan = orders.compile();
+  const Inputs inputs{{"order", 17}};
+#include "recovery_1.inc"
+  const Result result = run.get();
+  EXPECT_EQ(result.wakes_at(), result.pauses().at(0).expires_at);
+#include "recovery_3.inc"
+  EXPECT_EQ(filter.after, "order-17");
+  EXPECT_TRUE(runtime.saved_runs(filter).empty());
+}
+
 TEST_F(Manual, Submitting) {
   const std::string query = "hello";
   g.output("echo", g.input<std::string>("query"));

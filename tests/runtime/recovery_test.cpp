@@ -32,7 +32,7 @@ RunHandle submit_step(Runtime& runtime, const Plan& plan, Int n, const std::stri
 // The ids sort differently from the order of arrival.
 const support::Role accept_and_die("accept_and_die", [](const support::Arguments& arguments) {
   const Ledger ledger;
-  Runtime runtime({.trace = {.path = arguments.at(0)}, .limits = {.max_in_flight = 1}});
+  Runtime runtime({.trace = {.path = arguments.at(0)}, .limits = {.max_in_flight = 1, .max_queued = 2}});
   const Plan plan = logging_plan(ledger, wait_to_be_stopped);
   for (const Int n : {3, 1, 2}) submit_step(runtime, plan, n).wait_until_saved();
   return raise(SIGKILL);
@@ -64,7 +64,7 @@ class Recovering : public testing::Test, protected Ledger {
 
   void accept_three_and_shut_down() const {
     RuntimeOptions one_at_a_time = options();
-    one_at_a_time.limits.max_in_flight = 1;
+    one_at_a_time.limits = {.max_in_flight = 1, .max_queued = 2};
     Runtime runtime(one_at_a_time);
     for (const Int n : {3, 1, 2}) submit_step(runtime, stuck, n);
     runtime.flush();

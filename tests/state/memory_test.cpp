@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "support/child.hpp"
 #include "support/stores.hpp"
 
 namespace cellflow {
@@ -156,6 +157,22 @@ TEST_F(Memories, CustomRulesRepairOrRejectAndRulesThatFightAreRefused) {
   manager.add_rule(rules::subset_of(done, steps), OnViolation::repair);
   EXPECT_THAT(refusal(manager.initial({{"workflow.done", Ints{3}}}), {{"workflow.steps", List{1}}}),
               HasSubstr("another rule undoes its repair"));
+}
+
+TEST(MemoryLists, GrowByAMillionAppendsAndEachVersionKeepsItsOwnItems) {
+  MemorySchema schema;
+  const auto log = schema.add<Ints>("episodic.log");
+  MemoryManager manager(schema);
+  manager.add_handler("log", {"episodic"}, [log](const Memory& m, Int n) { return m.with_item(log, n); });
+  const Ints items = counting(support::sanitized ? 50'000 : 1'000'000);
+  Memory memory = manager.initial();
+  for (const Int item : items) memory = manager.update(memory, "log", item).memory;
+  const Memory left = manager.update(memory, "log", -1).memory;
+  const Memory right = manager.update(memory, "log", -2).memory;
+  EXPECT_TRUE(memory.get(log) == items);
+  EXPECT_EQ(left.get(log).back(), -1);
+  EXPECT_EQ(right.get(log).back(), -2);
+  EXPECT_EQ(difference(left, right).size(), 1U);
 }
 
 }  // namespace

@@ -79,6 +79,7 @@ bool SqliteStore::when_settled(std::function<void()> then) {
   if (failure_ || (!writing_ && !pending_.has_writes())) return false;
   pending_.waiters.push_back(std::move(then));
   if (pending_.waiters.size() == 1) wake_(true);
+  if (pending_.waiters.size() == expected_waiters_) gathered_.notify_one();
   return true;
 }
 
@@ -127,8 +128,18 @@ std::optional<std::int64_t> SqliteStore::prune_traces(std::int64_t cutoff_ns) {
       .find();
 }
 
+// Runs that one commit has let go tend to come back for the next. If they are many, it pays to wait a moment for them,
+// since a commit costs about the same for all as for the first few.
+void SqliteStore::gather_waiters(std::unique_lock<std::mutex>& lock) noexcept {
+  constexpr std::size_t fewest_to_wait_for = 16;
+  constexpr std::chrono::microseconds longest_wait{100};
+  if (pending_.waiters.empty() || expected_waiters_ < fewest_to_wait_for) return;
+  gathered_.wait_for(lock, longest_wait, [this] { return pending_.waiters.size() >= expected_waiters_; });
+}
+
 bool SqliteStore::start_round() noexcept {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  gather_waiters(lock);
   std::swap(current_, pending_);
   ++round_;
   writing_ = current_.has_writes();
@@ -147,6 +158,7 @@ void SqliteStore::finish_round() noexcept {
   {
     const std::lock_guard lock(mutex_);
     writing_ = false;
+    expected_waiters_ = current_.waiters.size() + pending_.waiters.size();
     committed_.notify_all();
   }
   for (const auto& waiter : current_.waiters) waiter();

@@ -65,6 +65,7 @@ class SqliteStore final : public CheckpointStore {
 
   // Waits until pending_ can take more writes, and returns with mutex_ locked.
   std::unique_lock<std::mutex> wait_for_room();
+  void gather_waiters(std::unique_lock<std::mutex>& lock) noexcept;
   Reader& reader() const;
 
   const std::string path_;
@@ -73,6 +74,8 @@ class SqliteStore final : public CheckpointStore {
   mutable std::mutex mutex_;
   std::condition_variable room_;
   std::condition_variable committed_;
+  std::condition_variable gathered_;
+  std::size_t expected_waiters_ = 0;
   PendingWrites pending_;
   std::uint64_t round_ = 1;  // the number of the round that will take pending_
   bool writing_ = false;
