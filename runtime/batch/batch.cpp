@@ -139,7 +139,8 @@ RunHandle Batch::start(Runtime& runtime) {
 
 void Batch::run_records(const std::stop_token& stop) {
   RecordRuns runs(*runtime_, *spec_, plan_, options_, output_, saved_.get());
-  runs.run([this](const std::stop_token& stop_reading) { return next_chunk(stop_reading); }, stop);
+  runs.run([this](const std::stop_token& stop_reading) { return next_chunk(stop_reading); },
+           [this](const std::string& text) { note(text); }, stop);
 }
 
 bool Batch::is_in_shard(const InputRecord& record) const {

@@ -71,7 +71,7 @@ RunOptions RecordRuns::options_for(const InputRecord& record, std::string sessio
   options.session_id = memory_of_test_ ? "" : std::move(session);
   options.memory = memory_of_test_;
   options.stop_token = stop_runs_.get_token();
-  options.queue_if_held = saved_ != nullptr || spec_.can_pause;
+  options.durable = saved_ != nullptr || spec_.can_pause;
   return options;
 }
 
@@ -113,6 +113,7 @@ void RecordRuns::wait_for_run(Started& started) {
     const Result result = run.get();
     store_.throw_if_failed();
     if (result.status() == RunStatus::cancelled) throw Failure(*result.error());
+    if (saved_ != nullptr && result.status() == RunStatus::paused) paused_runs_.insert(run.request_id());
     if (result.ok()) {
       started.outcome = result.get<std::string>("result");
     } else {
@@ -124,6 +125,8 @@ void RecordRuns::wait_for_run(Started& started) {
       RunLog(store_, run.request_id()).erase(changes);
       store_.write(std::move(changes));
     }
+  } catch (const SessionHeld& error) {  // Nothing of it is saved, so a resume takes it in its place in the input.
+    started.outcome = Failure(spec_.name, Context{record.index}, error.what(), nullptr, Failure::Kind::paused);
   } catch (const CheckpointError& error) {
     const std::string why = "it is not tried again, since its session has changed; it had failed with ";
     started.outcome = Failure(spec_.name, Context{record.index},
@@ -159,25 +162,34 @@ void RecordRuns::write_first(std::size_t most_left, const std::stop_token& stop)
   }
 }
 
-// An interrupted run whose record has left the input would hold its session for ever. One that waits is kept.
-void RecordRuns::end_leftover_runs() {
+// An interrupted run whose record has left the input would hold its session for ever. One that waits is kept, since its
+// record may come back.
+void RecordRuns::end_leftover_runs(const Note& note) {
   const std::string prefix = saved_->prefix_of_runs();
   std::vector<std::string> interrupted;
-  bool any_waits = false;
   for (const SavedRequest& request : RunLog::all_requests(store_)) {
-    if (request.request_id.starts_with(prefix) && request.answers.empty()) interrupted.push_back(request.request_id);
+    if (!request.request_id.starts_with(prefix)) continue;
+    const std::optional<RunRecord> run = RunLog(store_, request.request_id).find_record();
+    if (!run || run->status != RunStatus::paused) interrupted.push_back(request.request_id);
   }
   for (const std::string& request_id : interrupted) runtime_.cancel(request_id);
+  std::vector<std::string> strays;
   if (spec_.can_pause) {
     RunLog::for_each_record(store_, prefix, [&](const RunRecord& run) {
-      any_waits = run.request_id.starts_with(prefix) && run.status == RunStatus::paused;
-      return run.request_id.starts_with(prefix) && !any_waits;
+      if (!run.request_id.starts_with(prefix)) return false;
+      if (run.status == RunStatus::paused && !paused_runs_.contains(run.request_id)) strays.push_back(run.request_id);
+      return true;
     });
   }
-  if (!any_waits) saved_->note_no_run_waits();
+  if (!strays.empty()) {
+    note("waiting records that have changed or left the input, and still hold their sessions: " +
+         std::to_string(strays.size()) + ". Put them back, or end each with `cellflow cancel`; the first has the id " +
+         strays[0]);
+  }
+  if (strays.empty() && paused_runs_.empty()) saved_->note_no_run_waits();
 }
 
-void RecordRuns::run(const NextChunk& next_chunk, const std::stop_token& stop) {
+void RecordRuns::run(const NextChunk& next_chunk, const Note& note, const std::stop_token& stop) {
   const std::stop_callback on_stop(stop, [this] { std::stop_source(stop_runs_).request_stop(); });
   // Records that run beyond the failure at which the batch stops have their effects all the same.
   const std::size_t window = (options_.max_failures != 0 ? options_.threads : 2048) + (2 * plan_.load.records);
@@ -192,7 +204,7 @@ void RecordRuns::run(const NextChunk& next_chunk, const std::stop_token& stop) {
   }
   write_first(0, stop);
   if (stop.stop_requested()) throw Error("stopped");
-  if (saved_ != nullptr && options_.limit == 0) end_leftover_runs();
+  if (saved_ != nullptr && options_.limit == 0) end_leftover_runs(note);
 }
 
 }  // namespace cellflow::detail

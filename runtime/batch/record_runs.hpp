@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <variant>
@@ -26,6 +27,7 @@ namespace cellflow::detail {
 class RecordRuns {
  public:
   using NextChunk = std::function<std::shared_ptr<const Chunk>(const std::stop_token&)>;
+  using Note = std::function<void(const std::string& text)>;
 
   // `saved` is null without a database. All the arguments must outlive this object.
   RecordRuns(Runtime& runtime, const WorkflowSpec& spec, const BatchPlan& plan, const BatchOptions& options,
@@ -35,7 +37,7 @@ class RecordRuns {
   ~RecordRuns() { stop_runs_.request_stop(); }
 
   // Runs all records, and writes their results in order. Throws Error, also if it is stopped.
-  void run(const NextChunk& next_chunk, const std::stop_token& stop);
+  void run(const NextChunk& next_chunk, const Note& note, const std::stop_token& stop);
 
   // Returns the session of a record, or nothing if it has none or cannot be read.
   static std::optional<std::string> session_of(const InputRecord& record, const RecordPlan& plan,
@@ -56,7 +58,7 @@ class RecordRuns {
   RunOptions options_for(const InputRecord& record, std::string session) const;
   void write_first(std::size_t most_left, const std::stop_token& stop);
   void wait_for_run(Started& started);
-  void end_leftover_runs();
+  void end_leftover_runs(const Note& note);
 
   Runtime& runtime_;
   const WorkflowSpec& spec_;
@@ -68,6 +70,7 @@ class RecordRuns {
   std::optional<Memory> memory_of_test_;
   std::stop_source stop_runs_ = make_stop_source();
   std::deque<Started> window_;
+  std::set<std::string> paused_runs_;
 };
 
 }  // namespace cellflow::detail

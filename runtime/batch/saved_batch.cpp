@@ -55,14 +55,15 @@ std::string SavedBatch::go_on_with_state(const BatchHeader& saved, bool allows_c
   }
   if (saved.result_form != definition_.result_form) {
     throw CheckpointError(
-        "cannot resume with other results, formats or columns than the last run's. The finished "
-        "records of a workflow with memory or pauses are not worked out again");
+        "cannot resume with other results, formats or columns than the last run's, since the finished records of a "
+        "workflow with memory or pauses are not worked out again. Undo that; without --resume, every record would be "
+        "applied to its session again");
   }
   return changes.empty() ? "" : changes + ". The finished records keep their results";
 }
 
 void SavedBatch::check_may_replace(IfSaved if_saved) const {
-  if (store_->find(open_mark())) {
+  if (has_open_runs()) {
     throw CheckpointError("the saved batch of " + in_quotes(definition_.workflow) +
                           " is unfinished, and starting again could apply its records twice. Add --resume; `cellflow "
                           "pauses` lists the records that wait");
@@ -139,7 +140,7 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   std::string note;
   if (!bytes) {
     if (wants_to_resume) check_not_renamed();
-  } else if (wants_to_resume && (definition_.has_state || store.find(open_mark()))) {
+  } else if (wants_to_resume && (definition_.has_state || has_open_runs())) {
     note = go_on_with_state(saved, if_saved == IfSaved::resume_with_changes);
   } else if (wants_to_resume) {
     note = go_on_from(saved, if_saved == IfSaved::resume_with_changes);
@@ -250,7 +251,7 @@ void SavedBatch::finish(bool has_seen_all) {
   }
   header_.has_old_keys = header_.has_old_keys && (has_moved || gone_->has_earlier());
   header_.is_finished = true;
-  if (!has_waiting_runs_) changes.emplace_back(KeyRange::only(open_mark()));
+  if (!has_waiting_runs_) changes.emplace_back(Row{open_mark(), prefix_of_runs()});
   changes.emplace_back(header_row());
   store_->commit(std::move(changes));
 }

@@ -112,6 +112,7 @@ class SavedBatch final : public SavedCalls {
   std::string go_on_with_state(const BatchHeader& saved, bool allows_changes);
   void check_may_replace(IfSaved if_saved) const;
   Key open_mark() const { return {RowKind::open_batch, definition_.workflow}; }
+  bool has_open_runs() const { return store_->find(open_mark()) == ""; }
   std::string go_on_from(const BatchHeader& saved, bool allows_changes);
   std::vector<std::string> notes_on_unseen_changes(const BatchHeader& saved) const;
   void check_not_renamed() const;

@@ -27,12 +27,12 @@ struct ListedWait {
   std::string workflow;
   std::string session_id;
   WaitingNode node;
+  std::optional<Value> answer{};  // one that is saved, and has not been used yet
 };
 
 struct Waits {
   std::vector<ListedWait> nodes;
   std::uint64_t queued_runs = 0;
-  std::uint64_t answered_runs = 0;
 };
 
 std::string id_of_wait(const std::string& request_id, const Pause& pause) {
@@ -40,6 +40,19 @@ std::string id_of_wait(const std::string& request_id, const Pause& pause) {
   text << std::hex << std::setfill('0') << std::setw(12)
        << (digest(Value(List{request_id, pause.node, pause.context.to_string()})) >> 16U);
   return text.str();
+}
+
+bool is_answer_to(const SavedRequest::Answer& answer, const Pause& pause) {
+  return answer.node == pause.node && answer.context == pause.context;
+}
+
+std::optional<Value> answer_to(const Pause& pause, const std::vector<SavedRequest>& requests) {
+  for (const SavedRequest& request : requests) {
+    for (const SavedRequest::Answer& answer : request.answers) {
+      if (is_answer_to(answer, pause)) return answer.value;
+    }
+  }
+  return std::nullopt;
 }
 
 // Returns the waits in the order in which their runs paused.
@@ -56,10 +69,11 @@ Waits waits_in(const CheckpointReader& store) {
     const RunLog log(store, run.request_id);
     const std::vector<SavedRequest> requests = log.requests();
     if (!run.has_started) ++waits.queued_runs;
-    if (run.has_started && run.status == RunStatus::paused && !requests.empty()) ++waits.answered_runs;
-    for (WaitingNode& node : log.unanswered(run, requests)) {
+    for (WaitingNode& node : log.unanswered(run, {})) {
+      std::optional<Value> answer = answer_to(node.pause, requests);
       std::string id = id_of_wait(run.request_id, node.pause);
-      waits.nodes.push_back({std::move(id), run.request_id, run.workflow, run.session_id, std::move(node)});
+      waits.nodes.push_back(
+          {std::move(id), run.request_id, run.workflow, run.session_id, std::move(node), std::move(answer)});
     }
   }
   return waits;
@@ -75,6 +89,7 @@ Map wait_to_json(const ListedWait& wait) {
   const Pause& pause = wait.node.pause;
   return {{"id", wait.id},
           {"kind", wait.node.is_sleep ? "sleep" : "pause"},
+          {"answered", wait.answer.has_value()},
           {"request_id", wait.request_id},
           {"workflow", wait.workflow},
           {"session_id", or_null(wait.session_id)},
@@ -117,15 +132,15 @@ std::string pauses_command(const InspectFlags& flags) {
     for (const ListedWait& wait : waits.nodes) all.emplace_back(wait_to_json(wait));
     return Value(std::move(all)).to_json() + '\n';
   }
-  std::vector<std::vector<std::string>> rows{{"id", "session", "node", "context", "until", "question"}};
+  std::vector<std::vector<std::string>> rows{{"id", "session", "node", "context", "until", "answer", "question"}};
   for (const ListedWait& wait : waits.nodes) {
     const Pause& pause = wait.node.pause;
     rows.push_back({wait.id, printable(wait.session_id, 40), printable(pause.node), pause.context.to_string(),
                     pause.expires_at ? time_text(*pause.expires_at, false) : "",
+                    wait.answer ? printable(wait.answer->to_json(), 40) : "",
                     wait.node.is_sleep ? "(sleeping)" : printable(pause.question.to_json(), 200)});
   }
-  std::string text = waits.nodes.empty() ? "nothing waits for an answer or a time\n" : table("<<<<<<", rows);
-  if (waits.answered_runs != 0) text += "answered, and ready to go on: " + counted(waits.answered_runs, "run") + '\n';
+  std::string text = waits.nodes.empty() ? "nothing waits for an answer or a time\n" : table("<<<<<<<", rows);
   if (waits.queued_runs != 0) text += "queued behind others of a session: " + counted(waits.queued_runs, "run") + '\n';
   return text;
 }
@@ -142,15 +157,19 @@ std::string answer_command(const InspectFlags& flags) {
   CheckpointStore& store = RuntimeAccess::checkpoint_store(runtime);
   const ListedWait wait = chosen_pause(store, flags.pause);
   const Pause& pause = wait.node.pause;
+  const RunLog log(store, wait.request_id);
   Changes changes;
-  RunLog(store, wait.request_id)
-      .put_request(changes, {.request_id = wait.request_id,
-                             .serial = static_cast<std::uint64_t>(to_unix_ns(Time::clock::now())),
-                             .workflow = wait.workflow,
-                             .answers = {{pause.node, pause.context, answer}}});
+  for (SavedRequest& earlier : log.requests()) {
+    const auto is_replaced = [&](const SavedRequest::Answer& given) { return is_answer_to(given, pause); };
+    if (std::erase_if(earlier.answers, is_replaced) != 0) log.put_request(changes, earlier);
+  }
+  log.put_request(changes, {.request_id = wait.request_id,
+                            .serial = static_cast<std::uint64_t>(to_unix_ns(Time::clock::now())),
+                            .workflow = wait.workflow,
+                            .answers = {{pause.node, pause.context, wait.node.checked_answer(answer)}}});
   store.commit(std::move(changes));
   if (flags.json) return Value(wait_to_json(wait)).to_json() + '\n';
-  return "answered " + printable(pause.node) + "; the run goes on at the next --resume, or when its server starts\n";
+  return "answered " + printable(pause.node) + "; the run goes on when its batch is resumed, or its server starts\n";
 }
 
 std::string cancel_command(const InspectFlags& flags) {

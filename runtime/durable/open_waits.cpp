@@ -35,7 +35,7 @@ void OpenWaits::answer_while_locked(std::span<const Answer> answers) {
     }
     const VariableType& type = *plan_.outputs_of(plan_.nodes.at(wait->node.node))[0].type;
     try {
-      Value typed = type.restore(answer.value);
+      Value typed = type.restore(wait->node.checked_answer(answer.value));
       std::string entry =
           make_entry(wait->node.node, answer.context.path(), {&savable(typed, type), 1}, {wait->node.digest});
       checked.push_back({wait, std::move(typed), std::move(entry)});

@@ -29,9 +29,16 @@ class NeededVersions {
   std::unordered_map<std::string, std::uint64_t> lowest_;
 };
 
-// Whether resume() or recover() would have something to do, or an unfinished batch must know that the run was made.
+// An unfinished batch must know of all its runs. A finished one has the results of its records, but must still know
+// which of them have failed. Its row then holds the start of the ids of its runs.
+bool is_needed_by_batch(const DurableStore& durable, const RunRecord& run) {
+  const std::optional<std::string> prefix = durable.store().find({RowKind::open_batch, run.workflow});
+  return prefix && (prefix->empty() || (run.status != RunStatus::ok && run.request_id.starts_with(*prefix)));
+}
+
+// Whether resume() or recover() would have something to do, or a batch needs the run.
 bool can_go_on(const DurableStore& durable, const RunRecord& run) {
-  if (durable.store().find({RowKind::open_batch, run.workflow})) return true;
+  if (is_needed_by_batch(durable, run)) return true;
   if (run.is_finished() || run.is_withdrawn) return false;
   if (run.session_id.empty() || !run.has_started || !RunLog(durable.store(), run.request_id).requests().empty())
     return true;

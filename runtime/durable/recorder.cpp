@@ -103,7 +103,8 @@ WaitingNode Recorder::describe_wait(std::uint32_t node, const FrameView& view) c
   const PlanNode& planned = plan_.nodes[node];
   WaitingNode waiting{.pause = {plan_.shape->nodes[node].path, view.context(), Value()},
                       .node = node,
-                      .is_sleep = planned.sleep.has_value()};
+                      .is_sleep = planned.sleep.has_value(),
+                      .answer_type = planned.answer_type};
   if (!planned.sleep && !planned.arguments.empty())
     waiting.pause.question = planned.arguments[0].in(view.levels).plain();
   if (plan_.collects() || planned.repeated) waiting.digest = inputs_digest(plan_, planned, view);

@@ -146,6 +146,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::uint32_t open_node(NodeKind kind, std::string_view name);
   std::uint32_t open_helper(NodeKind kind);
   PlanNode& plan_node(std::uint32_t node) { return graph_.nodes[node].plan; }
+  PlanNode& plan_node(const Node& ref) { return plan_node(graph_.variables[own(ref, graph_.name)].node); }
   std::uint32_t read(std::uint32_t node, const Node& ref) { return lift(node, variable_of(node, ref)); }
   std::uint32_t read_or_take(std::uint32_t node, const Node& ref);
   std::uint32_t variable_of(std::uint32_t node, const Node& ref) const { return visible(ref, graph_.nodes[node].path); }

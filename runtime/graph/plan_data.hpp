@@ -143,6 +143,7 @@ struct PlanNode {
   bool has_value = true;
   bool helper = false;                            // see NodeBuilder::Helper
   std::optional<std::chrono::nanoseconds> sleep;  // is set for a pause that is a sleep; see NodeBuilder::set_sleep()
+  const char* answer_type = "";                   // of a pause; see WaitingNode
   const char* shown_kind = nullptr;               // if set, the trace shows this text as the node's kind
 
   std::shared_ptr<const Function> function;

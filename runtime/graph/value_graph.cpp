@@ -59,10 +59,12 @@ std::vector<Node> ValueGraph::helper(const std::vector<Node>& arguments, std::un
   return outputs;
 }
 
-Node ValueGraph::pause(std::string_view name, const Node& question) {
+Node ValueGraph::pause(std::string_view name, const Node& question, const char* answer_type) {
   NodeBuilder node(builder(), NodeKind::pause, name);
   node.add_argument(question);
-  return close_with_output(node, variable_type<Value>);
+  const Node answer = close_with_output(node, variable_type<Value>);
+  builder().plan_node(answer).answer_type = answer_type;
+  return answer;
 }
 
 Node ValueGraph::sleep(std::string_view name, const Node& seconds) {

@@ -119,7 +119,7 @@ class ValueGraph {
                            const std::vector<std::string>& output_names);
 
   // These two output the answer, and null.
-  Node pause(std::string_view name, const Node& question);
+  Node pause(std::string_view name, const Node& question, const char* answer_type);
   Node sleep(std::string_view name, const Node& seconds);
 
   void use_memory(const MemoryManager& manager) { graph_.use_memory(manager); }

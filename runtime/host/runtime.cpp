@@ -26,7 +26,7 @@ void abandon(Journal* journal, const std::exception_ptr& refusal) noexcept {
   journal->abandon(refusal);
   try {
     if (journal->has_written()) journal->store().wait_until_committed();
-  } catch (const TraceError&) {  // NOLINT(bugprone-empty-catch): the caller learns of the stop or the refusal
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the caller learns of the stop or the refusal
   }
 }
 

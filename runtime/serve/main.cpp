@@ -57,7 +57,8 @@ void recover(Runtime& runtime, const std::vector<ServedWorkflow>& workflows, Con
   if (!recovery.runs.empty()) console.say("cellflow: recovered runs: " + std::to_string(recovery.runs.size()));
   for (const auto& [workflow, version] : recovery.missing_plans) {
     console.say("warning: some runs need the version " + version + " of " + in_quotes(workflow) +
-                ", and stay as they are. Give that file too, before the new one, or try --allow-additions");
+                ", and stay as they are. Unless they are a batch's, give that file too, before the new one, or try "
+                "--allow-additions");
   }
 }
 

@@ -67,6 +67,24 @@ std::vector<Pause> pauses_meant(const Map& body, std::vector<Pause> pauses) {
   return pauses;
 }
 
+std::string why_no_pause_fits(const RunDocument& document) {
+  if (document.has_ended()) return "the run has ended already";
+  if (document.run.pauses.empty()) return "the run has no open pause; any that it had was answered, or has expired";
+  const Pause& first = document.run.pauses[0];
+  return "the run has no such open pause; its first is " + in_quotes(first.node) + " at " + first.context.to_string();
+}
+
+// This comes first, since with respond-async the reply does not wait for the run to look at the answer.
+void check_type_of_answer(const RunLog& log, const Pause& pause, const Value& answer) {
+  for (const WaitingNode& node : log.waiting(log.record())) {
+    try {
+      if (node.pause.node == pause.node) node.checked_answer(answer);
+    } catch (const TypeError& error) {
+      throw InputError(error.what());
+    }
+  }
+}
+
 }  // namespace
 
 void Service::add_routes(http::Server& server) {
@@ -201,9 +219,11 @@ Reply Service::answer(const http::Request& request) {
   if (!document) return no_such_run(request_id);
   const std::vector<Pause> pauses =
       pauses_meant(body, document->has_ended() ? std::vector<Pause>() : document->run.pauses);
-  if (pauses.empty()) return Reply::error(409, "the run is not waiting for that answer; its document lists its pauses");
+  if (pauses.empty()) return Reply::error(409, why_no_pause_fits(*document));
   if (pauses.size() > 1)
     throw InputError("the run has several such pauses; give the \"node\" and the \"context\" of one");
+
+  check_type_of_answer(RunLog(RuntimeAccess::checkpoint_store(runtime_), request_id), pauses[0], body.at("value"));
 
   const ServedWorkflow* workflow = workflow_of(document->run);
   if (workflow == nullptr && flags_.allows_additions) workflow = newest(document->run.workflow);

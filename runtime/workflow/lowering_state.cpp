@@ -170,7 +170,7 @@ Binding Lowering::lower(const UpdateSpec& update, const NodeSpec& /*spec*/, cons
 
 Binding Lowering::lower(const PauseSpec& pause, const NodeSpec& /*spec*/, const NameScope& scope) {
   const Binding question = value(pause.question, scope, current_->label + ": pause");
-  return {.variable = graph_.pause(current_->label, question.variable)};
+  return {.variable = graph_.pause(current_->label, question.variable, pause.type)};
 }
 
 Binding Lowering::lower(const SleepSpec& sleep, const NodeSpec& /*spec*/, const NameScope& scope) {

@@ -1,5 +1,7 @@
 #include "runtime/workflow/node_reader.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
@@ -249,7 +251,13 @@ class NodeReader {
   }
 
   void read_kind(PauseSpec& pause, NodeSource& source) {
+    static const RE2 sentence(R"(\pL+( \pL+)+[.?!]?)");
+    const std::string& text = source.kind_value->text;
+    if (RE2::FullMatch(text, sentence) && text.find(" in ") == std::string::npos)
+      source.kind_value->where.fail("a question is an expression, so for a text write \"'" + text + "'\"");
     pause.question = expression_of(source.kind_value);
+    if (const auto type = source.section["type"])
+      pause.type = PauseSpec::types.at(choice_of(*type, "type", {PauseSpec::types.begin(), PauseSpec::types.end()}));
     if (source.policies.fallback && !source.policies.timeout)
       source.policies.fallback->where().fail(
           "the fallback of a pause is for when its \"timeout\" has passed, and it has none");

@@ -1,6 +1,7 @@
 #include "runtime/workflow/record_plan.hpp"
 
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
@@ -35,11 +36,36 @@ Node as_plain_data(ValueGraph& graph, const Node& value) {
       {value}, function_of([](cel::Scope& scope) { return without_objects(scope.arguments[0].in(scope.levels)); }));
 }
 
-void declare_named_outputs(const WorkflowSpec& spec, ValueGraph& graph, Lowering& lowering, const NameScope& scope) {
+void check_fits_json(const Value& value) {
+  if (cel::is_double(value) && !std::isfinite(value.as<double>()))
+    throw Error("an output is NaN or an infinity, which JSON cannot hold");
+  if (cel::is_list(value)) {
+    for (const Value& item : value.as_list()) check_fits_json(item);
+  } else if (cel::is_map(value)) {
+    for (const auto& entry : value.as_map()) check_fits_json(entry.second);
+  }
+}
+
+// A server gives JSON. A run whose output does not fit must fail before it has changed its session.
+Node as_json_data(ValueGraph& graph, const Node& value) {
+  return graph.helper({value}, function_of([](cel::Scope& scope) {
+                        Value plain = without_objects(scope.arguments[0].in(scope.levels));
+                        check_fits_json(plain);
+                        return plain;
+                      }));
+}
+
+void declare_named_outputs(const WorkflowSpec& spec, ValueGraph& graph, Lowering& lowering, const NameScope& scope,
+                           bool is_served) {
   for (const auto& [name, expression] : spec.rows.outputs) {
     try {
-      const Node value = lowering.value(expression, scope, "outputs." + name.text).variable;
-      graph.output(name.text, spec.makes_objects ? as_plain_data(graph, value) : value);
+      Node value = lowering.value(expression, scope, "outputs." + name.text).variable;
+      if (is_served) {
+        value = as_json_data(graph, value);
+      } else if (spec.makes_objects) {
+        value = as_plain_data(graph, value);
+      }
+      graph.output(name.text, value);
     } catch (const GraphError& error) {
       name.where.fail(error.what());
     }
@@ -47,8 +73,9 @@ void declare_named_outputs(const WorkflowSpec& spec, ValueGraph& graph, Lowering
 }
 
 // A table is data that may be brought up to date while a run waits, and so is no part of the plan's version.
-Map source_traits(const WorkflowSpec& spec, const Map& params) {
-  Map traits;
+// A batch's run has other outputs than a server's, so neither may take over the other's.
+Map source_traits(const WorkflowSpec& spec, const Map& params, bool is_for_batch) {
+  Map traits{{"the run", Map{{"use", is_for_batch ? "a batch" : "a request"}}}};
   for (const auto& [subject, aspects] : spec.traits) {
     if (!subject.starts_with("the table ")) traits.set(subject, aspects);
   }
@@ -100,9 +127,9 @@ Plan RecordPlan::compile(const WorkflowSpec& spec, ValueGraph& graph, Lowering& 
   if (is_for_batch) {
     settings.declare_outputs(scope);
   } else {
-    declare_named_outputs(spec, graph, lowering, scope);
+    declare_named_outputs(spec, graph, lowering, scope, settings.saves_outputs);
   }
-  graph.set_source(source_traits(spec, settings.params));
+  graph.set_source(source_traits(spec, settings.params, is_for_batch));
   if (settings.saves_outputs) graph.save_outputs();
   return graph.compile();
 }

@@ -105,9 +105,11 @@ struct UpdateSpec {
 
 // Waits for an answer, which becomes its value.
 struct PauseSpec {
-  static constexpr std::array keys{NodeKey{"pause"}};
+  static constexpr std::array keys{NodeKey{"pause"}, NodeKey{"type", NodeKey::Trait::text}};
+  static constexpr std::array types{"bool", "int", "double", "string", "list", "map", "any"};
 
   Expression question;
+  const char* type = "any";  // of its answer
 };
 
 // Waits for a time that the file gives, or for what an expression gives: a duration, or the time at which to go on.

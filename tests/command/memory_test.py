@@ -95,6 +95,7 @@ class Memory(CommandTest):
                 "break its rules",
             ),
             ("nodes: {a: {pause: 1, retry: 2}}", "retry"),
+            ("nodes: {a: {pause: Approve this order}}", "\"'Approve this order'\""),
             ("nodes: {a: {sleep: soon}}", "soon"),
         ]:
             with self.subTest(text):

@@ -17,7 +17,7 @@ CASES = """
       approved:
         branch:
           - when: amount >= 100
-            nodes: {approval: {pause: amount, timeout: 72h, fallback: false}}
+            nodes: {approval: {pause: amount, type: bool, timeout: 72h, fallback: false}}
             yield: approval
           - yield: true
       spend: {update: {workflow.spent: "memory.workflow.spent + (approved ? amount : 0)"}}
@@ -79,6 +79,7 @@ class Routes(ServeTest):
         self.serve()
         self.assertEqual(self.answer("big", node="cases.other", value=True)[0], 409)
         self.assertEqual(self.answer("big", valeu=True)[0], 400)
+        self.assertEqual(self.answer("big", value="yes")[0], 400)
         status, done = self.answer("big", node=run["pauses"][0]["node"], context="main", value=True)
         self.assertEqual((status, done["outputs"]), (200, {"spent": 100}))
         self.assertEqual(self.answer("big", value=False)[0], 409)
@@ -137,6 +138,21 @@ class Routes(ServeTest):
         )
         self.serve("--allow-additions")
         self.assertEqual(self.answer("old", value=True)[1].get("outputs"), {"doubled": 200, "spent": 100})
+
+    def test_it_leaves_the_runs_of_a_batch_to_the_batch(self):
+        saved = ("--db", "runs.db", "--resume")
+        self.run_flow([{"who": "a", "amount": 100}], *saved, status=4)
+        (pause,) = json.loads(self.cellflow("pauses", "runs.db", "--json"))
+        self.cellflow("answer", "runs.db", pause["id"], "true")
+        self.serve("--allow-additions")
+        self.stop()
+        self.assertEqual(self.run_flow("in.jsonl", *saved), [{"spent": 100}])
+
+    def test_an_output_that_json_cannot_hold_fails_the_run(self):
+        self.flow(CASES.replace("{spent: m", "{share: '[1.0 / (amount - 1)]', spent: m"))
+        self.serve()
+        self.assertIn("infinity", self.post(1)[1]["error"])
+        self.assertEqual(self.post(2)[1]["outputs"], {"share": [1.0], "spent": 2})
 
     def test_refused_requests_get_their_status_and_change_nothing(self):
         self.headers = {"Authorization": "Bearer sesame"}

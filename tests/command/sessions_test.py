@@ -2,6 +2,7 @@
 import collections
 import json
 import random
+import re
 import time
 import unittest
 
@@ -31,7 +32,7 @@ APPROVALS = """
       approved:
         branch:
           - when: amount >= 100
-            nodes: {approval: {pause: amount, timeout: 72h, fallback: false}}
+            nodes: {approval: {pause: amount, type: bool, timeout: 72h, fallback: false}}
             yield: approval
           - yield: true
       spend: {update: {workflow.spent: "memory.workflow.spent + (approved ? amount : 0)"}}
@@ -132,10 +133,10 @@ class Pauses(CommandTest):
         self.assertEqual({question: pause["session_id"] for question, pause in pauses.items()}, {100: "a", 300: "c"})
         self.assertRegex(
             self.cellflow("pauses", "runs.db"),
-            rf"(?s){pauses[100]['id']} +a .*queued behind others of a session: 1 run",
+            rf"(?s){pauses[100]['id']} +a ",
         )
         self.cellflow("answer", "runs.db", pauses[100]["id"], "true")
-        self.assertEqual([*self.pauses()], [300])
+        self.assertEqual([pause["answered"] for pause in map(self.pauses().get, [100, 300])], [True, False])
         self.assertEqual(self.spent(*SAVED, status=4), [("a", 1), ("a", 101), ("b", 2), ("a", 105)])
         self.cellflow("answer", "runs.db", pauses[300]["id"], "false")
         for _ in range(2):
@@ -148,22 +149,41 @@ class Pauses(CommandTest):
         for arguments, message in [
             (["runs.db", "nope", "true"], "nothing with the id"),
             (["runs.db", before[100]["id"], "yes"], "not JSON"),
+            (["runs.db", before[100]["id"], '"yes"'], "type bool"),
             (["other.db", "nope", "true"], "other.db"),
         ]:
             self.cellflow("answer", *arguments, status=2)
             self.assertIn(message, self.errors)
         self.assertEqual(self.pauses(), before)
         self.assertFalse((self.folder / "other.db").exists())
-        self.cellflow("answer", "runs.db", before[100]["id"], "true")
-        self.cellflow("answer", "runs.db", before[100]["id"], "false", status=2)
+
+    def test_an_answer_can_be_replaced_until_it_is_used(self):
+        self.flow(APPROVALS)
+        self.spent(*SAVED, status=4)
+        pause = self.pauses()[100]["id"]
+        for answer in ["true", "false"]:
+            self.cellflow("answer", "runs.db", pause, answer)
+        self.assertEqual(self.spent(*SAVED, status=4), [("a", 1), ("a", 1), ("b", 2), ("a", 5)])
+        self.cellflow("answer", "runs.db", pause, "true", status=2)
+
+    def test_a_waiting_record_that_was_edited_is_named_and_then_the_input_order_holds(self):
+        self.flow(APPROVALS)
+        self.run_flow([{"who": "a", "amount": 500}, {"who": "a", "amount": 1}], *SAVED, status=4)
+        self.cellflow("answer", "runs.db", self.pauses()[500]["id"], "true")
+        edited = [{"who": "a", "amount": 50}, {"who": "a", "amount": 1}]
+        self.assertEqual(self.run_flow(edited, *SAVED, status=4), [])
+        self.cellflow("cancel", "runs.db", re.search(r"left the input.* the id (\S+)", self.errors)[1])
+        self.assertEqual([row["spent"] for row in self.run_flow(edited, *SAVED)], [50, 51])
 
     def test_a_cancel_fails_the_record_and_frees_its_session(self):
         self.flow(APPROVALS)
         self.spent(*SAVED, status=4)
         for pause in self.pauses().values():
             self.cellflow("cancel", "runs.db", pause["id"])
-        self.assertEqual(self.spent(*SAVED, status=1), [("a", 1), ("b", 2), ("a", 5)])
-        self.assertEqual(self.rejects("line", "error"), [(2, "its run was cancelled"), (5, "its run was cancelled")])
+        for _ in range(2):
+            self.assertEqual(self.spent(*SAVED, status=1), [("a", 1), ("b", 2), ("a", 5)])
+            self.assertEqual(self.rejects("line", "error"), [(line, "its run was cancelled") for line in [2, 5]])
+            self.cellflow("prune", "runs.db", "--keep", "0")
 
     def test_an_unfinished_batch_is_neither_replaced_nor_changed_by_accident(self):
         self.flow(APPROVALS)

@@ -89,7 +89,21 @@ RunHeader RunHeader::from_value(const Value& value) {
 
 Value WaitingNode::to_value() const {
   return List{pause.node,        pause.context.to_string(),       pause.question, node,
-              Value::of(digest), time_to_value(pause.expires_at), is_sleep};
+              Value::of(digest), time_to_value(pause.expires_at), is_sleep,       answer_type};
+}
+
+Value WaitingNode::checked_answer(const Value& answer) const {
+  try {
+    if (answer_type == "bool") return answer.as<bool>();
+    if (answer_type == "int") return answer.as<std::int64_t>();
+    if (answer_type == "double") return answer.as<double>();
+    if (answer_type == "string") return answer.as<std::string>();
+    if (answer_type == "list") return answer.as<List>();
+    if (answer_type == "map") return answer.as<Map>();
+  } catch (const TypeError&) {
+    throw TypeError("the pause takes an answer of the type " + answer_type);
+  }
+  return answer;
 }
 
 WaitingNode WaitingNode::from_value(const Value& value) {
@@ -99,7 +113,8 @@ WaitingNode WaitingNode::from_value(const Value& value) {
                          .expires_at = time_at(value, 5)},
           .node = value.at(3).as<std::uint32_t>(),
           .digest = value.at(4).as<std::optional<std::uint64_t>>(),
-          .is_sleep = at_or(value, 6, false)};
+          .is_sleep = at_or(value, 6, false),
+          .answer_type = at_or(value, 7, std::string())};
 }
 
 std::string WaitingNode::key() const {

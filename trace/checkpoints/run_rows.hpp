@@ -62,10 +62,17 @@ struct WaitingNode {
   // Returns the key of the node's entry.
   std::string key() const;
 
+  // Returns the answer as its answer_type has it. Throws TypeError.
+  Value checked_answer(const Value& answer) const;
+
   Pause pause;  // for a sleep, expires_at is its end
   std::uint32_t node = 0;
   std::optional<std::uint64_t> digest{};  // the digest to store in the entry for the node's answer
   bool is_sleep = false;
+
+  // The `type` that a workflow file gives the pause, or empty. It is saved, so that no plan is needed to check an
+  // answer.
+  std::string answer_type{};
 };
 
 // Sorts by context, and then by node.
