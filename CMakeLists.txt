@@ -10,6 +10,8 @@ option(CELLFLOW_BUILD_FUZZERS "With the tests, build the fuzzers (needs clang an
 option(CELLFLOW_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(CELLFLOW_WARNINGS_AS_ERRORS "Turn on the project's warnings, as errors" OFF)
 option(CELLFLOW_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(CELLFLOW_PACKAGE "Add the rules for Debian packages" OFF)
+set(CELLFLOW_ZSH_FOLDER site-functions CACHE STRING "Where in share/zsh the completion is installed")
 set(CELLFLOW_SANITIZE "" CACHE STRING "The value of -fsanitize= for everything that is built")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -30,6 +32,9 @@ add_subdirectory(runtime)
 
 if(CELLFLOW_INSTALL)
   include(cmake/install.cmake)
+endif()
+if(CELLFLOW_PACKAGE)
+  include(cmake/packages.cmake)
 endif()
 if(CELLFLOW_BUILD_EXAMPLES OR CELLFLOW_BUILD_TESTS)
   add_subdirectory(examples)

@@ -79,9 +79,11 @@ cellflow_add_library(cellflow_workflow workflow
   text/time_zones.cpp
   workflow/call_reader.cpp
   workflow/expression_functions.cpp
+  workflow/file_keys.cpp
   workflow/file_reader.cpp
   workflow/http_reader.cpp
   workflow/input_reader.cpp
+  workflow/json_schema.cpp
   workflow/lowering.cpp
   workflow/lowering_bodies.cpp
   workflow/lowering_calls.cpp
@@ -109,7 +111,7 @@ target_include_directories(cellflow_workflow SYSTEM PRIVATE ${CELLFLOW_XXHASH_DI
 cellflow_embed_page(${CMAKE_CURRENT_SOURCE_DIR}/calls python_host.py)
 target_include_directories(cellflow_workflow PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cellflow_workflow PUBLIC cellflow_runtime PRIVATE simdjson::simdjson yaml-cpp ${CELLFLOW_RE2}
-  ${CELLFLOW_CCTZ} ${CELLFLOW_UTF8PROC} ${CELLFLOW_MD} ${CELLFLOW_ZSTD} ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  ${CELLFLOW_CCTZ} ${CELLFLOW_UTF8PROC} ${CELLFLOW_MD} ${CELLFLOW_ZSTD} Iconv::Iconv ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_library(cellflow_allocator OBJECT cli/allocator.cpp)
 target_compile_features(cellflow_allocator PRIVATE cxx_std_20)
@@ -138,11 +140,13 @@ add_library(cellflow_cli OBJECT
   cli/clock_text.cpp
   cli/command_line.cpp
   cli/commands.cpp
+  cli/completion.cpp
   cli/destinations.cpp
   cli/distinct_files.cpp
   cli/export_command.cpp
   cli/history_command.cpp
   cli/layout.cpp
+  cli/man_pages.cpp
   cli/pause_commands.cpp
   cli/process_limits.cpp
   cli/prune_command.cpp

@@ -162,6 +162,9 @@ if(NOT CELLFLOW_SANITIZE)
   add_test(NAME Command.report COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/report_test.py)
   set_tests_properties(Server.PageWorksInChromium Command.report PROPERTIES ENVIRONMENT
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support")
+  find_program(CELLFLOW_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
+  add_test(NAME Command.tools COMMAND ${CELLFLOW_SYSTEM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/command/tools_test.py)
+  set_tests_properties(Command.tools PROPERTIES ENVIRONMENT CELLFLOW=$<TARGET_FILE:cellflow_command>)
   add_test(NAME Graph.WrongTypesAreReadableCompileErrors
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.sh ${CMAKE_CXX_COMPILER} ${root})
   add_test(NAME Package.BuildsInstalledAndThroughFetchContent COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/consume.sh ${root})

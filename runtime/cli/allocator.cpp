@@ -19,3 +19,13 @@ void* operator new(std::size_t size, std::align_val_t alignment) {
   return or_throw(mi_malloc_aligned(size, static_cast<std::size_t>(alignment)));
 }
 void* operator new[](std::size_t size, std::align_val_t alignment) { return operator new(size, alignment); }
+
+// A mimalloc that was built without MI_OVERRIDE replaces none of these, nor free().
+void operator delete(void* memory) noexcept { mi_free(memory); }
+void operator delete[](void* memory) noexcept { mi_free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { mi_free(memory); }
+void operator delete[](void* memory, std::size_t /*size*/) noexcept { mi_free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { mi_free(memory); }
+void operator delete[](void* memory, std::align_val_t /*alignment*/) noexcept { mi_free(memory); }
+void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept { mi_free(memory); }
+void operator delete[](void* memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept { mi_free(memory); }

@@ -28,6 +28,7 @@
 
 #include "runtime/cli/database_flags.hpp"
 #include "runtime/cli/flag_helpers.hpp"
+#include "runtime/cli/tool_flags.hpp"
 #include "runtime/records/csv_row.hpp"
 #include "runtime/records/output_file.hpp"
 #include "runtime/text/time_text.hpp"
@@ -312,6 +313,7 @@ Exit dispatch(int argc, char** argv, const Driver& across_ranks, const Serve& se
     add_serve_command(
         app, action, serve ? serve : [argv](const ServeFlags& /*flags*/) -> Exit { start_server_program(argv); });
     add_database_commands(app, action);
+    add_tool_commands(app, action);
   }
   app.require_subcommand(1);
 

@@ -17,16 +17,16 @@ inline void add_filter_flags(CLI::App& runs, InspectFlags& flags) {
   for (const RunStatus status : {RunStatus::ok, RunStatus::failed, RunStatus::cancelled, RunStatus::paused,
                                  RunStatus::running, RunStatus::crashed})
     statuses.emplace_back(to_string(status), status);
-  add_choice(runs, "--status", flags.filter.status, statuses, "");
-  runs.add_option("--workflow", flags.filter.workflow)->type_name("NAME");
-  runs.add_option("--request", flags.filter.request_id)->type_name("ID");
-  runs.add_option("--session", flags.filter.session_id)->type_name("ID");
-  runs.add_option("--user", flags.filter.user_id)->type_name("ID");
+  add_choice(runs, "--status", flags.filter.status, statuses, "Only runs that have this status");
+  runs.add_option("--workflow", flags.filter.workflow, "Only runs of this workflow")->type_name("NAME");
+  runs.add_option("--request", flags.filter.request_id, "Only runs with this request id")->type_name("ID");
+  runs.add_option("--session", flags.filter.session_id, "Only runs of this session")->type_name("ID");
+  runs.add_option("--user", flags.filter.user_id, "Only runs of this user")->type_name("ID");
   runs.add_option("--tag", flags.filter.tags, "If it is repeated, a run has all")
       ->type_name("TAG")
       ->allow_extra_args(false);
   runs.add_option("--since", flags.since, "An age such as 2h, or a time such as 2026-03-04T09:30")->type_name("TIME");
-  runs.add_option("--until", flags.until)->type_name("TIME");
+  runs.add_option("--until", flags.until, "As for --since")->type_name("TIME");
 }
 
 inline void add_database_commands(CLI::App& app, Action& action) {
@@ -85,7 +85,8 @@ inline void add_database_commands(CLI::App& app, Action& action) {
       ->check(not_empty);
   CLI::App& exported = with_run(
       add("export", "Writes a run for Perfetto or OpenTelemetry", "--format chrome -o trace.json", export_command));
-  add_choice(exported, "--format", flags->format, {{"chrome", ExportFormat::chrome}, {"otlp", ExportFormat::otlp}}, "")
+  add_choice(exported, "--format", flags->format, {{"chrome", ExportFormat::chrome}, {"otlp", ExportFormat::otlp}},
+             "chrome is for Perfetto, and otlp for OpenTelemetry")
       ->required();
   exported.add_option("-o,--output", flags->output, "Without it, standard output")->type_name("FILE")->check(not_empty);
   add_count(exported, "--spans-per-line", flags->otlp.spans_per_line, {1, INT64_MAX},

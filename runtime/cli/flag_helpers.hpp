@@ -10,6 +10,10 @@
 
 #include "runtime/cli/commands.hpp"
 
+#if __has_include(<CLI/ExtraValidators.hpp>)  // CLI11 2.6 has moved IsMember there.
+#include <CLI/ExtraValidators.hpp>
+#endif
+
 namespace cellflow::detail {
 
 // The command to run once the flags are parsed.

@@ -41,7 +41,7 @@ std::optional<CallOptionsSpec::Cache> read_cache(const Yaml& yaml) {
     const bool is_on = flag_of(yaml, "cache takes true, false, or a map such as {version: 2, ttl: 7d}");
     return is_on ? std::optional(cache) : std::nullopt;
   }
-  const Section section(yaml, "cache", {"version", "ttl"});
+  const Section section(yaml, "cache", keys_of_part("cache"));
   if (const auto version = section["version"]) cache.version = text_of(*version, "the version");
   if (const auto ttl = section["ttl"]) {
     cache.ttl = duration_of(*ttl, "ttl");
@@ -53,7 +53,7 @@ std::optional<CallOptionsSpec::Cache> read_cache(const Yaml& yaml) {
 CallOptionsSpec::Batch read_batch(const Yaml& yaml) {
   constexpr std::uint64_t largest = 10'000;
   if (yaml.kind != Yaml::Kind::map) return {.size = count_of(yaml, "batch", 1, largest)};
-  const Section section(yaml, "batch", {"size", "wait"});
+  const Section section(yaml, "batch", keys_of_part("batch"));
   CallOptionsSpec::Batch batch{.size = count_of(*section.need("size"), "size", 1, largest)};
   if (const auto wait = section["wait"]) batch.wait = duration_of(*wait, "wait");
   return batch;
@@ -112,7 +112,7 @@ std::vector<RateLimitSpec> read_rate_limits(const Yaml::Pointer& yaml) {
   std::vector<RateLimitSpec> limits;
   for (const auto& [key, value] : entries_of(yaml, "rate_limits")) {
     const Name name = name_of(*key, "a rate limit");
-    const Section section(*value, "the rate limit " + in_quotes(name.text), {"requests", "tokens"});
+    const Section section(*value, "the rate limit " + in_quotes(name.text), keys_of_part("rate_limit"));
     if (!section["requests"] && !section["tokens"]) key->where.fail("a rate limit needs \"requests\" or \"tokens\"");
     limits.push_back({.name = name,
                       .rates = {.requests = rates_of(section["requests"], "requests"),
@@ -128,7 +128,7 @@ CallOptionsSpec read_call_options(const CallSource& source, const std::vector<st
   if (const auto batch = section["batch"]) options.batch = read_batch(*batch);
   if (const auto limit = section["rate_limit"]) options.rate_limit = find_rate_limit(*limit, source.workflow);
   if (const auto usage = section["usage"]) {
-    const Section checked(*usage, "usage", {"model", "prompt_tokens", "completion_tokens", "cost"});
+    const Section checked(*usage, "usage", keys_of_part("usage"));
     options.usage = assignments_of(usage, "usage", false);
     for (Assignment& entry : options.usage) entry.value.locals = locals;
   }
@@ -166,7 +166,7 @@ void read_call(CallSpec& call, const CallSource& source) {
 void read_call(ExecSpec& exec, const CallSource& source) {
   exec.command = read_command(source);
   if (const auto parse = source.section["parse"])
-    exec.parse = static_cast<OutputParse>(choice_of(*parse, "parse", {"text", "lines", "json"}));
+    exec.parse = static_cast<OutputParse>(choice_of(*parse, "parse", words_of_choice("parse")));
   exec.input = read_input_text(source.section["stdin"]);
   exec.options = read_call_options(source, {"response"});
 }

@@ -64,9 +64,7 @@ class FileReader {
       : loader_(loader), spec_(spec), table_files_(std::move(table_files)) {}
 
   void read(const Yaml& root) {
-    const Section top(root, "a workflow",
-                      {"name", "inputs", "nulls", "params", "secrets", "rate_limits", "tables", "where", "session",
-                       "memory", "nodes", "each", "keep", "outputs", "results", "tests"});
+    const Section top(root, "a workflow", keys_of_part("workflow"));
     if (const auto name = top["name"]) spec_.name = text_of(*name, "the workflow's name");
     if (std::ranges::any_of(spec_.name, [](unsigned char letter) { return letter < ' '; }))
       root.where.fail("the workflow's name has a control character");

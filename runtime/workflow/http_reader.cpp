@@ -101,7 +101,7 @@ void read_call(HttpSpec& http, const CallSource& source) {
   read_body(section, http);
   http.settings.method = read_method(section["method"], section["json"] || section["body"]);
   if (const auto parse = section["parse"])
-    http.settings.parse = static_cast<OutputParse>(choice_of(*parse, "parse", {"text", "lines", "json"}));
+    http.settings.parse = static_cast<OutputParse>(choice_of(*parse, "parse", words_of_choice("parse")));
   if (section["accept"]) http.settings.accepted.clear();
   for (const Yaml::Pointer& status : one_or_more(section["accept"], "accept"))
     http.settings.accepted.push_back(status_range_of(*status));

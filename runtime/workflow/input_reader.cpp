@@ -25,14 +25,14 @@ std::string format_of(const Yaml& yaml, InputField::Type type) {
 }  // namespace
 
 InputField read_input(const Name& name, const Yaml::Pointer& yaml) {
-  const std::vector<std::string> types(InputField::type_names.begin(), InputField::type_names.end());
+  const std::vector<std::string>& types = words_of_choice("input_type");
   const auto type_of = [&](const Yaml& type) { return static_cast<InputField::Type>(choice_of(type, "type", types)); };
   InputField field{.name = name.text, .column = name.text};
   if (yaml->kind != Yaml::Kind::map) {
     field.type = type_of(*yaml);
     return field;
   }
-  const Section section(*yaml, "the input " + in_quotes(name.text), {"type", "column", "default", "format"});
+  const Section section(*yaml, "the input " + in_quotes(name.text), keys_of_part("input"));
   field.type = type_of(*section.need("type"));
   if (const auto column = section["column"]) field.column = text_of(*column, "a column");
   if (const auto format = section["format"]) field.format = format_of(*format, field.type);

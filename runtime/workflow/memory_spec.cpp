@@ -33,7 +33,7 @@ void add_memory_field(MemorySchema& schema, const std::string& name, const Value
 Section section_of_field(const Yaml& key, const Yaml& value) {
   if (value.kind != Yaml::Kind::map)
     value.where.fail("the memory field " + in_quotes(key.text) + " takes a map, such as {default: 0}");
-  return {value, "the memory field " + in_quotes(key.text), {"default", "rules", "on_violation"}};
+  return {value, "the memory field " + in_quotes(key.text), keys_of_part("memory_field")};
 }
 
 Memory apply_changes(const Memory& before, const Value& changes) {
@@ -52,7 +52,7 @@ class RuleReader {
     const Yaml& name = argument_ ? *yaml.entries[0].key : yaml;
     if (name.kind != Yaml::Kind::scalar)
       yaml.where.fail("a rule is a name, or a name with its argument, as in {never_decreases: [low, high]}");
-    choice_of(name, "rule", {"never_decreases", "latch", "append_only", "subset_of", "remembers_previous"});
+    choice_of(name, "rule", words_of_choice("rule"));
     name_ = name.text;
   }
 
@@ -104,7 +104,7 @@ class RuleReader {
     Yaml::Pointer other = argument_;
     std::string key;
     if (argument_->kind == Yaml::Kind::map) {
-      const Section section(*argument_, "the rule subset_of", {"field", "key"});
+      const Section section(*argument_, "the rule subset_of", keys_of_part("subset_by_key"));
       other = section.need("field");
       key = text_of(*section.need("key"), "a key");
     }
@@ -147,7 +147,7 @@ MemorySpec MemorySpec::read(const Yaml::Pointer& yaml, Map& traits) {
   for (const auto& [key, value] : entries_of(yaml, "memory")) {
     const Section section = section_of_field(*key, *value);
     const Yaml::Pointer action = section["on_violation"];
-    const bool repairs = action && choice_of(*action, "on_violation", {"reject", "repair"}) == 1;
+    const bool repairs = action && choice_of(*action, "on_violation", words_of_choice("on_violation")) == 1;
     for (const Yaml::Pointer& item : items_of(section["rules"], "rules")) {
       const RuleReader rule(memory, key->text, *item);
       memory.manager.add_rule(rule.read(),

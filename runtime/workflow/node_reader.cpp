@@ -103,7 +103,8 @@ void read_settings(const Section& section, PolicySpec& policies, EarlyKeys& earl
   early.with = assignments_of(section["with"], "with", false);
   policies.fallback = optional_expression(section["fallback"]);
   policies.after = read_after(section["after"]);
-  if (const auto yaml = section["on_error"]) early.collects = choice_of(*yaml, "on_error", {"fail", "collect"}) == 1;
+  if (const auto yaml = section["on_error"])
+    early.collects = choice_of(*yaml, "on_error", words_of_choice("on_error")) == 1;
   if (const auto yaml = section["concurrency"]) early.concurrency = count_of(*yaml, "concurrency", 1, 10'000);
   if (const auto yaml = section["max_iterations"])
     early.max_iterations = count_of(*yaml, "max_iterations", 1, INT64_MAX);
@@ -209,7 +210,7 @@ class NodeReader {
     const std::vector<Yaml::Pointer>& arms = items_of(source.kind_value, "branch");
     if (arms.empty()) source.kind_value->where.fail("a branch needs at least one arm");
     for (const Yaml::Pointer& yaml : arms) {
-      const Section section(*yaml, "an arm of " + in_quotes(source.name), {"when", "nodes", "yield"});
+      const Section section(*yaml, "an arm of " + in_quotes(source.name), keys_of_part("arm"));
       if (!section["when"] && &yaml != &arms.back())
         yaml->where.fail("only the last arm of a branch may have no \"when\"");
       const std::string prefix = source.path + '[' + std::to_string(branch.arms.size()) + "].";
@@ -257,7 +258,7 @@ class NodeReader {
       source.kind_value->where.fail("a question is an expression, so for a text write \"'" + text + "'\"");
     pause.question = expression_of(source.kind_value);
     if (const auto type = source.section["type"])
-      pause.type = PauseSpec::types.at(choice_of(*type, "type", {PauseSpec::types.begin(), PauseSpec::types.end()}));
+      pause.type = PauseSpec::types.at(choice_of(*type, "type", words_of_choice("answer_type")));
     if (source.policies.fallback && !source.policies.timeout)
       source.policies.fallback->where().fail(
           "the fallback of a pause is for when its \"timeout\" has passed, and it has none");
@@ -303,7 +304,7 @@ class NodeReader {
       if (key.trait == NodeKey::Trait::none) continue;
       Yaml::Pointer value = source.section[key.name];
       if (value && key.trait == NodeKey::Trait::version)
-        value = value->kind == Yaml::Kind::map ? Section(*value, key.name, {"version", "ttl"})["version"] : nullptr;
+        value = value->kind == Yaml::Kind::map ? Section(*value, key.name, keys_of_part("cache"))["version"] : nullptr;
       if (!value && !key.counts_if_absent) continue;
       aspects.set(key.name, value ? canonical_yaml(*value, key.trait == NodeKey::Trait::expressions) : "nothing");
     }
@@ -337,6 +338,12 @@ class NodeReader {
 };
 
 }  // namespace
+
+std::vector<std::vector<NodeKey>> keys_of_all_kinds() {
+  std::vector<std::vector<NodeKey>> all;
+  for (const KindSpec& kind : one_of_each_kind(std::type_identity<KindSpec>())) all.push_back(keys_of_kind(kind));
+  return all;
+}
 
 std::vector<NodeSpec> read_top_nodes(const Yaml::Pointer& yaml, WorkflowSpec& workflow, const LoadIncluded& load) {
   return NodeReader(workflow, load).read_nodes(yaml, "");

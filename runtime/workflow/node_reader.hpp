@@ -17,4 +17,7 @@ using LoadIncluded = std::function<std::shared_ptr<const WorkflowSpec>(const std
 // `traits`, `limits`, `all_nodes` and `files` of `workflow`. Throws WorkflowError.
 std::vector<NodeSpec> read_top_nodes(const Yaml::Pointer& yaml, WorkflowSpec& workflow, const LoadIncluded& load);
 
+// Returns the keys of each kind of node. The first of each is the name of the kind.
+std::vector<std::vector<NodeKey>> keys_of_all_kinds();
+
 }  // namespace cellflow::detail

@@ -138,8 +138,7 @@ TotalsSpec read_totals(const Section& section, RowsSpec& rows) {
 }
 
 ResultSpec read_result(const Name& name, const Yaml& yaml, Map& traits) {
-  const std::vector<std::string> keys{"where", "each", "keep", "outputs", "totals", "group_by", "order_by", "limit"};
-  const Section section(yaml, "the result " + in_quotes(name.text), keys);
+  const Section section(yaml, "the result " + in_quotes(name.text), keys_of_part("result"));
   ResultSpec result{.name = name,
                     .rows = {.each = each_of(section["each"]), .where = optional_expression(section["where"])}};
   if (section["totals"]) {

@@ -159,7 +159,7 @@ std::uint64_t count_of(const Yaml& yaml, const std::string& what, std::uint64_t 
 std::chrono::nanoseconds duration_of(const Yaml& yaml, const std::string& what) {
   std::string number;
   std::string unit;
-  if (!RE2::FullMatch(yaml.text, R"((\d{1,6}(?:\.\d+)?) ?(ms|s|m|h|d))", &number, &unit))
+  if (!RE2::FullMatch(yaml.text, time_pattern, &number, &unit))
     yaml.where.fail(in_quotes(what) + " must be a time with its unit, such as 500ms, 30s, 5m or 1h");
   constexpr std::array<std::pair<std::string_view, double>, 5> units{
       {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86'400e9}}};

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/workflow/file_keys.hpp"
 #include "runtime/workflow/spec.hpp"
 #include "runtime/workflow/yaml_tree.hpp"
 

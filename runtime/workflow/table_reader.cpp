@@ -18,16 +18,16 @@ namespace {
 // These keys do for a table what the flags of the same names do for the input.
 InputOptions reading_options(const Section& section) {
   InputOptions options;
-  const std::vector<std::string> formats{"jsonl", "json", "csv", "tsv", "parquet"};
+  const std::vector<std::string>& formats = words_of_choice("file_format");
   if (const auto format = section["format"]) options.format = formats[choice_of(*format, "format", formats)];
   if (const auto encoding = section["encoding"]) options.encoding = text_of(*encoding, "an encoding");
   if (const auto comment = section["comment"]) options.comment = text_of(*comment, "the start of a comment");
   if (const auto decimal = section["decimal"])
     options.csv.decimal_mark =
-        choice_of(*decimal, "decimal", {"point", "comma"}) == 0 ? DecimalMark::point : DecimalMark::comma;
+        choice_of(*decimal, "decimal", words_of_choice("decimal")) == 0 ? DecimalMark::point : DecimalMark::comma;
   if (const auto quote = section["quote"]) {
     constexpr std::array quotes{'"', '\'', CsvDialect::no_quote};
-    options.csv.quote = quotes.at(choice_of(*quote, "quote", {"double", "single", "none"}));
+    options.csv.quote = quotes.at(choice_of(*quote, "quote", words_of_choice("quote")));
   }
   if (const auto separator = section["separator"]) {
     options.csv.separator = separator_named(text_of(*separator, "a separator"));
@@ -61,9 +61,7 @@ void read_tables(const Yaml::Pointer& yaml, const TableFiles& table_files, Workf
   }
   for (const auto& [key, value] : entries_of(yaml, "tables")) {
     const Name name = name_of(*key, "a table");
-    const Section section(
-        *value, "the table " + in_quotes(name.text),
-        {"file", "key", "columns", "many", "format", "encoding", "separator", "quote", "decimal", "comment"});
+    const Section section(*value, "the table " + in_quotes(name.text), keys_of_part("table"));
     TableSource source = source_of(section, spec);
     const std::filesystem::path own =
         std::filesystem::path(spec.files[0]).replace_filename("") / text_of(*section.need("file"), "the table's file");

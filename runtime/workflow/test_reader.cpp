@@ -33,7 +33,7 @@ std::vector<Map> expected_rows(const Yaml::Pointer& yaml) {
 }
 
 TestSpec read_test(const Yaml& yaml, std::size_t number) {
-  const Section section(yaml, "a test", {"name", "input", "params", "memory", "mocks", "expect", "results", "error"});
+  const Section section(yaml, "a test", keys_of_part("test"));
   const std::string name =
       section["name"] ? text_of(*section["name"], "a test's name") : "test " + std::to_string(number);
   TestSpec test{.name = {name, yaml.where},

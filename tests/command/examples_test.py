@@ -75,7 +75,7 @@ class Examples(CommandTest):
         self.assertIn("n3 --> n6", self.cellflow("graph", flow, "--format", "mermaid"))
 
     def test_every_help_has_an_example(self):
-        for command in [[]] + [[name] for name in "run test check graph eval bench runs show stats history report export prune serve pauses answer cancel".split()]:
+        for command in [[]] + [[name] for name in "run test check graph eval bench runs show stats history report export prune serve pauses answer cancel schema completion man".split()]:
             self.assertRegex(self.cellflow(*command, "--help"), rf"Examples?:\n  cellflow {''.join(command)}")
         self.cellflow("runn", status=2)
         self.assertIn('did you mean "run"?', self.errors)

@@ -23,5 +23,6 @@ cellflow_compile_quickly(manual_tests)
 add_test(NAME Manual.CommandsDoWhatTheySay
          COMMAND bash ${root}/scripts/without-network.sh python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/commands_test.py)
 add_test(NAME Manual.CallsDoWhatTheySay COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/calls_test.py)
-set_tests_properties(Manual.CommandsDoWhatTheySay Manual.CallsDoWhatTheySay PROPERTIES ENVIRONMENT
+add_test(NAME Manual.TutorialsDoWhatTheySay COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/tutorials_test.py)
+set_tests_properties(Manual.CommandsDoWhatTheySay Manual.CallsDoWhatTheySay Manual.TutorialsDoWhatTheySay PROPERTIES ENVIRONMENT
   "CELLFLOW=$<TARGET_FILE:cellflow_command>;TRIAGE=$<TARGET_FILE:triage_demo>;PYTHONPATH=${root}/tests/command")

@@ -21,12 +21,14 @@ HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml"
         "serving console": 1}
 ELSEWHERE = {
     "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
-    "README cmake": 1, "building sh": 1, "building cmake": 1,  # package/consume.sh
+    "README cmake": 1, "building sh": 2, "building cmake": 1,  # package/consume.sh
     "inspecting sh": 1,  # command/figures_test.py
     "calls yaml": 4, "paying-once sh": 1,  # calls_test.py
     "tracing sql": 5,  # command/inspect_test.py
+    "tutorial-cpp sh": 1, "tutorial-cpp text": 3,  # package/consume.sh
     "memory text": 1,  # a message
 }
+WHOLE_PAGES = ("tutorial-command ", "recipes ", "installing ")  # tutorials_test.py, and package/packages.sh
 MPI = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_rmaps_base_oversubscribe": "1",
        "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 
@@ -55,7 +57,7 @@ class Manual(CommandTest):
 
     def test_every_block_has_a_test(self):
         found = collections.Counter(f"{page} {language}" for page, text in PAGES.items() for language in re.findall(r"^```(\w+)", text, re.M))
-        self.assertEqual({name: count for name, count in found.items() if not name.endswith("cpp")}, HERE | ELSEWHERE)
+        self.assertEqual({name: count for name, count in found.items() if not name.endswith("cpp") and not name.startswith(WHOLE_PAGES)}, HERE | ELSEWHERE)
         included = (ROOT / "tests/manual/fragments_test.cpp").read_text()
         fragments = [f"{page}_{number}.inc" for page in PAGES for number, block in enumerate(blocks(page, "cpp"), 1) if "int main(" not in block]
         self.assertEqual([name for name in fragments if name not in included], [])

@@ -19,6 +19,8 @@ expect() {
 expect 'critical path' ./dev demo
 expect '^total ' ./dev census docs
 expect '.' ./dev build
+expect 'libcellflow-dev_.*deb' ./dev package
+tests/package/packages.sh build/packages
 expect '0 wrong' ./dev load 24
 expect '60 workflows: ' ./dev model 120
 expect 'descriptors: at most' ./dev soak 8

@@ -11,7 +11,7 @@ block() { awk -v start='```'"$2" -v wanted="${3:-1}" '$0 == start && ++seen == w
 
 # A copy with nothing but what a user would download.
 mkdir upstream
-cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,state,trace,runtime} upstream
+cp -r "$root"/{CMakeLists.txt,LICENSE,README.md,cmake,docs,examples,state,trace,runtime} upstream
 git -C upstream init -q -b main
 git -C upstream add .
 git -C upstream -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm test
@@ -63,6 +63,21 @@ CMAKE
 found/build/consumer
 cp "$root"/examples/workflows/plugin/words.* .
 [[ $(found/build/load) == EXAMPLE ]]
+PKG_CONFIG_PATH=$(dirname "$(find "$installed" -name cellflow.pc)")
+export PKG_CONFIG_PATH
+cp found/main.cpp .
+eval "$(block docs/building.md sh 2)"
+[[ $(./app) == $'11\n21\n31' ]]
+for step in 1 2 3; do
+  block docs/tutorial-cpp.md cpp "$step" >shop.cpp
+  [[ $(eval "$(block docs/tutorial-cpp.md sh)") == "$(block docs/tutorial-cpp.md text "$step")" ]]
+done
+read -ra flags < <(pkg-config --cflags --libs cellflow-workflow)
+c++ -std=c++20 "$(find found/build -name load.cpp.o)" "${flags[@]}" -o load
+[[ $(./load) == EXAMPLE ]]
+for file in man/man1/cellflow-run.1 cellflow/workflow.schema.json bash-completion/completions/cellflow zsh/site-functions/_cellflow; do
+  [[ -s $installed/share/$file ]]
+done
 c++ -std=c++20 -shared -fPIC -I "$installed/include" words.cpp -o words.so
 [[ $("$installed/bin/cellflow" run words.yaml --input words.jsonl --plugin words.so | head -n 1) == '{"longest":"example"}' ]]
 
