@@ -9,6 +9,7 @@ import threading
 import unittest
 
 from command import PROGRAM, ROOT, CommandTest, parse_lines
+from manual import without_examples
 
 ORDER = {"id": "A", "parcels": [{"lines": [{"qty": 2, "price": 3}] * 4}] * 3}
 COSTLY = "lists.range(3000).map(n, string(n * 7)).filter(text, text.contains('12')).size()"
@@ -76,7 +77,7 @@ class Otlp(CommandTest):
         server.span_ids = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.addCleanup(server.shutdown)
-        [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/inspecting.md").read_text(), re.S)
+        [script] = re.findall(r"```sh\n(.*?)```", without_examples("docs/inspecting.md"), re.S)
         script = script.replace("localhost:4318", f"127.0.0.1:{server.server_port}")
         variables = {"PATH": f"{os.path.dirname(PROGRAM)}:{os.environ['PATH']}", "no_proxy": "*"}
         subprocess.run(

@@ -9,6 +9,7 @@ import textwrap
 import unittest
 
 from command import PROGRAM, ROOT, parse_lines
+from manual import without_examples
 from service import ServiceTest
 
 EXAMPLES = ROOT / "examples" / "workflows"
@@ -16,7 +17,7 @@ GENRES = ["crime", "science fiction", "romance", "other", "science fiction"]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    return re.findall(rf"```{language}\n(.*?)```", without_examples(f"docs/{page}"), re.S)
 
 
 class Calls(ServiceTest):

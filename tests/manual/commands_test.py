@@ -11,8 +11,9 @@ import textwrap
 import unittest
 
 from command import PROGRAM, ROOT, CommandTest, parse_lines
+from manual import without_examples
 
-PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.stem: without_examples(path) for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 # How many blocks each page has of all but C++. A new one needs a test, and then a place here.
 HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml": 1, "command-line text": 1, "command-line json": 1,
@@ -74,7 +75,8 @@ class Manual(CommandTest):
                           and not (suite == "Command" and (ROOT / f"tests/command/{name}_test.py").exists())], [])
 
     def test_links_lead_to_files_and_headings(self):
-        for page, text in PAGES.items():
+        for page in PAGES:
+            text = (ROOT / ("README.md" if page == "README" else f"docs/{page}.md")).read_text()
             for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.S)):
                 target = (ROOT if page == "README" else ROOT / "docs") / (path or f"{page}.md")
                 self.assertTrue(target.exists(), f"{page}: {path}")

@@ -1,4 +1,7 @@
-"""Follows the tutorial for the command and the recipes, block by block. package/consume.sh follows the one for C++."""
+"""Follows the tutorial for the command, the recipes and the opening examples, block by block.
+
+package/consume.sh follows the tutorial for C++.
+"""
 
 import http.server
 import json
@@ -9,6 +12,7 @@ import threading
 import unittest
 
 from command import PROGRAM, ROOT, CommandTest
+from manual import examples_in, without_examples
 
 
 class Model(http.server.BaseHTTPRequestHandler):
@@ -32,11 +36,11 @@ def commands_and_output(block):
 
 
 class Pages(CommandTest):
-    def follow(self, page, **variables):
+    def follow(self, text, **variables):
         """Returns how many blocks it has run. A workflow is saved under its name."""
         path = f"{os.path.dirname(PROGRAM)}:{os.environ['PATH']}"
         variables = os.environ | {"PATH": path, "HOME": str(self.folder), "no_proxy": "127.0.0.1"} | variables
-        blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+        blocks = re.findall(r"```(\w+)\n(.*?)```", text, re.S)
         blocks = [(language, block) for language, block in blocks if "./dev package" not in block]
         for language, block in blocks:
             if language == "yaml":
@@ -49,17 +53,26 @@ class Pages(CommandTest):
         return len(blocks)
 
     def test_the_tutorial(self):
-        self.assertGreater(self.follow("tutorial-command.md"), 10)
+        self.assertGreater(self.follow(without_examples("docs/tutorial-command.md")), 10)
 
     def test_the_recipes(self):
         model = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Model))
         threading.Thread(target=model.serve_forever, daemon=True).start()
         self.addCleanup(model.shutdown)
         url = f"http://127.0.0.1:{model.server_port}/v1"
-        self.assertEqual(self.follow("recipes.md", MODEL_URL=url, MODEL_KEY="test-key-1234"), 10)
+        recipes = without_examples("docs/recipes.md")
+        self.assertEqual(self.follow(recipes, MODEL_URL=url, MODEL_KEY="test-key-1234"), 10)
+
+    def test_the_examples_that_open_pages(self):
+        examples = [(page.name, example) for page in ROOT.glob("docs/*.md") for example in examples_in(page)]
+        self.assertGreater(len(examples), 5)
+        for page, example in examples:
+            with self.subTest(page):
+                self.setUp()
+                self.assertGreater(self.follow(example), 0)
 
     def test_setting_up_editors_and_shells(self):
-        self.follow("installing.md")
+        self.follow(without_examples("docs/installing.md"))
         self.assertIn("complete", self.read(".local/share/bash-completion/completions/cellflow"))
         self.assertIn("SYNOPSIS", self.read(".local/share/man/man1/cellflow-run.1"))
         self.assertIn("definitions", json.loads(self.read("cellflow.schema.json")))
