@@ -16,7 +16,7 @@ using Kind = Message::Kind;
 void Rank::catch_signals() { signals_ = detail::catch_signals(); }
 
 // A second signal ends the job at once, unless it comes so soon that it may be the first one, forwarded by a launcher.
-// Rank 0 waits only briefly for the others, because mpirun kills a rank one second after its SIGTERM and rank 0 still
+// Rank 0 waits only briefly for the others, because Open MPI 5 kills a rank 250 ms after its SIGTERM and rank 0 still
 // has to commit.
 void Rank::note_signal(int signal) {
   using namespace std::chrono_literals;
@@ -27,7 +27,7 @@ void Rank::note_signal(int signal) {
   signal_ = signal;
   signalled_at_ = Clock::now();
   transport_.send({0, Kind::signalled, std::to_string(signal)});
-  give_up_at_ = signalled_at_ + (transport_.rank() == 0 ? 300ms : 5s);
+  give_up_at_ = signalled_at_ + (transport_.rank() == 0 ? 150ms : 5s);
   if (transport_.rank() != 0) runner_.cancel();
 }
 

@@ -165,10 +165,11 @@ class Manual(CommandTest):
             self.assertEqual(self.take_ids("totals.jsonl"), ["A1", "A2", "A3", "A4"])
 
     def test_the_job_arrays(self):
-        in_the_pod = " ".join(re.search(r">-\n(.*?)volumeMounts", blocks("clusters", "yaml")[0], re.S)[1].split())
+        in_the_pod = re.search(r"- \|\n(.*?)volumeMounts", blocks("clusters", "yaml")[0], re.S)[1]
         for script, variable in [(blocks("clusters", "sh")[2], "SLURM_ARRAY_TASK_ID"), (in_the_pod, "JOB_COMPLETION_INDEX")]:
             for index in range(16):
-                self.shell(script, **{variable: str(index)})
+                self.shell(script, TMPDIR=str(self.folder), **{variable: str(index)})
+            self.assertEqual(len([*self.folder.glob("runs-*.db")]), 16)
             self.assertEqual(self.take_ids("totals-*.jsonl"), ["A1", "A2", "A3", "A4"])
 
 
