@@ -183,10 +183,10 @@ endfunction()
 cellflow_add_command(cellflow_command cellflow cli/main.cpp)
 
 # A program of its own, so that `cellflow` starts without cpp-httplib and the libraries that come with it.
-if(httplib_FOUND)
+if(TARGET httplib::httplib)
   add_library(cellflow_http STATIC http/metrics.cpp http/server.cpp)
   target_include_directories(cellflow_http PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(cellflow_http PUBLIC cellflow_runtime PRIVATE PkgConfig::httplib)
+  target_link_libraries(cellflow_http PUBLIC cellflow_runtime PRIVATE httplib::httplib)
   cellflow_set_flags(cellflow_http)
   cellflow_add_command(cellflow_serve cellflow-serve
     serve/main.cpp

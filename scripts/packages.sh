@@ -36,3 +36,13 @@ want_peer() {
 want_taskflow() { want_peer "$1" taskflow=4.0 include/taskflow/taskflow.hpp; }
 want_arrow() { want_peer "$1" libparquet=25 lib/libparquet.so; }
 want_duckdb() { want_peer "$1" duckdb-cli bin/duckdb; }
+
+# need_newer_system PREFIX: conda-forge's current compiler and libraries. Delete the folder to get later ones.
+need_newer_system() {
+  [[ ! -e $1/lib/libcctz.so ]] || return 0
+  micromamba create -y -q -p "$1" -c conda-forge --override-channels gxx tbb-devel libsqlite xxhash simdjson yaml-cpp \
+    re2 cli11 mimalloc libutf8proc libmd zstd zlib libcurl libiconv cpp-httplib gtest gmock openmpi >&2
+  # conda-forge has no cctz, so Debian's stands in. The same holds for ConcurrentQueue, which CMake finds by itself.
+  ln -s /usr/include/cctz "$1/include"
+  ln -s /usr/lib/*/libcctz.so* "$1/lib"
+}

@@ -239,7 +239,7 @@ void add_bench_command(CLI::App& app, Action& action) {
   add_flow_flags(bench, flags->run.flow);
   add_input_flag(bench, flags->run.inputs, "As for run, but not a pipe")->required();
   add_reading_flags(bench, flags->run.batch.input);
-  bench.add_option("--threads", flags->threads, "Beside 1. By default, powers of two up to the CPUs, and twice those")
+  bench.add_option("--threads", flags->threads, "Beside 1. By default, powers of two, the CPUs, and twice the CPUs")
       ->type_name("N,N")
       ->delimiter(',')
       ->allow_extra_args(false)

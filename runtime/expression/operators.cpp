@@ -207,6 +207,8 @@ Value add(const Value& left, const Value& right) {
 
 Value subtract(const Value& left, const Value& right) {
   if (is_object(left)) return subtract_times(left, right);
+  if (is_string(left) && is_string(right))
+    throw Error("cannot subtract " + describe(right) + " from a string; for dates, write timestamp(a) - timestamp(b)");
   return arithmetic(
       left, right, "reduce", "by", [](Int a, Int b, Int* out) { return __builtin_sub_overflow(a, b, out); },
       std::minus());

@@ -80,6 +80,7 @@ class FileReader {
     const auto load = [&](const std::string& path, const Where& from) { return loader_.load(path, &from, {}); };
     const bool writes_something = top["outputs"] || top["keep"] || top["results"] || top["each"];
     spec_.nodes = read_top_nodes(writes_something ? top["nodes"] : top.need("nodes"), spec_, load);
+    if (spec_.filter) check_uses_no_node(*spec_.filter);
     spec_.rows = read_main_rows(top, spec_.nodes);
     Map aspects{{"where", spec_.filter ? canonical_yaml(*top["where"], true) : "nothing"},
                 {"outputs", canonical_outputs(spec_.rows)}};
@@ -93,6 +94,16 @@ class FileReader {
   }
 
  private:
+  void check_uses_no_node(const Expression& filter) const {
+    for (const cel::NameUse& use : filter.outside_names()) {
+      const auto is_named = [&](const NodeSpec& node) { return node.name.text == use.name; };
+      if (std::ranges::none_of(spec_.nodes, is_named)) continue;
+      filter.where(use.offset)
+          .fail(in_quotes(use.name) + " is a node, and this \"where\" comes before all nodes; to " +
+                "filter on a node, use an entry of \"results\" with a \"where\" of its own");
+    }
+  }
+
   void read_inputs(const Section& top) {
     for (const auto& [key, value] : entries_of(top["inputs"], "inputs")) {
       const Name name = name_of(*key, "an input");

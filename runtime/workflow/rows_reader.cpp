@@ -70,7 +70,8 @@ void take_aggregates(cel::Syntax& syntax, const Assignment& total, RowsSpec& row
     if (calls_an_unknown_function(syntax)) {
       total.value.where(syntax.offset)
           .fail("unknown function " + in_quotes(syntax.text) +
-                "; the totals are count, count_distinct, sum, mean, min, max, first and last");
+                "; the totals are count, count_distinct, sum, mean, min, max, first and last. Any function of an "
+                "expression can stand around them");
     }
     for (cel::Syntax& part : syntax.parts) take_aggregates(part, total, rows, totals);
     return;

@@ -143,7 +143,9 @@ class Programs(EffectsTest):
                 eventually(lambda: not any(map(is_alive, self.read("pids").split())))
 
     def test_a_program_may_clean_up_before_it_is_killed_and_before_its_retry(self):
-        script = "mkdir lock || exit 9; trap 'sleep 0.2; rmdir lock' EXIT; trap exit TERM; echo >> began; sleep 600"
+        # A shell puts off its traps while it runs a command, but not while it waits.
+        script = "mkdir lock || exit 9; trap 'sleep 0.2; rmdir lock' EXIT; trap exit TERM; "
+        script += "sleep 600 & echo >> began; wait"
         self.flow(
             f'nodes:\n  job: {{exec: [sh, -c, "{script}"], timeout: 500ms, retry: 1, backoff: 0ms, concurrency: 1}}'
         )

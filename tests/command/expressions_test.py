@@ -58,6 +58,7 @@ ERRORS = {
     "[1].all(x, x, true)": "need different names",
     "[1, 2].transformMapEntry(i, v, {'k': v})": 'the key "k" is repeated',
     "'%s %s'.format([1])": "clauses: 2, not 1",
+    "'2024-03-07' - '2024-03-04'": "timestamp(a) - timestamp(b)",
     "'%5d'.format([1])": 'no clause "%5"',
     "regex.extract('ab', '(a)(b)')": "only one group",
     "regex.replace('a', 'a', r'\\1')": "the replacement is malformed",

@@ -12,6 +12,7 @@ IN_A_NODE = [
     ('expr: "\'é\\"\' + sise(xs)"', '4:20: unknown function "sise" in node "route"; did you mean "size"?'),
     ("expr: xs.sum(1)", '4:14: sum() takes 0 arguments, not 1'),
     ("expr: \"'a'.matches('(')\"", "4:24: the regular expression is malformed"),
+    ("expr: vip\nwhere: route", '5:8: "route" is a node, and this "where" comes before all nodes'),
     ("expr: total +", "4:18: the expression ends where a value should follow"),
     ("expr:", "4:5: an expression is missing"),
     ("exp: 1", '4:5: unknown key "exp" in node "route"; did you mean "expr"?'),

@@ -14,7 +14,7 @@ import totals_job
 from command import PROGRAM, SANITIZED, eventually, lines_of, parse_lines
 from tiles_test import RandomBatch, cutting
 
-MPIRUN = ["mpirun", "--quiet", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
+MPIRUN = ["mpirun", "--mca", "orte_execute_quiet", "1", "--mca", "prte_execute_quiet", "1", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
 ORDERS = """
     inputs: {id: int, lines: list, weight: {type: double, default: 0}}
     params: {factor: 1}

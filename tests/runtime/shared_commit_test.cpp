@@ -58,6 +58,7 @@ class SharedCommits : public testing::Test {
 TEST_F(SharedCommits, AreReadWholeWhileTheRunsGoOn) {
   Runtime runtime(options());
   const std::vector<RunHandle> runs = start_all(runtime, counting_plan(1000));
+  runtime.flush();
   ASSERT_TRUE(eventually([&] { return runtime.saved_runs({.status = RunStatus::queued}).empty(); }));
   for (Int before = 0; !runs[0].done() && !HasFailure();) {
     runs[0].wait_until_saved();
