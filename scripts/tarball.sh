@@ -12,10 +12,12 @@ top=$work/$name
 cmake --install "$build" --component command --prefix "$top" --strip >/dev/null
 mkdir -p "$top/lib" "$top/share/doc/cellflow/licences"
 
+# dpkg knows some of the files in /usr/lib by their older names in /lib.
 package_of() {
-  local owners
-  owners=$(dpkg-query --search "*/$(basename "$(realpath "$1")")")
-  echo "${owners%%:*}"
+  local path owner
+  path=$(realpath "$1")
+  owner=$(dpkg-query --search "$path" 2>/dev/null || dpkg-query --search "${path#/usr}")
+  echo "${owner%%:*}"
 }
 
 for library in $(ldd "$top"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u); do
