@@ -117,6 +117,23 @@ std::vector<std::string> SavedBatch::notes_on_unseen_changes(const BatchHeader& 
   return notes;
 }
 
+// Returns a note for the user, or an empty string.
+std::string SavedBatch::deal_with_saved(const BatchHeader& saved, IfSaved if_saved) {
+  if (if_saved == IfSaved::resume || if_saved == IfSaved::resume_with_changes) {
+    const bool allows_changes = if_saved == IfSaved::resume_with_changes;
+    if (definition_.has_state || has_open_runs()) return go_on_with_state(saved, allows_changes);
+    return go_on_from(saved, allows_changes);
+  }
+  check_may_replace(if_saved);
+  if (if_saved == IfSaved::replace) {
+    const KeyRange answers = rows_of_all_sources(RowKind::batch_calls, definition_.workflow);
+    return note_on_replacing(saved, !store_->read(answers, 1, CheckpointStore::Order::ascending).empty());
+  }
+  stand_in_ = make_memory_store();
+  store_ = stand_in_.get();
+  return "the saved batch of this workflow is left as it is, so this run saves only its trace and cached answers";
+}
+
 std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition definition, IfSaved if_saved) {
   database_ = &store;
   store_ = &store;
@@ -136,21 +153,8 @@ std::vector<std::string> SavedBatch::open(CheckpointStore& store, Definition def
   const BatchHeader saved = bytes ? BatchHeader::decode(*bytes) : BatchHeader();
   const bool keeps_generation = !definition_.has_state || (bytes && wants_to_resume);
   header_.generation = saved.generation + (keeps_generation ? 0 : 1);
-  if (bytes && !wants_to_resume) check_may_replace(if_saved);
-  std::string note;
-  if (!bytes) {
-    if (wants_to_resume) check_not_renamed();
-  } else if (wants_to_resume && (definition_.has_state || has_open_runs())) {
-    note = go_on_with_state(saved, if_saved == IfSaved::resume_with_changes);
-  } else if (wants_to_resume) {
-    note = go_on_from(saved, if_saved == IfSaved::resume_with_changes);
-  } else if (if_saved == IfSaved::replace) {
-    note = note_on_replacing(saved, !store.read(all_answers, 1, CheckpointStore::Order::ascending).empty());
-  } else {
-    stand_in_ = make_memory_store();
-    store_ = stand_in_.get();
-    note = "the saved batch of this workflow is left as it is, so this run saves only its trace and cached answers";
-  }
+  if (!bytes && wants_to_resume) check_not_renamed();
+  const std::string note = bytes ? deal_with_saved(saved, if_saved) : "";
 
   const bool resumes = this->resumes();
   const bool keeps_results = resumes && !has_outdated_results_;

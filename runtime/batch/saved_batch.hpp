@@ -113,6 +113,7 @@ class SavedBatch final : public SavedCalls {
   void check_may_replace(IfSaved if_saved) const;
   Key open_mark() const { return {RowKind::open_batch, definition_.workflow}; }
   bool has_open_runs() const { return store_->find(open_mark()) == ""; }
+  std::string deal_with_saved(const BatchHeader& saved, IfSaved if_saved);
   std::string go_on_from(const BatchHeader& saved, bool allows_changes);
   std::vector<std::string> notes_on_unseen_changes(const BatchHeader& saved) const;
   void check_not_renamed() const;

@@ -262,19 +262,21 @@ void Journal::note_start(Changes& changes, const RunRequest& request, const Reco
 
 bool Journal::begin(const FrameView& main, const Labels& labels) {
   if (!recorder_ || !request_) return false;
+  Recorder& recorder = *recorder_;
+  RunRequest& request = *request_;
   if (saved_header_ && resumption_ == nullptr) check_same_inputs(main, *saved_header_);
   const bool has_finished = course_ == Course::replay || course_ == Course::saved_outputs;
   Changes changes;
   if (!record_.has_started) log().put_header(changes, new_header(main, labels));
-  const bool has_answers = request_->give_answers_to(*recorder_->waits(), plan_);
-  request_->add_take_over(changes);
+  const bool has_answers = request.give_answers_to(*recorder.waits(), plan_);
+  request.add_take_over(changes);
   if (has_finished) {
-    request_->add_end(changes);
+    request.add_end(changes);
     if (!changes.empty()) write(std::move(changes));
     return false;
   }
-  note_start(changes, *request_, *recorder_);
-  request_->add_start(changes);
+  note_start(changes, request, recorder);
+  request.add_start(changes);
   log().put_record(changes, record_);
   if (saved_header_) {
     durable_.store().write(std::move(changes));
@@ -283,8 +285,8 @@ bool Journal::begin(const FrameView& main, const Labels& labels) {
     durable_.plans().write_with(identity.name, identity.bytes, std::move(changes));
   }
   written_ = true;
-  recorder_->waits()->start();
-  if (plan_.can_pause && course_ == Course::run) request_->take_answers_in(recorder_->waits());
+  recorder.waits()->start();
+  if (plan_.can_pause && course_ == Course::run) request.take_answers_in(recorder.waits());
   // An answer is never acted on before it is safe, and a crash counts only if the start was saved.
   return durable_.owner().waits_for_commits() || has_answers || is_automatic();
 }

@@ -46,7 +46,8 @@ void LiveRequests::cancel(const std::string& request_id) {
     for (auto known = first; known != last; ++known) sources.push_back(known->second.cancels);
   }
   // The latest goes first, so that the end of one attempt does not let the next one start.
-  for (auto source = sources.rbegin(); source != sources.rend(); ++source) source->request_stop();
+  std::ranges::reverse(sources);
+  for (std::stop_source& source : sources) source.request_stop();
 }
 
 std::shared_ptr<OpenWaits> LiveRequests::open_waits(const std::string& request_id) const {

@@ -174,6 +174,7 @@ Reply Service::start_run(const http::Request& request) {
   const ServedWorkflow* const workflow = newest(name);
   if (workflow == nullptr) {
     std::vector<std::string> names;
+    names.reserve(workflows_.size());
     for (const ServedWorkflow& each : workflows_) names.push_back(each.plan->plan().name());
     return Reply::error(404, "there is no workflow " + in_quotes(name) + advice(name, names));
   }

@@ -28,6 +28,7 @@ Plan counting_leaves(Int width, std::uint32_t max_depth = 1000, const std::funct
   const auto children = [&] {
     const auto less = g.node("less", [](Int v) { return v - 1; }, n);
     std::vector<Ref<Int>> counts;
+    counts.reserve(static_cast<std::size_t>(width));
     for (Int i = 0; i < width; ++i)
       counts.push_back(g.call<Int>("child" + std::to_string(i), itself(max_depth), {{"n", less}}));
     return g.reduce("sum", g.gather("all", counts), 0, std::plus());

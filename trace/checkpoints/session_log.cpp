@@ -77,7 +77,8 @@ Map SessionLog::fields_at(std::uint64_t version) const {
   Map fields;
   for (std::size_t i = 0; i < deltas.size(); ++i) {
     FieldValue field;
-    for (auto delta = deltas[i].rbegin(); delta != deltas[i].rend(); ++delta) field = with_delta(field, *delta);
+    std::ranges::reverse(deltas[i]);
+    for (const Value& delta : deltas[i]) field = with_delta(field, delta);
     if (!deltas[i].empty()) fields.set(now.fields[i], field.get());
   }
   return fields;
