@@ -4,7 +4,8 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cellflow)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 
-# The libraries are static, so a program also links what they use. The paths are from the file, which can so be moved.
+# The libraries are static, so a program must also link their dependencies. The paths in the .pc file are relative to
+# that file, so the installation can be moved.
 function(cellflow_install_pkg_config name description requires libraries)
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE include_dir)
   configure_file(cmake/cellflow.pc.in ${name}.pc @ONLY)

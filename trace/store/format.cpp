@@ -45,7 +45,7 @@ CREATE TABLE stored_losses (runs INTEGER NOT NULL, spans INTEGER NOT NULL);
 INSERT INTO stored_losses VALUES (0, 0);
 )sql";
 
-// The first release had no such table, and passes over it. So a writer adds it where it is missing, in the same format.
+// A file of format 1 may lack this table, so a writer adds it where it is missing.
 constexpr const char* parts_table = R"sql(
 CREATE TABLE IF NOT EXISTS stored_parts (run_id INTEGER NOT NULL, thread INTEGER NOT NULL, start_ns INTEGER NOT NULL,
   name INTEGER NOT NULL, span_id INTEGER NOT NULL, duration_ns INTEGER NOT NULL,

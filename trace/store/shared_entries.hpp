@@ -1,8 +1,9 @@
 // Rows that hold the newest entries of several runs.
 //
-// When many runs wait for each commit, a round has one small block of entries for each. A row for each block would
-// change a page of the index for each run. So such a round writes a single *shared* row. Later the entries are moved to
-// rows of their runs, many rounds' worth at a time. Until then, a reader sees them as each run's last block.
+// When many runs wait for each commit, that commit has one small block of entries for each run. Giving each block its
+// own row would change one page of the index per run. So the writer puts all the blocks into a single *shared* row.
+// After many commits, it moves the entries to rows of their own runs. Until then, a reader sees a run's shared entries
+// as that run's last block.
 #pragma once
 
 #include <cstddef>
