@@ -299,8 +299,15 @@ void add_mpi_command(CLI::App& app, Action& action, const Driver& across_ranks) 
   action = [flags, across_ranks] { return run_command(*flags, across_ranks); };
 }
 
+// Newer versions of CLI11 fill a footer as a paragraph unless they are told not to, which would break up the examples.
+template <class Formatter>
+void keep_lines_of_footers(Formatter& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); }) formatter.enable_footer_formatting(false);
+}
+
 Exit dispatch(int argc, char** argv, const Driver& across_ranks, const Serve& serve) {
   CLI::App app("Runs workflows over records, in parallel, and shows what happened.", "cellflow");
+  keep_lines_of_footers(*app.get_formatter());
   app.set_version_flag("--version", "cellflow " CELLFLOW_VERSION);
   app.footer("Example:\n  cellflow run orders.yaml --input orders.jsonl\n\nEach command has --help.");
   Action action;

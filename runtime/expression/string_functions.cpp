@@ -74,19 +74,33 @@ Value change_case(const Arguments& args) {
   return text;
 }
 
+// Calls `visit` with the position of each of the first `most` occurrences of `part` that do not overlap.
+template <class Visit>
+void for_each_occurrence(Text text, Text part, std::uint64_t most, Visit visit) {
+  std::size_t at = text.find(part);
+  for (std::uint64_t count = 0; count < most && at != Text::npos; ++count) {
+    visit(at);
+    at = text.find(part, part.empty() ? next_character(text, at) : at + part.size());
+  }
+}
+
 Value replace(const Arguments& args) {
   const Text text = args.text(0);
   const Text old = args.text(1);
   const Text replacement = args.text(2);
+  const std::uint64_t most = limit_of(args, 3);
+  // Only a result that could pass the limit is measured first, so that it is refused before it takes the memory.
+  if (replacement.size() > old.size() && (text.size() + 1) * (replacement.size() + 1) > longest_string) {
+    std::size_t size = text.size();
+    for_each_occurrence(text, old, most, [&](std::size_t /*at*/) { size += replacement.size() - old.size(); });
+    check_text_size(size);
+  }
   std::string out;
   std::size_t done = 0;
-  std::size_t at = text.find(old);
-  for (std::uint64_t remaining = limit_of(args, 3); remaining > 0 && at != Text::npos; --remaining) {
-    check_text_size(out.size() + replacement.size());
+  for_each_occurrence(text, old, most, [&](std::size_t at) {
     out.append(text.substr(done, at - done)).append(replacement);
     done = at + old.size();
-    at = text.find(old, old.empty() ? next_character(text, at) : done);
-  }
+  });
   out.append(text.substr(done));
   return out;
 }
@@ -110,13 +124,15 @@ Value split(const Arguments& args) {
 
 Value join(const Arguments& args) {
   const Text separator = args.size() > 1 ? args.text(1) : "";
+  const List& items = args.list(0);
+  std::size_t size = items.empty() ? 0 : (items.size() - 1) * separator.size();
+  for (const Value& item : items) size += to_text(item, "each item of join()").size();
+  check_text_size(size);
   std::string out;
-  bool first = true;
-  for (const Value& item : args.list(0)) {
-    check_text_size(out.size());
-    if (!first) out.append(separator);
-    first = false;
-    out.append(to_text(item, "each item of join()"));
+  out.reserve(size);
+  for (const Value& item : items) {
+    if (&item != items.data()) out.append(separator);
+    out.append(item.as_string());
   }
   return out;
 }

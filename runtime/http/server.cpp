@@ -98,6 +98,8 @@ std::optional<Reply> refusal_of(const httplib::Request& request, const ServerOpt
 
 Reply call(const Server::Handler& handler, const httplib::Request& request, Body body) {
   if (body.is_too_large) return Reply::error(413, "the body is larger than " + std::to_string(largest_body) + " bytes");
+  if (!body.is_read_to_its_end && request.has_header("Content-Encoding"))
+    return Reply::error(400, "the body cannot be read in its Content-Encoding; send it without compression");
   if (body.is_form || !body.is_read_to_its_end) return Reply::error(400, "the body is not JSON, or was cut short");
   Request given{.parts = {}, .body = std::move(body.text), .header = [&request](const char* name) {
                   return request.get_header_value(name);

@@ -34,8 +34,7 @@ bool keeps_its_size(std::string_view key) noexcept {
 // simdjson refuses an integer beyond 64 bits. It may be rounded only where the workflow has asked for a double.
 JsonElement parse_record(std::string_view text, const RecordLayout& layout) {
   JsonElement document;
-  const simdjson::error_code error = try_to_parse(text, document);
-  if (error == simdjson::SUCCESS) return document;
+  if (try_to_parse(text, document) == simdjson::SUCCESS) return document;
   const auto is_real = [&](std::string_view written_key) {
     JsonElement key;
     if (try_to_parse(written_key, key) != simdjson::SUCCESS) return false;
@@ -47,7 +46,6 @@ JsonElement parse_record(std::string_view text, const RecordLayout& layout) {
     }
     return reals != 0;
   };
-  if (error != simdjson::NUMBER_ERROR) return parse_document(text);
   return parse_document(with_long_integers_as_reals(text, is_real));
 }
 

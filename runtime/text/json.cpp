@@ -36,7 +36,10 @@ element parse_document(std::string_view text) {
   if (error == simdjson::DEPTH_ERROR)
     throw Error("the JSON is nested more than " + std::to_string(deepest_json) + " deep");
   std::string fault = error == simdjson::UTF8_ERROR ? "" : first_bad_token(text);
-  if (fault.empty() && error == simdjson::TAPE_ERROR)
+  // If a text is cut short after a good token, simdjson 4 may blame that token, depending on the bytes that follow it.
+  constexpr std::array errors_of_structure{simdjson::TAPE_ERROR, simdjson::NUMBER_ERROR, simdjson::T_ATOM_ERROR,
+                                           simdjson::F_ATOM_ERROR, simdjson::N_ATOM_ERROR};
+  if (fault.empty() && std::ranges::count(errors_of_structure, error) != 0)
     fault = "a comma, colon, quote or bracket is missing or out of place";
   throw Error("malformed JSON: " + (fault.empty() ? simdjson::error_message(error) : fault));
 }

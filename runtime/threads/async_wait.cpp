@@ -44,7 +44,8 @@ bool block_until_held(Permit& permit, const std::stop_token& stop) noexcept {
   });
   const auto wait_until = [&event](Instant end) {
     std::unique_lock lock(event.mutex);
-    return event.changed.wait_until(lock, end, [&event] { return event.woken; });
+    while (!event.woken && std::chrono::steady_clock::now() < end) wait_a_day_at_most(event.changed, lock, end);
+    return event.woken;
   };
   if (!wait.wait_for(permit, stop)) wait_and_report_stall(wait_until);
   return permit.held();

@@ -22,11 +22,7 @@ void Timers::work() noexcept {
     const Instant next = schedule_.empty() ? Instant::max() : schedule_.begin()->first;
     if (next > std::chrono::steady_clock::now()) {
       waking_at_ = next;
-      if (next == Instant::max()) {
-        changed_.wait(lock);
-      } else {
-        changed_.wait_until(lock, next);
-      }
+      wait_a_day_at_most(changed_, lock, next);
       waking_at_ = Instant::min();
       continue;
     }

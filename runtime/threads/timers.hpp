@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -15,6 +16,12 @@ using Instant = std::chrono::steady_clock::time_point;
 
 // Returns the time that is `delay` from now, or Instant::max() if that would overflow.
 Instant instant_after(std::chrono::nanoseconds delay) noexcept;
+
+// Works like changed.wait_until(lock, end), but may return early. Some standard libraries convert `end` to the system
+// clock. A far time overflows there, and then their wait_until() returns at once, so that its caller spins.
+inline void wait_a_day_at_most(std::condition_variable& changed, std::unique_lock<std::mutex>& lock, Instant end) {
+  changed.wait_until(lock, std::min(end, std::chrono::steady_clock::now() + std::chrono::hours(24)));
+}
 
 class Timer;
 

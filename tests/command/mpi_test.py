@@ -14,7 +14,8 @@ import totals_job
 from command import PROGRAM, SANITIZED, eventually, lines_of, parse_lines
 from tiles_test import RandomBatch, cutting
 
-MPIRUN = ["mpirun", "--mca", "orte_execute_quiet", "1", "--mca", "prte_execute_quiet", "1", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
+QUIET = ["OMPI_MCA_orte_execute_quiet=1", "PRTE_MCA_prte_execute_quiet=1"]  # for Open MPI 4 and 5
+MPIRUN = ["env", *QUIET, "mpirun", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
 ORDERS = """
     inputs: {id: int, lines: list, weight: {type: double, default: 0}}
     params: {factor: 1}

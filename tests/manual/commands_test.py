@@ -31,7 +31,7 @@ ELSEWHERE = {
 }
 WHOLE_PAGES = ("tutorial-command ", "recipes ", "installing ")  # tutorials_test.py, and package/packages.sh
 MPI = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_rmaps_base_oversubscribe": "1",
-       "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+       "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 
 
 def blocks(page, language):

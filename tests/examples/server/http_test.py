@@ -71,7 +71,17 @@ class Http(ServerTest):
         self.assertEqual(self.post("/api/assess", largest)[0], 200)
         self.assertEqual(self.post("/api/assess", largest + b" ")[0], 413)
         self.assertEqual(self.post("/api/assess", iter([largest] * 40))[0], 413)
-        self.assertEqual(self.post("/api/assess", gzip.compress(largest + b" "), {"Content-Encoding": "gzip"})[0], 413)
+
+    def test_a_compressed_body_counts_with_its_full_size(self):
+        self.start()
+        largest = b'{"text":"' + b"a" * (65536 - 11) + b'"}'
+        compressed = {"Content-Encoding": "gzip"}
+        status, answer = self.post("/api/assess", b"not gzip", compressed)
+        self.assertEqual(status, 400)
+        self.assertIn("send it without compression", answer["error"])
+        if self.post("/api/assess", gzip.compress(largest), compressed) == (status, answer):
+            self.skipTest("this cpp-httplib was built without zlib")
+        self.assertEqual(self.post("/api/assess", gzip.compress(largest + b" "), compressed)[0], 413)
 
     def test_requests_that_another_site_makes_are_refused(self):
         self.start()
