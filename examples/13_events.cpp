@@ -11,13 +11,13 @@ int main() {
   cellflow::Graph g("chat");
   g.node("answer", [](cellflow::NodeContext& node) {
     node.emit_value("Hello,");
-    node.emit_value(node.run_context<Customer>().name);
+    node.emit_value(node.caller_data<Customer>().name);
   });
 
   auto print = [](const cellflow::NodeEvent& event) {
     if (event.kind == cellflow::NodeEvent::Kind::emitted) std::cout << event.value.as_string() << ' ';
-    if (event.kind == cellflow::NodeEvent::Kind::finished) std::cout << '(' << event.node << " has finished)\n";
+    if (event.kind == cellflow::NodeEvent::Kind::succeeded) std::cout << '(' << event.node << " has finished)\n";
   };
-  const cellflow::RunOptions options{.run_context = Customer{"Ada"}, .on_event = print};
+  const cellflow::RunOptions options{.caller_data = Customer{"Ada"}, .on_event = print};
   return cellflow::Runtime().run(g.compile(), {}, options).ok() ? 0 : 1;
 }

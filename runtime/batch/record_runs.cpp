@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/host/runtime_access.hpp"
+#include "state/encoding/text.hpp"
 #include "trace/checkpoints/run_log.hpp"
 
 namespace cellflow::detail {
@@ -18,16 +19,6 @@ List values_in(const InputRecord& record, const RecordLayout& layout) {
   values.emplace_back(record.source->name);
   values.emplace_back(static_cast<std::int64_t>(record.line));
   return values;
-}
-
-std::string in_hexadecimal(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string text;
-  for (const char byte : bytes) {
-    text += digits[static_cast<unsigned char>(byte) >> 4U];
-    text += digits[static_cast<unsigned char>(byte) & 15U];
-  }
-  return text;
 }
 
 // In a batch, a context starts with the record's index.

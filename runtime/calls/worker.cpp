@@ -56,11 +56,12 @@ void Worker::ask(WorkerRequest request) {
   asked_at_ = std::chrono::steady_clock::now();
   PendingCall& call = *request_.call;
   call.when_stopped(host_.loop, [this] { give_up("was stopped"); });
-  const std::chrono::nanoseconds startup = answers_ == 0 ? program_.startup : std::chrono::nanoseconds(0);
+  const std::chrono::nanoseconds startup_timeout =
+      answers_ == 0 ? program_.startup_timeout : std::chrono::nanoseconds(0);
   if (call.timeout().count() != 0)
-    deadline_.emplace(host_.loop, saturating_sum(call.timeout(), startup), [this] { note_deadline(); });
+    deadline_.emplace(host_.loop, saturating_sum(call.timeout(), startup_timeout), [this] { note_deadline(); });
   if (answers_ == 0)
-    silence_.emplace(host_.loop, saturating_sum(long_silence, startup), [this] { owner_.note_silence(); });
+    silence_.emplace(host_.loop, saturating_sum(long_silence, startup_timeout), [this] { owner_.note_silence(); });
   send_some();
 }
 
@@ -211,7 +212,7 @@ void Worker::retire() {
 void Worker::note_deadline() {
   if (answers_ == 0 && has_read_request()) owner_.note_silence();
   if (answers_ == 0 && !has_read_request())
-    owner_.note_failed_start("timed out before it read its first request; if it needs longer, set \"startup\"");
+    owner_.note_failed_start("timed out before it read its first request; if it needs longer, set \"startup_timeout\"");
   if (answers_ != 0 && !has_read_request() && !has_ids())
     owner_.note_out_of_step("timed out before it had read the next request");
   request_.call->time_out();

@@ -96,7 +96,7 @@ void WorkerPool::note_silence() {
   if (has_answered_ || std::exchange(has_noted_silence_, true)) return;
   host_.events.note(name() +
                     " has not answered yet. It must flush each answer, as print(..., flush=True) does in Python, and "
-                    "not wait for the end of its input. If it only takes long to start, set \"startup\"");
+                    "not wait for the end of its input. If it only takes long to start, set \"startup_timeout\"");
 }
 
 void WorkerPool::note_out_of_step(const std::string& text) {

@@ -31,7 +31,6 @@
 #include "runtime/cli/tool_flags.hpp"
 #include "runtime/records/csv_row.hpp"
 #include "runtime/records/output_file.hpp"
-#include "runtime/text/time_text.hpp"
 #include "state/cells/span_log.hpp"
 #include "state/encoding/text.hpp"
 #include "trace/store/traceparent.hpp"
@@ -61,17 +60,6 @@ CLI::Option* add_input_flag(CLI::App& command, std::vector<std::string>& inputs,
       ->type_name("")
       ->needs(flag);
   return flag;
-}
-
-// A bare number is in seconds.
-std::chrono::nanoseconds parse_interval(const std::string& text) {
-  try {
-    const bool is_bare = text.find_first_not_of("0123456789") == std::string::npos;
-    const std::chrono::nanoseconds interval(parse_time_span(is_bare ? text + 's' : text).nanoseconds);
-    if (interval >= std::chrono::milliseconds(1) && interval <= std::chrono::hours(24)) return interval;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below says more
-  }
-  throw CLI::ValidationError("--progress", "it must be a time such as 30s or 5m, of at most 24h");
 }
 
 Shard parse_shard(const std::string& text) {
@@ -178,10 +166,8 @@ void add_run_flags(CLI::App& run, RunFlags& flags) {
       ->needs(database);
   add_reading_flags(run, batch.input);
   run.add_flag("--raw-csv", batch.raw_csv, "Puts no ' before text that a spreadsheet would take for a formula");
-  run.add_option_function<std::string>(
-         "--progress", [&flags](const std::string& text) { flags.progress_interval = parse_interval(text); },
-         "Prints a line of progress this often, also where there is no terminal")
-      ->type_name("TIME")
+  add_time(run, "--progress", flags.progress_interval, std::chrono::milliseconds(1),
+           "Prints a line of progress this often, also where there is no terminal")
       ->expected(0, 1)
       ->default_str("10s");
   add_file("--summary", flags.summary, "Writes the counts of records, calls, tokens and cost as JSON");
@@ -273,10 +259,10 @@ void add_serve_command(CLI::App& app, Action& action, const Serve& serve) {
   add_count(command, "--max-in-flight", flags->max_in_flight, {1, 100'000}, "Runs at once; 64 by default");
   add_count(command, "--max-queued", flags->max_queued, {0, 1'000'000},
             "Runs that may wait to start, 128 by default; any more get 429");
-  add_count(command, "--deadline-ms", flags->deadline_ms, {1, 86'400'000},
-            "For a request that waits for its run; 60,000 by default");
-  add_count(command, "--grace-ms", flags->grace_ms, {0, 86'400'000},
-            "How long runs may go on after SIGTERM; 5,000 by default");
+  add_time(command, "--deadline", flags->deadline, std::chrono::milliseconds(1),
+           "For a request that waits for its run; 60s by default");
+  add_time(command, "--grace", flags->grace, std::chrono::milliseconds(0),
+           "How long runs may go on after SIGTERM; 5s by default");
   add_count(command, "--threads", flags->threads, {1, 1024}, "By default, the CPUs that the process may use");
   add_trace_flag(command, flags->trace);
   command.add_option("--max-age", flags->max_age, "Deletes finished runs and traces that are older, such as 30d")

@@ -68,8 +68,8 @@ struct ServeFlags {
   std::size_t connections = 256;
   std::size_t max_in_flight = 64;
   std::size_t max_queued = 128;
-  std::uint64_t deadline_ms = 60'000;
-  std::uint64_t grace_ms = 5000;
+  std::chrono::nanoseconds deadline = std::chrono::seconds(60);
+  std::chrono::nanoseconds grace = std::chrono::seconds(5);
   std::size_t threads = 0;
   TraceLevel trace = TraceLevel::spans;
   std::string max_age;

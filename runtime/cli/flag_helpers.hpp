@@ -2,6 +2,8 @@
 #pragma once
 
 #include <CLI/App.hpp>
+#include <cellflow/error.hpp>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -9,6 +11,7 @@
 #include <vector>
 
 #include "runtime/cli/commands.hpp"
+#include "runtime/text/time_text.hpp"
 
 #if __has_include(<CLI/ExtraValidators.hpp>)  // CLI11 2.6 has moved IsMember there.
 #include <CLI/ExtraValidators.hpp>
@@ -58,6 +61,25 @@ CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::p
            (range.second == INT64_MAX ? " on" : " to " + std::to_string(range.second));
   };
   return command.add_option_function<std::string>(name, set, help)->type_name("N")->check(check);
+}
+
+// A bare number is in seconds.
+inline std::chrono::nanoseconds time_in_flag(const std::string& name, const std::string& text,
+                                             std::chrono::nanoseconds least) {
+  try {
+    const bool is_bare = text.find_first_not_of("0123456789") == std::string::npos;
+    const std::chrono::nanoseconds time(parse_time_span(is_bare ? text + 's' : text).nanoseconds);
+    if (time >= least && time <= std::chrono::hours(24)) return time;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below says more
+  }
+  throw CLI::ValidationError(name, "it must be a time such as 500ms, 30s or 5m, of at most 24h");
+}
+
+template <class Target>
+CLI::Option* add_time(CLI::App& command, const char* name, Target& time, std::chrono::nanoseconds least,
+                      const char* help) {
+  const auto set = [name, &time, least](const std::string& text) { time = time_in_flag(name, text, least); };
+  return command.add_option_function<std::string>(name, set, help)->type_name("TIME");
 }
 
 }  // namespace cellflow::detail

@@ -44,7 +44,6 @@ struct InspectFlags {
 // Returns the run that `flags.run` names. A number is tried as a run id first, and then as a request id.
 TracedRun chosen_run(const TraceReader& trace, const InspectFlags& flags);
 Map to_json(const TracedRun& run);
-inline Value or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
 // Returns the lines that describe a run at the top of a command's output.
 std::string heading(const TracedRun& run);

@@ -1,8 +1,6 @@
 // `cellflow pauses`, `answer` and `cancel`. They need no workflow file: an answer is saved as a request to resume.
 #include <algorithm>
 #include <cellflow/runtime.hpp>
-#include <iomanip>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -36,10 +34,7 @@ struct Waits {
 };
 
 std::string id_of_wait(const std::string& request_id, const Pause& pause) {
-  std::ostringstream text;
-  text << std::hex << std::setfill('0') << std::setw(12)
-       << (digest(Value(List{request_id, pause.node, pause.context.to_string()})) >> 16U);
-  return text.str();
+  return in_hexadecimal(digest(Value(List{request_id, pause.node, pause.context.to_string()}))).substr(0, 12);
 }
 
 bool is_answer_to(const SavedRequest::Answer& answer, const Pause& pause) {
@@ -96,7 +91,7 @@ Map wait_to_json(const ListedWait& wait) {
           {"node", pause.node},
           {"context", pause.context.to_string()},
           {"question", pause.question},
-          {"until_ns", pause.expires_at ? Value(to_unix_ns(*pause.expires_at)) : Value()}};
+          {"expires_at_ns", pause.expires_at ? Value(to_unix_ns(*pause.expires_at)) : Value()}};
 }
 
 // A Runtime would make a database where there is none.
@@ -155,7 +150,8 @@ std::string answer_command(const InspectFlags& flags) {
   }
   Runtime runtime(options_to_change(flags.database));
   CheckpointStore& store = RuntimeAccess::checkpoint_store(runtime);
-  const ListedWait wait = chosen_pause(store, flags.pause);
+  ListedWait wait = chosen_pause(store, flags.pause);
+  wait.answer = wait.node.checked_answer(answer);
   const Pause& pause = wait.node.pause;
   const RunLog log(store, wait.request_id);
   Changes changes;
@@ -166,7 +162,7 @@ std::string answer_command(const InspectFlags& flags) {
   log.put_request(changes, {.request_id = wait.request_id,
                             .serial = static_cast<std::uint64_t>(to_unix_ns(Time::clock::now())),
                             .workflow = wait.workflow,
-                            .answers = {{pause.node, pause.context, wait.node.checked_answer(answer)}}});
+                            .answers = {{pause.node, pause.context, *wait.answer}}});
   store.commit(std::move(changes));
   if (flags.json) return Value(wait_to_json(wait)).to_json() + '\n';
   return "answered " + printable(pause.node) + "; the run goes on when its batch is resumed, or its server starts\n";

@@ -112,7 +112,7 @@ std::string prune_command(const InspectFlags& flags) {
                      {"kept_runs", after.runs},
                      {"kept_durable_runs", after.durable_runs},
                      {"kept_batches", after.batches},
-                     {"deleted_results", gone},
+                     {"deleted_batch_entries", gone},
                      {"deleted_cached_answers", before.cached_answers - after.cached_answers},
                      {"kept_cached_answers", after.cached_answers},
                      {"bytes_before", before.bytes},

@@ -14,6 +14,7 @@
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
 #include "runtime/text/text_fields.hpp"
+#include "state/encoding/text.hpp"
 #include "trace/store/times.hpp"
 
 namespace cellflow::detail {

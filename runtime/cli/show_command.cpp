@@ -9,6 +9,7 @@
 #include "runtime/cli/layout.hpp"
 #include "runtime/expression/operators.hpp"
 #include "runtime/text/json.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

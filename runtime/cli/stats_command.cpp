@@ -9,6 +9,7 @@
 
 #include "runtime/cli/inspect_commands.hpp"
 #include "runtime/cli/layout.hpp"
+#include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
 namespace {

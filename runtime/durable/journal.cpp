@@ -170,7 +170,7 @@ void Journal::open_session(Turns::Turn turn) {
   if (record_.has_started) check_session_is_as_left(session);
   if (record_.has_started) return;
   const std::string& holder = session.head().paused_run;
-  const bool may_queue = options_.queue_if_held || is_automatic() || record_.place_in_line != 0;
+  const bool may_queue = options_.queue_if_session_held || is_automatic() || record_.place_in_line != 0;
   if (may_queue && !holder.empty() && holder != record_.request_id) {
     course_ = Course::stand_in_line;
     return;

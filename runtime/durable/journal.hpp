@@ -28,7 +28,7 @@ struct RunEnding {
 class Journal {
  public:
   static bool makes_durable(const PlanData& plan, const RunOptions& options) noexcept {
-    return options.durable || options.queue_if_held || plan.can_pause;
+    return options.durable || options.queue_if_session_held || plan.can_pause;
   }
   static bool is_needed(const PlanData& plan, const RunOptions& options) noexcept {
     return makes_durable(plan, options) || (plan.memory && !options.session_id.empty());

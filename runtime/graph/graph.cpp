@@ -166,9 +166,9 @@ void NodeBuilder::set_async_function(std::unique_ptr<const Function> function) {
   graph_.plan_node(node_).policy = std::move(policy);
 }
 
-void NodeBuilder::set_batch_function(BatchFunction function, const MicroBatch& batch) {
+void NodeBuilder::set_batch_function(BatchFunction function, const BatchNodeOptions& batch) {
   if (batch.size == 0 || batch.wait.is_negative())
-    throw GraphError(graph_.path_of(node_) + ": a MicroBatch needs a size above zero, and a wait that is not negative");
+    throw GraphError(graph_.path_of(node_) + ": a batch needs a size above zero, and a wait that is not negative");
   set_function(function_of_batches(std::move(function)));
   auto policy = std::make_shared<Policy>();
   policy->call = Policy::Call::async;

@@ -37,10 +37,10 @@ void add_requests_of_first_release(DurableStore& durable) {
   store.commit(std::move(changes));
 }
 
-void note_missing_plan(const CheckpointReader& store, const std::string& name, Recovery& recovery) {
+void note_missing_plan(const CheckpointReader& store, const std::string& name, RecoveryReport& recovery) {
   if (!store.find({RowKind::plan, name})) return;
   const PlanRecord plan = RunLog::plan(store, name);
-  Recovery::MissingPlan missing{.workflow = plan.workflow(), .version = plan.version()};
+  RecoveryReport::MissingPlan missing{.workflow = plan.workflow(), .version = plan.version()};
   if (std::ranges::count(recovery.missing_plans, missing) == 0) recovery.missing_plans.push_back(std::move(missing));
 }
 
@@ -90,7 +90,7 @@ std::vector<Resumer::Interrupted> Resumer::find_interrupted(DurableStore& durabl
 RunHandle Resumer::resume(const PlanOwner& plan, const std::string& request_id, const std::string& session_id,
                           Resumption resumption) const {
   ResumeOptions given;
-  if (options_.prepare) options_.prepare(request_id, given);
+  if (options_.before_resume) options_.before_resume(request_id, given);
   RunOptions options = Submission::options_of_resume(request_id, given);
   options.session_id = session_id;
   resumption.allows_additions = options_.allow_additions;
@@ -107,8 +107,8 @@ void Resumer::report_ends_of(const std::vector<RunHandle>& runs) const {
   }
 }
 
-Recovery Resumer::recover() {
-  Recovery recovery;
+RecoveryReport Resumer::recover() {
+  RecoveryReport recovery;
   std::exception_ptr first_failure;  // One run that cannot be resumed must not hold up the others.
   {
     const std::lock_guard lock(recovery_mutex_);

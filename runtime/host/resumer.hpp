@@ -31,7 +31,7 @@ class Resumer {
   void add_plan(const std::shared_ptr<const PlanData>& plan) { plans_.add(plan); }
 
   // Resumes the interrupted runs of all plans that were added.
-  Recovery recover();
+  RecoveryReport recover();
 
   // Resumes the interrupted runs in the session of a new run, as far as their plans are known or are that run's.
   void recover_session(const std::shared_ptr<const PlanData>& plan, const RunOptions& options);

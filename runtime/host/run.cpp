@@ -32,7 +32,7 @@ Run::Run(Engine& engine, const Admission& admission, TaskGroup& tasks, const Inp
               .stop = admission.stop(),
               .waits = *this,
               .waiting_iterations = waiting_iterations_,
-              .run_context = admission.options().run_context,
+              .caller_data = admission.options().caller_data,
               .threads = engine.executor.threads(),
               .keeps_frames = admission.options().keep_frames,
               .mode = mode_of(admission)},

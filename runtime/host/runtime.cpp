@@ -147,7 +147,7 @@ RunHandle Runtime::submit_resume(const Plan& plan, const std::string& request_id
   return detail::Submission::submit(*engine_, *plan.owner_, {}, std::move(run_options), std::move(resumption));
 }
 
-Recovery Runtime::recover(const std::vector<Plan>& plans) {
+RecoveryReport Runtime::recover(const std::vector<Plan>& plans) {
   for (const Plan& plan : plans) engine_->resumer.add_plan(plan.owner_->plan());
   return engine_->resumer.recover();
 }

@@ -17,10 +17,10 @@ namespace {
 // The binding names every member, so that this stops compiling when RunOptions gets another.
 bool are_the_defaults(const RunOptions& options) noexcept {
   const auto& [request_id, session_id, user_id, tags, keep_frames, stop_token, durable, memory, deadline, traceparent,
-               run_context, on_event, trace_level, queue_if_held] = options;
+               caller_data, on_event, trace_level, queue_if_session_held] = options;
   return request_id.empty() && session_id.empty() && user_id.empty() && tags.empty() && !keep_frames &&
          !stop_token.stop_possible() && !durable && !memory && !deadline && traceparent.empty() &&
-         !run_context.has_value() && !on_event && !trace_level && !queue_if_held;
+         !caller_data.has_value() && !on_event && !trace_level && !queue_if_session_held;
 }
 
 // These are never destroyed, since the runs of a global Runtime may read them while the program exits.
@@ -201,7 +201,7 @@ RunOptions Submission::options_of_resume(const std::string& request_id, const Re
           .durable = true,
           .deadline = options.deadline,
           .traceparent = options.traceparent,
-          .run_context = options.run_context,
+          .caller_data = options.caller_data,
           .on_event = options.on_event,
           .trace_level = options.trace_level};
 }

@@ -106,7 +106,7 @@ struct ActiveRun {
   StopState& stop;  // other runs share it, unless this one waits, has policies or is saved
   const WaitServices& waits;
   WaitingIterations& waiting_iterations;
-  const RunContext& run_context;
+  const CallerData& caller_data;
   const std::size_t threads;
   const bool keeps_frames;
   const RunMode mode;

@@ -51,7 +51,7 @@ class Attempt final : public BlockingPool::Job, public std::enable_shared_from_t
     std::uint32_t number;
     Value last_failure;
     std::optional<std::uint64_t> inputs_digest;
-    RunContext run_context;
+    CallerData caller_data;
     EventOutput* events;  // null if the run has no callback; may dangle once the node's task has gone on
   };
 

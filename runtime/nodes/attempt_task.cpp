@@ -63,7 +63,7 @@ std::shared_ptr<Attempt> AttemptTask::make_attempt(const Function& function, std
                        .number = attempt_number(),
                        .last_failure = last_failure_,
                        .inputs_digest = key_digest(run().plan, run().recorder != nullptr, index_, view()),
-                       .run_context = run().run_context,
+                       .caller_data = run().caller_data,
                        .events = run().events};
   auto attempt = std::make_shared<Attempt>(std::move(facts), function, arguments.size(), view(), run().waits.timers());
   for (std::size_t i = 0; i < arguments.size(); ++i)

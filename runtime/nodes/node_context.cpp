@@ -62,15 +62,15 @@ const std::stop_token& NodeContext::stop_token() const noexcept {
   return attempt_ != nullptr ? attempt_->token() : block_->view().stop->token();
 }
 
-const void* RunContext::checked(const std::type_info& wanted) const {
+const void* CallerData::checked(const std::type_info& wanted) const {
   if (type_ != nullptr && *type_ == wanted) return object_.get();
-  throw TypeError("a run context of the type " + detail::type_name(wanted) + " is needed, but " +
+  throw TypeError("caller data of the type " + detail::type_name(wanted) + " is needed, but " +
                   (type_ != nullptr ? "this run's has the type " + detail::type_name(*type_)
-                                    : "this run has none; set run_context in its options, also on a resume"));
+                                    : "this run has none; set caller_data in its options, also on a resume"));
 }
 
-const RunContext& NodeContext::given_context() const noexcept {
-  return attempt_ != nullptr ? attempt_->facts().run_context : block_->run().run_context;
+const CallerData& NodeContext::given_data() const noexcept {
+  return attempt_ != nullptr ? attempt_->facts().caller_data : block_->run().caller_data;
 }
 
 void NodeContext::emit_value(Value value) {

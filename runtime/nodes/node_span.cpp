@@ -53,7 +53,7 @@ void NodeSpan::send_end(const BlockRun& block, std::uint32_t node, const Value& 
   const PlanNode& planned = block.run().plan.nodes[node];
   if (planned.helper) return;
   block.run().events->send([&] {
-    NodeEvent event = event_of(failure.is_null() ? NodeEvent::Kind::finished : NodeEvent::Kind::failed, block, node);
+    NodeEvent event = event_of(failure.is_null() ? NodeEvent::Kind::succeeded : NodeEvent::Kind::failed, block, node);
     if (!failure.is_null()) {
       event.error = read<Failure>(failure);
       return event;

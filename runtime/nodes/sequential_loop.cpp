@@ -85,7 +85,7 @@ class SequentialLoop final : public CompoundTask {
     if (position_ < options.max_iterations) return true;
     if (options.stop_at_max) return false;
     throw Error("the condition still holds after " + std::to_string(options.max_iterations) +
-                " iterations; raise max_iterations, or set stop_at_max if that is a normal end");
+                " iterations; raise max_iterations, or in C++ set stop_at_max if that is a normal end");
   }
 
   void collect() {

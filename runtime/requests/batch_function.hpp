@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cellflow/batch_node.hpp>
 #include <cellflow/detail/function.hpp>
-#include <cellflow/micro_batch.hpp>
 #include <memory>
 
 namespace cellflow::detail {

@@ -79,7 +79,7 @@ void RateLimiter::pause_until(Instant time) noexcept {
 
 RateLimit::RateLimit(const RateLimitOptions& options) : limiter_(std::make_shared<detail::RateLimiter>(options)) {}
 
-void RateLimit::pause_for(Duration time) const noexcept {
+void RateLimit::back_off_for(Duration time) const noexcept {
   limiter_->pause_until(detail::instant_after(time.nanoseconds()));
 }
 

@@ -53,7 +53,7 @@ void recover(Runtime& runtime, const std::vector<ServedWorkflow>& workflows, Con
   std::vector<Plan> plans;
   plans.reserve(workflows.size());
   for (const ServedWorkflow& workflow : workflows) plans.push_back(workflow.plan->plan());
-  const Recovery recovery = runtime.recover(plans);
+  const RecoveryReport recovery = runtime.recover(plans);
   if (!recovery.runs.empty()) console.say("cellflow: recovered runs: " + std::to_string(recovery.runs.size()));
   for (const auto& [workflow, version] : recovery.missing_plans) {
     console.say("warning: some runs need the version " + version + " of " + in_quotes(workflow) +
@@ -99,7 +99,7 @@ Exit serve(const ServeFlags& flags) {
   wait_for_signal(signals);
   server.stop_listening();
   service.stop();
-  runtime.shutdown(std::chrono::milliseconds(flags.grace_ms));
+  runtime.shutdown(flags.grace);
   for (const ServedWorkflow& workflow : workflows) workflow.calls->supervisor.wait_for_programs();
   return Exit::ok;
 }

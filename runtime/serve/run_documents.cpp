@@ -7,6 +7,7 @@
 
 #include "runtime/host/runtime_access.hpp"
 #include "state/encoding/expression_values.hpp"
+#include "state/encoding/text.hpp"
 #include "trace/checkpoints/run_log.hpp"
 #include "trace/checkpoints/session_log.hpp"
 #include "trace/store/times.hpp"
@@ -19,8 +20,6 @@ Value time_or_null(const std::optional<Time>& time) {
   const std::int64_t unix_ns = to_unix_ns(*time);
   return text_of(Timestamp{unix_ns / nanoseconds_in_second, unix_ns % nanoseconds_in_second});
 }
-
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
 // JSON has no line ends in it, so the data is one line.
 std::string event_of(const Checkpoint& checkpoint) {
@@ -68,8 +67,8 @@ Value RunDocument::to_value() const {
   document.set("pauses", std::move(pauses));
   document.set("wakes_at", time_or_null(run.wakes_at));
   document.set("workflow", run.workflow);
-  document.set("version", run.version);
-  document.set("session", text_or_null(run.session_id));
+  document.set("workflow_version", run.version);
+  document.set("session_id", or_null(run.session_id));
   return document;
 }
 
@@ -107,7 +106,7 @@ std::optional<Value> session_document(const Runtime& runtime, const std::string&
   return Map{{"id", session_id},
              {"version", head.version},
              {"memory", std::move(memory)},
-             {"paused_run", text_or_null(head.paused_run)}};
+             {"paused_run", or_null(head.paused_run)}};
 }
 
 }  // namespace cellflow::detail

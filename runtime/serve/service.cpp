@@ -36,12 +36,11 @@ Map object_in_body(const std::string& body) {
 
 // The key may stand in double quotes, as its draft standard has it. It is empty if the request has none.
 std::string idempotency_key(const http::Request& request) {
-  static const RE2 form(R"re("?(\w[\w.:@=+-]{0,199})"?)re");
+  static const RE2 form(R"re("?([\w:@=+-][\w.:@=+-]{0,199})"?)re");
   const std::string given = request.header("Idempotency-Key");
   std::string key;
   if (!given.empty() && !RE2::FullMatch(given, form, &key))
-    throw InputError(
-        "an Idempotency-Key is up to 200 letters, digits and _.:@=+-, and starts with a letter or a digit");
+    throw InputError("an Idempotency-Key is up to 200 letters, digits and _.:@=+-, and does not start with a dot");
   return key;
 }
 
@@ -108,7 +107,7 @@ void Service::add_routes(http::Server& server) {
 }
 
 std::chrono::steady_clock::time_point Service::deadline() const noexcept {
-  return std::chrono::steady_clock::now() + std::chrono::milliseconds(flags_.deadline_ms);
+  return std::chrono::steady_clock::now() + flags_.deadline;
 }
 
 const ServedWorkflow* Service::newest(const std::string& name) const noexcept {
@@ -181,8 +180,9 @@ Reply Service::start_run(const http::Request& request) {
   const RecordPlan& plan = *workflow->plan;
   const Map record = object_in_body(request.body);
   const bool is_async = prefers_async(request);
-  RunOptions options{
-      .request_id = idempotency_key(request), .traceparent = request.header("traceparent"), .queue_if_held = true};
+  RunOptions options{.request_id = idempotency_key(request),
+                     .traceparent = request.header("traceparent"),
+                     .queue_if_session_held = true};
   if (!is_async) options.deadline = deadline();
   Inputs inputs;
   try {

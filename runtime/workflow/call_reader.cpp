@@ -174,7 +174,8 @@ void read_call(ExecSpec& exec, const CallSource& source) {
 void read_call(WorkerSpec& worker, const CallSource& source) {
   worker.command = read_command(source);
   worker.with = source.with;
-  if (const auto startup = source.section["startup"]) worker.startup = duration_of(*startup, "startup");
+  if (const auto startup_timeout = source.section["startup_timeout"])
+    worker.startup_timeout = duration_of(*startup_timeout, "startup_timeout");
   if (const auto ids = source.section["ids"]) worker.has_ids = flag_of(*ids, "ids takes true or false");
   worker.options = read_call_options(source, {"response"});
 }
@@ -203,7 +204,8 @@ void read_call(PythonSpec& python, const CallSource& source) {
   python.command.arguments = {interpreter ? template_of(interpreter) : Template{std::string("python3")}};
   python.command.environment = read_environment(source);
   python.with = source.with;
-  if (const auto startup = source.section["startup"]) python.startup = duration_of(*startup, "startup");
+  if (const auto startup_timeout = source.section["startup_timeout"])
+    python.startup_timeout = duration_of(*startup_timeout, "startup_timeout");
   python.options = read_call_options(source, {"response"});
 }
 

@@ -92,24 +92,26 @@ struct ExecSpec {
 struct WorkerSpec {
   static constexpr std::array keys{
       NodeKey{"worker", NodeKey::Trait::text},      NodeKey{"with"},
-      NodeKey{"concurrency", NodeKey::Trait::none}, NodeKey{"startup", NodeKey::Trait::none},
+      NodeKey{"concurrency", NodeKey::Trait::none}, NodeKey{"startup_timeout", NodeKey::Trait::none},
       NodeKey{"env", NodeKey::Trait::text, false},  NodeKey{"ids", NodeKey::Trait::none},
       NodeKey{"batch", NodeKey::Trait::none}};
 
   CallOptionsSpec options;
   CommandSpec command;
   Assignments with;
-  std::chrono::nanoseconds startup{0};
+  std::chrono::nanoseconds startup_timeout{0};
   bool has_ids = false;
 };
 
 // Calls a Python function, in long-lived processes.
 struct PythonSpec {
-  static constexpr std::array keys{
-      NodeKey{"python", NodeKey::Trait::text},      NodeKey{"with"},
-      NodeKey{"interpreter", NodeKey::Trait::none}, NodeKey{"concurrency", NodeKey::Trait::none},
-      NodeKey{"startup", NodeKey::Trait::none},     NodeKey{"env", NodeKey::Trait::text},
-      NodeKey{"batch", NodeKey::Trait::none}};
+  static constexpr std::array keys{NodeKey{"python", NodeKey::Trait::text},
+                                   NodeKey{"with"},
+                                   NodeKey{"interpreter", NodeKey::Trait::none},
+                                   NodeKey{"concurrency", NodeKey::Trait::none},
+                                   NodeKey{"startup_timeout", NodeKey::Trait::none},
+                                   NodeKey{"env", NodeKey::Trait::text},
+                                   NodeKey{"batch", NodeKey::Trait::none}};
 
   CallOptionsSpec options;
   CommandSpec command;  // its one word is the interpreter
@@ -117,7 +119,7 @@ struct PythonSpec {
   std::string path;     // absolute
   std::string function;
   Assignments with;
-  std::chrono::nanoseconds startup{0};
+  std::chrono::nanoseconds startup_timeout{0};
 };
 
 // Makes an HTTP request.

@@ -151,7 +151,7 @@ const FileKey& node_key_named(std::string_view name) {
       {"stdin", "expression", "The program's standard input."},
       {"parse", "parse", "How the answer is read."},
       {"env", "named_texts", "Further environment variables."},
-      {"startup", "time", "How long a process may take to start."},
+      {"startup_timeout", "time", "How long a process may take to start."},
       {"ids", "flag", "Whether requests and answers carry ids."},
       {"interpreter", "text", "The Python to run."},
       {"method", "text", "By default GET, or POST if there is a body."},

@@ -63,7 +63,7 @@ Map simple_forms() {
           {"expression", of_json_type(List{"string", "number", "boolean", "null"})},
           {"flag", of_json_type("boolean")},
           {"count", Map{{"type", "integer"}, {"minimum", 0}}},
-          {"time", Map{{"type", "string"}, {"pattern", std::string("^") + time_pattern + '$'}}},
+          {"time", Map{{"type", "string"}, {"pattern", std::string("^(") + time_part_pattern + ")+$"}}},
           {"values", map_form({})},
           {"texts", list_form(expression)},
           {"named_texts", map_form(expression)},

@@ -219,7 +219,7 @@ Binding Lowering::lower(const WorkerSpec& worker, const NodeSpec& spec, const Na
   WorkerProgram program{.label = "the worker " + command.words[0],
                         .command = command.to_run(*calls_),
                         .protocol = worker.has_ids ? WorkerProgram::Protocol::ids : WorkerProgram::Protocol::in_order,
-                        .startup = worker.startup,
+                        .startup_timeout = worker.startup_timeout,
                         .source = ""};
   const List identity{home_of(worker.options), command.words_without(worker.options.folder), command.environment};
   const Node node = worker_node(spec, worker.options, names, worker.with, std::move(program), identity);
@@ -233,7 +233,7 @@ Binding Lowering::lower(const PythonSpec& python, const NodeSpec& spec, const Na
   WorkerProgram program{.label = "the Python function " + python.target,
                         .command = command.to_run(*calls_),
                         .protocol = WorkerProgram::Protocol::python,
-                        .startup = python.startup,
+                        .startup_timeout = python.startup_timeout,
                         .source = ""};
   program.command.words.insert(program.command.words.end(), {"-c", page::python_host_py, python.path, python.function,
                                                              python.options.batch ? "batch" : "one"});

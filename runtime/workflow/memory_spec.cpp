@@ -36,9 +36,19 @@ Section section_of_field(const Yaml& key, const Yaml& value) {
   return {value, "the memory field " + in_quotes(key.text), keys_of_part("memory_field")};
 }
 
+// The Memory's own message would name a C++ type.
+Memory with_field(const Memory& memory, const std::string& field, const Value& value) {
+  try {
+    return memory.with(field, value);
+  } catch (const MemoryError&) {
+    throw MemoryError(field + " keeps the type of its default, so it cannot go from " +
+                      cel::describe(memory.at(field)) + " to " + cel::describe(value));
+  }
+}
+
 Memory apply_changes(const Memory& before, const Value& changes) {
   Memory memory = before;
-  for (const auto& [field, value] : changes.at(0).as_map()) memory = memory.with(field, value);
+  for (const auto& [field, value] : changes.at(0).as_map()) memory = with_field(memory, field, value);
   for (const auto& [field, item] : changes.at(1).as_map()) memory = memory.with_item(field, item);
   return memory;
 }

@@ -26,6 +26,21 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+std::string in_hexadecimal(std::uint64_t number) {
+  std::string digits(16, '0');
+  for (auto digit = digits.rbegin(); number != 0; ++digit) {
+    *digit = "0123456789abcdef"[number & 0xFU];
+    number >>= 4U;
+  }
+  return digits;
+}
+
+std::string in_hexadecimal(std::string_view bytes) {
+  std::string digits;
+  for (const char byte : bytes) digits += in_hexadecimal(static_cast<unsigned char>(byte)).substr(14);
+  return digits;
+}
+
 std::string in_quotes(std::string_view name) { return '"' + std::string(name) + '"'; }
 
 std::string_view utf8_prefix(std::string_view text, std::size_t size) noexcept {

@@ -21,7 +21,16 @@ void append_number(std::string& out, Number number) {
   out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
 }
 
+// Returns 16 lowercase hexadecimal digits.
+std::string in_hexadecimal(std::uint64_t number);
+
+// Returns two lowercase hexadecimal digits for each byte.
+std::string in_hexadecimal(std::string_view bytes);
+
 std::string in_quotes(std::string_view name);
+
+// For JSON, in which an absent text is null.
+inline Value or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
 // Returns at most the first `size` bytes of `text`, without splitting a character.
 std::string_view utf8_prefix(std::string_view text, std::size_t size) noexcept;

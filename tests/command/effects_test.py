@@ -322,7 +322,7 @@ class Workers(EffectsTest):
     def test_a_worker_that_cannot_start_stops_the_batch(self):
         for script, more, cause in [
             ("exit 3", "", "exited with status 3"),
-            ("sleep 600", ", timeout: 100ms", '"startup"'),
+            ("sleep 600", ", timeout: 100ms", '"startup_timeout"'),
         ]:
             self.flow(f"nodes: {{a: {{worker: [sh, -c, 'echo >> starts; {script}'], concurrency: 1{more}}}}}")
             self.run_flow(self.numbers(200), status=2)
@@ -330,7 +330,9 @@ class Workers(EffectsTest):
             self.assertLessEqual(len(self.take_lines("starts")), 5)
 
     def test_startup_allows_for_a_slow_start(self):
-        self.flow("nodes: {a: {worker: [sh, -c, 'sleep 1.3; cat'], with: {n: record.n}, timeout: 1s, startup: 60s}}")
+        self.flow(
+            "nodes: {a: {worker: [sh, -c, 'sleep 1.3; cat'], with: {n: record.n}, timeout: 1s, startup_timeout: 60s}}"
+        )
         self.assertEqual(len(self.run_flow(self.numbers(5))), 5)
 
 

@@ -20,6 +20,7 @@ IN_A_NODE = [
     ("expr: 1\n    expr: 2", '5:5: duplicate key "expr"'),
     ("expr: 1\n    call: f", '5:5: node "route" has both "expr" and "call"'),
     ("expr: 1\n    timeout: 30", '5:14: "timeout" must be a time with its unit'),
+    ("expr: 1\n    timeout: 1h30", '5:14: "timeout" must be a time with its unit'),
     ("expr: 1\n    retry: -1", '5:12: "retry" must be a whole number'),
     ("expr: 1\n    after: [rout]", '5:13: unknown node "rout" in "after"; did you mean "route"?'),
     ("expr: 1\n    after: [vip]", '5:13: "after" takes nodes, and "vip" is an input'),

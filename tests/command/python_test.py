@@ -90,8 +90,8 @@ class Python(ServiceTest):
         self.assertIn('is given "with" as keyword arguments, or one list with batch', self.errors)
 
     def test_a_timeout_replaces_the_process(self):
-        self.step("import time\ndef work(n): time.sleep(200 * (n == 1)); return n", "timeout: 1s, startup: 1m")
-        self.flow(self.read("flow.yaml").replace("timeout", "concurrency: 1, timeout"))
+        self.step("import time\ndef work(n): time.sleep(200 * (n == 1)); return n", "timeout: 1s, startup_timeout: 1m")
+        self.flow(self.read("flow.yaml").replace("timeout: 1s", "concurrency: 1, timeout: 1s"))
         self.assertEqual(self.values(numbered(3), "--threads", "1", status=1), [0, 2])
         self.assertIn("timed out", self.errors)
 

@@ -42,7 +42,7 @@ class Routes(ServeTest):
     def test_a_run_answers_with_its_outputs_or_its_error(self):
         self.serve()
         status, run = self.post(5)
-        self.assertEqual((status, run["status"], run["outputs"], run["session"]), (200, "ok", {"spent": 5}, "a"))
+        self.assertEqual((status, run["status"], run["outputs"], run["session_id"]), (200, "ok", {"spent": 5}, "a"))
         self.assertEqual(self.get(f"/runs/{run['id']}"), run)
         status, run = self.post(-1)
         self.assertEqual((status, run["status"]), (200, "failed"))
@@ -154,6 +154,13 @@ class Routes(ServeTest):
         self.assertIn("infinity", self.post(1)[1]["error"])
         self.assertEqual(self.post(2)[1]["outputs"], {"share": [1.0], "spent": 2})
 
+    def test_a_random_key_may_start_with_any_of_its_symbols_but_a_dot(self):
+        self.serve()
+        for key in ["-V1StGXR8", "_V1StGXR8", "+V1StGXR8="]:
+            self.assertEqual(self.post(1, key)[1]["id"], key)
+            self.assertEqual(self.get(f"/runs/{key}")["status"], "ok")
+        self.assertEqual(self.post(1, "..")[0], 400)
+
     def test_refused_requests_get_their_status_and_change_nothing(self):
         self.headers = {"Authorization": "Bearer sesame"}
         self.serve("--token-env", "TOKEN", TOKEN="sesame")
@@ -213,7 +220,7 @@ class Routes(ServeTest):
 
     def test_a_deadline_an_overload_and_a_shutdown(self):
         self.flow("name: cases\ninputs: {amount: int}\nnodes: {slow: {exec: [sh, -c, 'test -e go || sleep 600']}}")
-        self.serve("--deadline-ms", "100", "--max-in-flight", "1", "--max-queued", "1", "--grace-ms", "1")
+        self.serve("--deadline", "100ms", "--max-in-flight", "1", "--max-queued", "1", "--grace", "1ms")
         self.assertEqual(self.post(1)[0], 504)
         self.assertEqual([self.post(1, key, Prefer="respond-async")[0] for key in "abc"], [202, 202, 429])
         self.stop()

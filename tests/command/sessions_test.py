@@ -162,7 +162,7 @@ class Pauses(CommandTest):
         self.spent(*SAVED, status=4)
         pause = self.pauses()[100]["id"]
         for answer in ["true", "false"]:
-            self.cellflow("answer", "runs.db", pause, answer)
+            self.assertTrue(json.loads(self.cellflow("answer", "runs.db", pause, answer, "--json"))["answered"])
         self.assertEqual(self.spent(*SAVED, status=4), [("a", 1), ("a", 1), ("b", 2), ("a", 5)])
         self.cellflow("answer", "runs.db", pause, "true", status=2)
 
@@ -197,6 +197,12 @@ class Pauses(CommandTest):
         self.cellflow("answer", "runs.db", self.pauses()[100]["id"], "true")
         self.assertEqual(self.spent(*SAVED, status=4), [("a", 1), ("a", 201), ("b", 2), ("a", 209)])
 
+    def test_the_parts_of_a_time_add_up(self):
+        self.flow("nodes: {wait: {sleep: 1d 2h30m}}")
+        self.cellflow("run", "flow.yaml", "--input", self.write("in.jsonl", [{}]), *SAVED, status=4)
+        (sleep,) = self.pauses().values()
+        self.assertAlmostEqual(sleep["expires_at_ns"] / 1e9, time.time() + 26.5 * 3600, delta=600)
+
     def test_sleeps_and_timeouts_end_at_a_later_resume(self):
         self.flow(
             """
@@ -215,7 +221,7 @@ class Pauses(CommandTest):
         eventually(lambda: resume() == [{"answer": 31}])
         (sleep,) = self.pauses().values()
         self.assertEqual(sleep["kind"], "sleep")
-        self.assertAlmostEqual(sleep["until_ns"] / 1e9, time.time() + 86_400, delta=600)
+        self.assertAlmostEqual(sleep["expires_at_ns"] / 1e9, time.time() + 86_400, delta=600)
         self.cellflow("answer", "runs.db", sleep["id"], "1", status=2)
         self.assertIn("takes no answer", self.errors)
 

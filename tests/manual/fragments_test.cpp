@@ -262,7 +262,7 @@ TEST_F(Manual, Resources) {
   EXPECT_EQ(runtime.run(g.compile()).get<Int>("rows"), 42);
 }
 
-TEST_F(Manual, RateLimitsAndMicroBatches) {
+TEST_F(Manual, RateLimitsAndBatchNodes) {
   const auto text = g.constant("four");
   const auto embed_all = [](const std::vector<std::string>& texts) { return Ints(texts.size(), 4); };
 #include "waiting_5.inc"

@@ -14,7 +14,7 @@ struct EventLines {
   EventCallback callback() {
     return [this](const NodeEvent& event) {
       const char* const kind =
-          std::array{"started", "emitted", "finished", "failed"}.at(static_cast<std::size_t>(event.kind));
+          std::array{"started", "emitted", "succeeded", "failed"}.at(static_cast<std::size_t>(event.kind));
       const std::lock_guard lock(mutex);
       lines.push_back(event.node + ' ' + event.context.to_string() + " #" + std::to_string(event.attempt) + ' ' + kind +
                       ' ' + (event.error ? event.error->message() : event.value.to_json()));
@@ -37,7 +37,7 @@ TEST_P(Events, TellOfEachAttemptInOrder) {
   const Texts expected{
       "g.each main #1 started null",         "g.each.talk [0] #1 started null", R"(g.each.talk [0] #1 emitted "token")",
       "g.each.talk [0] #1 failed refused 5", "g.each.talk [0] #2 started null", R"(g.each.talk [0] #2 emitted "token")",
-      "g.each.talk [0] #2 finished 5",       "g.each main #1 finished [5]",     "g.bad main #1 started null",
+      "g.each.talk [0] #2 succeeded 5",      "g.each main #1 succeeded [5]",    "g.bad main #1 started null",
       R"(g.bad main #1 emitted "token")",    "g.bad main #1 failed refused 1"};
   EventLines events;
   EXPECT_FALSE(run({}, {.on_event = events.callback()}).ok());
@@ -84,28 +84,28 @@ TEST_P(Events, ACallbackThatThrowsFailsItsOwnRunOnly) {
   EXPECT_TRUE(run().ok());
 }
 
-AT_THREADS(RunContexts, 1, 8);
+AT_THREADS(CallerDataOfRuns, 1, 8);
 
-TEST_P(RunContexts, AreReadByEveryKindOfNodeAndGivenAgainOnAResume) {
-  const auto read = [](NodeContext& node) { return *node.run_context<std::unique_ptr<Int>>(); };
+TEST_P(CallerDataOfRuns, AreReadByEveryKindOfNodeAndGivenAgainOnAResume) {
+  const auto read = [](NodeContext& node) { return *node.caller_data<std::unique_ptr<Int>>(); };
   g.output("before", g.node("before", read).blocking());
   g.output("after", g.node("after", read).after(g.pause<bool>("ask")));
-  EXPECT_EQ(run({}, {.request_id = "r", .run_context = std::make_unique<Int>(1)}).get<Int>("before"), 1);
+  EXPECT_EQ(run({}, {.request_id = "r", .caller_data = std::make_unique<Int>(1)}).get<Int>("before"), 1);
   EXPECT_THAT(error_of(runtime.resume(g.compile(), "r", {.answers = {{"g.ask", "main", true}}})),
               HasSubstr("this run has none"));
-  EXPECT_THAT(error_of(runtime.resume(g.compile(), "r", {.run_context = 2.5})),
+  EXPECT_THAT(error_of(runtime.resume(g.compile(), "r", {.caller_data = 2.5})),
               HasSubstr("this run's has the type double"));
-  EXPECT_EQ(runtime.submit_resume(g.compile(), "r", {.run_context = std::make_unique<Int>(2)}).get().get<Int>("after"),
+  EXPECT_EQ(runtime.submit_resume(g.compile(), "r", {.caller_data = std::make_unique<Int>(2)}).get().get<Int>("after"),
             2);
 }
 
-TEST_P(RunContexts, LiveAsLongAsAnAbandonedAttemptAndNoLonger) {
+TEST_P(CallerDataOfRuns, LiveAsLongAsAnAbandonedAttemptAndNoLonger) {
   std::optional<Completion<>> kept;
   g.async_node("keep", [&](const Completion<>& done) { kept = done; }).timeout(1ms);
   auto shared = std::make_shared<Int>(7);
   const std::weak_ptr<Int> watched = shared;
-  const Result result = run({}, {.run_context = std::move(shared)});
-  EXPECT_EQ(kept ? *kept->node_context().run_context<std::shared_ptr<Int>>() : 0, 7);
+  const Result result = run({}, {.caller_data = std::move(shared)});
+  EXPECT_EQ(kept ? *kept->node_context().caller_data<std::shared_ptr<Int>>() : 0, 7);
   kept.reset();
   EXPECT_TRUE(watched.expired());
 }

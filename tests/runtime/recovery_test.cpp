@@ -57,7 +57,7 @@ class Recovering : public testing::Test, protected Ledger {
  protected:
   RuntimeOptions options() const { return {.threads = 2, .trace = {.path = folder.path()}}; }
 
-  static void expect_all_ok(const Recovery& recovery, std::size_t count) {
+  static void expect_all_ok(const RecoveryReport& recovery, std::size_t count) {
     EXPECT_EQ(recovery.runs.size(), count);
     for (const RunHandle& run : recovery.runs) EXPECT_TRUE(run.get().ok()) << error_of(run.get());
   }
@@ -84,7 +84,7 @@ class Recovering : public testing::Test, protected Ledger {
 TEST_F(Recovering, AfterAShutdownRunsAllThatWereAcceptedInTheirOrderAndOnlyOnce) {
   accept_three_and_shut_down();
   Runtime runtime(options());
-  const Recovery first = runtime.recover({plan});
+  const RecoveryReport first = runtime.recover({plan});
   expect_all_ok(runtime.recover({plan}), 0);
   expect_all_ok(first, 3);
   EXPECT_THAT(log_of(runtime), ElementsAre(3, 1, 2));
@@ -149,9 +149,9 @@ TEST_F(Recovering, GivesUpOnARunThatKillsTheProcessButNotOnItsNeighbour) {
 TEST_F(Recovering, NamesThePlansThatItLacksAndLeavesTheirRuns) {
   accept_three_and_shut_down();
   Runtime runtime(options());
-  const Recovery without = runtime.recover({adding_plan()});
+  const RecoveryReport without = runtime.recover({adding_plan()});
   expect_all_ok(without, 0);
-  EXPECT_THAT(without.missing_plans, ElementsAre(Recovery::MissingPlan{"logging", plan.version()}));
+  EXPECT_THAT(without.missing_plans, ElementsAre(RecoveryReport::MissingPlan{"logging", plan.version()}));
   expect_all_ok(runtime.recover({plan}), 3);
 }
 
@@ -159,12 +159,12 @@ TEST_F(Recovering, AsksForWhatWasNotSavedAndReportsEachEnd) {
   accept_three_and_shut_down();
   Latch ends(3);
   RuntimeOptions with_callbacks = options();
-  with_callbacks.recovery.prepare = [](const std::string& id, ResumeOptions& resume) {
-    resume.run_context = Int{id == "step1" ? 10 : 100};
+  with_callbacks.recovery.before_resume = [](const std::string& id, ResumeOptions& resume) {
+    resume.caller_data = Int{id == "step1" ? 10 : 100};
   };
   with_callbacks.recovery.on_done = [&](const RunHandle& /*run*/) { ends.count_down(); };
   Runtime runtime(with_callbacks);
-  runtime.recover({logging_plan(*this, [](NodeContext& node, Int n) { return n * node.run_context<Int>(); })});
+  runtime.recover({logging_plan(*this, [](NodeContext& node, Int n) { return n * node.caller_data<Int>(); })});
   EXPECT_TRUE(ends.wait());
   EXPECT_THAT(log_of(runtime), ElementsAre(300, 10, 200));
 }

@@ -9,7 +9,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 AT_THREADS(RateLimits, 1, 8);
-AT_THREADS(MicroBatches, 1, 8);
+AT_THREADS(BatchNodes, 1, 8);
 
 // When each call began.
 class Starts {
@@ -88,7 +88,7 @@ TEST_P(RateLimits, APauseHoldsARetryBackAndIsNoPartOfTheTimeout) {
   const auto ask = [&](Int value) {
     starts.note(value);
     if (starts.count() > 1) return value;
-    limit.pause_for(1200ms);
+    limit.back_off_for(1200ms);
     throw std::runtime_error("come back later");
   };
   g.output("y", g.node("ask", ask, g.input<Int>("x")).rate_limit(limit).timeout(1s).retry({.backoff = 1ms}));
@@ -117,7 +117,7 @@ TEST(RateLimit, RefusesARateThatAllowsNothing) {
   EXPECT_THROW(RateLimit({.tokens = {{1, 0s}}}), Error);
 }
 
-TEST_P(MicroBatches, EachItemGetsItsOwnResult) {
+TEST_P(BatchNodes, EachItemGetsItsOwnResult) {
   std::atomic<int> calls = 0;
   const auto double_all = [&](const Ints& values) {
     ++calls;
@@ -128,20 +128,20 @@ TEST_P(MicroBatches, EachItemGetsItsOwnResult) {
   EXPECT_EQ(calls, 40);
 }
 
-TEST_P(MicroBatches, APartOfABatchLeavesAfterItsWait) {
+TEST_P(BatchNodes, APartOfABatchLeavesAfterItsWait) {
   g.output("y", g.batch_node("twice", doubled, g.input<Int>("x"), {.size = 100, .wait = 30ms}));
   const Clock::time_point beginning = Clock::now();
   EXPECT_EQ(run({{"x", 4}}).get<Int>("y"), 8);
   EXPECT_GE(Clock::now() - beginning, 30ms);
 }
 
-TEST_P(MicroBatches, RunsShareABatch) {
+TEST_P(BatchNodes, RunsShareABatch) {
   g.output("y", g.batch_node("twice", doubled, g.input<Int>("x"), {.size = 4, .wait = 1h}));
   const Plan plan = g.compile();
   on_threads(4, [&](int i) { EXPECT_EQ(runtime.run(plan, {{"x", i}}).get<Int>("y"), 2 * i); });
 }
 
-TEST_P(MicroBatches, AnItemFailsAndIsRetriedByItself) {
+TEST_P(BatchNodes, AnItemFailsAndIsRetriedByItself) {
   std::atomic<int> items = 0;
   std::atomic<bool> has_failed = false;
   const auto fail_three_once = [&](const Ints& values) {
@@ -163,12 +163,12 @@ TEST_P(MicroBatches, AnItemFailsAndIsRetriedByItself) {
   EXPECT_EQ(items, 9);
 }
 
-TEST_P(MicroBatches, TheWrongNumberOfResultsFailsTheBatch) {
+TEST_P(BatchNodes, TheWrongNumberOfResultsFailsTheBatch) {
   g.output("y", g.batch_node("short", [](const Ints&) { return Ints{1, 2}; }, g.input<Int>("x"), {.size = 1}));
   EXPECT_THAT(error_of(run({{"x", 1}})), HasSubstr("the function gave 2 results for a batch of 1"));
 }
 
-TEST_P(MicroBatches, ConcurrencyAndTheRateLimitCountWholeBatches) {
+TEST_P(BatchNodes, ConcurrencyAndTheRateLimitCountWholeBatches) {
   Crowd crowd;
   Starts starts;
   const RateLimit limit({.requests = {{5, 60ms}}});
@@ -185,7 +185,7 @@ TEST_P(MicroBatches, ConcurrencyAndTheRateLimitCountWholeBatches) {
   EXPECT_GE(starts.until_call(5), 60ms);
 }
 
-TEST_P(MicroBatches, ATimeoutStopsTheFunction) {
+TEST_P(BatchNodes, ATimeoutStopsTheFunction) {
   const auto hang = [](NodeContext& context, const Ints&) -> Ints { wait_for_stop(context.stop_token()); };
   g.output("y", g.batch_node("hang", hang, g.input<Int>("x"), {.size = 1}).timeout(20ms));
   const Result result = run({{"x", 1}});
@@ -193,7 +193,7 @@ TEST_P(MicroBatches, ATimeoutStopsTheFunction) {
   EXPECT_TRUE(result.error()->timed_out());
 }
 
-TEST_P(MicroBatches, CancellingOneRunDoesNotFailTheOthersOfItsBatch) {
+TEST_P(BatchNodes, CancellingOneRunDoesNotFailTheOthersOfItsBatch) {
   std::atomic<Int> first_item = 0;
   const auto hang_once = [&](NodeContext& context, const Ints& values) {
     if (values.size() == 1) return doubled(values);
@@ -209,7 +209,7 @@ TEST_P(MicroBatches, CancellingOneRunDoesNotFailTheOthersOfItsBatch) {
   EXPECT_EQ((first_item == 1 ? two : one).get().get<Int>("y"), first_item == 1 ? 4 : 2);
 }
 
-TEST(MicroBatch, RefusesASizeOfZero) {
+TEST(BatchNodeOptions, RefusesASizeOfZero) {
   Graph g("g");
   EXPECT_THROW(g.batch_node("twice", doubled, g.input<Int>("x"), {.size = 0}), GraphError);
 }

@@ -27,7 +27,7 @@ Plan sleeping_plan(const Ledger& ledger) {
 
 Result sleep_in_session(Runtime& runtime, const Plan& plan, Int n, double seconds, const std::string& session = "s") {
   return runtime.run(plan, {{"n", n}, {"seconds", seconds}},
-                     {.request_id = "run" + std::to_string(n), .session_id = session, .queue_if_held = true});
+                     {.request_id = "run" + std::to_string(n), .session_id = session, .queue_if_session_held = true});
 }
 
 IN_STORES(Sleeps, every_setting());

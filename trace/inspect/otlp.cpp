@@ -10,6 +10,7 @@
 
 #include "state/cells/labels.hpp"
 #include "state/encoding/binary.hpp"
+#include "state/encoding/text.hpp"
 #include "trace/inspect/queries.hpp"
 #include "trace/store/saturating.hpp"
 #include "trace/store/span_scanner.hpp"
@@ -23,15 +24,6 @@ constexpr int status_error = 2;
 
 // Where requests are split at all, they stay below the 4 MiB that strict collectors take.
 constexpr std::size_t most_line_bytes = 4'000'000;
-
-std::string hex(std::uint64_t number) {
-  std::string digits(16, '0');
-  for (auto digit = digits.rbegin(); number != 0; ++digit) {
-    *digit = "0123456789abcdef"[number & 0xFU];
-    number >>= 4U;
-  }
-  return digits;
-}
 
 // Builds a list of OTLP attributes.
 class Attributes {
@@ -99,8 +91,9 @@ class RequestWriter {
       : out_(out),
         spans_per_line_(spans_per_line),
         seed_(digest(Value(List{run.request_id, run.id, run.start_ns}))),
-        trace_id_(run.traceparent.empty() ? hex(combine_digests(seed_, 1)) + hex(combine_digests(seed_, 2) | 1U)
-                                          : std::string(trace_id_of(run.traceparent))) {
+        trace_id_(run.traceparent.empty()
+                      ? in_hexadecimal(combine_digests(seed_, 1)) + in_hexadecimal(combine_digests(seed_, 2) | 1U)
+                      : std::string(trace_id_of(run.traceparent))) {
     Attributes resource;
     resource.text("service.name", run.workflow);
     opening_ = R"({"resourceSpans":[{"resource":)" + Value(Map{{"attributes", resource.all}}).to_json() +
@@ -109,7 +102,7 @@ class RequestWriter {
 
   // Returns an id that is unique within the run, is never zero, and differs from the ids of other runs in the same
   // trace.
-  std::string span_id(std::uint64_t id) const { return hex((seed_ + id) | (std::uint64_t{1} << 63U)); }
+  std::string span_id(std::uint64_t id) const { return in_hexadecimal((seed_ + id) | (std::uint64_t{1} << 63U)); }
 
   void add(const Span& span, std::string_view parent_id, Attributes attributes) {
     if (span.status == SpanStatus::failed) attributes.text("error.type", error_type_of(span.error));

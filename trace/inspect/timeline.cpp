@@ -139,7 +139,8 @@ std::vector<NodeRole> roles_of(const StoredRun& run, const RunStats& stats) {
   std::vector<NodeRole> roles;
   for (const StoredRun::Node& node : run.nodes) {
     const std::string& kind = node.stats.kind;
-    const bool is_a_call = kind.empty() || kind == "function" || kind == "call" || kind == "exec" || kind == "worker";
+    const bool is_a_call = kind.empty() || kind == "function" || kind == "call" || kind == "exec" || kind == "worker" ||
+                           kind == "http" || kind == "python";
     const bool is_covered = counted_whole.contains(node.stats.parent);
     const bool works_itself = !is_a_call && !node.waits && !is_covered && lead_of_self[node.stats.node] > 0;
     if (is_covered || works_itself) counted_whole.insert(node.stats.node);

@@ -75,7 +75,7 @@ class Graph {
   //   auto vector = g.batch_node("embed", [&](const std::vector<std::string>& texts) { return model.embed(texts); },
   //                              text, {.size = 64, .wait = 20ms});
   template <class F, class T>
-  auto batch_node(std::string_view name, F function, const Ref<T>& input, const MicroBatch& batch = {});
+  auto batch_node(std::string_view name, F function, const Ref<T>& input, const BatchNodeOptions& batch = {});
 
   // Declares a node that puts the values of any number of Refs into a list.
   template <class T>

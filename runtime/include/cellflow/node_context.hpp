@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cellflow/caller_data.hpp>
 #include <cellflow/failure.hpp>
-#include <cellflow/run_context.hpp>
 #include <cellflow/state.hpp>
 #include <cstdint>
 #include <stop_token>
@@ -62,10 +62,10 @@ class NodeContext {
   // Stop is requested by a cancel, a deadline, a timeout or a shutdown. A node that gives up then should throw.
   const std::stop_token& stop_token() const noexcept;
 
-  // Returns the object in RunOptions::run_context. Throws TypeError if there is none, or its type is not exactly T.
+  // Returns the object in RunOptions::caller_data. Throws TypeError if there is none, or its type is not exactly T.
   template <class T>
-  const T& run_context() const {
-    return given_context().get<T>();
+  const T& caller_data() const {
+    return given_data().get<T>();
   }
 
   // Passes a value, such as a model's next token, to RunOptions::on_event. Without a callback it does nothing. Neither
@@ -89,7 +89,7 @@ class NodeContext {
   explicit NodeContext(const detail::BlockRun& block) noexcept : block_(&block) {}
   explicit NodeContext(detail::Attempt& attempt) noexcept : attempt_(&attempt) {}
 
-  const RunContext& given_context() const noexcept;
+  const CallerData& given_data() const noexcept;
 
   // Exactly one of these two is set.
   const detail::BlockRun* block_ = nullptr;

@@ -12,14 +12,14 @@ namespace cellflow {
 
 // Something that has just happened to one attempt of a node. It owns what it holds, so it can be kept.
 struct NodeEvent {
-  enum class Kind : std::uint8_t { started, emitted, finished, failed, paused };
+  enum class Kind : std::uint8_t { started, emitted, succeeded, failed, paused };
 
   Kind kind = Kind::started;
   std::string node{};  // the dotted path
   Context context{};
   std::uint32_t attempt = 1;
 
-  // What was emitted, the question of a pause, or the value with which the node has finished. Several outputs come as
+  // What was emitted, the question of a pause, or the value of a node that has succeeded. Several outputs come as
   // a list.
   Value value{};
 

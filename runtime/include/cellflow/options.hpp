@@ -1,11 +1,11 @@
 // The options of a Runtime, and of its calls.
 #pragma once
 
+#include <cellflow/caller_data.hpp>
 #include <cellflow/context.hpp>
 #include <cellflow/duration.hpp>
 #include <cellflow/memory.hpp>
 #include <cellflow/node_event.hpp>
-#include <cellflow/run_context.hpp>
 #include <cellflow/tracer.hpp>
 #include <chrono>
 #include <cstddef>
@@ -64,8 +64,8 @@ struct RecoveryOptions {
   // As in ResumeOptions. A plan of the run's own version is still preferred.
   bool allow_additions = false;
 
-  // Is called before each such run, to give it what is not saved, such as a run_context. It must not use the Runtime.
-  std::function<void(const std::string& request_id, ResumeOptions& options)> prepare{};
+  // Is called before each such run, to give it what is not saved, such as caller_data. It must not use the Runtime.
+  std::function<void(const std::string& request_id, ResumeOptions& options)> before_resume{};
 
   // Is called when each has ended or paused again, as a callback of RunHandle::on_done() is.
   std::function<void(const RunHandle& run)> on_done{};
@@ -118,9 +118,9 @@ struct RunOptions {
   std::string traceparent{};
 
   // An object for the nodes to read. It is never saved, so a resume must be given it again.
-  RunContext run_context{};
+  CallerData caller_data{};
 
-  // Is told of each node that starts, emits a value, finishes or fails.
+  // Is told of each node that starts, emits a value, succeeds or fails.
   EventCallback on_event{};
 
   // Takes the place of the Runtime's trace level, for this run only.
@@ -128,7 +128,7 @@ struct RunOptions {
 
   // Makes the run durable. If a paused run holds its session, it is then not refused, but saved as `queued`, and its
   // Result is `paused`. The Runtime starts it when its turn comes.
-  bool queue_if_held = false;
+  bool queue_if_session_held = false;
 };
 
 // The value that a paused node is to give, for example `{"orders.each.approval", "[1]", true}`.
@@ -148,7 +148,7 @@ struct ResumeOptions {
   std::stop_token stop_token{};
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::string traceparent{};
-  RunContext run_context{};
+  CallerData caller_data{};
   EventCallback on_event{};
   std::optional<TraceLevel> trace_level{};
 

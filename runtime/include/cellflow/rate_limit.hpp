@@ -41,8 +41,8 @@ class RateLimit {
   RateLimit(const RateLimit&) = default;
   RateLimit& operator=(const RateLimit&) = default;
 
-  // Lets nothing start for this long, as a server's Retry-After asks. It never shortens an earlier pause.
-  void pause_for(Duration time) const noexcept;
+  // Lets nothing start for this long, as a server's Retry-After asks. It never shortens an earlier back-off.
+  void back_off_for(Duration time) const noexcept;
 
  private:
   friend class detail::GraphBuilder;

@@ -104,7 +104,6 @@ template <class T>
 class Ref : public Node {
  public:
   using value_type = T;
-  using passed_type = T;  // how a function gets the value; see take()
 
   Ref() noexcept = default;
 
@@ -151,13 +150,25 @@ class Ref : public Node {
 
 template <class T>
 class detail::Taken : public Ref<T> {
- public:
-  using passed_type = T&&;
-
- private:
   friend class Ref<T>;
 
   explicit Taken(Ref<T> marked) noexcept : Ref<T>(std::move(marked)) {}
 };
+
+namespace detail {
+
+// How a function gets the value of a Ref: as a T that it borrows, or, after take(), as a T&&.
+template <class R>
+struct Passing {
+  using type = typename R::value_type;
+};
+template <class T>
+struct Passing<Taken<T>> {
+  using type = T&&;
+};
+template <class R>
+using PassedType = typename Passing<R>::type;
+
+}  // namespace detail
 
 }  // namespace cellflow

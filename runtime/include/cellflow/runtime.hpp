@@ -42,7 +42,7 @@ class ResourceError : public Error {
 };
 
 // What Runtime::recover() has found.
-struct Recovery {
+struct RecoveryReport {
   struct MissingPlan {
     std::string workflow;
     std::string version;
@@ -105,7 +105,7 @@ class Runtime {
 
   // Resumes every run of these plans that a crash or a shutdown has interrupted, and returns at once. From then on, the
   // Runtime also fires the timers of their sleeping runs. There may be several versions of one plan.
-  Recovery recover(const std::vector<Plan>& plans);
+  RecoveryReport recover(const std::vector<Plan>& plans);
 
   // Ends a durable run that is queued, running, paused or interrupted, frees its session, and returns once that is
   // committed. Returns false if the run had ended already. Throws CheckpointError if there is no such run.

@@ -190,8 +190,9 @@ class Interpreter {
       if (!test(op.bodies[0], variables, where.at(i))) return carried;
       if (i == static_cast<std::size_t>(op.size)) {
         if (op.stop_at_max) return carried;
-        throw std::runtime_error("the condition still holds after " + std::to_string(i) +
-                                 " iterations; raise max_iterations, or set stop_at_max if that is a normal end");
+        throw std::runtime_error(
+            "the condition still holds after " + std::to_string(i) +
+            " iterations; raise max_iterations, or in C++ set stop_at_max if that is a normal end");
       }
       carried = {run_body(op.bodies[1], variables, where.at(i))};
     }

@@ -100,7 +100,7 @@ constexpr bool narrows_nothing() {
   }
 }
 
-// In the templates below, each of the Ts is the passed_type of a Ref: a plain type if the function borrows the value,
+// In the templates below, each of the Ts is the PassedType of a Ref: a plain type if the function borrows the value,
 // and an rvalue reference if it takes it.
 template <class T>
 using Passed = std::conditional_t<std::is_reference_v<T>, T, Borrowed<T>>;

@@ -184,8 +184,8 @@ auto Graph::node(std::string_view name, F function, const Refs&... inputs) {
       all_refs,
       "cellflow: a node's inputs are Refs; pass a plain value through constant(), and a void node to after()");
   if constexpr (all_refs) {
-    if constexpr (detail::check_node_function<F, typename Refs::passed_type...>()) {
-      using Bound = detail::BoundFunction<F, typename Refs::passed_type...>;
+    if constexpr (detail::check_node_function<F, detail::PassedType<Refs>...>()) {
+      using Bound = detail::BoundFunction<F, detail::PassedType<Refs>...>;
       detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
       node.add_arguments(inputs...);
       node.set_function(std::make_unique<Bound>(std::move(function)));
@@ -196,17 +196,17 @@ auto Graph::node(std::string_view name, F function, const Refs&... inputs) {
 
 template <class T, class F, class... Refs>
 auto Graph::async_node(std::string_view name, F function, const Refs&... inputs) {
-  if constexpr (detail::check_async_function<T, F, typename Refs::passed_type...>()) {
+  if constexpr (detail::check_async_function<T, F, detail::PassedType<Refs>...>()) {
     detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
     node.add_arguments(inputs...);
     node.set_async_function(
-        std::make_unique<detail::AsyncFunction<T, F, typename Refs::passed_type...>>(std::move(function)));
+        std::make_unique<detail::AsyncFunction<T, F, detail::PassedType<Refs>...>>(std::move(function)));
     return node.finish(detail::outputs_for(node, std::type_identity<T>()));
   }
 }
 
 template <class F, class T>
-auto Graph::batch_node(std::string_view name, F function, const Ref<T>& input, const MicroBatch& batch) {
+auto Graph::batch_node(std::string_view name, F function, const Ref<T>& input, const BatchNodeOptions& batch) {
   using Bound = detail::BoundBatch<F, T>;
   detail::NodeBuilder node(builder(), detail::NodeKind::function, name);
   node.add_argument(input);

@@ -1,12 +1,12 @@
 // The compiled core of graph building, and the templates that turn Refs and bodies into calls on it.
 #pragma once
 
+#include <cellflow/batch_node.hpp>
 #include <cellflow/clauses.hpp>
 #include <cellflow/detail/function.hpp>
 #include <cellflow/detail/list_writers.hpp>
 #include <cellflow/detail/lists.hpp>
 #include <cellflow/memory.hpp>
-#include <cellflow/micro_batch.hpp>
 #include <cellflow/plan.hpp>
 #include <cellflow/ref.hpp>
 #include <cellflow/stream.hpp>
@@ -137,7 +137,7 @@ class NodeBuilder {
 
   template <class... Refs>
   void add_arguments(const Refs&... refs) {
-    (add_argument(refs, std::is_reference_v<typename Refs::passed_type>), ...);
+    (add_argument(refs, std::is_reference_v<PassedType<Refs>>), ...);
   }
 
   // `conforms` has a function for each output, which converts to its type. `outputs` has their names, or is empty.
@@ -156,7 +156,7 @@ class NodeBuilder {
 
   void set_function(std::unique_ptr<const Function> function);
   void set_async_function(std::unique_ptr<const Function> function);
-  void set_batch_function(BatchFunction function, const MicroBatch& batch);
+  void set_batch_function(BatchFunction function, const BatchNodeOptions& batch);
   void set_options(const MapOptions& options, bool collects);
   void set_options(const WhileOptions& options);
   void set_options(const StreamOptions& options);

@@ -16,7 +16,7 @@
 namespace cellflow {
 
 // Says how the executions of one node are gathered into calls of its function.
-struct MicroBatch {
+struct BatchNodeOptions {
   std::size_t size = 32;                          // the most items in one call
   Duration wait = std::chrono::milliseconds(10);  // how long an item waits for its batch to fill
   std::size_t concurrency = 0;                    // the most calls at once; 0 means the Runtime's number of threads

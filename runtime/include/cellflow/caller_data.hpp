@@ -8,16 +8,16 @@
 
 namespace cellflow {
 
-// Any one object that the caller gives to a run, and that its nodes read through NodeContext::run_context(). It is
+// Any one object that the caller gives to a run, and that its nodes read through NodeContext::caller_data(). It is
 // never saved or traced. To share something that nodes change, such as a pool of connections, give a std::shared_ptr to
 // it.
-class RunContext {
+class CallerData {
  public:
-  RunContext() noexcept = default;
+  CallerData() noexcept = default;
 
   template <class T>
-    requires(!std::same_as<std::decay_t<T>, RunContext>)
-  RunContext(T&& object)  // NOLINT(bugprone-forwarding-reference-overload): it is constrained
+    requires(!std::same_as<std::decay_t<T>, CallerData>)
+  CallerData(T&& object)  // NOLINT(bugprone-forwarding-reference-overload): it is constrained
       : object_(std::make_shared<std::decay_t<T>>(std::forward<T>(object))), type_(&typeid(std::decay_t<T>)) {}
 
   bool has_value() const noexcept { return object_ != nullptr; }
