@@ -27,6 +27,7 @@ target_link_libraries(long_tests PRIVATE model test_support)
 
 cellflow_add_test(cellflow_tests
   compatibility/format_1_test.cpp
+  compatibility/format_2_test.cpp
   examples/triage_test.cpp
   faults/store_test.cpp
   runtime/attempt_test.cpp
@@ -125,10 +126,11 @@ foreach(topic ${topics})
     "CELLFLOW=$<TARGET_FILE:cellflow_command>;PLUGIN=$<TARGET_FILE:words>;TRIAGE=$<TARGET_FILE:triage_demo>;SANITIZER=${CELLFLOW_SANITIZE}")
 endforeach()
 
-add_test(NAME Compatibility.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/command_test.py)
-add_test(NAME Compatibility.record_keys COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/record_keys_test.py)
-set_tests_properties(Compatibility.command Compatibility.record_keys PROPERTIES ENVIRONMENT
-  "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command")
+foreach(topic command command_0_2 record_keys)
+  add_test(NAME Compatibility.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/${topic}_test.py)
+  set_tests_properties(Compatibility.${topic} PROPERTIES ENVIRONMENT
+    "CELLFLOW=$<TARGET_FILE:cellflow_command>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command;SANITIZER=${CELLFLOW_SANITIZE}")
+endforeach()
 
 if(NOT CELLFLOW_SANITIZE) # a sanitizer cannot start under `ulimit -v`, and changes the use of memory and time
   add_test(NAME Command.limits COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command/limits_test.py)
@@ -172,8 +174,9 @@ if(NOT CELLFLOW_SANITIZE)
   add_test(NAME Lint.ChecksCanFail COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/lint/checks_test.py ${CMAKE_CXX_COMPILER})
   add_subdirectory(manual)
 
-  # The package's test builds and runs it; this is for clang-tidy.
-  add_library(consumer OBJECT EXCLUDE_FROM_ALL compatibility/consumer.cpp)
+  # The package's test builds and runs them; this is for clang-tidy.
+  add_library(consumer OBJECT EXCLUDE_FROM_ALL compatibility/consumer.cpp compatibility/consumer_0_2.cpp)
+  set_target_properties(consumer PROPERTIES UNITY_BUILD OFF) # each has a main()
   target_link_libraries(consumer PRIVATE cellflow::workflow)
   cellflow_set_flags(consumer)
 endif()

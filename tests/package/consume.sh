@@ -59,8 +59,11 @@ add_executable(load $work/load.cpp)
 target_link_libraries(load PRIVATE cellflow::workflow)
 add_executable(consumer $root/tests/compatibility/consumer.cpp)
 target_link_libraries(consumer PRIVATE cellflow::workflow cellflow::cellflow cellflow::trace cellflow::state)
+add_executable(consumer_0_2 $root/tests/compatibility/consumer_0_2.cpp)
+target_link_libraries(consumer_0_2 PRIVATE cellflow::workflow)
 CMAKE
 found/build/consumer
+found/build/consumer_0_2
 cp "$root"/examples/workflows/plugin/words.* .
 [[ $(found/build/load) == EXAMPLE ]]
 PKG_CONFIG_PATH=$(dirname "$(find "$installed" -name cellflow.pc)")

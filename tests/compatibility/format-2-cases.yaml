@@ -1,0 +1,26 @@
+# An unfinished batch of this is in format-2.db, with a pause, a sleep and two sessions. It is never changed.
+name: cases
+inputs: {who: string, amount: int}
+session: who
+memory:
+  workflow.spent: {default: 0, rules: [never_decreases]}
+  episodic.amounts: {default: []}
+nodes:
+  noted:
+    exec: [sh, -c, 'echo "noted $0" >> ran', "${amount}"]
+  approved:
+    branch:
+      - when: amount >= 100
+        nodes:
+          ask: {pause: amount, type: bool}
+        yield: ask
+      - when: amount >= 50
+        nodes:
+          wait: {sleep: 3d}
+        yield: true
+      - yield: true
+    after: [noted]
+  spend:
+    update: {workflow.spent: "memory.workflow.spent + (approved ? amount : 0)"}
+    append: {episodic.amounts: amount}
+outputs: {who: who, spent: memory.workflow.spent}
