@@ -65,18 +65,19 @@ CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::p
 
 // A bare number is in seconds.
 inline std::chrono::nanoseconds time_in_flag(const std::string& name, const std::string& text,
-                                             std::chrono::nanoseconds least) {
+                                             std::chrono::milliseconds least) {
   try {
     const bool is_bare = text.find_first_not_of("0123456789") == std::string::npos;
     const std::chrono::nanoseconds time(parse_time_span(is_bare ? text + 's' : text).nanoseconds);
     if (time >= least && time <= std::chrono::hours(24)) return time;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below says more
   }
-  throw CLI::ValidationError(name, "it must be a time such as 500ms, 30s or 5m, of at most 24h");
+  throw CLI::ValidationError(name, std::string("it must be a time in ms, s, m or h, such as 30s, from ") +
+                                       (least.count() == 0 ? "0s" : std::to_string(least.count()) + "ms") + " to 24h");
 }
 
 template <class Target>
-CLI::Option* add_time(CLI::App& command, const char* name, Target& time, std::chrono::nanoseconds least,
+CLI::Option* add_time(CLI::App& command, const char* name, Target& time, std::chrono::milliseconds least,
                       const char* help) {
   const auto set = [name, &time, least](const std::string& text) { time = time_in_flag(name, text, least); };
   return command.add_option_function<std::string>(name, set, help)->type_name("TIME");

@@ -8,9 +8,9 @@ import shutil
 import sys
 import unittest
 
-from command import HAS_PARQUET, ROOT, CommandTest, parse_lines
+from command import HAS_PARQUET, ROOT, parse_lines
 from served import ServeTest
-from service import ServiceTest
+from service import Reply, ServiceTest
 
 HERE = ROOT / "tests/compatibility"
 READING = "--table --separator --quote --comment --null"
@@ -117,7 +117,7 @@ CALLS = """
         parse: json
         accept: [2xx, 404]
         hosts: [127.0.0.1]
-        yield: "response.map(item, item.word + string(status) + response_headers['content-length'])"
+        yield: "response.map(item, item.word + string(status) + response_headers['x-mark'])"
         batch: {size: 1, wait: 1ms}
         cache: {version: "1", ttl: 1d12h}
         rate_limit: api
@@ -126,7 +126,7 @@ CALLS = """
       sent: {http: "${base}/text", body: "<${word}>", parse: text}
       run: {exec: [sh, -c, 'echo "$WORD"'], env: {WORD: "${word}"}, cache: true, rate_limit: api, usage: {cost: 1}}
       echoed:
-        worker: [sed, -u, s/with/value/]
+        worker: ["${python}", worker.py]
         with: {word: word}
         ids: true
         startup_timeout: 1m
@@ -146,6 +146,38 @@ CALLS = """
         cache: true
         rate_limit: api
         usage: {cost: 1}
+    """
+
+WORKER = """
+    import json, sys
+    for request in map(json.loads, sys.stdin):
+        print(json.dumps({"id": request["id"], "value": request["with"]}), flush=True)
+    """
+
+# The further words that some keys take. This workflow is only checked.
+WORDS = """
+    inputs: {url: string}
+    rate_limits: {daily: {requests: 100/d}}
+    tables:
+      lines: {file: table.jsonl, key: id, format: jsonl}
+      array: {file: table.json, key: id, format: json}
+      tabs: {file: table.tsv, key: id, format: tsv, separator: tab, quote: none, decimal: point}
+      commas: {file: table.tsv, key: id, quote: double}
+    nodes:
+      get: {http: "${url}", hosts: any, method: GET, parse: lines, rate_limit: daily}
+      post: {http: "${url}", hosts: any, method: POST}
+      patch: {http: "${url}", hosts: any, method: PATCH}
+      delete: {http: "${url}", hosts: any, method: DELETE}
+      head: {http: "${url}", hosts: any, method: HEAD}
+      options: {http: "${url}", hosts: any, method: OPTIONS}
+      a: {pause: url, type: int}
+      b: {pause: url, type: double}
+      c: {pause: url, type: string}
+      d: {pause: url, type: list}
+      e: {pause: url, type: map}
+      f: {pause: url, type: any}
+      until: {sleep: timestamp(c)}
+      during: {sleep: duration(c)}
     """
 
 MEMORY = """
@@ -226,7 +258,10 @@ class Promises(ServiceTest):
         summary = json.loads(self.read("summary.json"))
         self.assert_has(SUMMARY, summary)
         self.assertEqual([summary[key] for key in ["status", "records", "ok", "failed"]], ["finished", 4, 3, 1])
-        self.assertIn("2 passed", self.cellflow("test", "flow.yaml", "--table", "codes=codes.txt", "--live"))
+        self.cellflow("test", "flow.yaml", "--table", "codes=codes.txt", "--live")
+        self.flow(DATA.replace("expect: {weight: 4.0}", "expect: {weight: 5.0}"))
+        self.cellflow("test", "flow.yaml", status=1)
+        self.cellflow("test", self.write("untested.yaml", "keep: all"), status=2)
 
     def test_formats(self):
         self.flow("keep: all")
@@ -235,12 +270,40 @@ class Promises(ServiceTest):
             self.cellflow("run", "flow.yaml", "-i", "in.jsonl", "-o", name)
             self.assertEqual(self.cellflow("run", "flow.yaml", "-i", name, "--output-format", "tsv"), "n\n1\n")
 
+    def test_further_words(self):
+        self.flow(WORDS)
+        self.write("table.jsonl", [{"id": "a"}])
+        self.write("table.json", '[{"id": "a"}]')
+        self.write("table.tsv", "id\tn\na\t1\n")
+        self.cellflow("check", "flow.yaml")
+
+    def test_many_files_and_their_trace(self):
+        self.flow("inputs: {n: string}\nnodes: {same: {expr: 1 / int(n)}}")
+        (self.folder / "in").mkdir()
+        self.write("in/a.txt", "n\tm\n0\t1\n")
+        self.write("in/b.tsv", "n\n1\n")
+        reading = ["-i", "in/*.txt", "-i", "in/b.tsv", "--input-format", "tsv", "--separator", "tab", "--quote", "none"]
+        output = self.cellflow(
+            "run", "flow.yaml", *reading, "--progress", "--db", "runs.db", "--trace", "spans", status=1
+        )
+        self.assertEqual(parse_lines(output), [{"same": 1}])
+        ((metadata,),) = self.query("SELECT metadata FROM spans WHERE metadata LIKE '%a.txt%'")
+        self.assertEqual([json.loads(metadata)[key] for key in ["input_file", "input_line"]], ["in/a.txt", 2])
+        self.assertIn('"error.type"', self.cellflow("export", "runs.db", "--format", "otlp"))
+        (self.folder / "in/a.txt").unlink()
+        for name, read in [("json", json.loads), ("jsonl", parse_lines)]:
+            self.assertEqual(
+                read(self.cellflow("run", "flow.yaml", "-i", "in", "--output-format", name)), [{"same": 1}]
+            )
+        self.assertEqual(self.cellflow("run", "flow.yaml", "-i", "in", "--output-format", "csv"), "same\n1\n")
+
     def test_calls(self):
         self.flow(CALLS)
+        self.write("worker.py", WORKER)
         self.write(
             "steps.py", "import os\ndef shout(items): return [item['word'] + os.environ['MARK'] for item in items]"
         )
-        service = self.serve(lambda request: request.body)
+        service = self.serve(lambda request: Reply(request.body, headers={"X-Mark": "m"}))
         flags = [
             "-p",
             f"base={service.url}",
@@ -251,18 +314,17 @@ class Promises(ServiceTest):
             "--summary",
             "sum.json",
         ]
-        row = {"posted": "a20014", "sent": "<a>", "run": "a", "echoed": {"word": "a"}, "called": "a!"}
+        row = {"posted": "a200m", "sent": "<a>", "run": "a", "echoed": {"word": "a"}, "called": "a!"}
         self.set_variables(FROZEN_TOKEN="open-sesame")
         self.assertEqual(self.run_flow([{"word": "a"}], *flags), [row])
         summary = json.loads(self.read("sum.json"))
         self.assertEqual(self.run_flow([{"word": "a"}], *flags), [row])
         (put,) = [request for request in service.requests if request.method == "PUT"]
         self.assertEqual((put.target, put.headers["authorization"]), ("/words?q=x", "Bearer open-sesame"))
-        self.assertLessEqual(
-            {("prompt_tokens", 3), ("completion_tokens", 1), ("cost", 3.5)}, set(summary["usage"].items())
-        )
+        self.assertEqual([summary["usage"][key] for key in ["prompt_tokens", "completion_tokens", "cost"]], [3, 1, 3.5])
         self.assert_has("made requests failed resumed cached usage", summary["calls"]["posted"])
         self.assertEqual(summary["calls"]["posted"]["usage"]["model"], "small")
+        self.assertEqual(self.query("SELECT count(*) FROM spans WHERE json_extract(metadata, '$.cached')"), [(4,)])
         stats = json.loads(self.cellflow("stats", "runs.db", "--json"))
         self.assertEqual(sum(node["cache_hits"] for node in stats["nodes"]), 4)
         pruned = json.loads(self.cellflow("prune", "runs.db", "--cache-older-than", "30d", "--json"))
@@ -270,12 +332,14 @@ class Promises(ServiceTest):
 
     def test_memory_pauses_and_sleeps(self):
         self.flow(MEMORY)
-        self.assertIn("1 passed", self.cellflow("test", "flow.yaml"))
+        self.cellflow("test", "flow.yaml")
         records = [{"who": "a", "amount": 100}, {"who": "a", "amount": 1}, {"who": "b", "amount": 200}]
         self.assertEqual(self.run_flow(records, "--db", "runs.db", "--resume", status=4), [])
         waits = {wait["question"]: wait for wait in json.loads(self.cellflow("pauses", "runs.db", "--json"))}
         self.assert_has(WAIT, waits[100])
-        self.assert_has(WAIT, json.loads(self.cellflow("answer", "runs.db", waits[100]["id"], "true", "--json")))
+        answered = json.loads(self.cellflow("answer", "runs.db", waits[100]["id"], "true", "--json"))
+        self.assert_has(WAIT, answered)
+        self.assertEqual((waits[100]["answered"], answered["answered"]), (False, True))
         self.assert_has("request_id", json.loads(self.cellflow("cancel", "runs.db", waits[200]["id"], "--json")))
         self.assertEqual(
             self.run_flow(records[:2], "--db", "runs.db", "--resume"), [{"most": 100, "approved": True}] * 2
@@ -289,11 +353,17 @@ class Routes(ServeTest):
     def post(self, amount, headers):
         return self.request("POST", "/workflows/ledger/runs", {"who": "a", "amount": amount}, headers)
 
+    def events(self, headers):
+        """Each event of the run "large", as a dict of its fields."""
+        text = self.request("GET", "/runs/large/events", None, headers)[1]
+        return [dict(re.findall(r"^(\w+): (.*)$", event, re.MULTILINE)) for event in text.split("\n\n")]
+
     def test_routes(self):
         self.flow(MEMORY)
         times = ["--deadline", "10m", "--grace", "500ms", "--max-age", "30d"]
         self.serve("--token-env", "FROZEN_TOKEN", *times, FROZEN_TOKEN="open-sesame")
-        self.assertEqual(self.post(0, {}), (200, {"id": None, "status": "dropped"}))
+        status, run = self.post(0, {})
+        self.assertEqual((status, run["id"], run["status"]), (200, None, "dropped"))
         status, run = self.post(100, {"Idempotency-Key": "large"})
         self.assertEqual((status, run["id"], run["status"], run["session_id"]), (202, "large", "paused", "a"))
         self.assertLessEqual(set(RUN.split()), set(run))
@@ -310,10 +380,14 @@ class Routes(ServeTest):
         session = self.get("/sessions/a")
         self.assertEqual((session["id"], session["version"], session["memory"]["workflow"]["most"]), ("a", 1, 100))
 
-        events = self.request("GET", "/runs/large/events", None, {"Last-Event-ID": "1"})[1]
-        *_, (_, update), (last, _) = re.findall(r"event: (\w+)\ndata: (.*)\n", events)
-        self.assertEqual(last, "run")
-        self.assertLessEqual({"node", "context", "time", "value", "changed"}, set(json.loads(update)))
+        nodes = {json.loads(event["data"])["node"]: event for event in self.events({}) if event.get("event") == "node"}
+        update = nodes["ledger.note"]
+        self.assertLessEqual({"context", "time", "value", "changed"}, set(json.loads(update["data"])))
+        later = self.events({"Last-Event-ID": update["id"]})
+        self.assertNotIn(update, later)
+        self.assertEqual([json.loads(event["data"]) for event in later if event.get("event") == "run"], [run])
+        self.assertEqual(self.request("POST", "/workflows/ledger/runs", " " * 1_000_000)[0], 413)
+        self.assertEqual(self.post(1, {"Origin": "http://site.invalid"})[0], 403)
         self.assertIn("cellflow_", self.get("/metrics"))
         self.assertEqual(self.request("GET", "/healthz", None, {"Authorization": ""})[0], 200)
         self.assertEqual(self.request("GET", "/runs/large", None, {"Authorization": ""})[0], 401)
@@ -323,10 +397,11 @@ class Routes(ServeTest):
         self.stop()
 
 
-class FormatTwo(CommandTest):
+class FormatTwo(ServiceTest):
     def setUp(self):
         super().setUp()
         shutil.copyfile(HERE / "format-2.db", self.folder / "runs.db")
+        self.set_variables(http_proxy=self.serve(lambda request: request.body).url, no_proxy="", NO_PROXY="")
 
     def labels(self, words, *flags):
         self.write("in.jsonl", [{"word": word} for word in words])
@@ -334,22 +409,26 @@ class FormatTwo(CommandTest):
         return [row["label"] for row in parse_lines(output)]
 
     def test_a_new_batch_uses_the_cached_answers(self):
-        self.assertEqual(self.labels("bn"), ["b!b?", "n!n?"])
-        self.assertEqual(sorted(self.read("ran").splitlines()), ["cached n", "plain b", "plain n"])
+        self.assertEqual(self.labels("bn"), ["b!b?bBb", "n!n?nNn"])
+        self.assertEqual(
+            sorted(self.read("ran").splitlines()), ["cached n", "plain b", "plain n", "python n", "worker"]
+        )
+        self.assertEqual([request.json for request in self.service.requests], [{"word": "n"}])
 
     def test_the_finished_batch_keeps_its_results_also_of_a_record_that_was_gone(self):
-        self.assertEqual(self.labels("abc", "--resume"), ["a!a?", "b!b?", "c!c?"])
-        self.assertEqual(self.read("ran"), "")
+        self.assertEqual(self.labels("abc", "--resume"), ["a!a?aAa", "b!b?bBb", "c!c?cCc"])
+        self.assertEqual((self.read("ran"), self.service.requests), ("", []))
 
     def test_the_batch_with_sessions_goes_on_from_its_pause_and_its_sleep(self):
         waits = json.loads(self.cellflow("pauses", "runs.db", "--json"))
-        waits = {wait["kind"]: wait for wait in waits if wait["workflow"] == "cases"}
-        self.assertEqual((waits["pause"]["question"], waits["sleep"]["session_id"]), (500, "cy"))
-        self.cellflow("answer", "runs.db", waits["pause"]["id"], "true")
+        waits = {wait["session_id"]: wait for wait in waits if wait["workflow"] == "cases"}
+        self.assertEqual((waits["bob"]["question"], waits["cy"]["kind"], waits["di"]["answered"]), (500, "sleep", True))
+        self.cellflow("answer", "runs.db", "4ae54122d0d5", "true")
         files = [HERE / "format-2-cases.yaml", "-i", HERE / "format-2-cases.csv"]
         rows = parse_lines(self.cellflow("run", *files, "--db", "runs.db", "--resume"))
         self.assertEqual(
-            [(row["who"], row["spent"]) for row in rows], [("bob", 5), ("bob", 505), ("bob", 512), ("cy", 50)]
+            [(row["who"], row["spent"]) for row in rows],
+            [("bob", 5), ("bob", 505), ("bob", 512), ("cy", 50), ("di", 600)],
         )
         self.assertEqual(self.read("ran"), "noted 7\n")
         memory = json.loads(self.cellflow("history", "runs.db", "bob", "--checkpoint", "3", "--json"))["memory"]

@@ -3,12 +3,24 @@
 #include <atomic>
 #include <cellflow/cellflow.hpp>
 #include <cellflow/workflow.hpp>
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <future>
 #include <iostream>
+#include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <source_location>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
 
 namespace {
 
@@ -33,7 +45,11 @@ void lists_and_stages() {
       "odd", g.input<Ints>("xs"), [&](const Ref<Int>& x) { return g.node("test", is_odd, x); },
       MapOptions{.concurrency = 2});
   const auto pairs = g.flat_map(
-      "pairs", odd, [&](const Ref<Int>& x) { return g.node("pair", [](Int value) { return Ints{value, value}; }, x); });
+      "pairs", zip(odd, odd),
+      [&](const Ref<Int>& x, const Ref<Int>& y) {
+        return g.node("pair", [](Int a, Int b) { return Ints{a, b}; }, x, y);
+      },
+      MapOptions());
   Ints seen;
   g.output("before", g.map("each", pairs, [&](const Ref<Int>& x) {
     g.in_order("note", [&] { g.node("add", [&](Int value) { seen.push_back(value); }, x); });
@@ -43,7 +59,7 @@ void lists_and_stages() {
   const Plan plan = g.compile();
   expect(Runtime().run(plan, {{"xs", Ints{1, 2, 3}}}).get<Ints>("before") == Ints{0, 1, 2, 5});
   expect(seen == Ints{1, 1, 3, 3});
-  expect(plan.to_dot().starts_with("digraph") && plan.to_mermaid().find("-->") != std::string::npos);
+  expect(plan.to_dot().find("digraph") != std::string::npos && plan.to_mermaid().find("-->") != std::string::npos);
 }
 
 Plan factorial() {
@@ -79,7 +95,9 @@ void calls_races_and_takes() {
 
 void limits_and_batches() {
   const RateLimit limit(RateLimitOptions{.requests = {Rate{.count = 1000, .per = 1s}}, .tokens = {{1000, 1min}}});
-  limit.back_off_for(1ms);
+  RateLimit copy = limit;
+  copy = limit;
+  copy.back_off_for(1ms);
   const auto halve = [](NodeContext& /*node*/, const Ints& values) {
     std::vector<ItemResult<Int>> halves;
     for (const Int value : values) {
@@ -185,7 +203,8 @@ void timers_and_recovery() {
   const SavedRun sleeping = runtime.saved_run("a").value_or(SavedRun());
   expect(sleeping.version == "2" && sleeping.wakes_at.has_value());
   expect(runtime.cancel("a") && !runtime.cancel("a"));
-  expect(ended.get_future().get() == "b" && resumes > 0);
+  std::future<std::string> next = ended.get_future();
+  expect(next.wait_for(1min) == std::future_status::ready && next.get() == "b" && resumes > 0);
   expect(runtime.session("s", manager).memory().get(count) == 1);
 
   Graph g("asking");

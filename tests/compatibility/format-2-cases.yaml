@@ -1,4 +1,5 @@
-# An unfinished batch of this is in format-2.db, with a pause, a sleep and two sessions. It is never changed.
+# An unfinished batch of this is in format-2.db, with sessions, a sleep, and pauses with and without an answer.
+# It is never changed.
 name: cases
 inputs: {who: string, amount: int}
 session: who
@@ -12,7 +13,7 @@ nodes:
     branch:
       - when: amount >= 100
         nodes:
-          ask: {pause: amount, type: bool}
+          ask: {pause: amount, type: bool, timeout: 36500d, fallback: false}
         yield: ask
       - when: amount >= 50
         nodes:

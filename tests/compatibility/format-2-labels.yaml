@@ -7,4 +7,16 @@ nodes:
     cache: {version: "1"}
   plain:
     exec: [sh, -c, 'echo "plain $0" >> ran; echo "$0?"', "${word}"]
-outputs: {label: cached + plain}
+  echoed:
+    worker: [sh, -c, 'while read -r line; do echo worker >> ran; echo "$line"; done']
+    with: {word: word}
+    cache: true
+  capital:
+    python: format-2-steps.py:capitalise
+    with: {word: word}
+    cache: true
+  posted:
+    http: http://labels.invalid/words
+    json: {word: word}
+    cache: true
+outputs: {label: cached + plain + echoed.word + capital + posted.word}

@@ -27,9 +27,15 @@ struct Library {
     };
   }
 
+  // It adds 50 at a time, until there are at least 100.
   cellflow::Plan surcharge() {
     cellflow::Graph g("surcharge");
-    g.output("cents", g.node("add", adding(100), g.input<Int>("cents")));
+    const auto cents = g.input<Int>("cents");
+    const auto again = [&] {
+      return g.call<Int>("again", cellflow::itself(), {{"cents", g.node("add", adding(50), cents)}});
+    };
+    const auto is_low = g.node("low", [](Int number) { return number < 100; }, cents);
+    g.output("cents", g.branch("raise", cellflow::when(is_low, again), cellflow::otherwise([&] { return cents; })));
     return g.compile();
   }
 

@@ -27,7 +27,7 @@ TEST_F(FormatTwo, ItsRunsAndSpansRead) {
   EXPECT_EQ(returned.session_id, "ada");
   std::vector<std::string> kinds;
   for (const NodeStats& node : trace.stats(returned.id).nodes) kinds.push_back(node.kind);
-  EXPECT_THAT(kinds, testing::IsSupersetOf({"filter", "flat_map", "in_order", "race", "plan"}));
+  EXPECT_THAT(kinds, testing::IsSupersetOf({"filter", "flat_map", "in_order", "race", "plan", "recursion"}));
 
   // This batch was traced at the level `totals`.
   const std::vector<NodeStats> nodes = trace.stats(2).nodes;
@@ -46,8 +46,9 @@ TEST_F(FormatTwo, ItsSleepingRunWakesAndLetsTheQueuedOneGoOn) {
   ASSERT_TRUE(eventually([&] { return status_of(runtime, "behind") == RunStatus::ok; }));
   EXPECT_THAT(runtime.session("ada", manager).memory().get(fees), ElementsAre(103, 111, 115));
   runtime.shutdown();
-  EXPECT_THAT(calls, ElementsAre("overdue reminders.remind", "behind reminders.quickest.near",
-                                 "behind reminders.fee.add", "behind reminders.remind"));
+  const auto adding = testing::StartsWith("behind reminders.fee.");
+  EXPECT_THAT(calls, ElementsAre("overdue reminders.remind", "behind reminders.quickest.near", adding, adding,
+                                 "behind reminders.remind"));
 }
 
 TEST_F(FormatTwo, ItsLongSleepKeepsItsTime) {
