@@ -14,8 +14,9 @@ import totals_job
 from command import PROGRAM, SANITIZED, eventually, lines_of, parse_lines
 from tiles_test import RandomBatch, cutting
 
-QUIET = ["OMPI_MCA_orte_execute_quiet=1", "PRTE_MCA_prte_execute_quiet=1"]  # for Open MPI 4 and 5
-MPIRUN = ["env", *QUIET, "mpirun", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
+# Open MPI 5 prints this when a rank's status is not 0, even if it is told to be quiet.
+NOTICE_OF_MPIRUN = re.compile(r"^-+\nprterun detected that one or more processes exited .*?^-+\n", re.MULTILINE | re.DOTALL)
+MPIRUN = ["mpirun", "--mca", "orte_execute_quiet", "1", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
 ORDERS = """
     inputs: {id: int, lines: list, weight: {type: double, default: 0}}
     params: {factor: 1}
@@ -55,7 +56,7 @@ class Mpi(RandomBatch):
     def job(self, ranks, *arguments, data=b"", **options):
         process = self.launch(ranks, *arguments, **options)
         output, errors = process.communicate(data, timeout=240)
-        return process.returncode, output.decode(), errors.decode()
+        return process.returncode, output.decode(), NOTICE_OF_MPIRUN.sub("", errors.decode())
 
     def assert_as_plain(self, *arguments, status, ranks=(1, 2, 3), data=b""):
         def outcome(status, output, errors):
