@@ -72,8 +72,9 @@ struct Library {
   // It counts in 20 steps, then waits for a clerk and asks a question at once. The clerk answers only if it `works`.
   cellflow::Plan stocktaking(bool works) {
     cellflow::Graph g("stocktaking");
+    const auto first = g.input<Int>("first");
     const auto counted =
-        g.for_each("shelves", g.constant(Ints(20)), cellflow::carry(g.input<Int>("first")),
+        g.for_each("shelves", g.constant(Ints(20)), cellflow::carry(first),
                    [&](const Ref<Int>& /*shelf*/, const Ref<Int>& sum) { return g.node("count", adding(1), sum); });
     const auto clerk = [this, works](cellflow::Completion<Int> done, Int number) {
       const std::lock_guard lock(mutex);
