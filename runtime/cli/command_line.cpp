@@ -86,7 +86,7 @@ void add_reading_flags(CLI::App& command, InputOptions& input) {
   command.add_option("--input-format", input.format, "By default, told by the name and the first bytes")
       ->check(CLI::IsMember({"jsonl", "json", "csv", "tsv", "parquet"}).description(""))
       ->type_name("jsonl|json|csv|tsv|parquet");
-  command.add_option("--encoding", input.encoding, "The input's, if not UTF-8, UTF-16 or Windows-1252")
+  command.add_option("--encoding", input.encoding, "The input's, if not UTF-8, UTF-16, UTF-32 or Windows-1252")
       ->type_name("NAME");
   add_choice(command, "--decimal", input.csv.decimal_mark,
              {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}}, "The decimal mark of numbers in CSV");
@@ -188,8 +188,8 @@ void add_workflow_commands(CLI::App& app, Action& action) {
           "Examples:\n  cellflow run orders.yaml --input orders.jsonl --param limit=250\n"
           "  cellflow run orders.yaml -i orders.csv.gz -o totals.csv --rejects bad.jsonl --db runs.db --resume\n"
           "  cellflow run flights.yaml -i 'in/*.csv.zst' -o all.parquet --result by_city=top.csv\n\n"
-          "Exit status: 0 all succeeded, 1 some records failed, 2 nothing ran, 3 could not write, 4 some wait,\n"
-          "129, 130 or 143 interrupted, 141 the output was closed.",
+          "Exit status: 0 all succeeded, 1 some records failed, 2 could not start or go on, 3 could not write,\n"
+          "4 some wait, 129, 130 or 143 interrupted, 141 the output was closed.",
           [flags] { return run_command(*flags, drive_here); });
   add_run_flags(run, *flags);
   CLI::App& check = add("check", "Reports the mistakes in a workflow, and runs nothing",

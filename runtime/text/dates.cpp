@@ -188,8 +188,12 @@ std::string from_unix_time(std::string_view text) {
 std::string date_param(std::string_view text) {
   static const RE2 start_of_date(R"((\d{4}(-(0[1-9]|1[0-2]))?)?)");
   if (RE2::FullMatch({text.data(), text.size()}, start_of_date)) return std::string(text);
-  const std::string date = parse_date(text, "");
-  return is_iso_date(text) ? std::string(text) : date;
+  try {
+    const std::string date = parse_date(text, "");
+    return is_iso_date(text) ? std::string(text) : date;
+  } catch (const Error&) {  // Its message advises a format, which a param cannot have.
+    throw Error(shown(text) + " is not a date that can be read in only one way; write it as in 2020-03-04");
+  }
 }
 
 bool is_iso_date(std::string_view text) {

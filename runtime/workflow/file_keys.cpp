@@ -52,7 +52,7 @@ const std::vector<Part>& all_parts() {
         {"columns", "inputs", "The columns to read, each with its type."},
         {"many", "flag", "Whether several rows can have one key."},
         {"format", "file_format", "By default, told by the name and the first bytes."},
-        {"encoding", "text", "If it is not UTF-8, UTF-16 or Windows-1252."},
+        {"encoding", "text", "If it is not UTF-8, UTF-16, UTF-32 or Windows-1252."},
         {"separator", "text", "One character, or tab."},
         {"quote", "quote", "What encloses a cell of CSV."},
         {"decimal", "decimal", "The decimal mark of numbers in CSV."},

@@ -139,7 +139,7 @@ class Cells(ReadingTest):
         self.assertEqual(len(self.run_flow(records, "-p", "since=2023-12")), 2)
         for since in ["03/04/2023", "yesterday"]:
             self.run_flow(records, "-p", "since=" + since, status=2)
-            self.assertIn('the param "since"', self.errors)
+            self.assertRegex(self.errors, 'the param "since".*write it as in 2020-03-04')
 
     def test_texts_that_mean_no_value_can_be_named(self):
         declaration = "{type: double, default: null}"
