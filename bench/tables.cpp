@@ -47,7 +47,7 @@ void print_ratios(std::ostream& out, const Figures& figures, const Workload& wor
     text += (text.empty() ? "" : ", ") + system.name + ' ' + rounded(*theirs / *ours);
     if (system.role == Role::limit) text += '*';
   }
-  out << std::left << std::setw(18) << workload.name << text << '\n';
+  out << std::left << std::setw(17) << workload.name << ' ' << text << '\n';
 }
 
 // Against the one serial time.
