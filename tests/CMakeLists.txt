@@ -176,7 +176,7 @@ if(NOT CELLFLOW_SANITIZE)
 
   # The package's test builds and runs them; this is for clang-tidy.
   add_library(consumer OBJECT EXCLUDE_FROM_ALL compatibility/consumer.cpp compatibility/consumer_0_2.cpp)
-  set_target_properties(consumer PROPERTIES UNITY_BUILD OFF) # each has a main()
   target_link_libraries(consumer PRIVATE cellflow::workflow)
   cellflow_set_flags(consumer)
+  set_source_files_properties(compatibility/consumer_0_2.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # each has a main()
 endif()

@@ -84,7 +84,7 @@ void calls_races_and_takes() {
                         delayed(1h, [&] { return g.node("late", std::negate(), sum); })));
   const auto owned = g.node("own", [] { return std::make_unique<Int>(7); });
   const auto passed = g.node("pass", [](std::unique_ptr<Int> pointer) { return pointer; }, owned.take());
-  const auto read = [](Completion<Int> done, std::unique_ptr<Int> pointer) { done(*pointer); };
+  const auto read = [](const Completion<Int>& done, std::unique_ptr<Int> pointer) { done(*pointer); };
   g.output("taken", g.async_node<Int>("read", read, passed.take()));
   const Plan plan = g.compile();
   Runtime runtime;
