@@ -44,6 +44,7 @@ def is_alive(pid):
 
 class CommandTest(unittest.TestCase):
     maxDiff = None
+    seconds_for_a_process = 120
 
     def setUp(self):
         self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -65,7 +66,7 @@ class CommandTest(unittest.TestCase):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
         process = self.enterContext(subprocess.Popen([PROGRAM, *arguments], cwd=self.folder, **streams))
         self.addCleanup(process.kill)
-        watchdog = threading.Timer(120, process.kill)  # so that a fault fails a read rather than hanging it
+        watchdog = threading.Timer(self.seconds_for_a_process, process.kill)  # so that a fault fails a read rather than hanging it
         watchdog.start()
         self.addCleanup(watchdog.cancel)
         return process

@@ -33,6 +33,8 @@ LEDGER = """
 
 
 class Faults(ServeTest):
+    seconds_for_a_process = 540  # One server takes 100,000 requests, which is slow on a busy machine.
+
     def client(self, who, stop):
         """Sends numbered requests, each until it is acknowledged, and returns how many."""
         for n in itertools.count():
