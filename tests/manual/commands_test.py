@@ -21,7 +21,7 @@ HERE = {"README yaml": 1, "README console": 1, "clusters sh": 3, "clusters yaml"
         "workflow-files yaml": 3, "workflow-files text": 1, "workflow-memory yaml": 1, "workflow-memory sh": 1, "workflow-memory text": 1, "serving sh": 1,
         "serving console": 1}
 ELSEWHERE = {
-    "README sh": 2, "server sh": 1,  # dev.sh, .ci/run and package/consume.sh
+    "README sh": 2, "server sh": 1, "performance sh": 1,  # dev.sh, .ci/run and package/consume.sh
     "README cmake": 1, "building sh": 2, "building cmake": 1,  # package/consume.sh
     "inspecting sh": 1,  # command/figures_test.py
     "calls yaml": 4, "paying-once sh": 1,  # calls_test.py
