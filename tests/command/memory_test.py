@@ -76,6 +76,7 @@ class Memory(CommandTest):
             self.values([{"who": 7, "n": "x"}, {"who": "", "n": 1}, {"who": "7", "n": 2}], status=1), [[2]]
         )
         self.assertEqual([error.split(":")[0] for error in self.rejects("error")][1], "session")
+        self.assertIn("workflow.count", self.rejects("error")[0])
         self.assertIn('cannot go from the int 0 to the string "x"', self.rejects("error")[0])
 
     def test_mistakes_are_named_before_anything_runs(self):

@@ -79,7 +79,9 @@ class Http(ServerTest):
         status, answer = self.post("/api/assess", b"not gzip", compressed)
         self.assertEqual(status, 400)
         self.assertIn("send it without compression", answer["error"])
-        if self.post("/api/assess", gzip.compress(largest), compressed) == (status, answer):
+        # Debian's cpp-httplib is a shared library, and always has zlib. So the test is never skipped with it.
+        has_debians_library = "libcpp-httplib" in subprocess.check_output(["ldd", PROGRAM], text=True)
+        if not has_debians_library and self.post("/api/assess", gzip.compress(largest), compressed) == (status, answer):
             self.skipTest("this cpp-httplib was built without zlib")
         self.assertEqual(self.post("/api/assess", gzip.compress(largest + b" "), compressed)[0], 413)
 
