@@ -24,8 +24,8 @@ struct WorkerProgram {
   std::string label;  // what messages call it, such as "the worker ./score"
   Command command;
   Protocol protocol = Protocol::in_order;
-  std::chrono::nanoseconds startup_timeout{
-      0};              // what the first request of each process may take beyond the node's timeout
+  // The extra time that the first request of each process may take, beyond the node's timeout.
+  std::chrono::nanoseconds startup_timeout{0};
   std::string source;  // the name under which the node's answers are saved
 };
 

@@ -36,7 +36,7 @@ Section section_of_field(const Yaml& key, const Yaml& value) {
   return {value, "the memory field " + in_quotes(key.text), keys_of_part("memory_field")};
 }
 
-// The Memory's own message would name a C++ type.
+// Works like Memory::with(), but describes a wrong type in the words of workflow files, and not as a C++ type.
 Memory with_field(const Memory& memory, const std::string& field, const Value& value) {
   try {
     return memory.with(field, value);

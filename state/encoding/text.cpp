@@ -26,10 +26,12 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+constexpr std::string_view hexadecimal_digits = "0123456789abcdef";
+
 std::string in_hexadecimal(std::uint64_t number) {
   std::string digits(16, '0');
   for (auto digit = digits.rbegin(); number != 0; ++digit) {
-    *digit = "0123456789abcdef"[number & 0xFU];
+    *digit = hexadecimal_digits[number & 0xFU];
     number >>= 4U;
   }
   return digits;
@@ -37,7 +39,11 @@ std::string in_hexadecimal(std::uint64_t number) {
 
 std::string in_hexadecimal(std::string_view bytes) {
   std::string digits;
-  for (const char byte : bytes) digits += in_hexadecimal(static_cast<unsigned char>(byte)).substr(14);
+  digits.reserve(2 * bytes.size());
+  for (const char byte : bytes) {
+    digits += hexadecimal_digits[static_cast<unsigned char>(byte) >> 4U];
+    digits += hexadecimal_digits[static_cast<unsigned char>(byte) & 0xFU];
+  }
   return digits;
 }
 
