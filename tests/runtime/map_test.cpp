@@ -3,6 +3,7 @@
 #include <random>
 
 #include "support/fixture.hpp"
+#include "support/slow_items.hpp"
 
 namespace cellflow {
 namespace {
@@ -197,22 +198,12 @@ TEST_P(ParallelMaps, KeepInputOrderWhenIterationsFinishOutOfOrder) {
 }
 
 TEST_P(ParallelMaps, SpreadAFewSlowItemsAmongCheapOnes) {
-  std::mutex mutex;
-  std::vector<std::thread::id> threads;
-  g.map("each", g.constant(counting(100'000)), [&](const Ref<Int>& x) {
-    g.node(
-        "work",
-        [&](Int v) {
-          if (v < 50'000 || v >= 50'040) return;
-          std::this_thread::sleep_for(5ms);
-          const std::lock_guard lock(mutex);
-          threads.push_back(std::this_thread::get_id());
-        },
-        x);
-  });
+  SlowItems slow;
+  const auto work = [&](Int item) { slow.work_on(item); };
+  g.map("each", g.constant(counting(SlowItems::map_size)), [&](const Ref<Int>& x) { g.node("work", work, x); });
   ASSERT_TRUE(run().ok());
-  ASSERT_EQ(threads.size(), 40U);
-  EXPECT_LT(std::ranges::count(threads, threads[0]), 40);
+  EXPECT_EQ(slow.calls(), SlowItems::count);
+  EXPECT_TRUE(slow.were_shared());
 }
 
 TEST_P(Reduces, KeepOrderAndUseTheStartOnce) {

@@ -8,6 +8,7 @@
 
 #include "support/child.hpp"
 #include "support/fixture.hpp"
+#include "support/slow_items.hpp"
 
 namespace cellflow {
 namespace {
@@ -191,19 +192,13 @@ TEST_P(Tiles, StopAtTheNextItemAfterACancel) {
 
 TEST(Tile, SharesALaterNodeThatTurnsSlow) {
   Graph g("g");
-  std::mutex mutex;
-  std::vector<std::thread::id> threads;
-  const auto work = [&](Int item) {
-    if (item < 50'000 || item >= 50'040) return;
-    std::this_thread::sleep_for(5ms);
-    const std::lock_guard lock(mutex);
-    threads.push_back(std::this_thread::get_id());
-  };
-  g.map("each", g.constant(counting(100'000)),
+  SlowItems slow;
+  const auto work = [&](Int item) { slow.work_on(item); };
+  g.map("each", g.constant(counting(SlowItems::map_size)),
         [&](const Ref<Int>& x) { g.node("work", work, g.node("first", plus_one, x)); });
   ASSERT_TRUE(Runtime({.threads = 2}).run(g.compile()).ok());
-  ASSERT_EQ(threads.size(), 40U);
-  EXPECT_LT(std::ranges::count(threads, threads[0]), 40);
+  EXPECT_EQ(slow.calls(), SlowItems::count);
+  EXPECT_TRUE(slow.were_shared());
 }
 
 }  // namespace
