@@ -75,6 +75,7 @@ cellflow_add_library(cellflow_workflow workflow
   text/json.cpp
   text/json_tokens.cpp
   text/text_fields.cpp
+  text/time_setting.cpp
   text/time_text.cpp
   text/time_zones.cpp
   workflow/call_reader.cpp

@@ -8,9 +8,9 @@
 #include <cmath>
 #include <ctime>
 #include <optional>
-#include <string_view>
 
 #include "runtime/text/text_fields.hpp"
+#include "runtime/text/time_setting.hpp"
 
 namespace cellflow::detail {
 namespace {
@@ -19,14 +19,10 @@ using std::chrono::nanoseconds;
 using std::chrono::seconds;
 
 std::optional<Time> time_ago(const std::string& text) {
-  constexpr std::string_view units = "smhdw";
-  constexpr std::array sizes{1, 60, 3600, 86'400, 604'800};
-  std::string number;
-  std::string unit;
-  if (!RE2::FullMatch(text, R"((\d{1,9}(?:\.\d+)?) ?([smhdw]))", &number, &unit)) return std::nullopt;
-  const std::chrono::duration<double> age(parse_double(number, DecimalMark::point) * sizes.at(units.find(unit)));
+  const std::optional<nanoseconds> age = parse_time_setting(text);
+  if (!age) return std::nullopt;
   const Time now = Time::clock::now();
-  return age < now.time_since_epoch() ? now - std::chrono::duration_cast<Time::duration>(age) : Time();
+  return *age < now.time_since_epoch() ? now - std::chrono::duration_cast<Time::duration>(*age) : Time();
 }
 
 // `zone` is "Z", an offset such as "+02:00", or empty for local time.

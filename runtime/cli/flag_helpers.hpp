@@ -2,16 +2,16 @@
 #pragma once
 
 #include <CLI/App.hpp>
-#include <cellflow/error.hpp>
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "runtime/cli/commands.hpp"
-#include "runtime/text/time_text.hpp"
+#include "runtime/text/time_setting.hpp"
 
 #if __has_include(<CLI/ExtraValidators.hpp>)  // CLI11 2.6 has moved IsMember there.
 #include <CLI/ExtraValidators.hpp>
@@ -66,13 +66,10 @@ CLI::Option* add_count(CLI::App& command, const char* name, Count& count, std::p
 // A bare number is in seconds.
 inline std::chrono::nanoseconds time_in_flag(const std::string& name, const std::string& text,
                                              std::chrono::milliseconds least) {
-  try {
-    const bool is_bare = text.find_first_not_of("0123456789") == std::string::npos;
-    const std::chrono::nanoseconds time(parse_time_span(is_bare ? text + 's' : text).nanoseconds);
-    if (time >= least && time <= std::chrono::hours(24)) return time;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below says more
-  }
-  throw CLI::ValidationError(name, std::string("it must be a time in ms, s, m or h, such as 30s, from ") +
+  const bool is_bare = text.find_first_not_of("0123456789") == std::string::npos;
+  const std::optional<std::chrono::nanoseconds> time = parse_time_setting(is_bare ? text + 's' : text);
+  if (time && *time >= least && *time <= std::chrono::hours(24)) return *time;
+  throw CLI::ValidationError(name, std::string("it must be a time such as 500ms, 30s or 1h30m, from ") +
                                        (least.count() == 0 ? "0s" : std::to_string(least.count()) + "ms") + " to 24h");
 }
 

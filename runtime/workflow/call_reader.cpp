@@ -4,11 +4,13 @@
 
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <system_error>
 
 #include "runtime/expression/operators.hpp"
+#include "runtime/text/time_setting.hpp"
 #include "state/encoding/binary.hpp"
 #include "state/encoding/text.hpp"
 
@@ -19,14 +21,13 @@ constexpr const char* variable_form = "[A-Za-z_][A-Za-z0-9_]*";
 
 Rate rate_of(const Yaml& yaml) {
   std::uint64_t count = 0;
-  std::string number;
-  std::string unit;
-  if (!RE2::FullMatch(yaml.text, R"((\d{1,15}) ?/ ?(\d{0,4})(s|m|h|d))", &count, &number, &unit))
-    yaml.where.fail("a rate is a count for each s, m, h or d, such as 500/m or 20/10s");
-  const Yaml time{.kind = Yaml::Kind::scalar, .where = yaml.where, .text = (number.empty() ? "1" : number) + unit};
-  const std::chrono::nanoseconds per = duration_of(time, "a rate");
-  if (count == 0 || per.count() == 0) yaml.where.fail("the count and the time of a rate must be above zero");
-  return {.count = count, .per = per};
+  std::string period;
+  const bool has_both = RE2::FullMatch(yaml.text, R"((\d{1,15}) ?/ ?([smhd]|\d.*))", &count, &period);
+  const bool is_only_a_unit = period.size() == 1;
+  const std::optional<std::chrono::nanoseconds> per = parse_time_setting(is_only_a_unit ? "1" + period : period);
+  if (!has_both || !per) yaml.where.fail("a rate is a count for each s, m, h or d, such as 500/m or 20/10s");
+  if (count == 0 || per->count() == 0) yaml.where.fail("the count and the time of a rate must be above zero");
+  return {.count = count, .per = *per};
 }
 
 std::vector<Rate> rates_of(const Yaml::Pointer& yaml, const std::string& what) {

@@ -26,9 +26,6 @@ struct Choice {
   std::vector<std::string> words;
 };
 
-// One part of a time, such as 30m in 1h30m. The groups are its number and its unit.
-inline constexpr const char* time_part_pattern = R"((\d{1,6}(?:\.\d+)?) ?(ms|s|m|h|d) ?)";
-
 const std::vector<Part>& all_parts();
 const std::vector<Choice>& all_choices();
 

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/text/time_setting.hpp"
 #include "runtime/workflow/file_keys.hpp"
 #include "runtime/workflow/node_reader.hpp"
 

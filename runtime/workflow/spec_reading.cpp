@@ -3,13 +3,13 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <cmath>
+#include <optional>
 #include <utility>
 
 #include "runtime/expression/operators.hpp"
 #include "runtime/text/text_fields.hpp"
+#include "runtime/text/time_setting.hpp"
 #include "state/encoding/text.hpp"
 
 namespace cellflow::detail {
@@ -157,21 +157,9 @@ std::uint64_t count_of(const Yaml& yaml, const std::string& what, std::uint64_t 
 }
 
 std::chrono::nanoseconds duration_of(const Yaml& yaml, const std::string& what) {
-  static const RE2 part(time_part_pattern);
-  constexpr std::array<std::pair<std::string_view, double>, 5> units{
-      {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86'400e9}}};
-  re2::StringPiece rest(yaml.text);
-  double total = 0;
-  do {
-    std::string number;
-    std::string unit;
-    if (!RE2::Consume(&rest, part, &number, &unit))
-      yaml.where.fail(in_quotes(what) + " must be a time with its unit, such as 500ms, 30s, 5m or 1h30m");
-    const auto scale = std::ranges::find_if(units, [&](const auto& known) { return known.first == unit; });
-    total += parse_double(number, DecimalMark::point) * scale->second;
-  } while (!rest.empty());
-  constexpr double longest = 3.6e18;  // a million hours
-  return std::chrono::nanoseconds(std::llround(std::min(total, longest)));
+  const std::optional<std::chrono::nanoseconds> time = parse_time_setting(yaml.text);
+  if (!time) yaml.where.fail(in_quotes(what) + " must be a time with its unit, such as 500ms, 30s, 5m or 1h30m");
+  return *time;
 }
 
 std::size_t choice_of(const Yaml& yaml, const std::string& what, const std::vector<std::string>& choices) {

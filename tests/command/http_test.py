@@ -183,7 +183,8 @@ class Requests(ServiceTest):
         ]:
             with self.subTest(node):
                 self.assert_refused("nodes: {a: %s}" % node, message)
-        self.assert_refused("rate_limits: {api: {requests: 5}}\nnodes: {}", "such as 500/m")
+        for rate in ["5", "5/1", "5/min", "5/ms", "5/1h30"]:
+            self.assert_refused("rate_limits: {api: {requests: %s}}\nnodes: {}" % rate, "such as 500/m")
         self.assertEqual(self.service.requests, [])
 
 
@@ -294,7 +295,7 @@ class Retries(ServiceTest):
         service = self.serve(answer)
         self.flow(
             """
-            rate_limits: {api: {requests: [120/s, 5000/h], tokens: 3000/s}}
+            rate_limits: {api: {requests: [120/s, 5000/h, 6000/1h30m], tokens: 3000/s}}
             nodes:
               a:
                 http: URL

@@ -44,6 +44,7 @@ class Questions(InspectTest):
         today = datetime.datetime.fromtimestamp(self.ask("runs")[0]["start_ns"] / 1e9).date().isoformat()
         for flags, ids in [([], [2, 1]), (["--status", "failed"], [1]), (["--tag", "night"], [1]), (["--workflow", "x"], []), (["--user", "x"], []),
                            (["--since", "1h"], [2, 1]), (["--until", "1h"], []), (["--until", today], [2, 1]), (["--since", "2199-01-01T00:00+02:00"], []),
+                           (["--since", "1w2d"], [2, 1]), (["--since", "999999999w"], [2, 1]), (["--until", "1h30m"], []),
                            (["--session", self.ask("runs")[1]["session_id"]], [1]), (["--limit", "1"], [2])]:
             self.assertEqual([run["id"] for run in self.ask("runs", *flags)], ids, flags)
         self.assertIn("--limit 0", self.errors)

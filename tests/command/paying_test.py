@@ -359,6 +359,9 @@ class Trials(PaidService):
         released.set()
         self.assertEqual(process.wait(), 0)
         self.cellflow("run", "flow.yaml", "--progress", "-i", "in.jsonl")
+        self.cellflow("run", "flow.yaml", "--progress", "1d", "-i", "in.jsonl")
+        self.cellflow("run", "flow.yaml", "--progress", "1d1s", "-i", "in.jsonl", status=2)
+        self.assertIn("from 1ms to 24h", self.errors)
 
     def test_the_summary_overwrites_no_other_file_of_the_run(self):
         self.flow(UNCACHED)
