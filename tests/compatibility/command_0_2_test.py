@@ -210,6 +210,13 @@ MEMORY = """
       - {memory: {workflow.most: 9}, input: {who: a, amount: 1}, expect: {most: 9}}
     """
 
+ENDLESS = """
+    name: ledger
+    inputs: {who: string, amount: int}
+    nodes:
+      slow: {exec: [sleep, "600"]}
+    """
+
 
 class Promises(ServiceTest):
     def assert_has(self, fields, document):
@@ -394,6 +401,18 @@ class Routes(ServeTest):
         self.assertEqual(self.request("POST", "/workflows/ledger/runs", {"who": "a"})[0], 400)
         status, refusal = self.request("GET", "/runs/none")
         self.assertEqual((status, "error" in refusal), (404, True))
+        self.stop()
+
+    def test_a_run_that_passes_the_deadline(self):
+        self.flow(ENDLESS)
+        self.serve("--deadline", "100ms")
+        self.assertEqual(self.post(1, {})[0], 504)
+        self.stop()
+
+    def test_a_run_that_finds_no_room(self):
+        self.flow(ENDLESS)
+        self.serve("--max-in-flight", "1", "--max-queued", "1", "--grace", "1ms")
+        self.assertEqual([self.post(amount, {"Prefer": "respond-async"})[0] for amount in [1, 2, 3]], [202, 202, 429])
         self.stop()
 
 
