@@ -22,10 +22,10 @@ constexpr const char* variable_form = "[A-Za-z_][A-Za-z0-9_]*";
 Rate rate_of(const Yaml& yaml) {
   std::uint64_t count = 0;
   std::string period;
-  const bool has_both = RE2::FullMatch(yaml.text, R"((\d{1,15}) ?/ ?([smhd]|\d.*))", &count, &period);
-  const bool is_only_a_unit = period.size() == 1;
-  const std::optional<std::chrono::nanoseconds> per = parse_time_setting(is_only_a_unit ? "1" + period : period);
-  if (!has_both || !per) yaml.where.fail("a rate is a count for each s, m, h or d, such as 500/m or 20/10s");
+  const bool has_count = RE2::FullMatch(yaml.text, R"((\d{1,15}) ?/ ?(.*))", &count, &period);
+  if (RE2::FullMatch(period, "[smhd]")) period = "1" + period;  // 500/m means 500/1m.
+  const std::optional<std::chrono::nanoseconds> per = parse_time_setting(period);
+  if (!has_count || !per) yaml.where.fail("a rate is a count for each s, m, h or d, such as 500/m or 20/10s");
   if (count == 0 || per->count() == 0) yaml.where.fail("the count and the time of a rate must be above zero");
   return {.count = count, .per = *per};
 }

@@ -23,8 +23,8 @@ class SlowItems {
     const int calls = calls_.fetch_add(1, std::memory_order_relaxed) + 1;
     const std::thread::id own = std::this_thread::get_id();
     std::thread::id first;
-    if (!first_thread_.compare_exchange_strong(first, own, std::memory_order_relaxed) && first != own)
-      shared_.count_down();
+    const bool is_the_first_call = first_thread_.compare_exchange_strong(first, own, std::memory_order_relaxed);
+    if (!is_the_first_call && first != own) shared_.count_down();
     shared_.wait(calls * 25ms);
   }
 
