@@ -25,6 +25,8 @@ apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$wo
   -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
 
 cd "$work"
+
+# It is compiled with -O1 and little debug information, to save time.
 build() {
   "${apt[@]}" update || echo "Some sources have no source packages; trying the others."
   "${apt[@]}" source onetbb &&
